@@ -1,0 +1,35 @@
+use crate::source::MAX_FILE_BYTES;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{file}: {fault}")]
+pub struct FileError {
+    pub file: String,
+    pub fault: Fault,
+}
+
+/// Why a whole file cannot be read, with the remedy.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("cannot be read: {0}. Check the path and its permissions")]
+    Io(#[from] std::io::Error),
+    #[error("holds more than {} MiB. Split it into smaller files", MAX_FILE_BYTES >> 20)]
+    TooLarge,
+    #[error("is not a whole {format} file: {cause}. Save or download it again")]
+    Damaged { format: &'static str, cause: String },
+    #[error("is {0}, which Viva does not read. Save it as CSV, XLSX or JSON")]
+    Unsupported(&'static str),
+    #[error("is a Git LFS pointer, not the data. Run `git lfs pull` beside it")]
+    LfsPointer,
+    #[error("holds no JSON, JSON lines, CSV, TSV, XLSX or Parquet file. Name a folder that does")]
+    EmptyFolder,
+}
+
+impl Fault {
+    pub(crate) fn damaged(format: &'static str, cause: impl ToString) -> Self {
+        Self::Damaged { format, cause: cause.to_string() }
+    }
+
+    pub(crate) fn in_file(self, file: impl ToString) -> FileError {
+        FileError { file: file.to_string(), fault: self }
+    }
+}

@@ -1,0 +1,216 @@
+//! JSON lines, an array of records, or an object that wraps such arrays. Records are parsed one
+//! at a time, so that a slip in one spoils no other and each keeps its line.
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor as SerdeVisitor};
+use serde_json::value::RawValue;
+
+use crate::row::{Cell, Content, MAX_DEPTH, MAX_ROW_BYTES, Row};
+use crate::table::Visitor;
+
+pub(crate) fn read(text: &str, is_key_field: fn(&str) -> bool, visit: Visitor<'_>) {
+    let mut lists = Vec::new();
+    if let Ok(whole) = serde_json::from_str::<&RawValue>(text) {
+        wrapped_lists(whole, is_key_field, 0, &mut lists);
+    }
+    if lists.is_empty() {
+        return visit(None, &mut Records::new(text, 1));
+    }
+    let (mut counted, mut line) = (0, 1);
+    for (name, list) in lists {
+        let offset = list.as_ptr() as usize - text.as_ptr() as usize;
+        line += count_lines(&text[counted..offset]);
+        counted = offset;
+        visit(Some(&name), &mut Records::new(list, line));
+    }
+}
+
+/// Collects, with its key, each list of records or lone record inside a wrapping object.
+fn wrapped_lists<'a>(
+    value: &'a RawValue,
+    is_key_field: fn(&str) -> bool,
+    depth: usize,
+    lists: &mut Vec<(String, &'a str)>,
+) {
+    let is_record = |fields: &Fields<'_>| fields.0.iter().any(|(name, _)| is_key_field(name));
+    let Ok(fields) = serde_json::from_str::<Fields<'a>>(value.get()) else { return };
+    if is_record(&fields) || depth > 3 {
+        return;
+    }
+    for (name, inner) in fields.0 {
+        let text = inner.get();
+        let holds_records = match text.strip_prefix('[') {
+            Some(entries) => entries.trim_start().starts_with('{'),
+            None => serde_json::from_str(text).is_ok_and(|fields| is_record(&fields)),
+        };
+        if holds_records {
+            lists.push((name, text));
+        } else {
+            wrapped_lists(inner, is_key_field, depth + 1, lists);
+        }
+    }
+}
+
+fn count_lines(text: &str) -> u64 {
+    text.bytes().filter(|&byte| byte == b'\n').count() as u64
+}
+
+struct Records<'a> {
+    rest: &'a str,
+    line: u64,
+    /// An array of records has been opened and not yet closed.
+    in_array: bool,
+}
+
+impl<'a> Records<'a> {
+    fn new(text: &'a str, line: u64) -> Self {
+        Self { rest: text, line, in_array: false }
+    }
+
+    fn advance(&mut self, length: usize) {
+        let (passed, rest) = self.rest.split_at(length);
+        self.line += count_lines(passed);
+        self.rest = rest;
+    }
+
+    fn line_length(&self) -> usize {
+        self.rest.find('\n').unwrap_or(self.rest.len())
+    }
+
+    /// Moves to the next record, past white space, commas, comments and the array's brackets.
+    /// Returns how far that record is indented.
+    fn skip_punctuation(&mut self) -> usize {
+        let mut indent = 0;
+        loop {
+            let record = self
+                .rest
+                .trim_start_matches(|c: char| c.is_whitespace() || c == ',' || c == '\u{feff}');
+            let gap = &self.rest[..self.rest.len() - record.len()];
+            indent = gap.rsplit_once('\n').map_or(indent + gap.len(), |(_, margin)| margin.len());
+            self.advance(gap.len());
+            let opens_array = record
+                .strip_prefix('[')
+                .is_some_and(|inner| inner.trim_start().starts_with(['{', '[', ']', '/']));
+            if record.starts_with("//") || record.starts_with('#') {
+                self.advance(self.line_length());
+            } else if if self.in_array { record.starts_with(']') } else { opens_array } {
+                self.in_array = !self.in_array;
+                self.advance(1);
+                indent += 1;
+            } else {
+                return indent;
+            }
+        }
+    }
+
+    /// Moves past a record that does not parse: to the next line, or, if the record spans
+    /// several, to the next that opens one no deeper than it.
+    fn skip_broken(&mut self, indent: usize) {
+        let spans_lines = self.in_array || self.rest[..self.line_length()].trim_end() == "{";
+        self.advance(self.line_length());
+        while spans_lines && !self.rest.is_empty() {
+            let next = &self.rest[1..];
+            let record = next.trim_start_matches([' ', '\t']);
+            if record.starts_with('{') && next.len() - record.len() <= indent {
+                return;
+            }
+            self.advance(1);
+            self.advance(self.line_length());
+        }
+        self.in_array = false;
+    }
+}
+
+impl Iterator for Records<'_> {
+    type Item = Row;
+
+    fn next(&mut self) -> Option<Row> {
+        let indent = self.skip_punctuation();
+        let line = self.line;
+        let mut values = serde_json::Deserializer::from_str(self.rest).into_iter::<&RawValue>();
+        let content = match values.next() {
+            Some(Ok(value)) => {
+                self.advance(values.byte_offset());
+                content_of(value)
+            }
+            Some(Err(error)) => {
+                let message = error.to_string();
+                let cause = message.split(" at line ").next().unwrap_or(&message);
+                let in_array = self.in_array;
+                self.skip_broken(indent);
+                let reach = if in_array && self.rest.is_empty() { ", and nothing after it could be read" } else { "" };
+                let at = line + error.line().saturating_sub(1) as u64;
+                Content::Broken(format!("not valid JSON ({cause}, on line {at}){reach}. Mend its quotes, commas and brackets"))
+            }
+            None if std::mem::take(&mut self.in_array) => {
+                Content::Broken("the file ends before its list closes, so rows may be missing. Save or download it again".to_owned())
+            }
+            None => return None,
+        };
+        Some(Row { line, content })
+    }
+}
+
+fn content_of(value: &RawValue) -> Content {
+    if value.get().len() > MAX_ROW_BYTES {
+        return Content::too_long();
+    }
+    match cell_of(value, 0) {
+        Ok(Cell::Map(fields)) => Content::Fields(fields),
+        Ok(Cell::List(cells)) => Content::Cells(cells),
+        Ok(_) => Content::Broken(
+            "a lone value, not a record. Write each row as {\"name\": value, …}".to_owned(),
+        ),
+        Err(error) => Content::Broken(format!("not valid JSON ({error}). Mend or remove the row")),
+    }
+}
+
+/// Parses one JSON value. Numbers keep their spelling, and maps their order.
+pub fn parse_cell(text: &str) -> Result<Cell, serde_json::Error> {
+    cell_of(serde_json::from_str(text)?, 0)
+}
+
+fn cell_of(value: &RawValue, depth: usize) -> Result<Cell, serde_json::Error> {
+    if depth > MAX_DEPTH {
+        return Err(serde::de::Error::custom(format!("nested more than {MAX_DEPTH} deep")));
+    }
+    let text = value.get();
+    Ok(match text.bytes().next() {
+        Some(b'"') => Cell::Text(serde_json::from_str(text)?),
+        Some(b'[') => {
+            let entries = serde_json::from_str::<Vec<&RawValue>>(text)?.into_iter();
+            Cell::List(entries.map(|entry| cell_of(entry, depth + 1)).collect::<Result<_, _>>()?)
+        }
+        Some(b'{') => {
+            let fields = serde_json::from_str::<Fields<'_>>(text)?.0.into_iter();
+            let cells = fields.map(|(name, inner)| Ok((name, cell_of(inner, depth + 1)?)));
+            Cell::Map(cells.collect::<Result<_, serde_json::Error>>()?)
+        }
+        Some(b't' | b'f') => Cell::Text(text.to_owned()),
+        Some(b'n') | None => Cell::Empty,
+        Some(_) => Cell::Number(text.to_owned()),
+    })
+}
+
+/// An object's fields in order, unparsed, repeated names included.
+struct Fields<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Fields<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Fields(Vec::new()))
+    }
+}
+
+impl<'de> SerdeVisitor<'de> for Fields<'de> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(field) = map.next_entry()? {
+            self.0.push(field);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,23 @@
+//! Bytes to rows, with positions, however people saved them; and checked downloads.
+
+mod checksum;
+mod delimited;
+mod download;
+mod error;
+mod json;
+mod number_format;
+mod parquet;
+mod row;
+mod source;
+mod table;
+mod text;
+mod xlsx;
+
+pub use checksum::{Checksum, sha256};
+pub use download::{DownloadError, Downloader, Head, Progress, Remote, Silent};
+pub use error::{Fault, FileError};
+pub use json::parse_cell as parse_json;
+pub use row::{Cell, Content, Row, Table};
+pub use source::{Source, files_in};
+pub use table::ReadOptions;
+pub use text::Encoding;

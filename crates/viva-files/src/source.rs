@@ -1,0 +1,130 @@
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Fault, FileError};
+use crate::text::{self, Encoding};
+
+/// The most that one file may hold, once unpacked.
+pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
+const TABLE_EXTENSIONS: [&str; 8] =
+    ["json", "jsonl", "ndjson", "csv", "tsv", "xlsx", "xlsm", "parquet"];
+
+/// A file's bytes, unpacked if they were gzipped.
+pub struct Source {
+    pub(crate) name: String,
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl Source {
+    /// Reads a file, or standard input for `-`.
+    pub fn open(path: &Path) -> Result<Self, FileError> {
+        let name = path.display().to_string();
+        match read_path(path).and_then(unpack) {
+            Ok(bytes) => Ok(Self { name, bytes }),
+            Err(fault) => Err(fault.in_file(name)),
+        }
+    }
+
+    pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Self {
+        Self { name: name.to_owned(), bytes }
+    }
+
+    /// Gives the file the name by which the user knows it.
+    pub fn named(self, name: &str) -> Self {
+        Self::from_bytes(name, self.bytes)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn sha256(&self) -> String {
+        crate::sha256(&self.bytes)
+    }
+
+    /// The file's name without its folder and extensions.
+    pub fn stem(&self) -> &str {
+        split_name(&self.name).0
+    }
+
+    pub(crate) fn extension(&self) -> String {
+        split_name(&self.name).1
+    }
+
+    /// The whole file as text, with `\n` line ends.
+    pub fn into_text(self, encoding: Option<Encoding>) -> Result<String, FileError> {
+        let decoded =
+            text::decode(self.bytes, encoding).map_err(|fault| fault.in_file(&self.name))?;
+        match decoded.first_damaged_line() {
+            None => Ok(decoded.text),
+            Some(line) => {
+                let cause = format!("line {line} has bytes that are not {}", decoded.encoding);
+                Err(Fault::damaged("text", cause).in_file(self.name))
+            }
+        }
+    }
+}
+
+/// The tables in a folder and those below it, in order of name. Hidden files are passed over.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
+    let mut files = Vec::new();
+    let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    let visible = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !(name.starts_with('.') || name.starts_with("~$"))
+    };
+    for entry in entries.into_iter().filter_entry(visible) {
+        let entry = entry.map_err(|error| Fault::Io(error.into()).in_file(folder.display()))?;
+        let extension = split_name(&entry.file_name().to_string_lossy()).1;
+        if entry.file_type().is_file() && TABLE_EXTENSIONS.contains(&extension.as_str()) {
+            files.push(entry.into_path());
+        }
+    }
+    if files.is_empty() {
+        return Err(Fault::EmptyFolder.in_file(folder.display()));
+    }
+    Ok(files)
+}
+
+/// A file's stem and its lower-case extension, ignoring a final `.gz`.
+fn split_name(path: &str) -> (&str, String) {
+    let name = path.rsplit(std::path::is_separator).next().unwrap_or(path);
+    let name = match name.rsplit_once('.') {
+        Some((packed, extension)) if extension.eq_ignore_ascii_case("gz") => packed,
+        _ => name,
+    };
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+    (stem, extension.to_ascii_lowercase())
+}
+
+fn read_path(path: &Path) -> Result<Vec<u8>, Fault> {
+    if path == Path::new("-") {
+        return read_limited(std::io::stdin().lock(), 0);
+    }
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    read_limited(file, size)
+}
+
+fn unpack(bytes: Vec<u8>) -> Result<Vec<u8>, Fault> {
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return Ok(bytes);
+    }
+    read_limited(flate2::read::MultiGzDecoder::new(&bytes[..]), 0).map_err(|fault| match fault {
+        Fault::Io(cause) => Fault::damaged("gzip", cause),
+        other => other,
+    })
+}
+
+fn read_limited(reader: impl Read, expected: u64) -> Result<Vec<u8>, Fault> {
+    if expected > MAX_FILE_BYTES {
+        return Err(Fault::TooLarge);
+    }
+    let mut bytes = Vec::with_capacity(expected as usize);
+    reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(Fault::TooLarge);
+    }
+    Ok(bytes)
+}

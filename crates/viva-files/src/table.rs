@@ -1,0 +1,131 @@
+//! Tells a file's format and hands its tables to a visitor.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use crate::error::{Fault, FileError};
+use crate::row::{Cell, Content, Row, Table};
+use crate::source::Source;
+use crate::text::{self, Encoding};
+use crate::{delimited, json, parquet, xlsx};
+
+const ZIP_MARK: &[u8] = b"PK\x03\x04";
+
+pub struct ReadOptions {
+    /// Overrides detection, but not a byte-order mark.
+    pub encoding: Option<Encoding>,
+    /// Recognises a field that every record has, to tell records from JSON that wraps them.
+    pub is_key_field: fn(&str) -> bool,
+}
+
+pub(crate) type Visitor<'a> = &'a mut dyn FnMut(Option<&str>, &mut dyn Iterator<Item = Row>);
+
+impl Source {
+    /// Visits each table of the file. Returns the encoding's name if it had to be guessed.
+    pub fn read_tables(
+        self,
+        options: &ReadOptions,
+        mut visit: impl FnMut(Table<'_>),
+    ) -> Result<Option<&'static str>, FileError> {
+        let extension = self.extension();
+        let is_spreadsheet = self.bytes.starts_with(ZIP_MARK);
+        read(self.bytes, &extension, options, &mut |sheet, rows| {
+            visit(Table {
+                sheet,
+                is_spreadsheet,
+                rows: &mut rows.filter(|row| !row.content.is_blank()),
+            });
+        })
+        .map_err(|fault| fault.in_file(self.name))
+    }
+}
+
+fn read(
+    bytes: Vec<u8>,
+    extension: &str,
+    options: &ReadOptions,
+    visit: Visitor<'_>,
+) -> Result<Option<&'static str>, Fault> {
+    match bytes.as_slice() {
+        _ if bytes.starts_with(ZIP_MARK) => contained("XLSX", || xlsx::read(&bytes, visit)),
+        [b'P', b'A', b'R', b'1', ..] => contained("Parquet", || parquet::read(bytes, visit)),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            Err(Fault::Unsupported("an old or password-protected Office file"))
+        }
+        [b'%', b'P', b'D', b'F', ..] => Err(Fault::Unsupported("a PDF")),
+        _ if bytes.starts_with(b"version https://git-lfs") => Err(Fault::LfsPointer),
+        _ => read_text(bytes, extension, options, visit),
+    }
+}
+
+/// The binary formats' decoders can panic on damaged files. That is caught, and kept quiet.
+fn contained(
+    format: &'static str,
+    read: impl FnOnce() -> Result<(), Fault>,
+) -> Result<Option<&'static str>, Fault> {
+    thread_local!(static CONTAINING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !CONTAINING.get() {
+                usual(info);
+            }
+        }));
+    });
+    CONTAINING.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
+    CONTAINING.set(false);
+    outcome
+        .unwrap_or_else(|_| Err(Fault::damaged(format, "its contents cannot be decoded")))
+        .map(|()| None)
+}
+
+fn read_text(
+    bytes: Vec<u8>,
+    extension: &str,
+    options: &ReadOptions,
+    visit: Visitor<'_>,
+) -> Result<Option<&'static str>, Fault> {
+    let decoded = text::decode(bytes, options.encoding)?;
+    let mut visit_checked = |sheet: Option<&str>, rows: &mut dyn Iterator<Item = Row>| {
+        let check = |mut row: Row| {
+            if decoded.damaged && is_damaged(&row.content) {
+                row.content = Content::Broken(format!(
+                    "the row has bytes that are not {}. Retype it, or name the file's encoding with --encoding",
+                    decoded.encoding
+                ));
+            }
+            row
+        };
+        visit(sheet, &mut rows.map(check));
+    };
+    let start = decoded.text.trim_start();
+    let is_json = match extension {
+        "json" | "jsonl" | "ndjson" => true,
+        "csv" | "tsv" => start.starts_with("{\"") || start.starts_with("[{"),
+        _ => start.starts_with(['{', '[']),
+    };
+    if is_json {
+        json::read(&decoded.text, options.is_key_field, &mut visit_checked);
+    } else {
+        let preferred = if extension == "tsv" { b'\t' } else { b',' };
+        visit_checked(None, &mut delimited::rows(&decoded.text, preferred));
+    }
+    Ok(decoded.guessed.then_some(decoded.encoding))
+}
+
+fn is_damaged(content: &Content) -> bool {
+    fn in_cell(cell: &Cell) -> bool {
+        match cell {
+            Cell::List(cells) => cells.iter().any(in_cell),
+            Cell::Map(fields) => fields.iter().any(|(_, cell)| in_cell(cell)),
+            _ => cell.text().is_some_and(|text| text.contains('\u{fffd}')),
+        }
+    }
+    match content {
+        Content::Cells(cells) => cells.iter().any(in_cell),
+        Content::Fields(fields) => fields.iter().any(|(_, cell)| in_cell(cell)),
+        Content::Broken(_) => false,
+    }
+}

@@ -1,0 +1,104 @@
+use std::io::Cursor;
+
+use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+
+use crate::error::Fault;
+use crate::number_format;
+use crate::row::{Cell, Content, Row};
+use crate::source::MAX_FILE_BYTES;
+use crate::table::Visitor;
+
+/// A worksheet's own limit.
+const MAX_COLUMNS: usize = 16_384;
+
+fn damaged(cause: impl ToString) -> Fault {
+    Fault::damaged("XLSX", cause)
+}
+
+/// Visits every visible worksheet.
+pub(crate) fn read(bytes: &[u8], visit: Visitor<'_>) -> Result<(), Fault> {
+    let archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+    if archive.index_for_name("xl/workbook.xml").is_none() {
+        return Err(Fault::Unsupported("a ZIP, DOCX or OpenDocument file"));
+    }
+    if archive.decompressed_size().is_some_and(|size| size > u128::from(MAX_FILE_BYTES)) {
+        return Err(Fault::TooLarge);
+    }
+    let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
+    let sheets: Vec<String> = workbook
+        .sheets_metadata()
+        .iter()
+        .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
+        .map(|sheet| sheet.name.clone())
+        .collect();
+    for sheet in &sheets {
+        let mut reader = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
+        let formats: Vec<String> = reader
+            .styles()
+            .iter()
+            .map(|style| {
+                style
+                    .number_format
+                    .as_ref()
+                    .map(|format| format.format_code.clone())
+                    .unwrap_or_default()
+            })
+            .collect();
+        let mut failure = None;
+        let mut cells = std::iter::from_fn(|| {
+            let (cell, style) =
+                reader.next_cell_with_style_id().map_err(|error| failure = Some(error)).ok()??;
+            let format = formats.get(style).map_or("", String::as_str);
+            Some((cell.get_position(), cell_of(cell.get_value(), format)))
+        })
+        .fuse()
+        .filter(|((_, column), cell)| !cell.is_empty() && (*column as usize) < MAX_COLUMNS)
+        .peekable();
+        let mut rows = std::iter::from_fn(|| {
+            let number = cells.peek()?.0.0;
+            let mut row = Vec::new();
+            while let Some(((_, column), cell)) = cells.next_if(|((row, _), _)| *row == number) {
+                let column = column as usize;
+                row.resize(row.len().max(column + 1), Cell::Empty);
+                row[column] = cell;
+            }
+            Some(Row { line: u64::from(number) + 1, content: Content::Cells(row) })
+        });
+        visit((sheets.len() > 1).then_some(sheet), &mut rows);
+        if let Some(error) = failure {
+            return Err(damaged(error));
+        }
+    }
+    Ok(())
+}
+
+fn cell_of(value: &DataRef<'_>, format: &str) -> Cell {
+    match value {
+        DataRef::Empty => Cell::Empty,
+        DataRef::Int(number) => Cell::Number(number_format::display(*number as f64, format)),
+        DataRef::Float(number) => Cell::Number(number_format::display(*number, format)),
+        DataRef::SharedString(text) => Cell::Text(text.replace("\r\n", "\n")),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            Cell::Text(text.replace("\r\n", "\n"))
+        }
+        DataRef::Bool(truth) => Cell::Text(if *truth { "TRUE" } else { "FALSE" }.to_owned()),
+        DataRef::DateTime(moment) => Cell::Text(moment_text(moment)),
+        DataRef::Error(error) => Cell::Unreadable(error.to_string()),
+    }
+}
+
+fn moment_text(moment: &ExcelDateTime) -> String {
+    let (year, month, day, hour, minute, second, _) = moment.to_ymd_hms_milli();
+    let date = format!("{year}-{month:02}-{day:02}");
+    let time = match second {
+        0 => format!("{hour}:{minute:02}"),
+        _ => format!("{hour}:{minute:02}:{second:02}"),
+    };
+    if moment.as_f64() < 1.0 {
+        time
+    } else if (hour, minute, second) == (0, 0, 0) {
+        date
+    } else {
+        format!("{date} {time}")
+    }
+}

@@ -1,0 +1,51 @@
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+use sha2::{Digest, Sha256};
+
+/// Random numbers that depend on a seed, a purpose and an item's id, and on nothing else.
+///
+/// Stored runs are resumed from these numbers, so they must never change. That is why ranges
+/// and shuffles are derived here: `rand` may change its own between releases.
+pub struct Draws(ChaCha8Rng);
+
+impl Draws {
+    pub fn new(seed: u64, purpose: &str, id: &str) -> Self {
+        let key = Sha256::new()
+            .chain_update(seed.to_le_bytes())
+            .chain_update(purpose)
+            .chain_update([0])
+            .chain_update(id)
+            .finalize();
+        Self(ChaCha8Rng::from_seed(key.into()))
+    }
+
+    pub fn word(&mut self) -> u64 {
+        self.0.next_u64()
+    }
+
+    /// A number in `0..bound`, or 0 when `bound` is 0.
+    pub fn below(&mut self, bound: usize) -> usize {
+        ((u128::from(self.word()) * bound as u128) >> 64) as usize
+    }
+
+    /// A number in `[0, 1)`.
+    pub fn unit(&mut self) -> f64 {
+        (self.word() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    pub fn shuffle<T>(&mut self, values: &mut [T]) {
+        for last in (1..values.len()).rev() {
+            values.swap(last, self.below(last + 1));
+        }
+    }
+
+    /// `0..len` in random order, at a cost that grows only with how many are taken.
+    pub fn permutation(&mut self, len: usize) -> impl Iterator<Item = usize> {
+        let mut moved = std::collections::HashMap::new();
+        (0..len).map(move |next| {
+            let pick = next + self.below(len - next);
+            let displaced = moved.remove(&next).unwrap_or(next);
+            if pick == next { displaced } else { moved.insert(pick, displaced).unwrap_or(pick) }
+        })
+    }
+}
