@@ -1,0 +1,145 @@
+//! Arithmetic on vectors. Everything here must be inlined into a [`vectorised`] call: a
+//! function that is not runs without the chosen instruction set, fifty times slower.
+
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
+
+use pulp::{Simd, WithSimd};
+
+use super::Cpu;
+use crate::checkpoint::Activation;
+
+/// Rows in one tile of a product.
+pub(super) const TILE: usize = 6;
+
+pub(super) type Strip<S, const N: usize> = [<S as Simd>::f32s; N];
+
+/// Runs an `#[inline(always)]` closure with `simd`'s instructions turned on. `pulp` takes
+/// closures too, but calls them through a shim that the compiler may decline to inline.
+pub(super) fn vectorised<S: Simd, T>(simd: S, work: impl FnMut() -> T) -> T {
+    struct Inlined<F>(F);
+
+    impl<T, F: FnMut() -> T> WithSimd for Inlined<F> {
+        type Output = T;
+
+        #[inline(always)]
+        fn with_simd<S: Simd>(mut self, _: S) -> T {
+            (self.0)()
+        }
+    }
+
+    simd.vectorize(Inlined(work))
+}
+
+impl<S: Simd, const N: usize> Cpu<S, N> {
+    /// Numbers in one strip.
+    pub(super) const WIDTH: usize = N * S::F32_LANES;
+
+    #[inline(always)]
+    pub(super) fn splat(&self, value: f32) -> Strip<S, N> {
+        [self.simd.splat_f32s(value); N]
+    }
+
+    /// `sums[row] += factors[row] * strip`
+    #[inline(always)]
+    pub(super) fn accumulate(
+        &self,
+        sums: &mut [Strip<S, N>; TILE],
+        factors: [f32; TILE],
+        strip: Strip<S, N>,
+    ) {
+        for row in 0..TILE {
+            let factor = self.simd.splat_f32s(factors[row]);
+            for part in 0..N {
+                sums[row][part] = self.simd.mul_add_e_f32s(factor, strip[part], sums[row][part]);
+            }
+        }
+    }
+
+    /// The product of a tile's rows with a panel that has one strip for each of their columns.
+    #[inline(always)]
+    pub(super) fn tile(&self, rows: [&[f32]; TILE], panel: &[Strip<S, N>]) -> [Strip<S, N>; TILE] {
+        let depth = panel.len();
+        let [a, b, c, d, e, f] = rows;
+        let (a, b, c, d, e, f) =
+            (&a[..depth], &b[..depth], &c[..depth], &d[..depth], &e[..depth], &f[..depth]);
+        let mut sums = [self.splat(0.0); TILE];
+        for k in 0..depth {
+            self.accumulate(&mut sums, [a[k], b[k], c[k], d[k], e[k], f[k]], panel[k]);
+        }
+        sums
+    }
+
+    #[inline(always)]
+    pub(super) fn add_to(&self, sum: &mut Strip<S, N>, strip: Strip<S, N>) {
+        for part in 0..N {
+            sum[part] = self.simd.add_f32s(sum[part], strip[part]);
+        }
+    }
+}
+
+#[inline(always)]
+fn polynomial<S: Simd, const TERMS: usize>(
+    simd: S,
+    x: S::f32s,
+    highest_first: [f32; TERMS],
+) -> S::f32s {
+    let mut sum = simd.splat_f32s(highest_first[0]);
+    for &coefficient in &highest_first[1..] {
+        sum = simd.mul_add_e_f32s(sum, x, simd.splat_f32s(coefficient));
+    }
+    sum
+}
+
+/// `e` to the power `x`, for `x` up to 80. It is 0 below -64, because subnormal numbers are slow.
+#[inline(always)]
+pub(super) fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    // Adding this leaves the nearest integer, with the exponent's bias, in the lowest bits.
+    const ROUNDER: f32 = 12_582_912.0 + 127.0;
+    const LN_2_HIGH: f32 = 355.0 / 512.0;
+    const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
+    const TAYLOR: [f32; 8] =
+        [1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+
+    let rounded = simd.mul_add_e_f32s(x, simd.splat_f32s(LOG2_E), simd.splat_f32s(ROUNDER));
+    let twos = simd.sub_f32s(rounded, simd.splat_f32s(ROUNDER));
+    let rest = simd.mul_add_e_f32s(twos, simd.splat_f32s(-LN_2_HIGH), x);
+    let rest = simd.mul_add_e_f32s(twos, simd.splat_f32s(-LN_2_LOW), rest);
+    let power = simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(rounded), simd.splat_u32s(23));
+    let result = simd.mul_f32s(polynomial(simd, rest, TAYLOR), simd.transmute_f32s_u32s(power));
+    simd.select_f32s(simd.less_than_f32s(x, simd.splat_f32s(-64.0)), simd.splat_f32s(0.0), result)
+}
+
+/// `x / (1 + exp(-steepness))`
+#[inline(always)]
+fn gated<S: Simd>(simd: S, x: S::f32s, steepness: S::f32s) -> S::f32s {
+    let decay = exp(simd, simd.min_f32s(simd.neg_f32s(steepness), simd.splat_f32s(60.0)));
+    simd.div_f32s(x, simd.add_f32s(simd.splat_f32s(1.0), decay))
+}
+
+#[inline(always)]
+pub(super) fn activate<S: Simd>(simd: S, activation: Activation, x: S::f32s) -> S::f32s {
+    let (zero, one) = (simd.splat_f32s(0.0), simd.splat_f32s(1.0));
+    match activation {
+        Activation::Relu => simd.select_f32s(simd.less_than_f32s(x, zero), zero, x),
+        Activation::Silu => gated(simd, x, x),
+        Activation::GeluTanh => {
+            const SLOPE: f32 = 2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+            let slope = polynomial(simd, simd.mul_f32s(x, x), [0.044_715 * SLOPE, SLOPE]);
+            gated(simd, x, simd.mul_f32s(x, slope))
+        }
+        Activation::Gelu => {
+            // The normal distribution's tail, to 7.5e-8: Abramowitz and Stegun, 26.2.17.
+            const TAIL: [f32; 6] =
+                [1.330_274_4, -1.821_255_9, 1.781_477_9, -0.356_563_78, 0.319_381_54, 0.0];
+            let t = simd.div_f32s(one, polynomial(simd, simd.abs_f32s(x), [0.231_641_9, 1.0]));
+            let bell = exp(simd, simd.mul_f32s(simd.mul_f32s(x, x), simd.splat_f32s(-0.5)));
+            let density =
+                simd.mul_f32s(bell, simd.splat_f32s(0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2));
+            let tail = simd.mul_f32s(density, polynomial(simd, t, TAIL));
+            simd.mul_f32s(
+                x,
+                simd.select_f32s(simd.less_than_f32s(x, zero), tail, simd.sub_f32s(one, tail)),
+            )
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! A model's files, checked and understood, with the weights still on disk.
+
+mod config;
+mod layout;
+mod shape;
+mod weights;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+pub(crate) use config::read_shape;
+pub(crate) use layout::{Layer, NormSource, Parts, Projection};
+pub(crate) use shape::{Activation, NormKind, Positions, Residual, RopeScaling, Shape};
+pub(crate) use weights::{INDEX_FILE, Matrix, SINGLE_FILE, shard_names};
+
+use crate::chat::ChatTemplate;
+use crate::error::{EngineError, Result};
+use crate::tokens::Vocabulary;
+
+pub(crate) const CONFIG_FILE: &str = "config.json";
+pub(crate) const ADAPTER_FILE: &str = "adapter_config.json";
+pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
+pub(crate) const TOKENIZER_CONFIG_FILE: &str = "tokenizer_config.json";
+pub(crate) const SPECIAL_TOKENS_FILE: &str = "special_tokens_map.json";
+pub(crate) const TEMPLATE_FILE: &str = "chat_template.jinja";
+
+pub struct Checkpoint {
+    pub(crate) shape: Shape,
+    pub(crate) parts: Parts<Projection, NormSource>,
+    pub(crate) vocabulary: Vocabulary,
+    pub(crate) chat: Option<ChatTemplate>,
+    fingerprint: String,
+}
+
+impl Checkpoint {
+    /// Finds every fault that can be found without reading the weights whole.
+    pub fn open(folder: &Path) -> Result<Arc<Self>> {
+        if !folder.join(CONFIG_FILE).exists() {
+            return Err(without_config(folder));
+        }
+        let shape = read_shape(&folder.join(CONFIG_FILE))?;
+        let weights = weights::Weights::open(folder)?;
+        let parts = layout::find_parts(&shape, &weights)?;
+        let vocabulary = Vocabulary::open(folder, shape.start_token)?;
+        let chat = ChatTemplate::open(folder, &vocabulary)?;
+
+        let mut fingerprint = Sha256::new();
+        for name in
+            [CONFIG_FILE, TOKENIZER_FILE, TOKENIZER_CONFIG_FILE, SPECIAL_TOKENS_FILE, TEMPLATE_FILE]
+        {
+            fingerprint.update(std::fs::read(folder.join(name)).unwrap_or_default());
+        }
+        weights.sample(&mut fingerprint)?;
+        let fingerprint = hex::encode(fingerprint.finalize());
+        Ok(Arc::new(Self { shape, parts, vocabulary, chat, fingerprint }))
+    }
+
+    /// A digest of the configuration, the tokenizer and a sample of every tensor.
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+}
+
+pub(crate) fn without_config(folder: &Path) -> EngineError {
+    match read_json(&folder.join(ADAPTER_FILE)) {
+        Ok(adapter) => EngineError::Adapter {
+            base: adapter["base_model_name_or_path"].as_str().unwrap_or("BASE").to_owned(),
+        },
+        Err(_) => EngineError::File {
+            path: folder.to_owned(),
+            cause: format!("there is no {CONFIG_FILE} here"),
+            remedy: "Name the folder that `save_pretrained` wrote",
+        },
+    }
+}
+
+pub(crate) fn read_json(path: &Path) -> Result<Value> {
+    let bytes = std::fs::read(path).map_err(|error| EngineError::damaged(path, error))?;
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    serde_json::from_slice(text).map_err(|error| EngineError::damaged(path, error))
+}
+
+/// As [`read_json`], but null where the file does not exist.
+pub(crate) fn read_optional_json(path: &Path) -> Result<Value> {
+    if path.exists() { read_json(path) } else { Ok(Value::Null) }
+}

@@ -1,0 +1,37 @@
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error("{}: {cause}. {remedy}", path.display())]
+    File { path: PathBuf, cause: String, remedy: &'static str },
+    #[error(
+        "the engine does not run {0}. It runs Llama, Mistral, Qwen2, Qwen3, GPT-NeoX, GPT-2 and BLOOM \
+         language models from unquantised safetensors. Serve this one with vLLM, SGLang or llama.cpp \
+         instead, as in `vllm serve MODEL`"
+    )]
+    Unsupported(String),
+    #[error(
+        "this is a LoRA adapter for {base}, not a whole model. Merge it into its base with PEFT's \
+         `merge_and_unload()` and name the saved folder, or serve it with \
+         `vllm serve {base} --enable-lora --lora-modules NAME=ADAPTER`"
+    )]
+    Adapter { base: String },
+    #[error("{0}")]
+    Hub(String),
+    #[error("{0}")]
+    Setting(String),
+    #[error("the accelerator failed: {0}. Free its memory, or use --accelerator cpu")]
+    Device(#[from] candle_core::Error),
+}
+
+impl EngineError {
+    pub(crate) fn damaged(path: &Path, cause: impl ToString) -> Self {
+        Self::File {
+            path: path.to_owned(),
+            cause: cause.to_string(),
+            remedy: "Save or download the model again",
+        }
+    }
+}
+
+pub(crate) type Result<T, E = EngineError> = std::result::Result<T, E>;

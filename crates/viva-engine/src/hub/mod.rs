@@ -1,0 +1,199 @@
+//! Models from the Hugging Face hub, through the cache that its Python client uses too.
+
+mod cache;
+mod environment;
+
+use std::path::PathBuf;
+
+use viva_files::{Checksum, DownloadError, Downloader, Progress, Remote};
+
+use self::cache::Repository;
+pub use self::environment::Hub;
+use crate::checkpoint::{
+    ADAPTER_FILE, CONFIG_FILE, INDEX_FILE, SINGLE_FILE, SPECIAL_TOKENS_FILE, TEMPLATE_FILE,
+    TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, read_shape, shard_names, without_config,
+};
+use crate::error::{EngineError, Result};
+
+const MAX_FILE_BYTES: u64 = 1 << 40;
+
+/// A model's files at one commit.
+pub struct Snapshot {
+    pub folder: PathBuf,
+    pub commit: String,
+    /// Why the cached copy was used without checking for a newer one.
+    pub unchecked: Option<String>,
+}
+
+/// What the hub says of one file.
+struct Listing {
+    commit: String,
+    etag: String,
+}
+
+impl Hub {
+    /// Finds a model in the cache, and downloads what is missing. Blocks.
+    pub fn fetch(&self, name: &str, revision: &str, progress: &dyn Progress) -> Result<Snapshot> {
+        let repository = Repository::new(&self.cache, name, revision)?;
+        let cached = repository.commit_of(revision).filter(|commit| repository.is_complete(commit));
+        let snapshot = |commit: String, unchecked| Snapshot {
+            folder: repository.snapshot(&commit),
+            commit,
+            unchecked,
+        };
+        if self.offline {
+            let missing =
+                "it is not in the cache, and HF_HUB_OFFLINE is set. Unset that once to download it";
+            return cached
+                .map(|commit| snapshot(commit, None))
+                .ok_or_else(|| EngineError::Hub(missing.to_owned()));
+        }
+        if cached.as_deref() == Some(revision) && repository.is_settled(revision, &OPTIONAL_FILES) {
+            return Ok(snapshot(revision.to_owned(), None));
+        }
+        let downloaded = Downloader::new(self.token.clone(), self.download_patience)
+            .map_err(Failure::from)
+            .and_then(|downloader| {
+                Session { hub: self, repository: &repository, name, downloader, progress }
+                    .download(revision)
+            });
+        match (downloaded, cached) {
+            (Ok(commit), _) => Ok(snapshot(commit, None)),
+            (Err(Failure::Download(error)), Some(commit)) => {
+                Ok(snapshot(commit, Some(error.to_string())))
+            }
+            (Err(Failure::Download(error)), None) => {
+                Err(EngineError::Hub(format!("{error}. {}", remedy(&error))))
+            }
+            (Err(Failure::Model(error)), _) => Err(error),
+        }
+    }
+}
+
+const OPTIONAL_FILES: [&str; 3] = [TOKENIZER_CONFIG_FILE, SPECIAL_TOKENS_FILE, TEMPLATE_FILE];
+
+fn remedy(error: &DownloadError) -> &'static str {
+    match error {
+        DownloadError::Refused { status: 401 | 403, .. } => {
+            "Check the name. For a private or gated model, accept its terms on the hub and set HF_TOKEN"
+        }
+        DownloadError::Refused { status: 404, .. } => {
+            "Check the name and the revision, and that the model has safetensors weights"
+        }
+        DownloadError::Write { .. } => "Free some space, or point HF_HOME at another folder",
+        _ => "Check the connection and HF_ENDPOINT, and try again",
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Download(#[from] DownloadError),
+    #[error(transparent)]
+    Model(#[from] EngineError),
+}
+
+struct Session<'a> {
+    hub: &'a Hub,
+    repository: &'a Repository,
+    name: &'a str,
+    downloader: Downloader,
+    progress: &'a dyn Progress,
+}
+
+impl Session<'_> {
+    /// Returns the commit. A model that cannot run is refused before its weights are fetched.
+    fn download(&self, revision: &str) -> Result<String, Failure> {
+        let Some(Listing { commit, .. }) = self.listing(revision, CONFIG_FILE)? else {
+            let adapter = self
+                .listing(revision, ADAPTER_FILE)?
+                .ok_or_else(|| self.absent(revision, CONFIG_FILE))?;
+            self.require(&adapter.commit, ADAPTER_FILE)?;
+            return Err(without_config(&self.repository.snapshot(&adapter.commit)).into());
+        };
+        let folder = self.repository.snapshot(&commit);
+        self.require(&commit, CONFIG_FILE)?;
+        read_shape(&folder.join(CONFIG_FILE))?;
+        // These come before the weights, whose presence marks a snapshot as complete.
+        for file in OPTIONAL_FILES {
+            self.obtain(&commit, file)?;
+        }
+        let has_weights =
+            self.obtain(&commit, TOKENIZER_FILE)? && self.obtain(&commit, SINGLE_FILE)?;
+        if !has_weights
+            && folder.join(TOKENIZER_FILE).exists()
+            && self.obtain(&commit, INDEX_FILE)?
+        {
+            for shard in shard_names(&folder.join(INDEX_FILE))? {
+                self.require(&commit, &shard)?;
+            }
+        }
+        self.repository.note_commit(revision, &commit);
+        Ok(commit)
+    }
+
+    fn url(&self, revision: &str, file: &str) -> String {
+        format!(
+            "{}/{}/resolve/{}/{file}",
+            self.hub.endpoint,
+            self.name,
+            revision.replace('/', "%2F")
+        )
+    }
+
+    fn absent(&self, revision: &str, file: &str) -> DownloadError {
+        DownloadError::refused(&self.url(revision, file), 404)
+    }
+
+    fn listing(&self, revision: &str, file: &str) -> Result<Option<Listing>, DownloadError> {
+        let url = self.url(revision, file);
+        let head = self.downloader.head(&url, self.hub.listing_patience)?;
+        match head.status {
+            404 => return Ok(None),
+            400.. => return Err(DownloadError::refused(&url, head.status)),
+            _ => {}
+        }
+        // Both become names of files, so nothing but a digest will do.
+        let digest = |value: &str| {
+            let value = value.trim_start_matches("W/").trim_matches('"');
+            (!value.is_empty()
+                && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'))
+            .then(|| value.to_owned())
+        };
+        let commit = head.header("x-repo-commit").and_then(digest);
+        let etag = head.header("x-linked-etag").or(head.header("etag")).and_then(digest);
+        match commit.zip(etag) {
+            Some((commit, etag)) => Ok(Some(Listing { commit, etag })),
+            None => Err(DownloadError::mismatch(
+                &url,
+                "the answer names no commit and ETag, as a model hub's does",
+            )),
+        }
+    }
+
+    fn require(&self, commit: &str, file: &str) -> Result<(), DownloadError> {
+        self.obtain(commit, file)?.then_some(()).ok_or_else(|| self.absent(commit, file))
+    }
+
+    /// Puts a file into the snapshot. False if the model has no such file.
+    fn obtain(&self, commit: &str, file: &str) -> Result<bool, DownloadError> {
+        if let Some(exists) = self.repository.knows(commit, file) {
+            return Ok(exists);
+        }
+        let Some(Listing { etag, .. }) = self.listing(commit, file)? else {
+            self.repository.note_absent(commit, file);
+            return Ok(false);
+        };
+        let url = self.url(commit, file);
+        let remote = Remote {
+            name: file,
+            url: &url,
+            checksum: Checksum::from_hex(&etag),
+            max_bytes: MAX_FILE_BYTES,
+        };
+        self.downloader.fetch(&remote, &self.repository.blob(&etag), self.progress)?;
+        let path = self.repository.snapshot(commit).join(file);
+        self.repository.link(&etag, &path).map_err(|cause| DownloadError::Write { path, cause })?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,29 @@
+//! Embedded inference: a checkpoint from the hub or a folder becomes a [`viva_model::Model`].
+
+mod backend;
+mod chat;
+mod checkpoint;
+mod decoder;
+mod engine;
+mod error;
+mod hub;
+mod pack;
+mod rotary;
+mod settings;
+mod tokens;
+
+pub use checkpoint::Checkpoint;
+pub use engine::Engine;
+pub use error::EngineError;
+pub use hub::{Hub, Snapshot};
+pub use settings::{Accelerator, Kernels, Precision, Settings};
+
+#[cfg(test)]
+fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,132 @@
+//! One pass for many continuations: the context is laid down once, then a trie of their tokens.
+
+/// Rows in depth-first order, so that row `j` is an ancestor of exactly the rows `j..ends[j]`.
+#[derive(Debug)]
+pub(crate) struct Pack {
+    pub tokens: Vec<u32>,
+    pub positions: Vec<u32>,
+    pub ends: Vec<u32>,
+    /// The context's last row. No earlier row's output is read.
+    pub first_read: usize,
+    pub targets: Vec<Target>,
+}
+
+/// One token whose log-probability counts towards one continuation.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    /// The row that predicts it, counted from [`Pack::first_read`].
+    pub row: usize,
+    pub token: u32,
+    pub continuation: usize,
+}
+
+impl Pack {
+    /// Lays `continuations` out after `context`, which must not be empty. A new pack starts
+    /// when a trie passes `max_branch_rows`, which bounds the memory that a pass needs.
+    pub fn lay_out(
+        context: &[u32],
+        continuations: &[Vec<u32>],
+        max_branch_rows: usize,
+    ) -> Vec<Self> {
+        let mut order: Vec<usize> = (0..continuations.len()).collect();
+        order.sort_by_key(|&index| &continuations[index]);
+        let mut packs = Vec::new();
+        let mut pack = Self::of_context(context);
+        let mut path = Vec::new();
+        for index in order {
+            if pack.len() - context.len() >= max_branch_rows {
+                packs.push(std::mem::replace(&mut pack, Self::of_context(context)));
+                path.clear();
+            }
+            pack.add(index, &continuations[index], &mut path);
+        }
+        packs.push(pack);
+        packs.retain(|pack| !pack.targets.is_empty());
+        packs
+    }
+
+    pub fn len(&self) -> usize {
+        self.tokens.len()
+    }
+
+    /// Whether row `query` attends to row `key`.
+    pub fn sees(&self, query: usize, key: usize, window: Option<usize>) -> bool {
+        (key..self.ends[key] as usize).contains(&query)
+            && window.is_none_or(|window| {
+                ((self.positions[query] - self.positions[key]) as usize) < window
+            })
+    }
+
+    fn of_context(context: &[u32]) -> Self {
+        Self {
+            tokens: context.to_vec(),
+            positions: (0..context.len() as u32).collect(),
+            ends: vec![u32::MAX; context.len()],
+            first_read: context.len() - 1,
+            targets: Vec::new(),
+        }
+    }
+
+    /// Adds a continuation that sorts after all before it; `path` holds the last one's rows.
+    fn add(&mut self, continuation: usize, tokens: &[u32], path: &mut Vec<usize>) {
+        // The last token is predicted but never fed.
+        let fed = &tokens[..tokens.len().saturating_sub(1)];
+        let shared =
+            path.iter().zip(fed).take_while(|&(&row, &token)| self.tokens[row] == token).count();
+        if shared < fed.len() {
+            path.truncate(shared);
+            for &token in &fed[shared..] {
+                path.push(self.len());
+                self.tokens.push(token);
+                self.positions.push((self.first_read + path.len()) as u32);
+                self.ends.push(0);
+            }
+            for &row in path.iter() {
+                self.ends[row] = self.len() as u32;
+            }
+        }
+        let rows = std::iter::once(0).chain(path.iter().map(|row| row - self.first_read));
+        self.targets.extend(rows.zip(tokens).map(|(row, &token)| Target {
+            row,
+            token,
+            continuation,
+        }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::Pack;
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(256))]
+
+        #[test]
+        fn each_target_sees_exactly_the_tokens_before_it(
+            context in prop::collection::vec(0..3u32, 1..4),
+            continuations in prop::collection::vec(prop::collection::vec(0..3u32, 0..5), 0..12),
+            max_branch_rows in 1..20usize,
+        ) {
+            let mut predicted = vec![Vec::new(); continuations.len()];
+            for pack in Pack::lay_out(&context, &continuations, max_branch_rows) {
+                for target in &pack.targets {
+                    let seen: Vec<usize> = (0..pack.len()).filter(|&key| pack.sees(pack.first_read + target.row, key, None)).collect();
+                    let tokens: Vec<u32> = seen.iter().map(|&row| pack.tokens[row]).collect();
+                    prop_assert_eq!(tokens, [&context[..], &predicted[target.continuation]].concat());
+                    prop_assert!(seen.iter().zip(0..).all(|(&row, position)| pack.positions[row] == position));
+                    predicted[target.continuation].push(target.token);
+                }
+            }
+            prop_assert_eq!(predicted, continuations);
+        }
+    }
+
+    #[test]
+    fn shared_beginnings_and_last_tokens_take_no_rows() {
+        let packs =
+            Pack::lay_out(&[9, 9], &[vec![1, 2, 3], vec![1, 2, 4], vec![1, 5], vec![7]], 100);
+        assert_eq!(packs[0].tokens, [9, 9, 1, 2]);
+    }
+}

@@ -1,0 +1,106 @@
+"""Writes the scores that the engine must match: `transformers` in f32, one pass per option."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
+
+ROOT = Path(__file__).resolve().parents[2]
+TINY_MODELS = ROOT / "crates/viva-engine/tests/models"
+OUT = ROOT / "crates/vivavoce/tests/expected"
+
+REAL_MODELS = {
+    "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    "pythia": "EleutherAI/pythia-160m@50f5173d932e8e61f858120bcb800b97af589f46",
+    "gpt2-real": "openai-community/gpt2@607a30d783dfa663caf39e06633721c8d4cfcd7e",
+}
+# What ends the assistant's turn, read off each template.
+END_MARKS = {"smollm2": "<|im_end|>", "qwen3": "<|end|>", "mistral": "</s>"}
+
+RIVERS = (  # noqa: SIM905
+    "Nile,Amazon,Yangtze,Mississippi,Yenisei,Yellow River,Ob,Paraná,Congo,Amur,Lena,Mekong,"
+    "Mackenzie,Niger,Murray,Volga,Indus,Euphrates,Yukon,Rio Grande,Rio Negro,Danube,Zambezi,"
+    "Ganges,Orinoco,Orange River,Columbia,Colorado,Dnieper,Don,Rhine,Rhône,Elbe,Loire,Tigris,"
+    "Thames,Seine,Tagus,Vistula,Po,Red River,Red River of the North,Saint Lawrence,Limpopo,"
+    "Senegal,Irrawaddy,Salween,Brahmaputra,Jordan,Hudson"
+).split(",")
+LISTED = "Options:\n" + "\n".join(RIVERS) + "\nWhich river flows through Vienna?\nAnswer:"
+
+RAW_CASES = [
+    ("The capital of France is", [" Paris", " London", " the city of Paris", " the city of Lyon"]),
+    ("Question: what is 2 + 2?\nAns", ["wer: 4", "wer: five", "!"]),
+    ("The river runs to the ", ["sea", "south", " sea", "s"]),
+    ("Count: 1, 2,", [" 3", " 3, 4", " 3, 4, 5", " 3", ""]),
+    ("问题：中国最长的河流是哪一条？\n答案：", ["长江", "长城", "黄河", "珠江。"]),
+    ("Café 🙂", [" naïve\n\n", "🙂🙂"]),
+    ("", ["Once upon a time", "The"]),
+    (LISTED, [f" {river}\n" for river in RIVERS]),
+]
+REPLY_CASE = ("Which river flows through Vienna? Answer:", ["Danube", "Red", "Red River", "Rhine"])
+
+
+class Scorer:
+    def __init__(self, source: str) -> None:
+        name, _, revision = source.partition("@")
+        # The tiny tokenizers are not the kind that their architectures' classes would rebuild.
+        loader: Any = AutoTokenizer if revision else PreTrainedTokenizerFast
+        self.tokenizer = loader.from_pretrained(name, revision=revision or None)
+        self.model = AutoModelForCausalLM.from_pretrained(
+            name, revision=revision or None, dtype=torch.float32
+        )
+
+    def logprobs(self, prompt: str, continuations: list[str], special: bool = True) -> list[float]:
+        def encode(text: str) -> list[int]:
+            return list(self.tokenizer(text, add_special_tokens=special).input_ids)
+
+        texts = [encode(prompt + continuation) for continuation in continuations]
+        shared = 0
+        for column in zip(encode(prompt), *texts, strict=False):
+            if len(set(column)) > 1:
+                break
+            shared += 1
+        if shared == 0:
+            config = self.model.config
+            start = config.eos_token_id if config.bos_token_id is None else config.bos_token_id
+            texts, shared = [[start, *text] for text in texts], 1
+        return [self.after(shared, text) for text in texts]
+
+    @torch.no_grad()
+    def after(self, context: int, tokens: list[int]) -> float:
+        logits = self.model(torch.tensor([tokens])).logits[0, context - 1 : -1]
+        table = logits.double().log_softmax(-1)
+        return round(sum(float(table[row, token]) for row, token in enumerate(tokens[context:])), 5)
+
+    def replies(self, message: str, options: list[str], end_mark: str | None) -> list[float]:
+        if end_mark is None:
+            return self.logprobs(message, [f" {option}\n" for option in options])
+        prompt = self.tokenizer.apply_chat_template(
+            [{"role": "user", "content": message}],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+        )
+        return self.logprobs(prompt, [option + end_mark for option in options], special=False)
+
+
+def main() -> None:
+    OUT.mkdir(exist_ok=True)
+    cases = {
+        "raw": [{"prompt": prompt, "continuations": rest} for prompt, rest in RAW_CASES],
+        "reply": {"question": REPLY_CASE[0], "options": REPLY_CASE[1]},
+    }
+    (OUT / "cases.json").write_text(json.dumps(cases, ensure_ascii=False) + "\n")
+    tiny = {folder.name: str(folder) for folder in sorted(TINY_MODELS.iterdir())}
+    for name, source in (tiny | REAL_MODELS).items():
+        scorer = Scorer(source)
+        expected = {
+            "raw": [scorer.logprobs(*case) for case in RAW_CASES],
+            "reply": scorer.replies(*REPLY_CASE, END_MARKS.get(name)),
+        }
+        (OUT / f"{name}.json").write_text(json.dumps(expected) + "\n")
+
+
+if __name__ == "__main__":
+    main()
