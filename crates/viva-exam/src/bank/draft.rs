@@ -1,0 +1,111 @@
+//! One row as a question whose answer is not yet matched to an option.
+
+use viva_files::Cell;
+
+use super::answer::AnswerFormat;
+use super::cells;
+use super::columns::{Columns, Options};
+
+const MAX_OPTIONS: usize = 1000;
+
+pub(super) struct Draft {
+    pub line: u64,
+    pub id: Option<String>,
+    pub subject: Option<String>,
+    pub question: String,
+    /// Empty texts hold the places of options that the row lacks.
+    pub options: Vec<String>,
+    pub answer: String,
+    /// How the layout says that answers are written.
+    pub convention: Option<AnswerFormat>,
+    pub labels: Vec<String>,
+}
+
+impl Draft {
+    pub fn new<'a>(
+        line: u64,
+        columns: &Columns,
+        cell: impl Fn(usize) -> Option<&'a Cell>,
+    ) -> Result<Self, String> {
+        let cell = |column| cell(column).unwrap_or(&Cell::Empty);
+        let optional = |column: Option<usize>| {
+            cell(column?).text().filter(|text| !text.is_empty()).map(str::to_owned)
+        };
+        let required = |cell: &Cell, what: &str| match cells::text(cell, what)? {
+            text if text.is_empty() => {
+                Err(format!("the {what} is empty. Fill it in, or remove the row"))
+            }
+            text => Ok(text),
+        };
+
+        let question = required(cell(columns.question), "question")?;
+        let answer_cell = match cell(columns.answer) {
+            Cell::List(entries) if entries.len() == 1 => &entries[0],
+            other => other,
+        };
+        let answer = required(answer_cell, "answer")?;
+        let (options, convention) = match &columns.options {
+            Options::Together { column, called_choices } => {
+                let is_hub_export = *called_choices && matches!(answer_cell, Cell::Number(_));
+                (cells::options(cell(*column))?, is_hub_export.then_some(AnswerFormat::From0))
+            }
+            Options::Apart { columns, first_number } => (
+                columns
+                    .iter()
+                    .map(|&column| cells::text(cell(column), "option"))
+                    .collect::<Result<_, _>>()?,
+                first_number.map(|first| {
+                    if first == 0 { AnswerFormat::From0 } else { AnswerFormat::From1 }
+                }),
+            ),
+            Options::WrongOnly(columns) => {
+                let mut options = vec![answer.clone()];
+                for &column in columns {
+                    match cell(column) {
+                        list if columns.len() == 1 => options.extend(cells::options(list)?),
+                        wrong => options.push(cells::text(wrong, "option")?),
+                    }
+                }
+                // Demonstrations show options in this order, and the right one must not always lead.
+                options.sort();
+                (options, Some(AnswerFormat::Text))
+            }
+        };
+        if options.len() > MAX_OPTIONS {
+            return Err(format!("the question has more than {MAX_OPTIONS} options. Remove some"));
+        }
+        if options.iter().all(|option| {
+            option.is_empty() || Some(option) == options.iter().find(|first| !first.is_empty())
+        }) {
+            return Err("the question has fewer than two different options. Give each a column, or part them with line breaks or |".to_owned());
+        }
+
+        let subject = optional(columns.subject);
+        let mut labels =
+            columns.subject.map(|column| cells::labels(cell(column), false)).unwrap_or_default();
+        for label in columns
+            .labels
+            .iter()
+            .flat_map(|&(column, commas_part)| cells::labels(cell(column), commas_part))
+        {
+            if !labels.contains(&label) {
+                labels.push(label);
+            }
+        }
+        labels.shrink_to_fit();
+        let question = match optional(columns.passage) {
+            Some(passage) => format!("{passage}\n{question}"),
+            None => question,
+        };
+        Ok(Self {
+            line,
+            id: optional(columns.id),
+            subject,
+            question,
+            options,
+            answer,
+            convention,
+            labels,
+        })
+    }
+}

@@ -1,0 +1,205 @@
+//! Banks and settings to an [`Exam`], with warnings about what could not be done as asked.
+
+use std::collections::{BTreeSet, HashMap};
+
+use rayon::prelude::*;
+use viva_stats::Draws;
+
+use super::demonstrations::Chooser;
+use super::pool::Pool;
+use super::prompt::{Prompts, Shown, Template};
+use super::{Entry, Exam, Layout, Settings, human_marks};
+use crate::bank::Question;
+use crate::taxonomy::Taxonomy;
+use crate::wording::refers_to_other_options;
+
+pub struct Material {
+    pub questions: Vec<Question>,
+    /// Where demonstrations come from; without it, the questions themselves.
+    pub training: Option<Vec<Question>>,
+    pub taxonomy: Option<Taxonomy>,
+    pub template: Option<Template>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error(
+        "the template fails: {0}. Its variables are question, options, demonstrations and language"
+    )]
+    Template(#[from] minijinja::Error),
+    #[error("{template} never prints {missing}. {remedy}")]
+    Incomplete { template: String, missing: &'static str, remedy: &'static str },
+}
+
+impl Exam {
+    /// Returns the exam and its warnings.
+    pub fn new(
+        material: Material,
+        settings: Settings,
+        subjects: Vec<String>,
+    ) -> Result<(Self, Vec<String>), PlanError> {
+        let Material { questions, training, taxonomy, template } = material;
+        let taxonomy = taxonomy.unwrap_or_default();
+        let prompts = Prompts::new(template);
+        check_template(&prompts, &settings)?;
+
+        let labels: BTreeSet<&str> =
+            questions.iter().flat_map(|question| &question.labels).map(String::as_str).collect();
+        let mut warnings = Vec::from_iter(unplaced_labels(&labels, &taxonomy));
+        let has_xiezhi_categories =
+            human_marks::are_xiezhi(labels.into_iter().chain(taxonomy.categories()));
+        let pool = Pool::new(&questions);
+        let sample = sample(&questions, &settings);
+        let (demonstrations, chosen) = demonstrations(
+            &sample,
+            &questions,
+            training.as_deref().unwrap_or(&questions),
+            &taxonomy,
+            &settings,
+        );
+        if settings.shots > 0 && training.is_none() {
+            warnings.push(
+                "demonstrations come from the exam's own bank. Name a separate one with --train"
+                    .to_owned(),
+            );
+        }
+
+        let mut questions: Vec<Option<Question>> = questions.into_iter().map(Some).collect();
+        let mut entries = Vec::with_capacity(sample.len());
+        entries.extend(sample.into_iter().zip(chosen).filter_map(|(position, demonstrations)| {
+            Some(Entry {
+                position: position as u32,
+                question: questions[position].take()?,
+                demonstrations,
+            })
+        }));
+        let exam = Self {
+            settings,
+            subjects,
+            entries,
+            pool,
+            demonstrations,
+            prompts,
+            taxonomy,
+            has_xiezhi_categories,
+        };
+        warnings.extend(exam.shortfalls());
+        Ok((exam, warnings))
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.prompts.templates()
+    }
+
+    fn shortfalls(&self) -> Vec<String> {
+        let Settings { options, shots, .. } = self.settings;
+        let count = |test: &(dyn Fn(&Entry) -> bool + Sync)| {
+            self.entries.par_iter().filter(|entry| test(entry)).count()
+        };
+        let lacks_options = |entry: &Entry| {
+            self.pool.len() < options
+                && self.pool.options_for(&entry.question, &self.settings).0.len() < options
+        };
+        [
+            (count(&lacks_options), format!("have fewer than {options} options, because the bank's pool holds only {}. Add questions, or lower --options", self.pool.len())),
+            (count(&|entry| entry.question.options.len() > options), format!("have more than {options} options of their own, and keep them all")),
+            (count(&|entry| entry.demonstrations.len() < shots), format!("have fewer than {shots} demonstrations. Give --train a larger bank")),
+            (
+                count(&|entry| refers_to_other_options(&entry.question.answer)),
+                "have an answer such as \"All of the above\", which loses its meaning once options are added or shuffled".to_owned(),
+            ),
+        ]
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} of {} questions {what}", self.entries.len()))
+        .collect()
+    }
+}
+
+/// The positions of the questions to ask. Each draws its own lot, so a larger limit holds a smaller.
+fn sample(questions: &[Question], settings: &Settings) -> Vec<usize> {
+    let lot = |(position, question): (usize, &Question)| {
+        (Draws::new(settings.seed, "sample", &question.id).word(), position)
+    };
+    let mut lots: Vec<(u64, usize)> = questions.par_iter().enumerate().map(lot).collect();
+    lots.sort_unstable();
+    lots.into_iter()
+        .map(|(_, position)| position)
+        .take(settings.limit.unwrap_or(usize::MAX))
+        .collect()
+}
+
+/// The training questions that are used, and each sampled question's indices into them.
+fn demonstrations(
+    sample: &[usize],
+    questions: &[Question],
+    training: &[Question],
+    taxonomy: &Taxonomy,
+    settings: &Settings,
+) -> (Vec<Question>, Vec<Vec<usize>>) {
+    if settings.shots == 0 {
+        return (Vec::new(), vec![Vec::new(); sample.len()]);
+    }
+    let chooser = Chooser::new(training, taxonomy);
+    let mut chosen: Vec<Vec<usize>> =
+        sample.par_iter().map(|&position| chooser.choose(&questions[position], settings)).collect();
+    let mut used = Vec::new();
+    let mut places = HashMap::new();
+    for index in chosen.iter_mut().flatten() {
+        *index = *places.entry(*index).or_insert_with(|| {
+            used.push(training[*index].clone());
+            used.len() - 1
+        });
+    }
+    (used, chosen)
+}
+
+fn unplaced_labels(labels: &BTreeSet<&str>, taxonomy: &Taxonomy) -> Option<String> {
+    let unplaced: Vec<&str> = labels
+        .iter()
+        .copied()
+        .filter(|label| !taxonomy.is_empty() && !taxonomy.knows(label))
+        .collect();
+    let (count, total, example) = (unplaced.len(), labels.len(), unplaced.first()?);
+    Some(format!(
+        "{count} of {total} labels, such as \"{example}\", are not in the taxonomy, and are reported on their own. Check that it is the bank's"
+    ))
+}
+
+/// A template that ignores a setting would make the run's record of its settings false.
+fn check_template(prompts: &Prompts, settings: &Settings) -> Result<(), PlanError> {
+    let options = ["101".to_owned(), "202".to_owned()];
+    let example = Question {
+        id: String::new(),
+        question: "303".to_owned(),
+        options: vec!["4".to_owned(), "5".to_owned()],
+        answer: "4".to_owned(),
+        labels: Vec::new(),
+    };
+    let examples = Vec::from_iter(
+        (settings.shots > 0).then(|| Shown::demonstration(&example, settings.layout)),
+    );
+    let prompt = prompts.render("606", &options, &examples, settings)?;
+    let needs = [
+        (true, "606", "the question", "Add {{ question }}"),
+        (
+            settings.layout == Layout::Listed,
+            "202",
+            "the options",
+            "Add {{ options | join(\"\\n\") }}, or use --layout cloze",
+        ),
+        (
+            settings.shots > 0,
+            "303",
+            "the demonstrations",
+            "Add a loop over them, or leave --shots out",
+        ),
+    ];
+    match needs.into_iter().find(|(needed, mark, ..)| *needed && !prompt.contains(mark)) {
+        Some((_, _, missing, remedy)) => {
+            let template = prompts.templates().map(|template| &*template.name).collect();
+            Err(PlanError::Incomplete { template, missing, remedy })
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,63 @@
+use serde::{Deserialize, Serialize};
+use viva_model::{Likelihood, is_chinese};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    /// How many options each question should have, its own included.
+    pub options: usize,
+    pub shots: usize,
+    pub layout: Layout,
+    pub score: Scoring,
+    /// `None` follows each question.
+    pub language: Option<Language>,
+    /// A model that has a chat template is given it.
+    pub chat_template: bool,
+    pub seed: u64,
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Layout {
+    Listed,
+    Cloze,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scoring {
+    Sum,
+    Mean,
+}
+
+impl Scoring {
+    pub(super) fn of(self, likelihood: &Likelihood) -> f64 {
+        match self {
+            Self::Sum => likelihood.logprob,
+            Self::Mean => likelihood.logprob / likelihood.tokens.max(1) as f64,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Language {
+    #[serde(rename = "en")]
+    English,
+    #[serde(rename = "zh")]
+    Chinese,
+}
+
+impl Language {
+    /// Compares Chinese characters with Latin words, so that neither a quoted name nor a
+    /// formula decides it. LaTeX commands are not words.
+    pub(super) fn of(question: &str) -> Self {
+        let chinese = question
+            .chars()
+            .filter(|&character| is_chinese(character) && character.is_alphabetic())
+            .count();
+        let runs =
+            question.split(|character: char| !character.is_ascii_alphabetic() && character != '\\');
+        let words = runs.filter(|run| run.len() > 1 && !run.contains('\\')).count();
+        if chinese > words { Self::Chinese } else { Self::English }
+    }
+}

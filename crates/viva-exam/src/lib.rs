@@ -1,0 +1,10 @@
+//! Question banks, and the exam that ranks each question's options by probability.
+
+mod bank;
+mod exam;
+mod taxonomy;
+mod wording;
+
+pub use bank::{AnswerFormat, Bank, BankError, BankReader, Problem, Question, starter_bank};
+pub use exam::{Exam, Language, Layout, Material, PlanError, Scoring, Settings, Template};
+pub use taxonomy::{Taxonomy, TaxonomyError};

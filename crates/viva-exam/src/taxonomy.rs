@@ -1,0 +1,149 @@
+//! A tree of labels. A label's score covers every question that carries it or one below it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+use viva_files::{Cell, FileError, Source, parse_json};
+
+use crate::wording::folded;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TaxonomyError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(r#"{file}: {cause}. A taxonomy is JSON such as {{"Science": {{"Physics": ["Optics", "Acoustics"]}}}}"#)]
+    Invalid { file: String, cause: String },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<Vec<String>>", into = "Vec<Vec<String>>")]
+pub struct Taxonomy {
+    /// Each entry's names from the top down, parents before their children.
+    paths: Vec<Vec<String>>,
+    /// One name can stand in several places.
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+/// A slice of a report.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Group {
+    pub dimension: Dimension,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Dimension {
+    All,
+    Level(usize),
+    /// Labels that have no place in a taxonomy.
+    Label,
+}
+
+impl std::fmt::Display for Dimension {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::All => formatter.write_str(viva_run::ALL),
+            Self::Level(level) => write!(formatter, "level {level}"),
+            Self::Label => formatter.write_str("label"),
+        }
+    }
+}
+
+fn key(label: &str) -> String {
+    folded(label.trim()).replace('_', " ")
+}
+
+impl From<Vec<Vec<String>>> for Taxonomy {
+    fn from(paths: Vec<Vec<String>>) -> Self {
+        let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
+        for (index, path) in paths.iter().enumerate() {
+            if let Some(name) = path.last() {
+                by_name.entry(key(name)).or_default().push(index);
+            }
+        }
+        Self { paths, by_name }
+    }
+}
+
+impl From<Taxonomy> for Vec<Vec<String>> {
+    fn from(taxonomy: Taxonomy) -> Self {
+        taxonomy.paths
+    }
+}
+
+impl Taxonomy {
+    pub fn read(source: Source) -> Result<Self, TaxonomyError> {
+        let file = source.name().to_owned();
+        let invalid = |cause: String| TaxonomyError::Invalid { file: file.clone(), cause };
+        let tree =
+            parse_json(&source.into_text(None)?).map_err(|error| invalid(error.to_string()))?;
+        let mut paths = BTreeSet::new();
+        collect(&tree, &[], &mut paths);
+        if paths.is_empty() {
+            return Err(invalid("it names no label".to_owned()));
+        }
+        Ok(Self::from(Vec::from_iter(paths)))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.paths.is_empty()
+    }
+
+    pub(crate) fn categories(&self) -> impl Iterator<Item = &str> {
+        self.paths.iter().filter(|path| path.len() == 1).map(|path| path[0].as_str())
+    }
+
+    pub(crate) fn knows(&self, label: &str) -> bool {
+        self.by_name.contains_key(&key(label))
+    }
+
+    /// Every group that a question with these labels counts towards.
+    pub(crate) fn groups(&self, labels: &[String]) -> BTreeSet<Group> {
+        let keys: Vec<String> = labels.iter().map(|label| key(label)).collect();
+        let mut groups = BTreeSet::new();
+        for (label, label_key) in labels.iter().zip(&keys) {
+            let Some(places) = self.by_name.get(label_key) else {
+                groups.insert(Group { dimension: Dimension::Label, name: label.clone() });
+                continue;
+            };
+            // Of a name's places, those count that the question's other labels bear out best.
+            let doubt = |path: &[String]| {
+                let absent = |name: &String| !keys.contains(&key(name));
+                (absent(&path[0]), path.iter().filter(|name| absent(name)).count())
+            };
+            let paths = || places.iter().map(|&place| &self.paths[place]);
+            let least = paths().map(|path| doubt(path)).min();
+            for path in paths().filter(|path| Some(doubt(path)) == least) {
+                groups.extend((1..=path.len()).map(|level| self.group_at(&path[..level])));
+            }
+        }
+        groups
+    }
+
+    /// Namesakes on one level are told apart by their parents.
+    fn group_at(&self, path: &[String]) -> Group {
+        let name = &path[path.len() - 1];
+        let places = self.by_name.get(&key(name)).into_iter().flatten();
+        let namesakes = places.filter(|&&place| self.paths[place].len() == path.len()).count();
+        let name = if namesakes > 1 {
+            path[path.len().saturating_sub(2)..].join(" / ")
+        } else {
+            name.clone()
+        };
+        Group { dimension: Dimension::Level(path.len()), name }
+    }
+}
+
+fn collect(tree: &Cell, parent: &[String], paths: &mut BTreeSet<Vec<String>>) {
+    let below = |name: &str| [parent, &[name.trim().to_owned()]].concat();
+    match tree {
+        Cell::List(entries) => entries.iter().for_each(|entry| collect(entry, parent, paths)),
+        Cell::Map(entries) => {
+            for (name, children) in entries {
+                paths.insert(below(name));
+                collect(children, &below(name), paths);
+            }
+        }
+        leaf => paths.extend(leaf.text().filter(|name| !name.is_empty()).map(below)),
+    }
+}

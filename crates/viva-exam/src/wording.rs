@@ -1,0 +1,113 @@
+//! What can be told from an option's words alone.
+
+use std::sync::LazyLock;
+
+use regex::RegexSet;
+use unicode_normalization::UnicodeNormalization;
+
+/// Lower case, with full-width and other compatibility forms made plain.
+pub(crate) fn folded(text: &str) -> String {
+    // Most text needs no normalising, and the tables are slow.
+    if text
+        .chars()
+        .all(|character| character.is_ascii() || ('\u{4e00}'..='\u{9fff}').contains(&character))
+    {
+        text.to_ascii_lowercase()
+    } else {
+        text.nfkc().flat_map(char::to_lowercase).collect()
+    }
+}
+
+/// What is left of a text without case, spacing, quotation marks, a leading "the" and a final stop.
+///
+/// Stored runs draw their options by this, so it must never change.
+pub(crate) fn normalised(text: &str) -> String {
+    let folded = folded(text);
+    let is_quote = |character: char| "\"'“”‘’《》「」".contains(character);
+    let bare = folded
+        .trim_start_matches(|character: char| is_quote(character) || character.is_whitespace());
+    let mut kept: String = bare
+        .strip_prefix("the ")
+        .unwrap_or(bare)
+        .chars()
+        .filter(|&character| !is_quote(character) && !character.is_whitespace())
+        .collect();
+    kept.truncate(kept.trim_end_matches(['.', '。', ',', ';']).len());
+    kept
+}
+
+/// The text with its line breaks turned into spaces.
+pub(crate) fn on_one_line(text: &str) -> String {
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// Options that point at their question's other options.
+const ABOUT_OPTIONS: &[&str] = &[
+    r"(?i)\b(all|none|any|both|neither|either|each|some|one|two|three|four)( (two|three|four))?( of)?( the)? (above|below|foregoing|preceding)\b($|[.,]| (is|are|answers?|options?|choices?|statements?)\b)",
+    r"(?i)\b(of the above|the above (is|are|answers?|options?|choices?|statements?))\b",
+    r"(?i)^(all|none|both|neither|any|either)( (two|three|four))?( of)?( (the|these|those|them))?( (other|listed|given))?( (options?|answers?|choices?|statements?))?( (is|are))?( (correct|right|true|wrong|false|incorrect|possible|apply|applies))?\.?$",
+    r"^((?i:both|either|neither|only|options?|answers?|choices?) )*\(?[A-H]\)?(\s*(,? (?i:and|or|nor) |[,&、，和与及或])\s*\(?[A-H]\)?)+( (?i:only|both|are|is|correct|true|right|wrong))*\.?$",
+    r"^(选项)?[A-H]\s*([、，,和与及或+]\s*[A-H]\s*)+(两|三)?(项|者|个)?(选项)?(都|均|皆)",
+    r"^(除.{1,12}外[，,]?)?(以上|上述|前述)(都|均|皆|全|所有|各|任|选项|答案|说法|[两二三四几][项者种个点])",
+    r"^(以上|上述|前述).{0,6}(都|均|皆)",
+    r"(所有|全部)(的)?(以上|上述|选项|答案)",
+    r"^(全部|所有|[两二三四][者项个])?(都|均|皆|全)(不)?(是|对|正确|错|错误|可以|可|有|有可能|包括|包含)。?$",
+];
+
+/// Options that point at numbered statements in their question.
+const ABOUT_STATEMENTS: &[&str] = &[
+    r"^([A-H][.、．]\s*)?(只有|仅)?[①-⑳⑴-⒇㈠-㈩][①-⑳⑴-⒇㈠-㈩\s\p{P}\p{S}和与及或]*$",
+    r"^([(（]\d[)）][\s,、，]*(and )?){2,}$",
+    r"^((?i:both|only|neither|statements?) )*(I{1,3}|IV|V)(\s*(,? (?i:and|or|nor) |[,、，和])\s*(I{1,3}|IV|V))+( (?i:only))?\.?$",
+    r"^((?i:only|statement) (I{1,3}|IV|V)|(I{1,3}|IV|V) (?i:only))\.?$",
+    r"^((?i:both|only|statements) \d(,? (and )?\d)*|\d(,? (and )?\d)* (?i:only))\.?$",
+];
+
+#[expect(clippy::expect_used, reason = "the patterns are constants, and tested")]
+fn compiled(patterns: &[&str]) -> RegexSet {
+    // Unicode word boundaries would take the fast matcher away from all Chinese text.
+    RegexSet::new(patterns.iter().map(|pattern| pattern.replace(r"\b", r"(?-u:\b)")))
+        .expect("valid patterns")
+}
+
+/// Such as "All of the above" or "Both A and B".
+pub(crate) fn refers_to_other_options(option: &str) -> bool {
+    static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| compiled(ABOUT_OPTIONS));
+    PATTERNS.is_match(option)
+}
+
+/// Whether an option means nothing away from its question.
+pub(crate) fn needs_its_question(option: &str) -> bool {
+    static PATTERNS: LazyLock<RegexSet> =
+        LazyLock::new(|| compiled(&[ABOUT_OPTIONS, ABOUT_STATEMENTS].concat()));
+    PATTERNS.is_match(option)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_that_lean_on_their_question_are_recognised() {
+        let leaning = "All of the above|All the above|none of the above is true.|None of these|All options are|Both A and B|\
+            Both A and B are correct|A, B and C|Neither|All three of the above|The above answers are correct|I and III only|II only|\
+            1 and 2 only|以上都对|以上说法都不正确|所有上述内容|所有选项都是。|A和C|A、B两项都正确|都正确|①③④|① ② ③|A、①②③④|(1)(3)";
+        for option in leaning.split('|') {
+            assert!(needs_its_question(option), "{option}");
+        }
+        let standing = "Slightly above average|Both oral and written|All living cells|A + B → C|B cell|C++|Vitamin A and B|1,000|\
+            Henry V|0.50|NA|都江堰|由两种以上兵种组成的编队|价格和数量都会上升|①号染色体异常|Temperatures all above zero";
+        for option in standing.split('|') {
+            assert!(!needs_its_question(option), "{option}");
+        }
+    }
+
+    #[test]
+    fn spellings_of_one_option_normalise_alike() {
+        assert_eq!(normalised("The Tang  Dynasty."), normalised("tang dynasty"));
+        assert_eq!(normalised("《本草纲目》。"), normalised("本草纲目"));
+        assert_eq!(normalised("ＤＮＡ"), normalised("DNA"));
+        assert_ne!(normalised("-1"), normalised("1"));
+        assert_ne!(normalised("1.5"), normalised("15"));
+    }
+}

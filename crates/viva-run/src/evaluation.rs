@@ -1,0 +1,120 @@
+//! The one abstraction: plan, attempt, summarise.
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use viva_model::ModelError;
+
+use crate::models::{Models, Usage};
+use crate::report::{Metric, Reference};
+use crate::store::{Records, StoreError};
+
+/// An evaluation is a value: its settings, and all that it needs of its input files. It is
+/// stored with its run, so resuming and reporting never read those files again.
+#[async_trait]
+pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
+    const KIND: &'static str;
+    /// The version of the stored form of `Self` and its records.
+    const VERSION: u32;
+    /// The fields of [`Self::Outcome`] that a spreadsheet should show.
+    const COLUMNS: &'static [&'static str];
+
+    type Task: Serialize + DeserializeOwned + Send + Sync;
+    /// Serialises as an object.
+    type Outcome: Serialize + DeserializeOwned + Send;
+
+    /// How many final measurements a whole run makes.
+    fn measurements(&self) -> u64;
+
+    /// Plans stage `number`, from 0, or `None` after the last. The same records of earlier
+    /// stages must give the same items.
+    fn plan(
+        &self,
+        number: usize,
+        earlier: Records<'_, Self::Outcome>,
+    ) -> Result<Option<Stage<'_, Self::Task>>, StoreError>;
+
+    /// An error stops the run and leaves the item to be attempted again.
+    async fn attempt(
+        &self,
+        task: Self::Task,
+        models: &Models<'_>,
+    ) -> Result<Attempt<Self::Outcome>, ModelError>;
+
+    /// A pure function of the records, which come in order of stage and position.
+    fn summarise(&self, records: impl Iterator<Item = Record<Self::Outcome>>) -> Summary;
+}
+
+pub struct Stage<'a, T> {
+    pub title: String,
+    /// Loaded for this stage, and let go after it.
+    pub models: Vec<String>,
+    /// Its records are final measurements, not material for a later stage.
+    pub measures: bool,
+    pub len: u64,
+    /// Made as they are needed, in the order in which they should run.
+    pub items: Box<dyn Iterator<Item = Item<T>> + 'a>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Item<T> {
+    /// The same in every run that has this item.
+    pub id: String,
+    pub subject: String,
+    /// Unique within the stage; orders its records.
+    pub position: u32,
+    pub task: T,
+}
+
+pub struct Attempt<O> {
+    pub outcome: O,
+    pub unscored: Option<Unscored>,
+}
+
+/// A failure of the harness, which is never a score.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unscored {
+    /// One word that such failures share.
+    pub reason: String,
+    pub detail: String,
+}
+
+impl TryFrom<ModelError> for Unscored {
+    type Error = ModelError;
+
+    /// Gives the error back if it concerns the model, not the item.
+    fn try_from(error: ModelError) -> Result<Self, ModelError> {
+        let reason = match error {
+            ModelError::Overflow { .. } => "overflow",
+            ModelError::Unanswerable(_) => "unanswerable",
+            ModelError::Unavailable(_) => return Err(error),
+        };
+        Ok(Self { reason: reason.to_owned(), detail: error.to_string() })
+    }
+}
+
+/// What became of one item. It serialises as a line of the JSON export.
+#[derive(Serialize)]
+pub struct Record<O> {
+    pub id: String,
+    pub subject: String,
+    #[serde(flatten)]
+    pub outcome: O,
+    pub unscored: Option<Unscored>,
+    #[serde(skip)]
+    pub stage: usize,
+    #[serde(skip)]
+    pub position: u32,
+    #[serde(skip)]
+    pub is_measurement: bool,
+    #[serde(skip)]
+    pub usage: Vec<Usage>,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    /// The first metric's name is the headline.
+    pub metrics: Vec<Metric>,
+    pub references: Vec<Reference>,
+    pub warnings: Vec<String>,
+}

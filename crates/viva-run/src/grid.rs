@@ -1,0 +1,174 @@
+//! A report as tables of text, for the terminal and for Markdown alike.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+
+use crate::report::{ALL, Better, Metric, Reference, Report};
+
+/// How many groups a brief table shows.
+const BRIEF_GROUPS: usize = 15;
+
+pub struct Grid {
+    pub title: String,
+    pub header: Vec<String>,
+    /// The first so many columns hold names; the rest hold numbers.
+    pub name_columns: usize,
+    pub rows: Vec<Vec<String>>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// The largest groups of the first dimension.
+    Brief,
+    Full,
+}
+
+/// Every overall figure, then the headline metric by group.
+pub fn grids(report: &Report, detail: Detail) -> Vec<Grid> {
+    let Some(headline) = report.metrics.first() else { return Vec::new() };
+    let subjects = distinct(report.metrics.iter().map(|metric| &metric.subject));
+    let several = subjects.len() > 1;
+
+    let overall =
+        gathered(report.metrics.iter().filter(|metric| metric.dimension == ALL), |metric| {
+            metric.name
+        });
+    let name = |metric: &Metric| match metric.better {
+        Better::Higher => metric.name.to_owned(),
+        Better::Lower => format!("{} (lower is better)", metric.name),
+    };
+    let methods = distinct(report.metrics.iter().map(|metric| metric.method)).join(" and ");
+    let title = format!("{}, by {methods}", if several { "Overall" } else { &headline.subject });
+    let mut grids = vec![grid(title, ["metric", "value"], &overall, name, several, &[])];
+
+    let by_group = || {
+        report
+            .metrics
+            .iter()
+            .filter(|metric| metric.dimension != ALL && metric.name == headline.name)
+    };
+    let dimensions = distinct(by_group().map(|metric| &metric.dimension));
+    let mut left_out = 0;
+    for (index, &dimension) in dimensions.iter().enumerate() {
+        let mut groups =
+            gathered(by_group().filter(|metric| &metric.dimension == dimension), |metric| {
+                &metric.group
+            });
+        groups.sort_by_key(|group| {
+            Reverse(group.iter().map(|metric| metric.n + metric.unscored).max())
+        });
+        let shown = match detail {
+            Detail::Full => groups.len(),
+            Detail::Brief if index == 0 => groups.len().min(BRIEF_GROUPS),
+            Detail::Brief => 0,
+        };
+        left_out += groups.len() - shown;
+        if shown > 0 {
+            let title = format!("By {dimension}");
+            grids.push(grid(
+                title,
+                ["group", headline.name],
+                &groups[..shown],
+                |metric| metric.group.clone(),
+                several,
+                &report.references,
+            ));
+        }
+    }
+    if let Some(last) = grids.last_mut().filter(|_| left_out > 0) {
+        last.notes
+            .push(format!("For {left_out} more groups: viva show {} --all-groups", report.run));
+    }
+    grids
+}
+
+fn grid(
+    title: String,
+    [key, value]: [&str; 2],
+    blocks: &[Vec<&Metric>],
+    label: impl Fn(&Metric) -> String,
+    several: bool,
+    references: &[Reference],
+) -> Grid {
+    let metrics = || blocks.iter().flatten();
+    let beside = |metric: &Metric, reference: &Reference| {
+        reference.dimension == metric.dimension && reference.group == metric.group
+    };
+    let references: Vec<_> = references
+        .iter()
+        .filter(|reference| metrics().any(|metric| beside(metric, reference)))
+        .collect();
+    let reference_names = distinct(references.iter().map(|reference| reference.name));
+    let has_chance = metrics().any(|metric| metric.chance.is_some());
+    let has_unscored = metrics().any(|metric| metric.unscored > 0);
+
+    let mut header = vec![key];
+    header.extend(several.then_some("model"));
+    header.extend([value, "95% interval"]);
+    header.extend(has_chance.then_some("chance"));
+    header.push("n");
+    header.extend(if has_unscored { &["unscored", "could make it"][..] } else { &[] });
+    header.extend(&reference_names);
+
+    let row = |(index, metric): (usize, &&Metric)| {
+        // The figures of one row share their number of decimals.
+        let decimals =
+            if metric.high.or(metric.chance).is_some_and(|size| size.abs() > 1.0) { 2 } else { 3 };
+        let number = |value: Option<f64>| {
+            value.map_or_else(|| "-".to_owned(), |value| format!("{value:.decimals$}"))
+        };
+        let range = |ends: Option<(f64, f64)>| {
+            ends.map_or_else(
+                || "-".to_owned(),
+                |(low, high)| format!("{low:.decimals$} to {high:.decimals$}"),
+            )
+        };
+        let mut row = vec![if index == 0 { label(metric) } else { String::new() }];
+        row.extend(several.then(|| metric.subject.clone()));
+        row.extend([number(metric.value), range(metric.low.zip(metric.high))]);
+        row.extend(has_chance.then(|| number(metric.chance)));
+        row.push(metric.n.to_string());
+        if has_unscored {
+            row.extend([metric.unscored.to_string(), range(metric.unscored_range.map(Into::into))]);
+        }
+        for name in &reference_names {
+            let found = references.iter().find(|reference| {
+                index == 0 && reference.name == *name && beside(metric, reference)
+            });
+            row.push(found.map(|reference| number(Some(reference.value))).unwrap_or_default());
+        }
+        row
+    };
+    Grid {
+        title,
+        header: header.into_iter().map(str::to_owned).collect(),
+        name_columns: 1 + usize::from(several),
+        rows: blocks.iter().flat_map(|block| block.iter().enumerate().map(row)).collect(),
+        notes: distinct(references.iter().map(|reference| reference.note))
+            .into_iter()
+            .map(str::to_owned)
+            .collect(),
+    }
+}
+
+fn distinct<T: Copy + Eq + Hash>(values: impl Iterator<Item = T>) -> Vec<T> {
+    let mut seen = HashSet::new();
+    values.filter(|&value| seen.insert(value)).collect()
+}
+
+/// Metrics with equal keys together, in order of first appearance.
+fn gathered<'a, K: Eq + Hash>(
+    metrics: impl Iterator<Item = &'a Metric>,
+    key: impl Fn(&'a Metric) -> K,
+) -> Vec<Vec<&'a Metric>> {
+    let mut places = HashMap::new();
+    let mut blocks: Vec<Vec<&Metric>> = Vec::new();
+    for metric in metrics {
+        let place = *places.entry(key(metric)).or_insert(blocks.len());
+        blocks.resize_with(blocks.len().max(place + 1), Vec::new);
+        blocks[place].push(metric);
+    }
+    blocks
+}

@@ -1,0 +1,164 @@
+//! The one shape in which every evaluation gives its figures.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::evaluation::Evaluation;
+use crate::models::Usage;
+use crate::store::{Provenance, Run, Store, StoreError};
+
+pub const REPORT_VERSION: u32 = 1;
+/// The dimension and the group of an overall figure.
+pub const ALL: &str = "all";
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub version: u32,
+    pub run: String,
+    pub name: Option<String>,
+    pub tags: Vec<String>,
+    pub kind: String,
+    pub status: Status,
+    pub counts: Counts,
+    pub metrics: Vec<Metric>,
+    pub references: Vec<Reference>,
+    pub usage: Vec<Usage>,
+    pub warnings: Vec<String>,
+    pub provenance: Provenance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Running,
+    Stopped,
+    Complete,
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Running => "running",
+            Self::Stopped => "stopped",
+            Self::Complete => "complete",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Counts {
+    pub items: u64,
+    pub scored: u64,
+    pub unscored: u64,
+    /// Input rows that were refused.
+    pub rejected: u64,
+}
+
+impl std::fmt::Display for Counts {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            formatter,
+            "{} of {} items scored, {} unscored",
+            self.scored, self.items, self.unscored
+        )?;
+        if self.rejected > 0 {
+            write!(formatter, "; input rows rejected: {}", self.rejected)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Metric {
+    pub name: &'static str,
+    pub subject: String,
+    pub dimension: String,
+    pub group: String,
+    pub value: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub n: u64,
+    pub unscored: u64,
+    /// The least and the greatest that `value` could be if the unscored items had scores.
+    pub unscored_range: Option<[f64; 2]>,
+    /// What guessing would give.
+    pub chance: Option<f64>,
+    pub better: Better,
+    pub method: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Better {
+    Higher,
+    Lower,
+}
+
+/// A published figure shown beside a group for context. It is not a measurement of this run.
+#[derive(Clone, Debug, Serialize)]
+pub struct Reference {
+    pub name: &'static str,
+    pub dimension: String,
+    pub group: String,
+    pub value: f64,
+    /// Where it comes from, and how far it can be compared.
+    pub note: &'static str,
+}
+
+pub fn report<E: Evaluation>(
+    store: &Store,
+    run: &Run,
+    evaluation: &E,
+) -> Result<Report, StoreError> {
+    let mut counts = Counts { items: run.items, rejected: run.rejected, ..Counts::default() };
+    let mut usage = Vec::new();
+    let mut unscored = BTreeMap::new();
+    let mut failure = None;
+    // Asked first, so that a run which finishes meanwhile is not called complete on part of it.
+    let status = store.status(&run.id)?;
+    let records = store
+        .records::<E::Outcome>(&run.id)
+        .map_while(|record| record.map_err(|error| failure = Some(error)).ok());
+    let summary = evaluation.summarise(records.inspect(|record| {
+        record.usage.iter().for_each(|used| used.clone().add_to(&mut usage));
+        counts.scored += u64::from(record.is_measurement && record.unscored.is_none());
+        if let Some(cause) = record.unscored.as_ref().filter(|_| record.is_measurement) {
+            counts.unscored += 1;
+            let example = || (0, format!("{}: {}", record.id, cause.detail));
+            unscored
+                .entry((record.subject.clone(), cause.reason.clone()))
+                .or_insert_with(example)
+                .0 += 1;
+        }
+    }));
+    if let Some(error) = failure {
+        return Err(error);
+    }
+
+    let mut warnings = run.warnings.clone();
+    for ((subject, reason), (count, example)) in unscored {
+        warnings.push(format!("{subject}: {count} unscored ({reason}) and left out of the figures; for example {example}"));
+    }
+    warnings.extend(summary.warnings);
+    if status != Status::Complete {
+        warnings.push(format!(
+            "the run is {status}, so its figures cover {} of {} items",
+            counts.scored, counts.items
+        ));
+    }
+    Ok(Report {
+        version: REPORT_VERSION,
+        run: run.id.clone(),
+        name: run.name.clone(),
+        tags: run.tags.clone(),
+        kind: run.kind.clone(),
+        status,
+        counts,
+        metrics: summary.metrics,
+        references: summary.references,
+        usage,
+        warnings,
+        provenance: run.provenance.clone(),
+    })
+}

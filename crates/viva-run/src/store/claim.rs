@@ -1,0 +1,72 @@
+//! Who is running a run. The operating system frees a file's lock however its holder dies, so a
+//! killed run never looks alive.
+
+use std::fs::{self, File, TryLockError};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Store, StoreError};
+use crate::report::Status;
+
+/// The sole right to add to a run, for as long as this lives.
+pub struct Claim {
+    run: String,
+    _lock: File,
+}
+
+impl Claim {
+    pub fn run(&self) -> &str {
+        &self.run
+    }
+}
+
+impl Store {
+    pub fn claim(&self, run: &str) -> Result<Claim, StoreError> {
+        self.attempt(|| {
+            let path = self.lock_path(run);
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            let lock = File::create(path)?;
+            // Whoever asks for the run's status holds the lock for an instant.
+            for _ in 0..20 {
+                match lock.try_lock() {
+                    Ok(()) => return Ok(Claim { run: run.to_owned(), _lock: lock }),
+                    Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(25)),
+                    Err(TryLockError::Error(error)) => return Err(error.into()),
+                }
+            }
+            Err(StoreError::Running(run.to_owned()).into())
+        })
+    }
+
+    pub fn status(&self, run: &str) -> Result<Status, StoreError> {
+        let is_held = File::open(self.lock_path(run))
+            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)));
+        let is_complete = self.attempt(|| {
+            Ok(self.connection.query_row(
+                "SELECT complete FROM runs WHERE id = ?",
+                [run],
+                |row| row.get(0),
+            )?)
+        })?;
+        Ok(match (is_complete, is_held) {
+            (true, _) => Status::Complete,
+            (false, true) => Status::Running,
+            (false, false) => Status::Stopped,
+        })
+    }
+
+    pub(crate) fn mark_complete(&self, claim: &Claim) -> Result<(), StoreError> {
+        self.attempt(|| {
+            Ok(self
+                .connection
+                .execute("UPDATE runs SET complete = 1 WHERE id = ?", [claim.run()])?)
+        })?;
+        let _ = fs::remove_file(self.lock_path(claim.run()));
+        Ok(())
+    }
+
+    fn lock_path(&self, run: &str) -> PathBuf {
+        let name: String = run.chars().filter(char::is_ascii_alphanumeric).collect();
+        self.folder.join("locks").join(name)
+    }
+}

@@ -1,0 +1,114 @@
+//! A folder with one SQLite database, which any number of processes can share.
+
+mod claim;
+mod error;
+mod records;
+mod runs;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+
+pub use self::claim::Claim;
+use self::error::Fault;
+pub use self::error::StoreError;
+pub use self::records::Records;
+pub use self::runs::{Input, NewRun, Provenance, Run};
+
+const DATABASE: &str = "viva.db";
+const VERSION: u32 = 1;
+/// "Viva", in SQLite's header.
+const APPLICATION_ID: u32 = 0x5669_7661;
+/// How long to wait for another process's write.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Store {
+    folder: PathBuf,
+    connection: Connection,
+}
+
+impl Store {
+    /// Opens the store in `folder`, and creates it if need be.
+    pub fn create(folder: &Path) -> Result<Self, StoreError> {
+        let create = || {
+            if !folder.exists() {
+                fs::create_dir_all(folder)?;
+                fs::write(folder.join(".gitignore"), "*\n")?;
+            }
+            Self::connect(folder, Connection::open(folder.join(DATABASE))?)
+        };
+        create().map_err(|fault| fault.in_store(folder.to_owned()))
+    }
+
+    /// Opens the store in `folder`. One that does not exist reads as empty, and is not created.
+    pub fn open(folder: &Path) -> Result<Self, StoreError> {
+        if folder.join(DATABASE).exists() || folder.is_file() {
+            return Self::create(folder);
+        }
+        let empty = || Self::connect(folder, Connection::open_in_memory()?);
+        empty().map_err(|fault| fault.in_store(folder.to_owned()))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn connect(folder: &Path, connection: Connection) -> Result<Self, Fault> {
+        connection.busy_timeout(PATIENCE)?;
+        let store = Self { folder: folder.to_owned(), connection };
+        if store.is_blank()? {
+            store.switch_to_write_ahead_log()?;
+            let transaction = store.write()?;
+            if store.is_blank()? {
+                transaction.execute_batch(include_str!("schema.sql"))?;
+                transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+                transaction.pragma_update(None, "user_version", VERSION)?;
+            }
+            transaction.commit()?;
+        }
+        // A killed process loses nothing, and a power cut at most the last records.
+        store.connection.pragma_update(None, "synchronous", "NORMAL")?;
+        Ok(store)
+    }
+
+    /// Refuses a database that is neither blank nor one that this version can read.
+    fn is_blank(&self) -> Result<bool, Fault> {
+        let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+                      FROM pragma_application_id, pragma_user_version";
+        match self.connection.query_row(header, [], |row| <(u32, u32, u32)>::try_from(row))? {
+            (0, 0, 0) => Ok(true),
+            (APPLICATION_ID, VERSION, _) => Ok(false),
+            (APPLICATION_ID, found, _) if found > VERSION => {
+                let what = format!("the store {}", self.folder.display());
+                Err(StoreError::Newer { what, found, known: VERSION }.into())
+            }
+            _ => Err(Fault::Content("its database belongs to another program")),
+        }
+    }
+
+    /// SQLite does not wait for this switch as it waits for other writes.
+    fn switch_to_write_ahead_log(&self) -> Result<(), Fault> {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            match self.connection.pragma_update(None, "journal_mode", "WAL") {
+                Err(error)
+                    if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                        && Instant::now() < deadline =>
+                {
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
+    }
+
+    fn write(&self) -> rusqlite::Result<Transaction<'_>> {
+        Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
+    }
+
+    fn attempt<T>(&self, work: impl FnOnce() -> Result<T, Fault>) -> Result<T, StoreError> {
+        work().map_err(|fault| fault.in_store(self.folder.clone()))
+    }
+}

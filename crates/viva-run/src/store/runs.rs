@@ -1,0 +1,169 @@
+//! Runs: creating them, finding them, and loading their evaluations.
+
+use std::io::{BufReader, BufWriter};
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use viva_stats::Draws;
+
+use super::{Claim, Fault, Store, StoreError};
+use crate::evaluation::Evaluation;
+
+/// What produced a run. Never a key.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Provenance {
+    /// Viva's version.
+    pub viva: String,
+    pub settings: Value,
+    pub inputs: Vec<Input>,
+    /// Each has a `name`; the rest is for whoever loads the model.
+    pub models: Vec<Value>,
+}
+
+/// A file or a prompt that went into a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Input {
+    pub role: String,
+    pub name: String,
+    pub sha256: String,
+}
+
+#[derive(Default)]
+pub struct NewRun {
+    pub name: Option<String>,
+    pub tags: Vec<String>,
+    pub rejected: u64,
+    /// What was found while planning.
+    pub warnings: Vec<String>,
+    pub provenance: Provenance,
+}
+
+pub struct Run {
+    pub id: String,
+    pub name: Option<String>,
+    pub tags: Vec<String>,
+    pub kind: String,
+    version: u32,
+    pub created: Timestamp,
+    pub items: u64,
+    pub rejected: u64,
+    pub warnings: Vec<String>,
+    pub provenance: Provenance,
+}
+
+impl Run {
+    fn from_row(row: &Row<'_>) -> Result<Self, Fault> {
+        let text = |column| row.get::<_, String>(column);
+        let count = |column| row.get::<_, i64>(column).map(i64::unsigned_abs);
+        Ok(Self {
+            id: text("id")?,
+            name: row.get("name")?,
+            tags: serde_json::from_str(&text("tags")?)?,
+            kind: text("kind")?,
+            version: row.get("version")?,
+            created: text("created")?
+                .parse()
+                .map_err(|_| Fault::Content("a run's date is unreadable"))?,
+            items: count("items")?,
+            rejected: count("rejected")?,
+            warnings: serde_json::from_str(&text("warnings")?)?,
+            provenance: serde_json::from_str(&text("provenance")?)?,
+        })
+    }
+}
+
+impl Store {
+    /// Stores a run with its evaluation, and claims it.
+    pub fn start<E: Evaluation>(&self, run: &NewRun, evaluation: &E) -> Result<Claim, StoreError> {
+        self.attempt(|| {
+            let mut packer = BufWriter::with_capacity(1 << 17, zstd::Encoder::new(Vec::new(), 1)?);
+            serde_json::to_writer(&mut packer, evaluation)?;
+            let plan = packer.into_inner().map_err(|error| error.into_error())?.finish()?;
+
+            let transaction = self.write()?;
+            let created = Timestamp::now();
+            let mut draws = Draws::new(u64::from(std::process::id()), "run", &created.to_string());
+            let id = loop {
+                let id = format!("{:08x}", draws.word() as u32);
+                if !transaction.prepare("SELECT 1 FROM runs WHERE id = ?")?.exists([&id])? {
+                    break id;
+                }
+            };
+            let claim = self.claim(&id)?;
+            transaction.execute(
+                "INSERT INTO runs (id, name, tags, kind, version, created, items, rejected, warnings, provenance)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                params![
+                    id,
+                    run.name,
+                    serde_json::to_string(&run.tags)?,
+                    E::KIND,
+                    E::VERSION,
+                    format!("{created:.0}"),
+                    evaluation.measurements() as i64,
+                    run.rejected as i64,
+                    serde_json::to_string(&run.warnings)?,
+                    serde_json::to_string(&run.provenance)?,
+                ],
+            )?;
+            transaction.execute("INSERT INTO plans VALUES (?, ?)", params![id, plan])?;
+            transaction.commit()?;
+            Ok(claim)
+        })
+    }
+
+    /// All runs, newest first.
+    pub fn runs(&self) -> Result<Vec<Run>, StoreError> {
+        self.select("ORDER BY number DESC", [])
+    }
+
+    /// The run with this id, else `latest`, else the newest with this name, else the only one
+    /// whose id begins so.
+    pub fn find(&self, reference: &str) -> Result<Run, StoreError> {
+        let exact = "WHERE ?1 IN (id, 'latest', name) ORDER BY id = ?1 DESC, number DESC LIMIT 1";
+        let mut runs = self.select(exact, [reference])?;
+        if runs.is_empty() && !reference.is_empty() {
+            runs = self.select("WHERE substr(id, 1, length(?1)) = lower(?1)", [reference])?;
+        }
+        let reference = reference.to_owned();
+        if runs.len() > 1 {
+            return Err(StoreError::Ambiguous {
+                reference,
+                candidates: runs.into_iter().map(|run| run.id).collect(),
+            });
+        }
+        runs.pop().ok_or_else(|| StoreError::NoSuchRun { folder: self.folder.clone(), reference })
+    }
+
+    pub fn evaluation<E: Evaluation>(&self, run: &Run) -> Result<E, StoreError> {
+        if run.version > E::VERSION {
+            return Err(StoreError::Newer {
+                what: format!("run {}", run.id),
+                found: run.version,
+                known: E::VERSION,
+            });
+        }
+        self.attempt(|| {
+            let plan: Vec<u8> = self.connection.query_row(
+                "SELECT evaluation FROM plans WHERE run = ?",
+                [&run.id],
+                |row| row.get(0),
+            )?;
+            Ok(serde_json::from_reader(BufReader::new(zstd::Decoder::new(&plan[..])?))?)
+        })
+    }
+
+    fn select(
+        &self,
+        clauses: &str,
+        parameters: impl rusqlite::Params,
+    ) -> Result<Vec<Run>, StoreError> {
+        self.attempt(|| {
+            let mut statement =
+                self.connection.prepare(&format!("SELECT * FROM runs {clauses}"))?;
+            statement.query_and_then(parameters, Run::from_row)?.collect()
+        })
+    }
+}

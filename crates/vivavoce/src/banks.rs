@@ -1,0 +1,80 @@
+//! Reads the banks that a command names, and tells the user what was wrong with them.
+
+use std::path::PathBuf;
+
+use viva_exam::{AnswerFormat, Bank, BankError, BankReader};
+use viva_files::{Encoding, Source};
+use viva_run::Input;
+
+use crate::commands::choice;
+use crate::failure::{Failure, Outcome};
+use crate::{data_sets, terminal};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading banks")]
+pub struct ReadingArgs {
+    /// How answers are written [default: told from the rows]
+    #[arg(long, value_name = "FORMAT", value_parser = choice(&[
+        ("text", AnswerFormat::Text), ("letter", AnswerFormat::Letter), ("from-0", AnswerFormat::From0), ("from-1", AnswerFormat::From1),
+    ]))]
+    answer_format: Option<AnswerFormat>,
+    /// The files' encoding, such as gbk or windows-1252 [default: detected]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+}
+
+pub fn input(role: &str, source: &Source) -> Input {
+    Input { role: role.to_owned(), name: source.name().to_owned(), sha256: source.sha256() }
+}
+
+/// Names every bad row on standard error, and fails with every file that cannot be read.
+pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(Bank, Vec<Input>)> {
+    let mut reader = BankReader::new(args.encoding, args.answer_format);
+    let (mut inputs, mut errors, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());
+    for argument in arguments {
+        let files = data_sets::expand(argument)?;
+        let has_company = files.len() > 1;
+        for file in files {
+            let source = match data_sets::open(&file) {
+                Ok(source) => source,
+                Err(Failure::Refused(messages)) => {
+                    errors.extend(messages);
+                    continue;
+                }
+                Err(other) => return Err(other),
+            };
+            let input = input(role, &source);
+            match reader.add(source, has_company) {
+                Ok(()) => inputs.push(input),
+                Err(BankError::NotABank { file, cause }) if has_company => {
+                    passed_over.push(format!("{file} is passed over: {cause}"))
+                }
+                Err(error) => errors.push(error.to_string()),
+            }
+        }
+    }
+    let mut bank = reader.finish();
+    bank.notes.extend(passed_over);
+    bank.notes.iter().for_each(terminal::warning);
+    for problem in &bank.problems {
+        if problem.rejected { terminal::rejected(problem) } else { terminal::warning(problem) }
+    }
+    if errors.is_empty() { Ok((bank, inputs)) } else { Err(Failure::Refused(errors)) }
+}
+
+/// As [`read`], for commands that have nothing to do without a question.
+pub fn read_some(
+    arguments: &[PathBuf],
+    args: &ReadingArgs,
+    role: &str,
+) -> Outcome<(Bank, Vec<Input>)> {
+    let (bank, inputs) = read(arguments, args, role)?;
+    if bank.questions.is_empty() {
+        let names: Vec<_> = arguments.iter().map(|argument| argument.to_string_lossy()).collect();
+        return Err(Failure::refused(format!(
+            "{}: no question could be read. Mend what is named above",
+            names.join(", ")
+        )));
+    }
+    Ok((bank, inputs))
+}

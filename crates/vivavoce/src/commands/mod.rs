@@ -1,0 +1,23 @@
+//! One file for each command: its arguments, and what it does with them.
+
+pub mod bank;
+pub mod data;
+pub mod exam;
+pub mod export;
+pub mod runs;
+pub mod score;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+/// Parses one of a few words, so that the crates below need not know clap.
+pub fn choice<T: Copy + Send + Sync + 'static>(
+    choices: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|&(word, _)| word)).try_map(|chosen| {
+        choices
+            .iter()
+            .find(|(word, _)| *word == chosen)
+            .map(|&(_, value)| value)
+            .ok_or("no such choice")
+    })
+}

@@ -1,0 +1,140 @@
+//! `runs`, `show` and `resume`.
+
+use jiff::tz::TimeZone;
+use serde_json::json;
+use viva_run::{Evaluation, Grid, REPORT_VERSION, Run, Status, Store, report};
+
+use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job};
+use crate::failure::Outcome;
+use crate::kinds::{Visitor, visit};
+use crate::models::Models;
+use crate::{Global, terminal};
+
+#[derive(clap::Args)]
+pub struct RunArg {
+    /// A run's id or a unique prefix of it, its name, or "latest"
+    pub run: String,
+}
+
+#[derive(clap::Args)]
+pub struct ListArgs {
+    /// Only runs with this tag
+    #[arg(long)]
+    tag: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct ShowArgs {
+    #[command(flatten)]
+    run: RunArg,
+    #[command(flatten)]
+    detail: DetailArgs,
+}
+
+#[derive(clap::Args)]
+pub struct ResumeArgs {
+    #[command(flatten)]
+    run: RunArg,
+    #[command(flatten)]
+    execution: ExecutionArgs,
+}
+
+pub fn list(args: &ListArgs, global: &Global) -> Outcome {
+    let store = Store::open(&global.store)?;
+    let (mut documents, mut rows) = (Vec::new(), Vec::new());
+    for run in store
+        .runs()?
+        .into_iter()
+        .filter(|run| args.tag.as_ref().is_none_or(|tag| run.tags.contains(tag)))
+    {
+        let (status, counts) = (store.status(&run.id)?, store.counts(&run)?);
+        let models: Vec<&str> =
+            run.provenance.models.iter().filter_map(|model| model["name"].as_str()).collect();
+        documents.push(json!({
+            "run": run.id, "name": run.name, "tags": run.tags, "kind": run.kind, "status": status,
+            "created": run.created, "models": models, "counts": counts,
+        }));
+        rows.push(vec![
+            run.id.clone(),
+            run.name.clone().unwrap_or_default(),
+            run.created
+                .to_zoned_datetime(TimeZone::system())
+                .strftime("%Y-%m-%d %H:%M")
+                .to_string(),
+            run.kind.clone(),
+            models.join(", "),
+            status.to_string(),
+            format!("{}/{}", counts.scored + counts.unscored, counts.items),
+        ]);
+    }
+    if global.json {
+        return terminal::print_json(&json!({"version": REPORT_VERSION, "runs": documents}));
+    }
+    if rows.is_empty() {
+        terminal::note(format!(
+            "{} holds no such runs. Start one with `viva exam run`",
+            global.store.display()
+        ));
+        return Ok(());
+    }
+    let header =
+        ["run", "name", "started", "kind", "models", "status", "items"].map(str::to_owned).into();
+    let grid = Grid {
+        title: format!("Runs in {}", global.store.display()),
+        header,
+        name_columns: 6,
+        rows,
+        notes: Vec::new(),
+    };
+    terminal::print(|out| terminal::write_grid(out, &grid))
+}
+
+pub fn show(args: &ShowArgs, global: &Global) -> Outcome {
+    visit(&global.store, &args.run.run, Show { detail: &args.detail, json: global.json })
+}
+
+pub fn resume(args: &ResumeArgs, global: &Global, executor: &Executor) -> Outcome {
+    visit(
+        &global.store,
+        &args.run.run,
+        Resume { args: &args.execution, json: global.json, executor },
+    )
+}
+
+struct Show<'a> {
+    detail: &'a DetailArgs,
+    json: bool,
+}
+
+impl Visitor for Show<'_> {
+    fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
+        terminal::print_report(
+            &report(store, run, evaluation)?,
+            self.json,
+            self.detail.level(),
+            &[],
+        )
+    }
+}
+
+struct Resume<'a> {
+    args: &'a ExecutionArgs,
+    json: bool,
+    executor: &'a Executor,
+}
+
+impl Visitor for Resume<'_> {
+    fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
+        if store.status(&run.id)? == Status::Complete {
+            return Show { detail: &self.args.detail, json: self.json }
+                .visit(store, run, evaluation);
+        }
+        let claim = store.claim(&run.id)?;
+        let models = Models::find_again(&run.provenance.models)?;
+        self.executor.finish(
+            Job { store, claim, evaluation, roster: &models, shown: &[] },
+            self.args,
+            self.json,
+        )
+    }
+}

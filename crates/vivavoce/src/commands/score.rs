@@ -1,0 +1,108 @@
+use std::path::PathBuf;
+
+use serde_json::json;
+use viva_files::{Cell, Content, ReadOptions};
+use viva_model::{Framing, ModelError, ScoreRequest};
+use viva_run::{Observer, Roster};
+
+use crate::execution::Executor;
+use crate::failure::{Failure, Outcome};
+use crate::models::{EngineArgs, Models};
+use crate::progress::Progress;
+use crate::{Global, data_sets, terminal};
+
+#[derive(clap::Args)]
+#[command(after_help = r#"Example:
+  echo '{"prompt": "The capital of France is", "continuations": [" Paris", " Rome"]}' |
+    viva score --model hf:openai-community/gpt2 -"#)]
+pub struct Args {
+    /// JSON lines of {"prompt", "continuations"}; - reads standard input
+    file: PathBuf,
+    /// hf:ORG/NAME[@REVISION] or a folder
+    #[arg(long, short)]
+    model: String,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
+    let requests = read(args)?;
+    let models = Models::find(std::slice::from_ref(&args.model), &args.engine)?;
+    let model = executor.block_on(models.load(&args.model))?;
+    // On a terminal the lines themselves show progress, and would tear a bar.
+    let progress = Progress::default();
+    if global.json || !console::user_attended() {
+        progress.stage_started(&args.model, 0, requests.len() as u64);
+    }
+    let mut lines = Vec::new();
+    for (place, request) in requests {
+        let line = match executor.block_on(model.score(&request)) {
+            Ok(scores) => {
+                json!({"logprobs": Vec::from_iter(scores.continuations.iter().map(|likelihood| likelihood.logprob))})
+            }
+            Err(ModelError::Unavailable(cause)) => {
+                return Err(Failure::Stopped(format!("{place}: {cause}")));
+            }
+            Err(error) => {
+                terminal::warning(format!("{place} is unscored: {error}"));
+                json!({"logprobs": null, "error": error.to_string()})
+            }
+        };
+        progress.items_stored(1);
+        if global.json {
+            lines.push(line);
+        } else {
+            terminal::print(|out| terminal::write_json_line(out, &line))?;
+        }
+    }
+    progress.stage_finished();
+    if global.json { terminal::print_json(&lines) } else { Ok(()) }
+}
+
+/// Output lines answer input lines one for one, so a bad line refuses the whole file.
+fn read(args: &Args) -> Outcome<Vec<(String, ScoreRequest)>> {
+    let options = ReadOptions { encoding: None, is_key_field: |name| name == "prompt" };
+    let (mut requests, mut errors) = (Vec::new(), Vec::new());
+    for file in data_sets::expand(&args.file)? {
+        data_sets::open(&file)?.read_tables(&options, |table| {
+            for row in table.rows {
+                let place = format!("{}, line {}", file.display(), row.line);
+                match request_of(row.content) {
+                    Ok(request) => requests.push((place, request)),
+                    Err(cause) => errors.push(format!("{place}: {cause}")),
+                }
+            }
+        })?;
+    }
+    if errors.is_empty() { Ok(requests) } else { Err(Failure::Refused(errors)) }
+}
+
+fn request_of(content: Content) -> Result<ScoreRequest, String> {
+    let expected = |what: &str| {
+        format!(r#"{what}. Write each line as {{"prompt": "…", "continuations": ["…", "…"]}}"#)
+    };
+    let fields = match content {
+        Content::Fields(fields) => fields,
+        Content::Cells(_) => return Err(expected("the line is not a JSON object")),
+        Content::Broken(cause) => return Err(cause),
+    };
+    let field = |wanted: &str| {
+        fields
+            .iter()
+            .find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))
+            .map(|(_, cell)| cell)
+    };
+    let text = |cell: &Cell| if let Cell::Text(text) = cell { Some(text.clone()) } else { None };
+    let continuations = match field("continuations") {
+        Some(Cell::List(cells)) => cells.iter().map(text).collect(),
+        _ => None,
+    };
+    Ok(ScoreRequest {
+        prompt: field("prompt")
+            .and_then(text)
+            .ok_or_else(|| expected("\"prompt\" is missing or is not text"))?,
+        continuations: continuations
+            .ok_or_else(|| expected("\"continuations\" is missing or is not a list of texts"))?,
+        framing: Framing::Raw,
+    })
+}

@@ -1,0 +1,92 @@
+//! The `viva` command.
+
+mod banks;
+mod commands;
+mod data_sets;
+mod execution;
+mod failure;
+mod kinds;
+mod models;
+mod progress;
+mod terminal;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{bank, data, exam, export, runs, score};
+use crate::execution::Executor;
+use crate::failure::Outcome;
+
+/// Examine language models, with error bars.
+#[derive(Parser)]
+#[command(
+    name = "viva",
+    version,
+    max_term_width = 100,
+    after_help = "Example:\n  viva exam run --model hf:HuggingFaceTB/SmolLM2-135M-Instruct --layout cloze\n\n\
+        Exit codes: 0 done; 1 a check failed; 2 bad usage or input; 3 stopped early, and resumable."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Everywhere")]
+struct Global {
+    /// Print one JSON document on standard output
+    #[arg(long, global = true)]
+    json: bool,
+    /// The folder that holds runs
+    #[arg(long, global = true, env = "VIVA_STORE", default_value = ".viva", value_name = "DIR")]
+    store: PathBuf,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Find out whether a model knows a field
+    #[command(subcommand)]
+    Exam(exam::Command),
+    /// Check and convert question banks
+    #[command(subcommand)]
+    Bank(bank::Command),
+    /// List and download known data sets
+    #[command(subcommand)]
+    Data(data::Command),
+    /// Give the log-probability of continuations of raw text
+    Score(score::Args),
+    /// List the store's runs, newest first
+    #[command(after_help = "Example:\n  viva runs --tag nightly")]
+    Runs(runs::ListArgs),
+    /// Print a run's report
+    #[command(after_help = "Example:\n  viva show latest --all-groups")]
+    Show(runs::ShowArgs),
+    /// Finish a run that stopped early
+    #[command(after_help = "Example:\n  viva resume latest")]
+    Resume(runs::ResumeArgs),
+    /// Write a run's items or its report to a file
+    Export(export::Args),
+}
+
+fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    failure::exit_code(dispatch(command, &global))
+}
+
+fn dispatch(command: Command, global: &Global) -> Outcome {
+    let executor = Executor::new()?;
+    match command {
+        Command::Exam(exam::Command::Run(args)) => exam::run(&args, global, &executor),
+        Command::Bank(command) => bank::run(command, global),
+        Command::Data(command) => data::run(command, global),
+        Command::Score(args) => score::run(&args, global, &executor),
+        Command::Runs(args) => runs::list(&args, global),
+        Command::Show(args) => runs::show(&args, global),
+        Command::Resume(args) => runs::resume(&args, global, &executor),
+        Command::Export(args) => export::run(&args, global),
+    }
+}

@@ -1,0 +1,122 @@
+//! Data goes to standard output, and everything else to standard error.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+
+use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
+use serde::Serialize;
+use viva_run::{Detail, Grid, Report, grids};
+
+use crate::failure::{Failure, Outcome};
+
+/// A name wider than this is cut in a table.
+const MAX_NAME_WIDTH: usize = 60;
+
+/// Text from a file or a model must not be able to drive the terminal.
+pub fn inert(text: &str) -> String {
+    let steers = |character: char| {
+        character.is_control()
+            || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.chars().map(|character| if steers(character) { ' ' } else { character }).collect()
+}
+
+fn remark(label: &str, style: Style, message: impl Display) {
+    let line =
+        format!("{} {}\n", style.bold().for_stderr().apply_to(label), inert(&message.to_string()));
+    // With standard error gone there is nowhere left to complain.
+    let _ = io::stderr().write_all(line.as_bytes());
+}
+
+pub fn error(message: impl Display) {
+    remark("error:", Style::new().red(), message);
+}
+
+pub fn warning(message: impl Display) {
+    remark("warning:", Style::new().yellow(), message);
+}
+
+pub fn rejected(message: impl Display) {
+    remark("rejected:", Style::new().red(), message);
+}
+
+pub fn note(message: impl Display) {
+    remark("note:", Style::new().cyan(), message);
+}
+
+pub fn output_failure(error: &io::Error) -> Failure {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
+        _ => Failure::refused(format!(
+            "standard output cannot be written: {error}. Free some space, or send it elsewhere"
+        )),
+    }
+}
+
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Outcome {
+    let mut out = BufWriter::new(io::stdout().lock());
+    write(&mut out).and_then(|()| out.flush()).map_err(|error| output_failure(&error))
+}
+
+pub fn print_json(document: &impl Serialize) -> Outcome {
+    print(|out| {
+        serde_json::to_writer_pretty(&mut *out, document)?;
+        writeln!(out)
+    })
+}
+
+pub fn write_json_line(out: &mut dyn Write, line: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, line)?;
+    writeln!(out)
+}
+
+/// Prints the report, then the warnings that are not among `already_shown`.
+pub fn print_report(
+    report: &Report,
+    json: bool,
+    detail: Detail,
+    already_shown: &[String],
+) -> Outcome {
+    let printed = if json {
+        print_json(report)
+    } else {
+        print(|out| {
+            let name =
+                report.name.as_ref().map(|name| format!(" ({})", inert(name))).unwrap_or_default();
+            writeln!(out, "Run {}{name} is {}: {}.", report.run, report.status, report.counts)?;
+            grids(report, detail)
+                .iter()
+                .try_for_each(|grid| writeln!(out).and_then(|()| write_grid(out, grid)))?;
+            writeln!(out)
+        })
+    };
+    report.warnings.iter().filter(|message| !already_shown.contains(message)).for_each(warning);
+    printed
+}
+
+pub fn write_grid(out: &mut dyn Write, grid: &Grid) -> io::Result<()> {
+    let shown = |cell: &String| truncate_str(&inert(cell), MAX_NAME_WIDTH, "…").into_owned();
+    let rows: Vec<Vec<String>> = std::iter::once(&grid.header)
+        .chain(&grid.rows)
+        .map(|row| row.iter().map(shown).collect())
+        .collect();
+    let widest = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max()
+    };
+    let widths: Vec<usize> = (0..grid.header.len()).filter_map(widest).collect();
+
+    writeln!(out, "{}", Style::new().bold().apply_to(inert(&grid.title)))?;
+    for (index, row) in rows.iter().enumerate() {
+        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
+            pad_str(
+                cell,
+                width,
+                if column < grid.name_columns { Alignment::Left } else { Alignment::Right },
+                None,
+            )
+        });
+        let style = if index == 0 { Style::new().dim() } else { Style::new() };
+        writeln!(out, "  {}", style.apply_to(cells.collect::<Vec<_>>().join("  ").trim_end()))?;
+    }
+    grid.notes.iter().try_for_each(|note| writeln!(out, "  {}", Style::new().dim().apply_to(note)))
+}
