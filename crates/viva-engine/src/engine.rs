@@ -49,8 +49,9 @@ impl Engine {
         };
         for pack in Pack::lay_out(&split.context, &split.continuations, MAX_BRANCH_ROWS) {
             let decoder = self.decoder.lock().unwrap_or_else(PoisonError::into_inner);
-            let logprobs = decoder
-                .log_probabilities(&pack)
+            // From inside the pool, each kernel starts without waking a sleeping thread.
+            let decoder = &**decoder;
+            let logprobs = rayon::scope(|_| decoder.log_probabilities(&pack))
                 .map_err(|error| ModelError::Unavailable(error.to_string()))?;
             for (target, logprob) in pack.targets.iter().zip(logprobs) {
                 scores.continuations[target.continuation].logprob += f64::from(logprob);

@@ -1,6 +1,6 @@
 //! What can be told from an option's words alone.
 
-use std::sync::LazyLock;
+use std::borrow::Cow;
 
 use regex::RegexSet;
 use unicode_normalization::UnicodeNormalization;
@@ -8,10 +8,8 @@ use unicode_normalization::UnicodeNormalization;
 /// Lower case, with full-width and other compatibility forms made plain.
 pub(crate) fn folded(text: &str) -> String {
     // Most text needs no normalising, and the tables are slow.
-    if text
-        .chars()
-        .all(|character| character.is_ascii() || ('\u{4e00}'..='\u{9fff}').contains(&character))
-    {
+    let is_plain = |character| matches!(character, '\0'..='\x7f' | '\u{4e00}'..='\u{9fff}');
+    if text.is_ascii() || text.chars().all(is_plain) {
         text.to_ascii_lowercase()
     } else {
         text.nfkc().flat_map(char::to_lowercase).collect()
@@ -22,23 +20,25 @@ pub(crate) fn folded(text: &str) -> String {
 ///
 /// Stored runs draw their options by this, so it must never change.
 pub(crate) fn normalised(text: &str) -> String {
-    let folded = folded(text);
-    let is_quote = |character: char| "\"'“”‘’《》「」".contains(character);
-    let bare = folded
-        .trim_start_matches(|character: char| is_quote(character) || character.is_whitespace());
-    let mut kept: String = bare
-        .strip_prefix("the ")
-        .unwrap_or(bare)
-        .chars()
-        .filter(|&character| !is_quote(character) && !character.is_whitespace())
-        .collect();
-    kept.truncate(kept.trim_end_matches(['.', '。', ',', ';']).len());
-    kept
+    let is_dropped = |character: char| {
+        character.is_whitespace()
+            || matches!(character, '"' | '\'' | '“' | '”' | '‘' | '’' | '《' | '》' | '「' | '」')
+    };
+    let mut text = folded(text);
+    if let Some(rest) = text.trim_start_matches(is_dropped).strip_prefix("the ") {
+        text.drain(..text.len() - rest.len());
+    }
+    text.retain(|character| !is_dropped(character));
+    text.truncate(text.trim_end_matches(['.', '。', ',', ';']).len());
+    text
 }
 
 /// The text with its line breaks turned into spaces.
-pub(crate) fn on_one_line(text: &str) -> String {
-    text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+pub(crate) fn on_one_line(text: &str) -> Cow<'_, str> {
+    if !text.contains('\n') {
+        return text.into();
+    }
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ").into()
 }
 
 /// Options that point at their question's other options.
@@ -70,17 +70,20 @@ fn compiled(patterns: &[&str]) -> RegexSet {
         .expect("valid patterns")
 }
 
+// Threads that share one matcher wait for each other's scratch space.
+thread_local! {
+    static OPTIONS: RegexSet = compiled(ABOUT_OPTIONS);
+    static OPTIONS_OR_STATEMENTS: RegexSet = compiled(&[ABOUT_OPTIONS, ABOUT_STATEMENTS].concat());
+}
+
 /// Such as "All of the above" or "Both A and B".
 pub(crate) fn refers_to_other_options(option: &str) -> bool {
-    static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| compiled(ABOUT_OPTIONS));
-    PATTERNS.is_match(option)
+    OPTIONS.with(|patterns| patterns.is_match(option))
 }
 
 /// Whether an option means nothing away from its question.
 pub(crate) fn needs_its_question(option: &str) -> bool {
-    static PATTERNS: LazyLock<RegexSet> =
-        LazyLock::new(|| compiled(&[ABOUT_OPTIONS, ABOUT_STATEMENTS].concat()));
-    PATTERNS.is_match(option)
+    OPTIONS_OR_STATEMENTS.with(|patterns| patterns.is_match(option))
 }
 
 #[cfg(test)]

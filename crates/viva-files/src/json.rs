@@ -175,6 +175,7 @@ fn cell_of(value: &RawValue, depth: usize) -> Result<Cell, serde_json::Error> {
     }
     let text = value.get();
     Ok(match text.bytes().next() {
+        Some(b'"') if !text.contains('\\') => Cell::Text(text[1..text.len() - 1].to_owned()),
         Some(b'"') => Cell::Text(serde_json::from_str(text)?),
         Some(b'[') => {
             let entries = serde_json::from_str::<Vec<&RawValue>>(text)?.into_iter();

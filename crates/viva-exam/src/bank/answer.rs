@@ -1,6 +1,8 @@
 //! Which option an answer means. `2` may be an option's text, the second or the third, so each
 //! table's rows are weighed together, and a row that stays in doubt is refused.
 
+use rayon::prelude::*;
+
 use super::draft::Draft;
 use crate::wording::{folded, normalised};
 
@@ -55,7 +57,7 @@ fn by_text(answer: &str, options: &[String]) -> Option<usize> {
 
 /// A letter or a number without the words and brackets round it, as in `Option (b)`.
 fn bare_mark(answer: &str) -> Option<String> {
-    let answer = folded(Some(answer).filter(|answer| answer.len() <= 16)?);
+    let answer = folded(Some(answer).filter(|answer| answer.len() <= 12)?);
     let word = ["option", "choice", "answer", "选项", "选"]
         .iter()
         .find_map(|word| answer.strip_prefix(word));
@@ -108,8 +110,8 @@ pub(super) struct AnswerReader {
 impl AnswerReader {
     pub fn new(drafts: &[Draft], forced: Option<AnswerFormat>) -> Self {
         let mut alone = [[0; 4]; 4];
-        for draft in drafts {
-            let explains = FORMATS.map(|format| format.read(draft).is_some());
+        let explained = |draft| FORMATS.map(|format| format.read(draft).is_some());
+        for explains in drafts.par_iter().map(explained).collect::<Vec<_>>() {
             for (counts, first) in alone.iter_mut().zip(explains) {
                 counts
                     .iter_mut()
@@ -167,8 +169,8 @@ impl AnswerReader {
         };
         let readings: Vec<(usize, AnswerFormat)> = FORMATS
             .into_iter()
-            .filter(|&format| !is_ruled_out(format))
             .filter_map(|format| Some((format.read(draft)?, format)))
+            .filter(|&(_, format)| !is_ruled_out(format))
             .collect();
         let is_settled = |&&(index, format): &&(usize, AnswerFormat)| {
             let knows_its_start = !matches!(format, From0 | From1)

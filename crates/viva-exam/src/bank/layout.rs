@@ -1,7 +1,5 @@
 //! A table's rows to drafts: by field names, under a header, or in MMLU's bare layout.
 
-use std::collections::HashMap;
-
 use viva_files::{Cell, Content, Row, Table};
 
 use super::columns::{Columns, is_question};
@@ -80,21 +78,21 @@ pub(super) fn read(table: Table<'_>) -> Result<Drafts, String> {
     }
 }
 
-/// Records nearly always share their field names, and recognising those is slow.
+/// A record nearly always has the field names of the one before, and recognising them is slow.
 #[derive(Default)]
-struct KnownNames(HashMap<String, Result<Columns, String>>);
+struct KnownNames(Option<(Vec<String>, Result<Columns, String>)>);
 
 impl KnownNames {
     fn columns(&mut self, fields: &[(String, Cell)]) -> Result<&Columns, String> {
         let names = || fields.iter().map(|(name, _)| name.as_str());
-        if self.0.len() > 1000 {
-            self.0.clear();
-        }
-        let entry = self.0.entry(names().flat_map(|name| [name, "\0"]).collect());
-        entry
-            .or_insert_with(|| Columns::by_name(names()).map_err(|unknown| unknown.cause))
-            .as_ref()
-            .map_err(String::clone)
+        self.0.take_if(|(known, _)| !names().eq(known.iter()));
+        let (_, columns) = self.0.get_or_insert_with(|| {
+            (
+                names().map(str::to_owned).collect(),
+                Columns::by_name(names()).map_err(|unknown| unknown.cause),
+            )
+        });
+        columns.as_ref().map_err(String::clone)
     }
 }
 

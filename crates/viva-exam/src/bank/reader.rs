@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 use viva_files::{Encoding, ReadOptions, Source};
 
@@ -86,10 +87,13 @@ impl BankReader {
         let answers = AnswerReader::new(&drafts, self.answer_format);
         let is_lettered = 10 * drafts.iter().filter(|draft| is_lettered(&draft.options)).count()
             >= 9 * drafts.len();
+        let resolved: Vec<_> = drafts.par_iter().map(|draft| answers.resolve(draft)).collect();
         let mut inferred_start = None;
         self.bank.questions.reserve(drafts.len());
-        for mut draft in drafts {
-            match answers.resolve(&draft) {
+        self.contents.reserve(drafts.len());
+        self.ids.reserve(drafts.len());
+        for (mut draft, resolved) in drafts.into_iter().zip(resolved) {
+            match resolved {
                 Ok((right, format)) => {
                     if self.answer_format.is_none() && draft.convention != Some(format) {
                         inferred_start = [AnswerFormat::From0, AnswerFormat::From1]

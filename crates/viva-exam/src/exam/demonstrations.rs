@@ -1,67 +1,93 @@
 //! Worked examples for a question, chosen by shared labels, finest first.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::{BuildHasher, RandomState};
 
+use rayon::prelude::*;
 use viva_stats::Draws;
 
 use super::Settings;
+use super::prompt::Example;
 use crate::bank::Question;
-use crate::taxonomy::{Dimension, Group, Taxonomy};
+use crate::taxonomy::{Group, Taxonomy};
 use crate::wording::normalised;
 
-pub(super) struct Chooser<'a> {
-    taxonomy: &'a Taxonomy,
-    /// Each training question's text, normalised.
-    texts: Vec<String>,
-    everyone: Vec<usize>,
-    members: BTreeMap<Group, Vec<usize>>,
-}
-
-impl<'a> Chooser<'a> {
-    pub fn new(training: &[Question], taxonomy: &'a Taxonomy) -> Self {
-        // By id, so that the order of the bank's rows does not change the choice.
-        let mut everyone: Vec<usize> = (0..training.len()).collect();
-        everyone.sort_by_key(|&index| &training[index].id);
-        let mut members: BTreeMap<Group, Vec<usize>> = BTreeMap::new();
-        for &index in &everyone {
-            for group in taxonomy.groups(&training[index].labels) {
-                members.entry(group).or_default().push(index);
-            }
-        }
-        Self {
-            taxonomy,
-            texts: training.iter().map(|example| normalised(&example.question)).collect(),
-            everyone,
-            members,
+/// The examples that are used, and each question's indices into them.
+pub(super) fn choose(
+    questions: &[&Question],
+    training: &[Question],
+    taxonomy: &Taxonomy,
+    settings: &Settings,
+) -> (Vec<Example>, Vec<Vec<u32>>) {
+    if settings.shots == 0 {
+        return (Vec::new(), vec![Vec::new(); questions.len()]);
+    }
+    let mut groups: HashMap<&[String], BTreeSet<Group>> = HashMap::new();
+    for question in questions.iter().copied().chain(training) {
+        groups.entry(&question.labels).or_insert_with(|| taxonomy.groups(&question.labels));
+    }
+    // By id, so that the order of the bank's rows does not change the choice.
+    let mut everyone: Vec<u32> = (0..training.len() as u32).collect();
+    everyone.par_sort_unstable_by_key(|&index| &training[index as usize].id);
+    let mut members: BTreeMap<&Group, Vec<u32>> = BTreeMap::new();
+    for &index in &everyone {
+        for group in &groups[&*training[index as usize].labels] {
+            members.entry(group).or_default().push(index);
         }
     }
+    let hasher = RandomState::new();
+    let wording = |question: &Question| hasher.hash_one(normalised(&question.question));
+    let wordings: Vec<u64> = training.par_iter().map(wording).collect();
 
-    /// Indices into the training bank, with the closest example last, next to the question.
-    pub fn choose(&self, question: &Question, settings: &Settings) -> Vec<usize> {
-        let groups = self.taxonomy.groups(&question.labels);
-        let mut circles: Vec<(Dimension, &Vec<usize>)> = groups
+    let for_question = |question: &&Question| {
+        let shared = groups[&*question.labels]
             .iter()
-            .filter_map(|group| Some((group.dimension, self.members.get(group)?)))
-            .collect();
+            .filter_map(|group| Some((group.dimension, members.get(group)?)));
+        let mut circles: Vec<_> = shared.collect();
         // Among labels without levels, the rarer is taken as the finer.
         circles.sort_by_key(|&(dimension, members)| (Reverse(dimension), members.len()));
+        let circles = circles.into_iter().map(|(_, members)| members).chain([&everyone]);
+        let draws = Draws::new(settings.seed, "demonstrations", &question.id);
+        pick(circles, draws, &wordings, wording(question), settings.shots)
+    };
+    let mut chosen: Vec<Vec<u32>> = questions.par_iter().map(for_question).collect();
 
-        let own_text = normalised(&question.question);
-        let mut draws = Draws::new(settings.seed, "demonstrations", &question.id);
-        let mut chosen: Vec<usize> = Vec::new();
-        for members in circles.into_iter().map(|(_, members)| members).chain([&self.everyone]) {
-            for candidate in draws.permutation(members.len()).map(|index| members[index]) {
-                if chosen.len() == settings.shots {
-                    break;
-                }
-                let text = &self.texts[candidate];
-                if *text != own_text && chosen.iter().all(|&other| self.texts[other] != *text) {
-                    chosen.push(candidate);
-                }
+    let mut examples = Vec::new();
+    let mut places = vec![None; training.len()];
+    for index in chosen.iter_mut().flatten() {
+        let question = &training[*index as usize];
+        *index = *places[*index as usize].get_or_insert_with(|| {
+            examples.push(Example::new(question));
+            examples.len() as u32 - 1
+        });
+    }
+    (examples, chosen)
+}
+
+/// Draws from each circle in turn, never a wording twice. The closest example comes last, next
+/// to the question.
+fn pick<'a>(
+    circles: impl Iterator<Item = &'a Vec<u32>>,
+    mut draws: Draws,
+    wordings: &[u64],
+    own: u64,
+    shots: usize,
+) -> Vec<u32> {
+    let mut chosen = Vec::with_capacity(shots);
+    let mut taken = vec![own];
+    'circles: for members in circles {
+        for candidate in draws.permutation(members.len()).map(|index| members[index]) {
+            let wording = wordings[candidate as usize];
+            if !taken.contains(&wording) {
+                taken.push(wording);
+                chosen.push(candidate);
+            }
+            if chosen.len() == shots {
+                break 'circles;
             }
         }
-        chosen.reverse();
-        chosen
     }
+    chosen.reverse();
+    chosen
 }

@@ -20,7 +20,7 @@ use viva_stats::Place;
 pub use self::plan::{Material, PlanError};
 use self::pool::Pool;
 pub use self::prompt::Template;
-use self::prompt::{Prompts, Shown};
+use self::prompt::{Example, Prompts};
 pub use self::settings::{Language, Layout, Scoring, Settings};
 use crate::bank::Question;
 use crate::taxonomy::Taxonomy;
@@ -33,7 +33,7 @@ pub struct Exam {
     /// In the seeded order in which they are asked, so that a stopped run is a fair sample.
     entries: Vec<Entry>,
     pool: Pool,
-    demonstrations: Vec<Question>,
+    demonstrations: Vec<Example>,
     prompts: Prompts,
     taxonomy: Taxonomy,
     has_xiezhi_categories: bool,
@@ -45,7 +45,7 @@ struct Entry {
     position: u32,
     question: Question,
     /// Indices into [`Exam::demonstrations`].
-    demonstrations: Vec<usize>,
+    demonstrations: Vec<u32>,
 }
 
 /// One question as one model gets it.
@@ -53,7 +53,7 @@ struct Entry {
 pub struct Task {
     subject: String,
     paper: Paper,
-    demonstrations: Vec<Shown>,
+    demonstrations: Vec<Example>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -99,20 +99,20 @@ impl Exam {
     fn task(&self, subject: &str, entry: &Entry) -> Task {
         let Question { question, answer, labels, .. } = &entry.question;
         let (options, own_options) = self.pool.options_for(&entry.question, &self.settings);
-        let demonstrations =
-            entry.demonstrations.iter().filter_map(|&index| self.demonstrations.get(index));
+        let demonstrations = entry
+            .demonstrations
+            .iter()
+            .filter_map(|&index| self.demonstrations.get(index as usize));
         Task {
             subject: subject.to_owned(),
             paper: Paper {
                 question: question.clone(),
                 options,
-                answer: on_one_line(answer),
+                answer: on_one_line(answer).into_owned(),
                 own_options,
                 labels: labels.clone(),
             },
-            demonstrations: demonstrations
-                .map(|example| Shown::demonstration(example, self.settings.layout))
-                .collect(),
+            demonstrations: demonstrations.cloned().collect(),
         }
     }
 

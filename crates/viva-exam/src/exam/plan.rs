@@ -1,14 +1,13 @@
 //! Banks and settings to an [`Exam`], with warnings about what could not be done as asked.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashSet;
 
 use rayon::prelude::*;
 use viva_stats::Draws;
 
-use super::demonstrations::Chooser;
 use super::pool::Pool;
-use super::prompt::{Prompts, Shown, Template};
-use super::{Entry, Exam, Layout, Settings, human_marks};
+use super::prompt::{Example, Prompts, Template};
+use super::{Entry, Exam, Layout, Settings, demonstrations, human_marks};
 use crate::bank::Question;
 use crate::taxonomy::Taxonomy;
 use crate::wording::refers_to_other_options;
@@ -43,16 +42,16 @@ impl Exam {
         let prompts = Prompts::new(template);
         check_template(&prompts, &settings)?;
 
-        let labels: BTreeSet<&str> =
+        let labels: HashSet<&str> =
             questions.iter().flat_map(|question| &question.labels).map(String::as_str).collect();
         let mut warnings = Vec::from_iter(unplaced_labels(&labels, &taxonomy));
         let has_xiezhi_categories =
             human_marks::are_xiezhi(labels.into_iter().chain(taxonomy.categories()));
         let pool = Pool::new(&questions);
         let sample = sample(&questions, &settings);
-        let (demonstrations, chosen) = demonstrations(
-            &sample,
-            &questions,
+        let asked: Vec<&Question> = sample.iter().map(|&position| &questions[position]).collect();
+        let (demonstrations, chosen) = demonstrations::choose(
+            &asked,
             training.as_deref().unwrap_or(&questions),
             &taxonomy,
             &settings,
@@ -129,38 +128,13 @@ fn sample(questions: &[Question], settings: &Settings) -> Vec<usize> {
         .collect()
 }
 
-/// The training questions that are used, and each sampled question's indices into them.
-fn demonstrations(
-    sample: &[usize],
-    questions: &[Question],
-    training: &[Question],
-    taxonomy: &Taxonomy,
-    settings: &Settings,
-) -> (Vec<Question>, Vec<Vec<usize>>) {
-    if settings.shots == 0 {
-        return (Vec::new(), vec![Vec::new(); sample.len()]);
-    }
-    let chooser = Chooser::new(training, taxonomy);
-    let mut chosen: Vec<Vec<usize>> =
-        sample.par_iter().map(|&position| chooser.choose(&questions[position], settings)).collect();
-    let mut used = Vec::new();
-    let mut places = HashMap::new();
-    for index in chosen.iter_mut().flatten() {
-        *index = *places.entry(*index).or_insert_with(|| {
-            used.push(training[*index].clone());
-            used.len() - 1
-        });
-    }
-    (used, chosen)
-}
-
-fn unplaced_labels(labels: &BTreeSet<&str>, taxonomy: &Taxonomy) -> Option<String> {
+fn unplaced_labels(labels: &HashSet<&str>, taxonomy: &Taxonomy) -> Option<String> {
     let unplaced: Vec<&str> = labels
         .iter()
         .copied()
         .filter(|label| !taxonomy.is_empty() && !taxonomy.knows(label))
         .collect();
-    let (count, total, example) = (unplaced.len(), labels.len(), unplaced.first()?);
+    let (count, total, example) = (unplaced.len(), labels.len(), unplaced.iter().min()?);
     Some(format!(
         "{count} of {total} labels, such as \"{example}\", are not in the taxonomy, and are reported on their own. Check that it is the bank's"
     ))
@@ -176,9 +150,7 @@ fn check_template(prompts: &Prompts, settings: &Settings) -> Result<(), PlanErro
         answer: "4".to_owned(),
         labels: Vec::new(),
     };
-    let examples = Vec::from_iter(
-        (settings.shots > 0).then(|| Shown::demonstration(&example, settings.layout)),
-    );
+    let examples = Vec::from_iter((settings.shots > 0).then(|| Example::new(&example)));
     let prompt = prompts.render("606", &options, &examples, settings)?;
     let needs = [
         (true, "606", "the question", "Add {{ question }}"),

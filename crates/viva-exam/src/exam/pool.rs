@@ -1,7 +1,7 @@
 //! The options that a question can gain: those of the whole bank, once each.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 use viva_stats::Draws;
 
@@ -9,33 +9,58 @@ use super::Settings;
 use crate::bank::Question;
 use crate::wording::{needs_its_question, normalised, on_one_line};
 
-/// Ordered by digest, so that the order of a bank's files and rows does not change the draw.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Pool(Vec<Box<str>>);
+/// One option a line, which takes a third of the memory of a string each. They are ordered by
+/// digest, so that the order of a bank's files and rows does not change the draw.
+#[derive(Deserialize)]
+#[serde(from = "String")]
+pub(super) struct Pool {
+    lines: String,
+    ends: Vec<usize>,
+}
+
+impl From<String> for Pool {
+    fn from(lines: String) -> Self {
+        Self { ends: lines.match_indices('\n').map(|(end, _)| end).collect(), lines }
+    }
+}
+
+impl Serialize for Pool {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.lines.serialize(serializer)
+    }
+}
 
 impl Pool {
     pub fn new(bank: &[Question]) -> Self {
-        let mut options: Vec<([u8; 16], &str)> = bank
+        let mut options: Vec<(u64, &str)> = bank
             .iter()
             .flat_map(|question| &question.options)
-            .map(|option| ([0; 16], &**option))
+            .map(|option| (0, &**option))
             .collect();
-        options
-            .par_iter_mut()
-            .for_each(|(key, option)| *key = Sha256::digest(normalised(option)).as_chunks().0[0]);
+        options.par_iter_mut().for_each(|(key, option)| {
+            *key = u64::from_le_bytes(Sha256::digest(normalised(option)).as_chunks().0[0]);
+            if needs_its_question(option) {
+                *option = "";
+            }
+        });
+        options.retain(|(_, option)| !option.is_empty());
         options.par_sort_unstable();
         options.dedup_by_key(|(key, _)| *key);
-        Self(
-            options
-                .into_par_iter()
-                .filter(|(_, option)| !needs_its_question(option))
-                .map(|(_, option)| on_one_line(option).into())
-                .collect(),
-        )
+        let mut lines =
+            String::with_capacity(options.iter().map(|(_, option)| option.len() + 1).sum());
+        for (_, option) in options {
+            lines.extend([&on_one_line(option), "\n"]);
+        }
+        lines.into()
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.ends.len()
+    }
+
+    fn get(&self, index: usize) -> &str {
+        let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous] + 1);
+        &self.lines[start..self.ends[index]]
     }
 
     /// A question's options as they are shown, and where its own stand among them.
@@ -45,7 +70,7 @@ impl Pool {
         settings: &Settings,
     ) -> (Vec<String>, Vec<usize>) {
         let mut options: Vec<(String, bool)> = Vec::new();
-        for own in question.options.iter().map(|option| (on_one_line(option), true)) {
+        for own in question.options.iter().map(|option| (on_one_line(option).into_owned(), true)) {
             if !options.contains(&own) {
                 options.push(own);
             }
@@ -53,7 +78,7 @@ impl Pool {
         let taken: Vec<String> = question.options.iter().map(|option| normalised(option)).collect();
         let wanted = settings.options.saturating_sub(options.len());
         let mut draws = Draws::new(settings.seed, "options", &question.id);
-        let candidates = draws.permutation(self.len()).map(|index| &*self.0[index]);
+        let candidates = draws.permutation(self.len()).map(|index| self.get(index));
         options.extend(
             candidates
                 .filter(|option| !taken.contains(&normalised(option)))

@@ -29,28 +29,24 @@ pub(super) struct Prompts {
     environment: OnceLock<Environment<'static>>,
 }
 
-/// A demonstration as a template sees it.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Shown {
+/// A demonstration.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Example {
     question: String,
-    options: Vec<String>,
+    /// Its own, one a line.
+    options: String,
     answer: String,
 }
 
-impl Shown {
-    pub fn demonstration(example: &Question, layout: Layout) -> Self {
-        let options =
-            listed(&example.options, layout).iter().map(|option| on_one_line(option)).collect();
+impl Example {
+    pub fn new(example: &Question) -> Self {
+        let options: Vec<_> = example.options.iter().map(|option| on_one_line(option)).collect();
         Self {
             question: with_plain_blanks(&example.question),
-            options,
-            answer: on_one_line(&example.answer),
+            options: options.join("\n"),
+            answer: on_one_line(&example.answer).into_owned(),
         }
     }
-}
-
-fn listed(options: &[String], layout: Layout) -> &[String] {
-    if layout == Layout::Listed { options } else { &[] }
 }
 
 fn with_plain_blanks(question: &str) -> String {
@@ -78,19 +74,23 @@ impl Prompts {
             .chain((self.chinese != self.english).then_some(&self.chinese))
     }
 
-    pub fn render(
+    pub fn render<'a>(
         &self,
         question: &str,
-        options: &[String],
-        demonstrations: &[Shown],
+        options: &'a [String],
+        demonstrations: &'a [Example],
         settings: &Settings,
     ) -> Result<String, Error> {
         let language = settings.language.unwrap_or_else(|| Language::of(question));
         let template = if language == Language::Chinese { &self.chinese } else { &self.english };
+        let listed = |options: Vec<&'a str>| {
+            if settings.layout == Layout::Listed { options } else { Vec::new() }
+        };
+        let shown = |Example { question, options, answer }: &'a Example| json!({"question": question, "options": listed(options.lines().collect()), "answer": answer});
         let variables = json!({
             "question": with_plain_blanks(question),
-            "options": listed(options, settings.layout),
-            "demonstrations": demonstrations,
+            "options": listed(options.iter().map(String::as_str).collect()),
+            "demonstrations": Vec::from_iter(demonstrations.iter().map(shown)),
             "language": language,
         });
         self.environment()?.get_template(&template.name)?.render(Value::from(Serde(variables)))

@@ -78,7 +78,9 @@ impl Store {
     /// Stores a run with its evaluation, and claims it.
     pub fn start<E: Evaluation>(&self, run: &NewRun, evaluation: &E) -> Result<Claim, StoreError> {
         self.attempt(|| {
-            let mut packer = BufWriter::with_capacity(1 << 17, zstd::Encoder::new(Vec::new(), 1)?);
+            let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
+            encoder.multithread(1)?;
+            let mut packer = BufWriter::with_capacity(1 << 17, encoder);
             serde_json::to_writer(&mut packer, evaluation)?;
             let plan = packer.into_inner().map_err(|error| error.into_error())?.finish()?;
 

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -53,7 +53,7 @@ fn convert(args: &Args, global: &Global) -> Outcome {
 
 fn check(args: &Args, global: &Global) -> Outcome {
     let (bank, files) = banks::read(&args.banks, &args.reading, "bank")?;
-    let labels: BTreeSet<&String> =
+    let labels: HashSet<&String> =
         bank.questions.iter().flat_map(|question| &question.labels).collect();
     let printed = if global.json {
         terminal::print_json(&json!({
