@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 use viva_files::{Cell, FileError, Source, parse_json};
 
-use crate::wording::folded;
+use crate::wording::label_key as key;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TaxonomyError {
@@ -47,10 +47,6 @@ impl std::fmt::Display for Dimension {
             Self::Label => formatter.write_str("label"),
         }
     }
-}
-
-fn key(label: &str) -> String {
-    folded(label.trim()).replace('_', " ")
 }
 
 impl From<Vec<Vec<String>>> for Taxonomy {

@@ -3,17 +3,33 @@
 use std::borrow::Cow;
 
 use regex::RegexSet;
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+/// Most text needs no Unicode normalisation, and the tables are slow.
+fn is_plain(text: &str) -> bool {
+    text.is_ascii()
+        || text
+            .chars()
+            .all(|character| matches!(character, '\0'..='\x7f' | '\u{4e00}'..='\u{9fff}'))
+}
+
+/// The text with accents joined to their letters; some systems save them apart.
+pub(crate) fn composed(text: &str) -> String {
+    if is_plain(text) || is_nfc(text) { text.to_owned() } else { text.nfc().collect() }
+}
 
 /// Lower case, with full-width and other compatibility forms made plain.
 pub(crate) fn folded(text: &str) -> String {
-    // Most text needs no normalising, and the tables are slow.
-    let is_plain = |character| matches!(character, '\0'..='\x7f' | '\u{4e00}'..='\u{9fff}');
-    if text.is_ascii() || text.chars().all(is_plain) {
+    if is_plain(text) {
         text.to_ascii_lowercase()
     } else {
-        text.nfkc().flat_map(char::to_lowercase).collect()
+        text.nfkc().collect::<String>().to_lowercase()
     }
+}
+
+/// What the spellings of one label share.
+pub(crate) fn label_key(label: &str) -> String {
+    folded(label.trim().trim_end_matches(['.', '。'])).replace('_', " ")
 }
 
 /// What is left of a text without case, spacing, quotation marks, a leading "the" and a final stop.

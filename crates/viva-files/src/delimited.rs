@@ -25,8 +25,9 @@ pub(crate) fn rows(text: &str, preferred: u8) -> Rows<'_> {
     with(best.unwrap_or(preferred))
 }
 
-/// How many of the first rows have three cells or more, agree on their width, and have two.
-fn fitness(rows: Rows<'_>) -> [usize; 3] {
+/// The most of the first rows that agree on a width of three cells or more; that width; and how
+/// many are split at all.
+fn fitness(rows: Rows<'_>) -> (Option<(usize, usize)>, usize) {
     let widths: Vec<usize> = rows
         .filter(|row| !row.content.is_blank())
         .take(SNIFFED_ROWS)
@@ -36,9 +37,9 @@ fn fitness(rows: Rows<'_>) -> [usize; 3] {
         })
         .filter(|&width| width > 1)
         .collect();
-    let as_wide = |width: &usize| widths.iter().filter(|other| *other == width).count();
-    let wide = widths.iter().filter(|&&width| width > 2).count();
-    [wide, widths.iter().map(as_wide).max().unwrap_or(0), widths.len()]
+    let agreement =
+        |&width: &usize| (widths.iter().filter(|&&other| other == width).count(), width);
+    (widths.iter().filter(|&&width| width > 2).map(agreement).max(), widths.len())
 }
 
 impl Rows<'_> {

@@ -31,7 +31,7 @@ impl Cell {
 }
 
 fn is_blank(character: char) -> bool {
-    character.is_whitespace() || matches!(character, '\u{200b}' | '\u{feff}')
+    character.is_whitespace() || matches!(character, '\0' | '\u{200b}' | '\u{feff}')
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -48,8 +48,13 @@ impl AnswerFormat {
 fn by_text(answer: &str, options: &[String]) -> Option<usize> {
     options.iter().position(|option| option == answer).or_else(|| {
         let wanted = normalised(answer);
-        let mut alike = (0..options.len())
-            .filter(|&index| !wanted.is_empty() && normalised(&options[index]) == wanted);
+        let is_alike = |index: &usize| {
+            let spellings =
+                [Some(options[*index].as_str()), without_letter(&options[*index], *index)];
+            !wanted.is_empty()
+                && spellings.into_iter().flatten().any(|option| normalised(option) == wanted)
+        };
+        let mut alike = (0..options.len()).filter(is_alike);
         let first = alike.next()?;
         alike.all(|other| options[other] == options[first]).then_some(first)
     })
@@ -158,13 +163,16 @@ impl AnswerReader {
         }
         let prevails = |format, rival| self.prevails(format, rival, draft.convention);
         let has_option = |like: fn(&str) -> bool| draft.options.iter().any(|option| like(option));
-        // A mistyped answer must not pass as a kind that the table does not use.
+        // In a table that gives texts, "4" among 1, 2, 3 and 5 is a slip, not the fourth option.
+        let may_be_text = |format: AnswerFormat| {
+            self.alone[Text as usize][format as usize] > 0 && !prevails(format, Text)
+        };
         let is_ruled_out = |format| match format {
             Text => false,
-            Letter => prevails(Text, Letter) && has_option(|option| letter(option).is_some()),
+            Letter => may_be_text(format) && has_option(|option| letter(option).is_some()),
             From0 | From1 => {
                 prevails(if format == From0 { From1 } else { From0 }, format)
-                    || prevails(Text, format) && has_option(|option| option.parse::<f64>().is_ok())
+                    || may_be_text(format) && has_option(|option| option.parse::<f64>().is_ok())
             }
         };
         let readings: Vec<(usize, AnswerFormat)> = FORMATS
@@ -201,7 +209,7 @@ fn unsettled(draft: &Draft, readings: &[(usize, AnswerFormat)]) -> String {
             "the answer \"{answer}\" names several options, and an exam takes one. Rewrite or remove the question"
         ),
         [] => format!(
-            "the answer \"{answer}\" matches none of the options. Give the right option's text or letter"
+            "the answer \"{answer}\" matches none of the options. Give the right option's text or letter, or set --answer-format"
         ),
         [meaning] => format!(
             "the answer \"{answer}\" may mean {meaning}, but other rows count from another start. Settle it with that flag"

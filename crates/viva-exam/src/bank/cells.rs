@@ -3,6 +3,7 @@
 use viva_files::{Cell, parse_json};
 
 use super::answer::without_letter;
+use crate::wording::composed;
 
 pub(super) fn text(cell: &Cell, what: &str) -> Result<String, String> {
     match cell {
@@ -11,7 +12,7 @@ pub(super) fn text(cell: &Cell, what: &str) -> Result<String, String> {
         }
         _ => cell
             .text()
-            .map(str::to_owned)
+            .map(composed)
             .ok_or_else(|| format!("the {what} is a list or an object. Give it as one text")),
     }
 }
@@ -76,7 +77,7 @@ pub(super) fn labels(cell: &Cell, commas_part: bool) -> Vec<String> {
 }
 
 fn parts<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-    pieces.into_iter().map(str::trim).filter(|piece| !piece.is_empty()).map(str::to_owned).collect()
+    pieces.into_iter().map(str::trim).filter(|piece| !piece.is_empty()).map(composed).collect()
 }
 
 /// `A. one B. two C. three`, on one line.

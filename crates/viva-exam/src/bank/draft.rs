@@ -97,9 +97,16 @@ impl Draft {
             Some(passage) => format!("{passage}\n{question}"),
             None => question,
         };
+        // A column of whole numbers gains decimals on its way through some tools.
+        let whole = |id: String| {
+            id.strip_suffix(".0")
+                .filter(|id| id.parse::<u64>().is_ok())
+                .map(str::to_owned)
+                .unwrap_or(id)
+        };
         Ok(Self {
             line,
-            id: optional(columns.id),
+            id: optional(columns.id).map(whole),
             subject,
             question,
             options,

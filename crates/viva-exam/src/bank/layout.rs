@@ -15,6 +15,8 @@ pub(super) struct Drafts {
     pub rejections: Vec<(u64, String)>,
     /// Lines above the table.
     pub titles: Vec<u64>,
+    /// How many columns were taken for options, in a table without a header.
+    pub options_by_position: Option<usize>,
 }
 
 impl Drafts {
@@ -41,7 +43,9 @@ pub(super) fn read(table: Table<'_>) -> Result<Drafts, String> {
     let has_records = leading.iter().any(|row| matches!(row.content, Content::Fields(_)));
     let grid = if has_records { None } else { Some(find_grid(&leading)?) };
 
-    let mut drafts = Drafts::default();
+    let bare = grid.as_ref().filter(|grid| grid.header.is_none());
+    let options_by_position = bare.map(|grid| grid.columns.answer - grid.columns.question - 1);
+    let mut drafts = Drafts { options_by_position, ..Drafts::default() };
     let mut known_names = KnownNames::default();
     let mut saw_question = grid.is_some();
     for (index, Row { line, content }) in leading.into_iter().chain(table.rows).enumerate() {

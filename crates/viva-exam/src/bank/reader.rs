@@ -1,5 +1,6 @@
 //! Gathers any number of files into one bank, and gives each question its id.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -11,6 +12,7 @@ use super::answer::{AnswerFormat, AnswerReader, shortened, without_letter};
 use super::draft::Draft;
 use super::layout::{self, Drafts};
 use super::{Bank, BankError, Problem, Question, columns, place};
+use crate::wording::label_key;
 
 #[derive(Default)]
 pub struct BankReader {
@@ -66,11 +68,16 @@ impl BankReader {
         Ok(())
     }
 
-    pub fn finish(self) -> Bank {
+    pub fn finish(mut self) -> Bank {
+        unify_spellings(&mut self.bank.questions);
         self.bank
     }
 
-    fn add_table(&mut self, Drafts { drafts, rejections, titles }: Drafts, subject: Option<&str>) {
+    fn add_table(
+        &mut self,
+        Drafts { drafts, rejections, titles, options_by_position }: Drafts,
+        subject: Option<&str>,
+    ) {
         let table = self.tables.len() - 1;
         let first_problem = self.bank.problems.len();
         if let Some(&line) = titles.last() {
@@ -80,6 +87,10 @@ impl BankReader {
                 if titles.len() > 1 { "the last of the titles" } else { "a title" }
             );
             self.bank.notes.push(note);
+        }
+        if let Some(count) = options_by_position.filter(|&count| count != 4) {
+            let file = &self.tables[table].0;
+            self.bank.notes.push(format!("{file}: with no header, each row is read as a question, {count} options and the answer. If that is wrong, add a header"));
         }
         for (line, message) in rejections {
             self.report(line, message, true);
@@ -200,6 +211,29 @@ impl BankReader {
     fn report(&mut self, line: u64, message: String, rejected: bool) {
         let (file, sheet) = self.tables.last().cloned().unwrap_or_default();
         self.bank.problems.push(Problem { file, sheet, line, message, rejected });
+    }
+}
+
+/// `History` and `history` are one label, spelled as most rows spell it.
+fn unify_spellings(questions: &mut [Question]) {
+    let mut uses: HashMap<&str, usize> = HashMap::new();
+    for label in questions.iter().flat_map(|question| &question.labels) {
+        *uses.entry(label).or_default() += 1;
+    }
+    let mut spellings: Vec<(&str, usize)> = uses.into_iter().collect();
+    spellings.sort_unstable_by_key(|&(spelling, uses)| (Reverse(uses), spelling));
+    let mut usual = HashMap::new();
+    let mut corrections = HashMap::new();
+    for (spelling, _) in spellings {
+        let usual = *usual.entry(label_key(spelling)).or_insert(spelling);
+        if usual != spelling {
+            corrections.insert(spelling.to_owned(), usual.to_owned());
+        }
+    }
+    for label in questions.iter_mut().flat_map(|question| &mut question.labels) {
+        if let Some(usual) = corrections.get(label) {
+            label.clone_from(usual);
+        }
     }
 }
 

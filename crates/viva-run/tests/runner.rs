@@ -1,0 +1,144 @@
+//! The runner, with an evaluation of two stages and a scripted model that fails.
+
+#![expect(clippy::unwrap_used, reason = "helpers fail as tests do")]
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use viva_model::{Framing, Model, ModelError, ScoreRequest, Scores};
+use viva_run::*;
+
+/// The first stage says each number; the second says ten times each record of the first.
+#[derive(Serialize, Deserialize)]
+struct Echo;
+
+#[derive(Serialize, Deserialize)]
+struct Said {
+    number: u32,
+}
+
+#[async_trait]
+impl Evaluation for Echo {
+    const KIND: &'static str = "echo";
+    const VERSION: u32 = 1;
+    const COLUMNS: &'static [&'static str] = &["number"];
+    type Task = u32;
+    type Outcome = Said;
+
+    fn measurements(&self) -> u64 {
+        3
+    }
+
+    fn plan(
+        &self,
+        number: usize,
+        earlier: Records<'_, Said>,
+    ) -> Result<Option<Stage<'_, u32>>, StoreError> {
+        let tasks: Vec<u32> = match number {
+            0 => vec![1, 2, 3],
+            1 => earlier
+                .map(|record| record.map(|record| 10 * record.outcome.number))
+                .collect::<Result<_, _>>()?,
+            _ => return Ok(None),
+        };
+        let item = |task: u32| Item {
+            id: task.to_string(),
+            subject: "model".to_owned(),
+            position: task,
+            task,
+        };
+        Ok(Some(Stage {
+            title: String::new(),
+            models: vec!["model".to_owned()],
+            measures: number == 1,
+            len: 3,
+            items: Box::new(tasks.into_iter().map(item)),
+        }))
+    }
+
+    async fn attempt(&self, number: u32, models: &Models<'_>) -> Result<Attempt<Said>, ModelError> {
+        let request = ScoreRequest {
+            prompt: number.to_string(),
+            continuations: Vec::new(),
+            framing: Framing::Raw,
+        };
+        let unscored = models
+            .get("model", "subject")?
+            .score(&request)
+            .await
+            .err()
+            .map(Unscored::try_from)
+            .transpose()?;
+        Ok(Attempt { outcome: Said { number }, unscored })
+    }
+
+    fn summarise(&self, records: impl Iterator<Item = Record<Said>>) -> Summary {
+        Summary {
+            warnings: vec![records.map(|record| record.id).collect::<Vec<_>>().join(" ")],
+            ..Summary::default()
+        }
+    }
+}
+
+/// Is down the first time that it is asked for 20, and always overflows on 30.
+#[derive(Clone, Default)]
+struct Script(Arc<Mutex<Vec<String>>>);
+
+#[async_trait]
+impl Model for Script {
+    async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
+        let mut asked = self.0.lock().unwrap();
+        let is_new = !asked.contains(&request.prompt);
+        asked.push(request.prompt.clone());
+        match request.prompt.as_str() {
+            "20" if is_new => Err(ModelError::Unavailable("down".to_owned())),
+            "30" => Err(ModelError::Overflow { needed: 9, limit: 8 }),
+            _ => Ok(Scores { prompt: String::new(), continuations: Vec::new(), input_tokens: 7 }),
+        }
+    }
+}
+
+#[async_trait]
+impl Roster for Script {
+    async fn load(&self, _: &str) -> Result<Arc<dyn Model>, ModelError> {
+        Ok(Arc::new(self.clone()))
+    }
+}
+
+impl Observer for Script {
+    fn stage_started(&self, _: &str, _: u64, _: u64) {}
+    fn items_stored(&self, _: u64) {}
+    fn stage_finished(&self) {}
+}
+
+#[tokio::test]
+async fn a_later_stage_is_planned_from_records_and_only_missing_items_are_attempted_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::create(folder.path()).unwrap();
+    let claim = store.start(&NewRun::default(), &Echo).unwrap();
+    let script = Script::default();
+    let runner = Runner {
+        store: &store,
+        claim: &claim,
+        roster: &script,
+        observer: &script,
+        concurrency: NonZeroUsize::MIN,
+    };
+
+    let stop = runner.run(&Echo, std::future::pending::<()>()).await.unwrap_err();
+    assert!(matches!(stop, Stop::Model(ModelError::Unavailable(_))));
+    runner.run(&Echo, std::future::pending::<()>()).await.unwrap();
+    assert_eq!(*script.0.lock().unwrap(), ["1", "2", "3", "10", "20", "20", "30"]);
+
+    let run = store.find("latest").unwrap();
+    let report = report(&store, &run, &Echo).unwrap();
+    assert_eq!(
+        (report.status, report.counts),
+        (Status::Complete, Counts { items: 3, scored: 2, unscored: 1, rejected: 0 })
+    );
+    assert_eq!(store.counts(&run).unwrap(), report.counts);
+    assert_eq!((report.usage[0].calls, report.usage[0].input_tokens), (5, 35));
+    assert_eq!(report.warnings[1], "1 2 3 10 20 30");
+}

@@ -1,0 +1,66 @@
+use crate::server::{Reply, Server};
+use crate::support::*;
+
+fn desk_for(server: &Server) -> Desk {
+    let mut desk = Desk::new();
+    desk.set("VIVA_DATA_MIRROR", &server.url);
+    desk
+}
+
+#[test]
+fn every_set_is_listed_with_a_pinned_address_a_checksum_and_a_licence() {
+    let desk = Desk::new();
+    let listing = desk.report("data list");
+    assert_eq!(list(&listing["data_sets"]).len(), 11);
+    for set in list(&listing["data_sets"]) {
+        assert!(text(&set["url"]).contains("/9c6ba468d1ede4dad84ccd8284264e75665c5fab/"));
+        assert!(text(&set["checksum"]).len() > 40);
+    }
+    assert!(desk.viva("data list").exits(0).stdout.contains("CC BY-NC-SA 4.0"));
+    desk.viva("data pull xiezhi").exits(2).says(&["viva data list"]);
+}
+
+#[test]
+fn a_wrong_or_missing_file_leaves_nothing_behind() {
+    let server = Server::start(|request| {
+        if request.path.contains("train") {
+            Reply::file(request, b"<html>")
+        } else {
+            Reply::status(404)
+        }
+    });
+    let desk = desk_for(&server);
+    desk.viva("data pull xiezhi-train-en").exits(2).says(&["checksum", "VIVA_DATA_MIRROR"]);
+    desk.viva("bank check xiezhi-meta").exits(2).says(&["404"]);
+    assert_eq!(std::fs::read_dir(desk.path("data")).unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs VIVA_REFERENCE_DATA"]
+fn sets_are_pulled_on_first_use_and_only_then() {
+    let server = Server::start(|request| {
+        let parts: Vec<&str> = request.path.rsplit('/').collect();
+        let file = match parts[1] {
+            "xiezhi_train_eng" => "train_en.json",
+            "xiezhi_train_chn" => "train_zh.json",
+            "xiezhi_spec_chn" => "specialty_zh.json",
+            "xiezhi_inter_chn" => "interdiscipline_zh.json",
+            _ => parts[0],
+        };
+        Reply::file(request, &std::fs::read(reference_data(&format!("xiezhi/{file}"))).unwrap())
+    });
+    let desk = desk_for(&server);
+    let exam = "exam run xiezhi-train-en --taxonomy xiezhi-taxonomy-en --model @qwen2 --limit 2 --options 4";
+    desk.viva(exam).exits(0).says(&["CC BY-NC-SA 4.0"]);
+    assert_eq!(server.requests().len(), 2);
+    desk.viva(exam).exits(0);
+    assert!(server.requests().is_empty());
+
+    desk.write("data/xiezhi-train-en.json", "changed");
+    let others = "xiezhi-train-zh xiezhi-specialty-zh xiezhi-interdiscipline-zh xiezhi-taxonomy-zh xiezhi-translations";
+    desk.viva(&format!("data pull xiezhi-train-en {others}"))
+        .exits(0)
+        .says(&["did not match its checksum"]);
+    assert_eq!(server.requests().len(), 6);
+    assert_eq!(std::fs::read(desk.path("data/xiezhi-train-en.json.changed")).unwrap(), b"changed");
+}

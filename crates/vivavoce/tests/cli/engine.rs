@@ -1,0 +1,228 @@
+//! The engine against `transformers`; `scripts/reference` makes the expected values.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const TINY_MODELS: [&str; 9] = [
+    "llama3",
+    "llama-biased",
+    "mistral",
+    "qwen2",
+    "qwen3",
+    "neox",
+    "gpt2",
+    "bloom",
+    "bloom-normalised",
+];
+
+fn expected(name: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(beside_tests(&format!("expected/{name}.json"))).unwrap())
+        .unwrap()
+}
+
+fn desk_with_cases() -> Desk {
+    let desk = Desk::new();
+    desk.write_lines("cases.jsonl", list(&expected("cases")["raw"]).to_vec());
+    desk
+}
+
+fn greatest_gap(ours: &[f64], theirs: &[f64]) -> f64 {
+    assert_eq!(ours.len(), theirs.len());
+    ours.iter().zip(theirs).map(|(ours, theirs)| (ours - theirs).abs()).fold(0.0, f64::max)
+}
+
+fn raw_gap(desk: &Desk, name: &str, arguments: &str) -> f64 {
+    let lines = desk.viva(&format!("score cases.jsonl --model {arguments}")).exits(0).lines();
+    let ours: Vec<f64> = lines.iter().flat_map(|line| numbers(&line["logprobs"])).collect();
+    greatest_gap(&ours, &list(&expected(name)["raw"]).iter().flat_map(numbers).collect::<Vec<_>>())
+}
+
+/// Checks raw text, then a whole reply with its template and end mark.
+fn assert_matches(name: &str, model: &str) {
+    let desk = desk_with_cases();
+    let gap = raw_gap(&desk, name, model);
+    assert!(gap < 0.005, "{name}: raw scores differ by {gap}");
+
+    let mut case = expected("cases")["reply"].clone();
+    case["answer"] = case["options"][0].clone();
+    desk.write("bank.json", case.to_string());
+    desk.write("bare.jinja", "{{ question }}");
+    let item = &desk.sit(&format!(
+        "bank.json --model {model} --options 4 --layout cloze --template bare.jinja"
+    ))[0];
+    let score = |option| {
+        number(
+            &item["scores"]
+                [list(&item["options"]).iter().position(|shown| shown == option).unwrap()],
+        )
+    };
+    let gap = greatest_gap(
+        &list(&case["options"]).iter().map(score).collect::<Vec<_>>(),
+        &numbers(&expected(name)["reply"]),
+    );
+    assert!(gap < 0.005, "{name}: replies' scores differ by {gap}");
+}
+
+#[test]
+fn every_architecture_matches_transformers() {
+    TINY_MODELS.iter().for_each(|name| assert_matches(name, &format!("@{name}")));
+}
+
+#[test]
+fn smollm2_matches_transformers() {
+    assert_matches("smollm2", SMOLLM2);
+}
+
+#[test]
+fn pythia_matches_transformers() {
+    assert_matches("pythia", "hf:EleutherAI/pythia-160m@50f5173d932e8e61f858120bcb800b97af589f46");
+}
+
+#[test]
+fn gpt2_matches_transformers() {
+    assert_matches(
+        "gpt2-real",
+        "hf:openai-community/gpt2@607a30d783dfa663caf39e06633721c8d4cfcd7e",
+    );
+}
+
+#[test]
+fn the_portable_and_candle_kernels_match_transformers() {
+    for kernels in ["portable", "candle"] {
+        let mut desk = desk_with_cases();
+        desk.set("VIVA_KERNELS", kernels);
+        for name in TINY_MODELS {
+            assert!(raw_gap(&desk, name, &format!("@{name}")) < 0.005, "{kernels}, {name}");
+        }
+    }
+}
+
+#[test]
+fn bf16_rounds_only_weights_that_were_wider() {
+    let desk = desk_with_cases();
+    assert!(raw_gap(&desk, "qwen3", "@qwen3 --precision bf16") < 1e-3);
+    assert!((1e-3..0.3).contains(&raw_gap(&desk, "bloom", "@bloom --precision bf16")));
+}
+
+#[test]
+fn scores_do_not_depend_on_the_number_of_threads() {
+    let desk = desk_with_cases();
+    let [one, many] = ["1", "7"].map(|threads| {
+        Ran::from(
+            desk.command("score cases.jsonl --model @llama3")
+                .env("RAYON_NUM_THREADS", threads)
+                .output()
+                .unwrap(),
+        )
+        .exits(0)
+        .stdout
+    });
+    assert_eq!(one, many);
+}
+
+#[test]
+fn thousands_of_continuations_score_as_each_does_alone() {
+    let desk = Desk::new();
+    let all: Vec<String> = (0..1500).map(|n| format!(" {n}x{n}")).collect();
+    let case =
+        |continuations: &[String]| json!({"prompt": "Count:", "continuations": continuations});
+    desk.write_lines(
+        "cases.jsonl",
+        [case(&all), case(&all[..1]), case(&all[999..1000]), case(&[])],
+    );
+    let lines = desk.viva("score cases.jsonl --model @bloom").exits(0).lines();
+    let [together, first, late, none] = [0, 1, 2, 3].map(|line| numbers(&lines[line]["logprobs"]));
+    assert!(greatest_gap(&[together[0], together[999]], &[first, late, none].concat()) < 1e-4);
+}
+
+#[test]
+fn a_long_prompt_is_unscored_and_never_cut() {
+    let desk = Desk::new();
+    desk.copy_model("gpt2", "model");
+    desk.edit_json("model/tokenizer.json", |tokenizer| {
+        tokenizer["truncation"] =
+            json!({"direction": "Left", "max_length": 8, "strategy": "LongestFirst", "stride": 0});
+    });
+    desk.write_lines(
+        "cases.jsonl",
+        [1025, 1024].map(|length| json!({"prompt": "z".repeat(length), "continuations": ["z"]})),
+    );
+    let lines = desk
+        .viva("score cases.jsonl --model model")
+        .exits(0)
+        .says(&["line 1", "1025 tokens", "1024"])
+        .lines();
+    assert!(lines[0]["logprobs"].is_null());
+    assert!(number(&lines[1]["logprobs"][0]) < 0.0);
+}
+
+#[test]
+fn bad_lines_are_all_named_and_nothing_is_scored() {
+    let desk = Desk::new();
+    desk.write(
+        "cases.jsonl",
+        "{\"prompt\": \"a\", \"continuations\": [\"b\"]}\n{\"prompt\": \"a\"}\n{oops\n",
+    );
+    let ran = desk
+        .viva("score cases.jsonl --model @gpt2")
+        .exits(2)
+        .says(&["line 2: \"continuations\"", "line 3: not valid JSON"]);
+    assert_eq!(ran.stdout, "");
+}
+
+#[test]
+fn what_cannot_run_is_refused_by_name_with_a_remedy() {
+    let desk = desk_with_cases();
+    for (change, phrases) in [
+        (
+            json!({"model_type": "gemma2", "architectures": ["Gemma2ForCausalLM"]}),
+            ["Gemma2ForCausalLM", "vllm serve"],
+        ),
+        (
+            json!({"architectures": ["Qwen2ForSequenceClassification"]}),
+            ["Qwen2ForSequenceClassification", "vllm serve"],
+        ),
+        (json!({"quantization_config": {"quant_method": "awq"}}), ["awq", "vllm serve"]),
+        (json!({"rope_scaling": {"type": "yarn", "factor": 4.0}}), ["yarn", "vllm serve"]),
+        (json!({"num_attention_heads": 0}), ["config.json", "num_attention_heads"]),
+        (json!({"intermediate_size": 64}), ["gate_proj.weight", "[64, 40]"]),
+        (json!({"num_hidden_layers": 3}), ["lack layers.2", "again"]),
+    ] {
+        desk.copy_model("qwen2", "model");
+        desk.edit_json("model/config.json", |config| {
+            config.as_object_mut().unwrap().extend(change.as_object().unwrap().clone())
+        });
+        desk.viva("score cases.jsonl --model model").exits(2).says(&phrases);
+    }
+    desk.write("lora/adapter_config.json", r#"{"base_model_name_or_path": "acme/base"}"#);
+    desk.viva("score cases.jsonl --model lora")
+        .exits(2)
+        .says(&["LoRA adapter for acme/base", "merge_and_unload"]);
+    desk.viva("score cases.jsonl --model acme/base").exits(2).says(&["hf:acme/base"]);
+    desk.viva("score cases.jsonl --model hf:../base").exits(2).says(&["hf:ORG/NAME"]);
+    if !cfg!(feature = "cuda") {
+        desk.viva("score cases.jsonl --model @gpt2 --accelerator cuda")
+            .exits(2)
+            .says(&["--features cuda"]);
+    }
+}
+
+#[test]
+fn damaged_weights_are_refused_or_unscored() {
+    let desk = desk_with_cases();
+    desk.copy_model("bloom", "model");
+    let mut weights = std::fs::read(desk.path("model/model.safetensors")).unwrap();
+    desk.write("model/model.safetensors", &weights[..weights.len() - 9]);
+    desk.viva("score cases.jsonl --model model").exits(2).says(&["model.safetensors", "cut short"]);
+
+    let middle = weights.len() / 8 * 4;
+    weights[middle..middle + 64].fill(0xff);
+    desk.write("model/model.safetensors", &weights);
+    let lines = desk
+        .viva("score cases.jsonl --model model")
+        .exits(0)
+        .says(&["not a finite number"])
+        .lines();
+    assert!(lines.iter().all(|line| line["logprobs"].is_null()));
+}

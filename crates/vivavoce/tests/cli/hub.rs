@@ -1,0 +1,158 @@
+//! Downloads, against a local server that answers as the hub does.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use sha2::{Digest, Sha256};
+
+use crate::server::{Reply, Request, Server};
+use crate::support::*;
+
+const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+const SCORE: &str = "score cases.jsonl --model hf:acme/tiny";
+
+fn from_hub(request: &Request, model: &str) -> Reply {
+    let file = ["main", COMMIT]
+        .iter()
+        .find_map(|revision| request.path.strip_prefix(&format!("/acme/tiny/resolve/{revision}/")));
+    let Some(bytes) = file.and_then(|file| std::fs::read(format!("{}/{file}", tiny(model))).ok())
+    else {
+        return Reply::status(404);
+    };
+    let headers = vec![
+        ("x-repo-commit", COMMIT.to_owned()),
+        ("etag", format!("\"{}\"", hex::encode(Sha256::digest(&bytes)))),
+    ];
+    Reply { headers, ..Reply::file(request, &bytes) }
+}
+
+fn desk_for(server: &Server) -> Desk {
+    let mut desk = Desk::new();
+    desk.write("cases.jsonl", r#"{"prompt": "the river", "continuations": [" runs"]}"#);
+    desk.set("HF_ENDPOINT", &server.url);
+    desk.set("HF_HOME", desk.path("hf").display());
+    for unset in
+        ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE"]
+    {
+        desk.set(unset, "");
+    }
+    desk
+}
+
+#[test]
+fn a_sharded_model_lands_in_the_standard_cache_and_then_works_offline() {
+    let is_down = Arc::new(AtomicBool::new(false));
+    let switch = is_down.clone();
+    let server = Server::start(move |request| {
+        if is_down.load(Ordering::SeqCst) {
+            Reply::status(503)
+        } else {
+            from_hub(request, "llama3")
+        }
+    });
+    let mut desk = desk_for(&server);
+    let local = desk.viva("score cases.jsonl --model @llama3").exits(0).stdout;
+
+    assert_eq!(desk.viva(SCORE).exits(0).stdout, local);
+    let cache = desk.path("hf/hub/models--acme--tiny");
+    assert_eq!(std::fs::read_to_string(cache.join("refs/main")).unwrap(), COMMIT);
+    assert!(
+        cache
+            .join(format!("snapshots/{COMMIT}/config.json"))
+            .canonicalize()
+            .unwrap()
+            .parent()
+            .unwrap()
+            .ends_with("blobs")
+    );
+    assert!(
+        server
+            .requests()
+            .iter()
+            .filter(|request| request.method == "GET" && request.path.ends_with(".safetensors"))
+            .count()
+            > 1
+    );
+
+    desk.viva(SCORE).exits(0);
+    assert_eq!(
+        Vec::from_iter(server.requests().into_iter().map(|request| request.method)),
+        ["HEAD"]
+    );
+    switch.store(true, Ordering::SeqCst);
+    assert_eq!(desk.viva(SCORE).exits(0).says(&["cached copy"]).stdout, local);
+    server.requests();
+    assert_eq!(desk.viva(&format!("{SCORE}@{COMMIT}")).exits(0).stdout, local);
+    desk.set("HF_HUB_OFFLINE", "1");
+    assert_eq!(desk.viva(SCORE).exits(0).stdout, local);
+    desk.viva("score cases.jsonl --model hf:acme/other").exits(2).says(&["HF_HUB_OFFLINE"]);
+    assert!(server.requests().is_empty());
+}
+
+#[test]
+fn the_token_goes_to_the_hub_and_nowhere_else() {
+    let storage = Server::start(|request| from_hub(request, "gpt2"));
+    let elsewhere = storage.url.clone();
+    let server = Server::start(move |request| {
+        let mut reply = from_hub(request, "gpt2");
+        if request.header("authorization") != Some("Bearer hf_secret") {
+            reply = Reply::status(401);
+        } else if request.path.ends_with(".safetensors") {
+            reply.headers.push(("location", format!("{elsewhere}{}", request.path)));
+            reply = Reply { headers: reply.headers, ..Reply::status(302) };
+        }
+        reply
+    });
+    let desk = desk_for(&server);
+    desk.viva(SCORE).exits(2).says(&["401", "HF_TOKEN"]);
+
+    desk.write("hf/token", "hf_secret\n");
+    let report = desk.report("exam run --model hf:acme/tiny --limit 1 --options 4");
+    assert_eq!(report["provenance"]["models"][0]["revision"], COMMIT);
+    assert!(!report.to_string().contains("hf_secret"));
+    assert_eq!(
+        Vec::from_iter(storage.requests().iter().map(|request| request.header("authorization"))),
+        [None]
+    );
+}
+
+#[test]
+fn a_cut_download_goes_on_from_where_it_stopped() {
+    let server = Server::start(|request| {
+        let cut = request.path.ends_with(".safetensors") && request.header("range").is_none();
+        Reply { cut_at: cut.then_some(1000), ..from_hub(request, "gpt2") }
+    });
+    desk_for(&server).viva(SCORE).exits(0);
+    assert!(server.requests().iter().any(|request| request.header("range") == Some("bytes=1000-")));
+}
+
+#[test]
+fn weights_that_fail_their_checksum_are_not_kept() {
+    let server = Server::start(|request| {
+        let mut reply = from_hub(request, "gpt2");
+        if request.path.ends_with(".safetensors") {
+            reply.body[5000] ^= 1;
+        }
+        reply
+    });
+    let mut desk = desk_for(&server);
+    desk.viva(SCORE).exits(2).says(&["checksum"]);
+    desk.set("HF_HUB_OFFLINE", "1");
+    desk.viva(SCORE).exits(2).says(&["not in the cache"]);
+}
+
+#[test]
+fn another_architecture_is_refused_before_its_weights_are_fetched() {
+    let server = Server::start(|request| {
+        let headers = vec![("x-repo-commit", COMMIT.to_owned()), ("etag", "\"v1\"".to_owned())];
+        Reply {
+            headers,
+            ..Reply::file(
+                request,
+                br#"{"model_type": "t5", "architectures": ["T5ForConditionalGeneration"]}"#,
+            )
+        }
+    });
+    desk_for(&server).viva(SCORE).exits(2).says(&["T5ForConditionalGeneration"]);
+    assert!(server.requests().iter().all(|request| request.path.ends_with("/config.json")));
+}
