@@ -8,6 +8,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 class Peers:
     def __init__(self, name: str) -> None:
+        torch.set_grad_enabled(False)
         self.tokenizer = AutoTokenizer.from_pretrained(name)
         self.model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
         self.harness = HFLM(pretrained=self.model, tokenizer=self.tokenizer, batch_size=4)
@@ -19,7 +20,6 @@ class Peers:
         ]
         return [score for score, _ in self.harness.loglikelihood(requests, disable_tqdm=True)]
 
-    @torch.inference_mode()
     def packed(self, prompt: str, continuations: list[str]) -> list[float]:
         """One pass over the prompt and a trie of the continuations, under a 4-D mask."""
         context: list[int] = self.tokenizer(prompt).input_ids

@@ -17,7 +17,9 @@ TINY_MODEL = str(Path(__file__).parents[1] / "crates/viva-engine/tests/models/qw
 
 def write_bank(path: Path) -> None:
     """Xiezhi's questions over and over, each copy and each of its options made distinct."""
-    seeds = [json.loads(line) for line in viva("bank", "convert", xiezhi_bank()).output.splitlines()]
+    seeds = [
+        json.loads(line) for line in viva("bank", "convert", xiezhi_bank()).output.splitlines()
+    ]
     with path.open("w") as file:
         for number in range(QUESTIONS):
             seed = seeds[number % len(seeds)]
@@ -37,7 +39,9 @@ def main() -> None:
         print(f"{describe_machine()}; {QUESTIONS} questions, {bank.stat().st_size / 1e6:.0f} MB")
         command = [VIVA, "exam", "run", str(bank), "--model", TINY_MODEL, "--store", folder]
         start = time.perf_counter()
-        run = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        run = subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        )
         if not any(f"0/{QUESTIONS}" in line for line in run.stderr or []):
             sys.exit("the exam did not start")
         seconds = time.perf_counter() - start

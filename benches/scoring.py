@@ -64,7 +64,9 @@ def main() -> None:
 
     peers = Peers(MODEL)
     peers.packed(*questions[0])
-    rounds = [(time_viva(questions), time_peer(peers.packed, questions)) for _ in range(args.rounds)]
+    rounds = [
+        (time_viva(questions), time_peer(peers.packed, questions)) for _ in range(args.rounds)
+    ]
     ours = statistics.median(own[0] for own, _ in rounds)
     packed = statistics.median(peer[0] for _, peer in rounds)
     weights = 4 * sum(parameter.numel() for parameter in peers.model.parameters()) / 1e6
@@ -74,7 +76,12 @@ def main() -> None:
     print(f"PyTorch {version('torch')}, packed: {packed / len(questions):.2f} s a question")
     targets = [
         ("times as fast as packed PyTorch", packed / ours, "at least", 1.2),
-        ("greatest gap in scores", greatest_gap(rounds[0][0][1], rounds[0][1][1]), "at most", 0.005),
+        (
+            "greatest gap in scores",
+            greatest_gap(rounds[0][0][1], rounds[0][1][1]),
+            "at most",
+            0.005,
+        ),
         ("peak memory of the exam, MB", peak_megabytes, "at most", weights + 500),
     ]
     if not args.skip_lm_eval:

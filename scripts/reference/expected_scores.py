@@ -67,7 +67,6 @@ class Scorer:
             texts, shared = [[start, *text] for text in texts], 1
         return [self.after(shared, text) for text in texts]
 
-    @torch.no_grad()
     def after(self, context: int, tokens: list[int]) -> float:
         logits = self.model(torch.tensor([tokens])).logits[0, context - 1 : -1]
         table = logits.double().log_softmax(-1)
@@ -86,6 +85,7 @@ class Scorer:
 
 
 def main() -> None:
+    torch.set_grad_enabled(False)
     OUT.mkdir(exist_ok=True)
     cases = {
         "raw": [{"prompt": prompt, "continuations": rest} for prompt, rest in RAW_CASES],
