@@ -9,7 +9,7 @@ use minijinja::{Environment, Error, ErrorKind, Value, context};
 use serde_json::json;
 
 use crate::checkpoint::{
-    SPECIAL_TOKENS_FILE, TEMPLATE_FILE, TOKENIZER_CONFIG_FILE, read_optional_json,
+    SPECIAL_TOKENS_FILE, Shape, TEMPLATE_FILE, TOKENIZER_CONFIG_FILE, read_optional_json,
 };
 use crate::error::{EngineError, Result};
 use crate::tokens::Vocabulary;
@@ -25,11 +25,13 @@ pub(crate) struct ChatTemplate {
     environment: Environment<'static>,
     /// The token with which the model ends its turn.
     pub end_mark: String,
+    /// Qwen's base models ship their chat siblings' template, and never learned its markers.
+    pub is_vestigial: bool,
 }
 
 impl ChatTemplate {
     /// `None` for a base model.
-    pub fn open(folder: &Path, vocabulary: &Vocabulary) -> Result<Option<Self>> {
+    pub fn open(folder: &Path, shape: &Shape, vocabulary: &Vocabulary) -> Result<Option<Self>> {
         let mut path = folder.join(TOKENIZER_CONFIG_FILE);
         let config = read_optional_json(&path)?;
         let source = if folder.join(TEMPLATE_FILE).exists() {
@@ -42,12 +44,18 @@ impl ChatTemplate {
         };
         let named_tokens =
             special_tokens([&read_optional_json(&folder.join(SPECIAL_TOKENS_FILE))?, &config]);
-        let template =
+        let mut template =
             Self::new(&source, &named_tokens, vocabulary).map_err(|error| EngineError::File {
                 path,
                 cause: format!("the chat template fails: {error}"),
                 remedy: "Mend the template, or remove it to use the model as a base model",
             })?;
+        template.is_vestigial = shape.is_qwen
+            && template.end_mark == "<|im_end|>"
+            && named_tokens.get("eos_token").is_some_and(|token| token == "<|endoftext|>")
+            && vocabulary
+                .id_of(&template.end_mark)
+                .is_some_and(|mark| !shape.end_tokens.contains(&mark));
         Ok(Some(template))
     }
 
@@ -61,7 +69,7 @@ impl ChatTemplate {
         for (name, token) in named_tokens {
             environment.add_global(name.clone(), token.clone());
         }
-        let mut template = Self { environment, end_mark: String::new() };
+        let mut template = Self { environment, end_mark: String::new(), is_vestigial: false };
         template.prompt("Hello")?;
 
         // The EOS token is often not what ends a turn, so the template itself is asked.
@@ -80,7 +88,13 @@ impl ChatTemplate {
 
     /// The user's turn, up to where the reply begins.
     pub fn prompt(&self, message: &str) -> Result<String, Error> {
-        self.render(json!([{"role": "user", "content": message}]), true)
+        let prompt = self.render(json!([{"role": "user", "content": message}]), true)?;
+        // Some templates open a reasoning block whatever they are told.
+        Ok(if prompt.trim_end().ends_with("<think>") {
+            format!("{}\n\n</think>\n\n", prompt.trim_end())
+        } else {
+            prompt
+        })
     }
 
     fn render(

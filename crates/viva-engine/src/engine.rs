@@ -8,7 +8,7 @@ use crate::checkpoint::Checkpoint;
 use crate::decoder::Decode;
 use crate::error::EngineError;
 use crate::pack::Pack;
-use crate::settings::Settings;
+use crate::settings::{Settings, TemplateUse};
 use crate::tokens::Split;
 
 /// A trie larger than this goes on in another pass.
@@ -20,6 +20,7 @@ const MAX_TEXT_BYTES: usize = 4 << 20;
 #[derive(Clone)]
 pub struct Engine {
     checkpoint: Arc<Checkpoint>,
+    uses_template: bool,
     /// One pass at a time: each uses every core, and memory stays bounded.
     decoder: Arc<Mutex<Box<dyn Decode>>>,
 }
@@ -27,7 +28,11 @@ pub struct Engine {
 impl Engine {
     pub fn load(checkpoint: Arc<Checkpoint>, settings: Settings) -> Result<Self, EngineError> {
         let decoder = Arc::new(Mutex::new(backend::load(&checkpoint, settings)?));
-        Ok(Self { checkpoint, decoder })
+        let uses_template = match settings.chat_template {
+            TemplateUse::Auto => !checkpoint.has_vestigial_template(),
+            chosen => chosen == TemplateUse::Always,
+        };
+        Ok(Self { checkpoint, uses_template, decoder })
     }
 
     /// Whether this build and machine can run with `settings`.
@@ -67,7 +72,7 @@ impl Engine {
 
     fn frame(&self, request: &ScoreRequest) -> Result<(String, Vec<String>), ModelError> {
         let ScoreRequest { prompt, continuations, framing } = request;
-        Ok(match (framing, &self.checkpoint.chat) {
+        Ok(match (framing, self.checkpoint.chat.as_ref().filter(|_| self.uses_template)) {
             (Framing::Raw, _) => (prompt.clone(), continuations.clone()),
             (Framing::Reply, Some(chat)) => (
                 chat.prompt(prompt).map_err(|error| {
@@ -75,7 +80,7 @@ impl Engine {
                 })?,
                 continuations.iter().map(|reply| format!("{reply}{}", chat.end_mark)).collect(),
             ),
-            (Framing::Reply | Framing::Plain, _) => (
+            (Framing::Reply, None) => (
                 prompt.clone(),
                 continuations.iter().map(|reply| plain_reply(prompt, reply)).collect(),
             ),

@@ -16,7 +16,7 @@ pub use checkpoint::Checkpoint;
 pub use engine::Engine;
 pub use error::EngineError;
 pub use hub::{Hub, Snapshot};
-pub use settings::{Accelerator, Kernels, Precision, Settings};
+pub use settings::{Accelerator, Kernels, Precision, Settings, TemplateUse};
 
 #[cfg(test)]
 fn seeded_cases(cases: u32) -> proptest::test_runner::Config {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 pub struct Settings {
     pub precision: Precision,
     pub accelerator: Accelerator,
+    pub chat_template: TemplateUse,
     /// Belongs to the machine, so it is not stored with a run.
     #[serde(skip)]
     pub kernels: Kernels,
@@ -25,6 +26,17 @@ pub enum Accelerator {
     Cpu,
     Cuda,
     Metal,
+}
+
+/// When a reply is scored in the model's chat template, if it has one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TemplateUse {
+    /// Unless the model is known to be a base model.
+    #[default]
+    Auto,
+    Always,
+    Never,
 }
 
 /// Which code does the arithmetic on a CPU.

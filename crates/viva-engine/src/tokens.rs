@@ -47,6 +47,10 @@ impl Vocabulary {
         Ok(Self { opening: probe.get_ids()[..added].to_vec(), tokenizer, start_token })
     }
 
+    pub fn id_of(&self, token: &str) -> Option<u32> {
+        self.tokenizer.token_to_id(token)
+    }
+
     /// The added token, such as `<|im_end|>`, with which `text` begins.
     pub fn leading_marker(&self, text: &str) -> Option<String> {
         let markers =

@@ -13,7 +13,7 @@ pub(crate) struct Rows<'a> {
     delimiter: u8,
 }
 
-pub(crate) fn rows(text: &str, preferred: u8) -> Rows<'_> {
+pub(crate) fn rows(text: &str, preferred: u8, is_key_field: fn(&str) -> bool) -> Rows<'_> {
     let (first, body) = text.split_once('\n').unwrap_or((text, ""));
     if let Some(&[delimiter]) = first.trim_matches('"').strip_prefix("sep=").map(str::as_bytes) {
         return Rows { rest: body, line: 2, delimiter };
@@ -21,25 +21,28 @@ pub(crate) fn rows(text: &str, preferred: u8) -> Rows<'_> {
     let with = |delimiter| Rows { rest: text, line: 1, delimiter };
     let best = DELIMITERS
         .into_iter()
-        .max_by_key(|&delimiter| (fitness(with(delimiter)), delimiter == preferred));
+        .max_by_key(|&delimiter| (fitness(with(delimiter), is_key_field), delimiter == preferred));
     with(best.unwrap_or(preferred))
 }
 
-/// The most of the first rows that agree on a width of three cells or more; that width; and how
-/// many are split at all.
-fn fitness(rows: Rows<'_>) -> (Option<(usize, usize)>, usize) {
-    let widths: Vec<usize> = rows
-        .filter(|row| !row.content.is_blank())
-        .take(SNIFFED_ROWS)
-        .map(|row| match row.content {
-            Content::Cells(cells) => cells.len(),
-            _ => 0,
-        })
-        .filter(|&width| width > 1)
-        .collect();
+/// Whether one of the first rows is a header; the most of them that agree on a width of three
+/// cells or more, with that width; and how many are split at all.
+fn fitness(
+    rows: Rows<'_>,
+    is_key_field: fn(&str) -> bool,
+) -> (bool, Option<(usize, usize)>, usize) {
+    let (mut has_header, mut widths) = (false, Vec::new());
+    for row in rows.filter(|row| !row.content.is_blank()).take(SNIFFED_ROWS) {
+        if let Content::Cells(cells) = row.content
+            && cells.len() > 1
+        {
+            has_header |= cells.len() > 2 && cells.iter().filter_map(Cell::text).any(is_key_field);
+            widths.push(cells.len());
+        }
+    }
     let agreement =
         |&width: &usize| (widths.iter().filter(|&&other| other == width).count(), width);
-    (widths.iter().filter(|&&width| width > 2).map(agreement).max(), widths.len())
+    (has_header, widths.iter().filter(|&&width| width > 2).map(agreement).max(), widths.len())
 }
 
 impl Rows<'_> {

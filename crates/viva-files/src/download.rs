@@ -253,11 +253,22 @@ fn claim(partial: &Path, destination: &Path) -> io::Result<Option<File>> {
         let file = OpenOptions::new().create(true).append(true).open(partial)?;
         file.lock()?;
         // The holder before us has either finished, given up and removed the file, or left it.
-        if partial.exists() && !destination.exists() {
+        if is_at(&file, partial) && !destination.exists() {
             return Ok(Some(file));
         }
     }
     Ok(None)
+}
+
+#[cfg(unix)]
+fn is_at(file: &File, path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    matches!((file.metadata(), path.metadata()), (Ok(held), Ok(named)) if held.ino() == named.ino())
+}
+
+#[cfg(not(unix))]
+fn is_at(_: &File, path: &Path) -> bool {
+    path.exists()
 }
 
 fn verify(remote: &Remote<'_>, path: &Path) -> Result<(), DownloadError> {

@@ -9,18 +9,19 @@ use crate::table::Visitor;
 
 pub(crate) fn read(text: &str, is_key_field: fn(&str) -> bool, visit: Visitor<'_>) {
     let mut lists = Vec::new();
-    if let Ok(whole) = serde_json::from_str::<&RawValue>(text) {
-        wrapped_lists(whole, is_key_field, 0, &mut lists);
+    match serde_json::from_str::<&RawValue>(text) {
+        Ok(whole) => wrapped_lists(whole, is_key_field, 0, &mut lists),
+        Err(_) => lists.extend(list_in_broken_wrapper(text).map(|list| (String::new(), list))),
     }
     if lists.is_empty() {
         return visit(None, &mut Records::new(text, 1));
     }
-    let (mut counted, mut line) = (0, 1);
+    let (mut counted, mut line, is_one_of_several) = (0, 1, lists.len() > 1);
     for (name, list) in lists {
         let offset = list.as_ptr() as usize - text.as_ptr() as usize;
         line += count_lines(&text[counted..offset]);
         counted = offset;
-        visit(Some(&name), &mut Records::new(list, line));
+        visit(is_one_of_several.then_some(&name), &mut Records::new(list, line));
     }
 }
 
@@ -31,23 +32,39 @@ fn wrapped_lists<'a>(
     depth: usize,
     lists: &mut Vec<(String, &'a str)>,
 ) {
-    let is_record = |fields: &Fields<'_>| fields.0.iter().any(|(name, _)| is_key_field(name));
+    let is_record = |fields: &Fields<'_>| {
+        fields.0.iter().any(|(name, value)| is_key_field(name) && !is_list_of_objects(value.get()))
+    };
     let Ok(fields) = serde_json::from_str::<Fields<'a>>(value.get()) else { return };
     if is_record(&fields) || depth > 3 {
         return;
     }
     for (name, inner) in fields.0 {
         let text = inner.get();
-        let holds_records = match text.strip_prefix('[') {
-            Some(entries) => entries.trim_start().starts_with('{'),
-            None => serde_json::from_str(text).is_ok_and(|fields| is_record(&fields)),
-        };
-        if holds_records {
+        if is_list_of_objects(text)
+            || serde_json::from_str(text).is_ok_and(|fields| is_record(&fields))
+        {
             lists.push((name, text));
         } else {
             wrapped_lists(inner, is_key_field, depth + 1, lists);
         }
     }
+}
+
+fn is_list_of_objects(text: &str) -> bool {
+    text.strip_prefix('[').is_some_and(|entries| entries.trim_start().starts_with('{'))
+}
+
+/// The list in a wrapper with a slip in it. Only a wrapper opens a list on one line and its
+/// first record on the next, and has no other object at the margin.
+fn list_in_broken_wrapper(text: &str) -> Option<&str> {
+    let body = text.trim().strip_prefix('{')?;
+    let (start, _) =
+        body.match_indices("[\n").find(|&(start, _)| is_list_of_objects(&body[start..]))?;
+    let end = body
+        .rfind(']')
+        .filter(|&end| end > start && body[end..].trim_end_matches('}').trim_end() == "]");
+    (!body.contains("\n{")).then(|| &body[start..end.map_or(body.len(), |end| end + 1)])
 }
 
 fn count_lines(text: &str) -> u64 {

@@ -9,6 +9,9 @@ pub(crate) fn display(value: f64, format: &str) -> String {
         Some(negative) if value < 0.0 && !negative.is_empty() => (negative, ""),
         _ => (positive, if value < 0.0 { "-" } else { "" }),
     };
+    if let Some(shown) = fraction(value, positive).or_else(|| scientific(value, positive)) {
+        return shown;
+    }
     let Some((before, digits, after)) = split(section) else { return general(value) };
     let scale = if before.contains('%') || after.contains('%') { 100.0 } else { 1.0 };
     let (whole_pattern, decimal_pattern) = digits.split_once('.').unwrap_or((&digits, ""));
@@ -28,13 +31,43 @@ pub(crate) fn display(value: f64, format: &str) -> String {
     format!("{sign}{before}{whole}{point}{decimals}{after}").trim().to_owned()
 }
 
+/// Formats such as `# ?/?` and `?/8`.
+fn fraction(value: f64, format: &str) -> Option<String> {
+    let (above, below) =
+        format.split_once('/').filter(|(above, _)| above.ends_with(['?', '#', '0']))?;
+    let whole = if above.contains(' ') { value.abs().trunc() } else { 0.0 };
+    let rest = value.abs() - whole;
+    let denominators = match below.trim().parse::<u32>() {
+        Ok(fixed @ 1..) => fixed..=fixed,
+        _ => 1..=10u32.pow(below.trim().len().clamp(1, 3) as u32) - 1,
+    };
+    let miss = |parts: f64| ((rest * parts).round() / parts - rest).abs();
+    let parts =
+        denominators.map(f64::from).min_by(|&left, &right| miss(left).total_cmp(&miss(right)))?;
+    let (sign, taken) = (if value < 0.0 { "-" } else { "" }, (rest * parts).round());
+    Some(match (taken % parts == 0.0, whole == 0.0) {
+        (true, _) => format!("{sign}{}", whole + taken / parts),
+        (false, true) => format!("{sign}{taken}/{parts}"),
+        (false, false) => format!("{sign}{whole} {taken}/{parts}"),
+    })
+}
+
+/// Formats such as `0.00E+00`.
+fn scientific(value: f64, format: &str) -> Option<String> {
+    let (mantissa, _) = format.split_once("E+")?;
+    let decimals = mantissa.split_once('.').map_or(0, |(_, decimals)| decimals.len().min(30));
+    let written = format!("{value:.decimals$e}");
+    let (digits, exponent) = written.split_once('e')?;
+    Some(format!("{digits}E{:+03}", exponent.parse::<i32>().ok()?))
+}
+
 /// Fifteen significant digits, as spreadsheets keep.
 fn general(value: f64) -> String {
     format!("{value:.14e}").parse::<f64>().unwrap_or(value).to_string()
 }
 
 /// The literal text before the digits, their pattern, and the text after. `None` for formats
-/// that are best shown as plain numbers: general, text, scientific and fractions.
+/// that are best shown as plain numbers: general, text, and any not understood.
 fn split(section: &str) -> Option<(String, String, String)> {
     let (mut before, mut digits, mut after) = (String::new(), String::new(), String::new());
     let mut characters = section.chars();
@@ -72,6 +105,10 @@ mod tests {
             (-5.0, "0_);\\(0\\)", "(5)"),
             (3.0, "[$€-407]0.0#", "€3.0"),
             (7.0, "000", "007"),
+            (1.0 / 3.0, "# ?/?", "1/3"),
+            (-2.75, "# ??/??", "-2 3/4"),
+            (0.5, "?/8", "4/8"),
+            (6.02e23, "0.00E+00", "6.02E+23"),
             (0.1 + 0.2, "General", "0.3"),
             (1945.0, "", "1945"),
         ] {

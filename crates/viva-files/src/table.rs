@@ -110,7 +110,7 @@ fn read_text(
         json::read(&decoded.text, options.is_key_field, &mut visit_checked);
     } else {
         let preferred = if extension == "tsv" { b'\t' } else { b',' };
-        visit_checked(None, &mut delimited::rows(&decoded.text, preferred));
+        visit_checked(None, &mut delimited::rows(&decoded.text, preferred, options.is_key_field));
     }
     Ok(decoded.guessed.then_some(decoded.encoding))
 }

@@ -82,6 +82,10 @@ fn cell_of(value: &DataRef<'_>, format: &str) -> Cell {
             Cell::Text(text.replace("\r\n", "\n"))
         }
         DataRef::Bool(truth) => Cell::Text(if *truth { "TRUE" } else { "FALSE" }.to_owned()),
+        // This is what a spreadsheet makes of `1/2` or `3-4`.
+        DataRef::DateTime(_) if format.contains('d') && !format.contains('y') => {
+            Cell::Unreadable("a date without a year".to_owned())
+        }
         DataRef::DateTime(moment) => Cell::Text(moment_text(moment)),
         DataRef::Error(error) => Cell::Unreadable(error.to_string()),
     }

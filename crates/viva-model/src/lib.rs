@@ -24,10 +24,8 @@ pub enum Framing {
     /// The texts as they are, with no end mark.
     Raw,
     /// The continuation is a whole reply: in the chat template, if the model has one,
-    /// and otherwise as [`Framing::Plain`].
+    /// and otherwise as a [`plain_reply`].
     Reply,
-    /// The continuation is a whole reply in plain text, ended by a newline.
-    Plain,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use viva_engine::{
-    Accelerator, Checkpoint, Engine, EngineError, Hub, Kernels, Precision, Settings,
+    Accelerator, Checkpoint, Engine, EngineError, Hub, Kernels, Precision, Settings, TemplateUse,
 };
 use viva_model::{Model, ModelError};
 use viva_run::Roster;
@@ -29,12 +29,13 @@ pub struct EngineArgs {
 }
 
 impl EngineArgs {
-    fn settings(&self) -> Settings {
+    pub fn settings(&self, chat_template: TemplateUse) -> Settings {
         let usual =
             if self.accelerator == Accelerator::Cpu { Precision::F32 } else { Precision::Bf16 };
         Settings {
             precision: self.precision.unwrap_or(usual),
             accelerator: self.accelerator,
+            chat_template,
             ..Settings::default()
         }
     }
@@ -111,12 +112,12 @@ impl Source {
 pub struct Models(Vec<(Pin, Arc<Checkpoint>)>);
 
 impl Models {
-    pub fn find(names: &[String], args: &EngineArgs) -> Outcome<Self> {
+    pub fn find(names: &[String], settings: Settings) -> Outcome<Self> {
         let pin = |name: &String| {
             Ok(Pin {
                 name: name.clone(),
                 source: Source::of(name)?,
-                settings: args.settings(),
+                settings,
                 fingerprint: String::new(),
             })
         };
@@ -157,6 +158,14 @@ impl Models {
                     pin.name
                 );
                 return Err(Failure::refused(message));
+            }
+            if pin.settings.chat_template == TemplateUse::Auto
+                && checkpoint.has_vestigial_template()
+            {
+                terminal::note(format!(
+                    "{} looks like a base model, and gets plain text. --chat-template always overrides that",
+                    pin.name
+                ));
             }
             pin.fingerprint = checkpoint.fingerprint().to_owned();
             Ok((pin, checkpoint))

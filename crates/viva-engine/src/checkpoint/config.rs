@@ -68,9 +68,7 @@ impl Config<'_> {
                 scale: 1.0 / (by_width * by_depth as f32),
             })
         };
-        let start_token = self
-            .get(&["bos_token_id", "eos_token_id"])
-            .and_then(|id| id.as_u64().or(id[0].as_u64()));
+        let end_tokens = self.tokens("eos_token_id");
         Ok(Shape {
             family,
             hidden,
@@ -103,7 +101,9 @@ impl Config<'_> {
             },
             tied_output: self
                 .flag("tie_word_embeddings", matches!(family, Family::Gpt2 | Family::Bloom)),
-            start_token: start_token.and_then(|id| u32::try_from(id).ok()),
+            start_token: self.tokens("bos_token_id").first().or(end_tokens.first()).copied(),
+            end_tokens,
+            is_qwen: model_type.starts_with("qwen"),
             layers: (0..depth).map(layer).collect::<Result<_>>()?,
         })
     }
@@ -169,6 +169,13 @@ impl Config<'_> {
     /// The first of several spellings that has a value.
     fn get(&self, names: &[&str]) -> Option<&Value> {
         names.iter().map(|name| &self.values[name]).find(|value| !value.is_null())
+    }
+
+    /// One id, or a list of them.
+    fn tokens(&self, name: &str) -> Vec<u32> {
+        let value = &self.values[name];
+        let ids = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        ids.iter().filter_map(|id| u32::try_from(id.as_u64()?).ok()).collect()
     }
 
     fn flag(&self, name: &str, default: bool) -> bool {

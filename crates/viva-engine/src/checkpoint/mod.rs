@@ -45,7 +45,7 @@ impl Checkpoint {
         let weights = weights::Weights::open(folder)?;
         let parts = layout::find_parts(&shape, &weights)?;
         let vocabulary = Vocabulary::open(folder, shape.start_token)?;
-        let chat = ChatTemplate::open(folder, &vocabulary)?;
+        let chat = ChatTemplate::open(folder, &shape, &vocabulary)?;
 
         let mut fingerprint = Sha256::new();
         for name in
@@ -56,6 +56,11 @@ impl Checkpoint {
         weights.sample(&mut fingerprint)?;
         let fingerprint = hex::encode(fingerprint.finalize());
         Ok(Arc::new(Self { shape, parts, vocabulary, chat, fingerprint }))
+    }
+
+    /// Whether this is a base model that ships a chat template all the same.
+    pub fn has_vestigial_template(&self) -> bool {
+        self.chat.as_ref().is_some_and(|chat| chat.is_vestigial)
     }
 
     /// A digest of the configuration, the tokenizer and a sample of every tensor.

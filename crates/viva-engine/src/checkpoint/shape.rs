@@ -18,6 +18,8 @@ pub(crate) struct Shape {
     pub tied_output: bool,
     /// What begins a document, for a prompt that leaves no context.
     pub start_token: Option<u32>,
+    pub end_tokens: Vec<u32>,
+    pub is_qwen: bool,
     pub layers: Vec<LayerShape>,
 }
 

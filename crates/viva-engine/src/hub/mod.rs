@@ -149,7 +149,16 @@ impl Session<'_> {
         let url = self.url(revision, file);
         let head = self.downloader.head(&url, self.hub.listing_patience)?;
         match head.status {
-            404 => return Ok(None),
+            404 => {
+                // A proxy's 404 may be a passing fault; only the hub's own is remembered.
+                if let (Some("EntryNotFound"), Some(commit)) =
+                    (head.header("x-error-code"), head.header("x-repo-commit"))
+                    && commit == revision
+                {
+                    self.repository.note_absent(commit, file);
+                }
+                return Ok(None);
+            }
             400.. => return Err(DownloadError::refused(&url, head.status)),
             _ => {}
         }
@@ -181,7 +190,6 @@ impl Session<'_> {
             return Ok(exists);
         }
         let Some(Listing { etag, .. }) = self.listing(commit, file)? else {
-            self.repository.note_absent(commit, file);
             return Ok(false);
         };
         let url = self.url(commit, file);

@@ -162,8 +162,15 @@ impl AnswerReader {
             return format.read(draft).map(|index| (index, format)).ok_or_else(wrong);
         }
         let prevails = |format, rival| self.prevails(format, rival, draft.convention);
-        let has_option = |like: fn(&str) -> bool| draft.options.iter().any(|option| like(option));
-        // In a table that gives texts, "4" among 1, 2, 3 and 5 is a slip, not the fourth option.
+        let has_option = |like: fn(&str) -> bool| {
+            let mentions = |option: &str| {
+                option
+                    .split(|character: char| !character.is_ascii_alphanumeric())
+                    .any(|word| word == draft.answer)
+            };
+            draft.options.iter().any(|option| like(option) || mentions(option))
+        };
+        // In a table that gives texts, "4" among 1, 2, 3 and 5, or beside "4 m", is a slip.
         let may_be_text = |format: AnswerFormat| {
             self.alone[Text as usize][format as usize] > 0 && !prevails(format, Text)
         };

@@ -5,6 +5,9 @@ use viva_files::{Cell, parse_json};
 use super::answer::without_letter;
 use crate::wording::composed;
 
+const KEY_FIELDS: [&str; 3] = ["label", "key", "letter"];
+const TEXT_FIELDS: [&str; 3] = ["text", "content", "value"];
+
 pub(super) fn text(cell: &Cell, what: &str) -> Result<String, String> {
     match cell {
         Cell::Unreadable(shown) => {
@@ -19,42 +22,67 @@ pub(super) fn text(cell: &Cell, what: &str) -> Result<String, String> {
 
 /// Options in order. An empty one stays, because it holds a letter's place.
 pub(super) fn options(cell: &Cell) -> Result<Vec<String>, String> {
-    let text_field = |fields: &[(String, Cell)]| {
-        fields.iter().position(|(name, _)| ["text", "content", "value"].contains(&name.as_str()))
-    };
     match cell {
-        Cell::List(entries) => entries
-            .iter()
-            .map(|entry| match entry {
-                Cell::Map(fields) => {
-                    text(text_field(fields).map_or(entry, |field| &fields[field].1), "option")
-                }
-                _ => text(entry, "option"),
-            })
-            .collect(),
-        Cell::Map(fields) => match text_field(fields) {
-            Some(field) => options(&fields[field].1),
-            None => {
-                // Keys are letters or numbers, and the answer refers to them.
-                let mut fields: Vec<_> = fields.iter().collect();
-                fields.sort_by_key(|(name, _)| (name.len(), name.to_lowercase()));
-                fields.into_iter().map(|(_, option)| text(option, "option")).collect()
+        Cell::List(entries) => by_key(entries.iter().map(|entry| match entry {
+            Cell::Map(fields) => (
+                field(fields, KEY_FIELDS).and_then(Cell::text),
+                field(fields, TEXT_FIELDS).unwrap_or(entry),
+            ),
+            _ => (None, entry),
+        })),
+        Cell::Map(fields) => match (field(fields, KEY_FIELDS), field(fields, TEXT_FIELDS)) {
+            (Some(Cell::List(keys)), Some(Cell::List(texts))) if keys.len() == texts.len() => {
+                by_key(keys.iter().map(Cell::text).zip(texts))
             }
+            (_, Some(texts)) => options(texts),
+            (_, None) => by_key(fields.iter().map(|(key, option)| (Some(key.trim()), option))),
         },
         _ => {
             let joined = text(cell, "list of options")?;
             if let Some(list) = written_list(&joined) {
                 return options(&list);
             }
+            // A blank line is spacing, but nothing between two bars is an empty option.
+            let lines = joined.contains('\n').then(|| parts(joined.lines()));
             let parted = |separator: char| {
-                joined.contains(separator).then(|| parts(joined.split(separator)))
+                let pieces = joined.trim_start_matches(separator).split(separator);
+                joined
+                    .contains(separator)
+                    .then(|| pieces.map(|piece| piece.trim().to_owned()).collect())
             };
-            Ok(parted('\n')
+            Ok(lines
                 .or_else(|| lettered_run(&joined))
                 .or_else(|| "|;；".chars().find_map(parted))
-                .unwrap_or_else(|| parts([&*joined])))
+                .unwrap_or_else(|| vec![joined]))
         }
     }
+}
+
+fn field<'a>(fields: &'a [(String, Cell)], names: [&str; 3]) -> Option<&'a Cell> {
+    fields.iter().find(|(name, _)| names.contains(&name.as_str())).map(|(_, cell)| cell)
+}
+
+/// Where options have letters or numbers of their own, each goes to the place that its key names.
+fn by_key<'a>(
+    entries: impl Iterator<Item = (Option<&'a str>, &'a Cell)>,
+) -> Result<Vec<String>, String> {
+    let (keys, cells): (Vec<_>, Vec<_>) = entries.unzip();
+    let first_number = u8::from(!keys.contains(&Some("0")));
+    let place = |key: &Option<&str>| match (*key)?.as_bytes() {
+        [letter] if letter.is_ascii_alphabetic() => Some(letter.to_ascii_lowercase() - b'a'),
+        _ => (*key)?.parse::<u8>().ok()?.checked_sub(first_number),
+    };
+    let Some(places) = keys.iter().map(place).collect::<Option<Vec<u8>>>() else {
+        return cells.into_iter().map(|cell| text(cell, "option")).collect();
+    };
+    let mut options =
+        vec![String::new(); places.iter().max().map_or(0, |&last| usize::from(last) + 1)];
+    for (place, cell) in places.into_iter().zip(cells) {
+        if !std::mem::replace(&mut options[usize::from(place)], text(cell, "option")?).is_empty() {
+            return Err("two options have the same key. Give each its own".to_owned());
+        }
+    }
+    Ok(options)
 }
 
 pub(super) fn labels(cell: &Cell, commas_part: bool) -> Vec<String> {

@@ -4,9 +4,9 @@ use crate::wording::folded;
 
 // Names in lower case without punctuation. Where a file has several, the earliest is used.
 const QUESTION: &[&str] = &[
-    "question",
     "questiontext",
     "questionstem",
+    "question",
     "questions",
     "stem",
     "题干",
@@ -147,8 +147,8 @@ pub(super) struct Unrecognised {
 }
 
 fn key(name: &str) -> String {
-    // "Answer (A-D)" is an answer, and "Option (A)" is option A.
-    let folded = folded(name);
+    // "Answer (A-D)" is an answer, "Option (A)" is option A, and "Question #" is no question.
+    let folded = folded(name).replace('#', "no");
     let bare = match folded.split_once('(') {
         Some((before, remark)) if !before.trim().is_empty() && remark.chars().count() > 2 => before,
         _ => &folded,
@@ -231,7 +231,8 @@ impl Columns {
 fn find_options(keys: &[String], together: Option<usize>) -> Option<Options> {
     let run = |prefix: &str, marks: &mut dyn Iterator<Item = String>| -> Vec<usize> {
         let column = |mark: String| {
-            let names = [format!("{prefix}{mark}"), format!("{mark}{prefix}")];
+            let names =
+                [format!("{prefix}{mark}"), format!("{prefix}no{mark}"), format!("{mark}{prefix}")];
             keys.iter().position(|key| names.contains(key))
         };
         marks.map_while(column).collect()

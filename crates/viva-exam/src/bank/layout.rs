@@ -1,5 +1,7 @@
 //! A table's rows to drafts: by field names, under a header, or in MMLU's bare layout.
 
+use std::ops::Range;
+
 use viva_files::{Cell, Content, Row, Table};
 
 use super::columns::{Columns, is_question};
@@ -7,6 +9,7 @@ use super::draft::Draft;
 
 /// How many rows are searched for a header.
 const LEADING_ROWS: usize = 50;
+const BATCH_ROWS: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Drafts {
@@ -19,13 +22,11 @@ pub(super) struct Drafts {
     pub options_by_position: Option<usize>,
 }
 
-impl Drafts {
-    fn add(&mut self, line: u64, draft: Result<Draft, String>) {
-        match draft {
-            Ok(draft) => self.drafts.push(draft),
-            Err(message) => self.rejections.push((line, message)),
-        }
-    }
+/// Why a table gave no questions.
+pub(super) struct NoBank {
+    pub cause: String,
+    /// The faulty line, if the table was evidently meant as a bank.
+    pub line: Option<u64>,
 }
 
 /// How the rows of a grid are read.
@@ -35,50 +36,68 @@ struct Grid {
     titles: usize,
     header: Option<Vec<Cell>>,
     width: usize,
+    /// How many cells most rows have, empty ones included.
+    usual_length: usize,
 }
 
-/// The error says why the table is no bank.
-pub(super) fn read(table: Table<'_>) -> Result<Drafts, String> {
-    let leading: Vec<Row> = (&mut *table.rows).take(LEADING_ROWS).collect();
-    let has_records = leading.iter().any(|row| matches!(row.content, Content::Fields(_)));
-    let grid = if has_records { None } else { Some(find_grid(&leading)?) };
+pub(super) fn read(table: Table<'_>) -> Result<Drafts, NoBank> {
+    let mut batch: Vec<Row> = (&mut *table.rows).take(LEADING_ROWS).collect();
+    let mut drafts = Drafts::default();
+    let grid = if has_records(&batch)? { None } else { Some(find_grid(&batch)?) };
+    if let Some(grid) = &grid {
+        drafts.titles.extend(batch.drain(..grid.titles).map(|row| row.line));
+        drafts.options_by_position =
+            grid.header.is_none().then(|| grid.columns.answer - grid.columns.question - 1);
+    }
+    while !batch.is_empty() {
+        // Another core drafts one batch while this one parses the next.
+        let next = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| drafts.extend(&batch, grid.as_ref(), table.is_spreadsheet));
+            (&mut *table.rows).take(BATCH_ROWS).collect()
+        });
+        batch = next;
+    }
+    Ok(drafts)
+}
 
-    let bare = grid.as_ref().filter(|grid| grid.header.is_none());
-    let options_by_position = bare.map(|grid| grid.columns.answer - grid.columns.question - 1);
-    let mut drafts = Drafts { options_by_position, ..Drafts::default() };
-    let mut known_names = KnownNames::default();
-    let mut saw_question = grid.is_some();
-    for (index, Row { line, content }) in leading.into_iter().chain(table.rows).enumerate() {
-        match (content, &grid) {
-            (_, Some(grid)) if index < grid.titles => drafts.titles.push(line),
-            (Content::Broken(message), _) => drafts.add(line, Err(message)),
-            (Content::Fields(fields), _) => {
-                saw_question = saw_question || fields.iter().any(|(name, _)| is_question(name));
-                let columns = known_names.columns(&fields);
-                drafts.add(
-                    line,
-                    columns.and_then(|columns| {
-                        Draft::new(line, columns, |column| Some(&fields.get(column)?.1))
-                    }),
-                );
-            }
-            // Files joined end to end repeat their header.
-            (Content::Cells(cells), Some(grid)) if grid.header.as_ref() == Some(&cells) => {}
-            (Content::Cells(cells), Some(grid)) => {
-                drafts.add(line, grid.draft(line, &cells, table.is_spreadsheet))
-            }
-            (Content::Cells(_), None) => {
-                drafts.add(
-                    line,
-                    Err("a list, where other rows are objects. Write it as they are written"
-                        .to_owned()),
-                )
+/// Whether the rows name their own fields. Records without a question are no bank.
+fn has_records(leading: &[Row]) -> Result<bool, NoBank> {
+    let mut records = leading.iter().filter_map(|row| match &row.content {
+        Content::Fields(fields) => Some((row.line, fields.iter().map(|(name, _)| name.as_str()))),
+        _ => None,
+    });
+    let has_question = records.clone().any(|(_, mut names)| names.any(is_question));
+    match records.next().map(|(line, names)| (line, Columns::by_name(names))) {
+        Some((line, Err(unknown))) if !has_question => {
+            Err(NoBank { cause: unknown.cause, line: unknown.is_header.then_some(line) })
+        }
+        first => Ok(first.is_some()),
+    }
+}
+
+impl Drafts {
+    fn extend(&mut self, rows: &[Row], grid: Option<&Grid>, is_spreadsheet: bool) {
+        let mut known_names = KnownNames::default();
+        for &Row { line, ref content } in rows {
+            let draft = match (content, grid) {
+                (Content::Broken(message), _) => Err(message.clone()),
+                (Content::Fields(fields), _) => known_names.columns(fields).and_then(|columns| {
+                    Draft::new(line, columns, |column| Some(&fields.get(column)?.1))
+                }),
+                // Files joined end to end repeat their header.
+                (Content::Cells(cells), Some(grid)) if grid.header.as_ref() == Some(cells) => {
+                    continue;
+                }
+                (Content::Cells(cells), Some(grid)) => grid.draft(line, cells, is_spreadsheet),
+                (Content::Cells(_), None) => {
+                    Err("a list, where other rows are objects. Write it as they are".to_owned())
+                }
+            };
+            match draft {
+                Ok(draft) => self.drafts.push(draft),
+                Err(message) => self.rejections.push((line, message)),
             }
         }
-    }
-    match drafts.rejections.first() {
-        Some((line, message)) if !saw_question => Err(format!("line {line}: {message}")),
-        _ => Ok(drafts),
     }
 }
 
@@ -102,10 +121,13 @@ impl KnownNames {
 
 impl Grid {
     fn draft(&self, line: u64, cells: &[Cell], is_spreadsheet: bool) -> Result<Draft, String> {
-        let width = filled_span(cells).end;
-        let is_shifted = match self.header {
-            Some(_) => width > self.width && !is_spreadsheet,
-            None => width != self.width,
+        let filled = filled_span(cells).end;
+        // A blank last column, such as an explanation's, can swallow the shift.
+        let is_longer =
+            self.columns.answer + 1 < self.width && cells.len() > self.width.max(self.usual_length);
+        let (is_shifted, width) = match self.header {
+            Some(_) => (!is_spreadsheet && (filled > self.width || is_longer), cells.len()),
+            None => (filled != self.width, filled),
         };
         if is_shifted {
             return Err(format!(
@@ -117,20 +139,27 @@ impl Grid {
     }
 }
 
-fn filled_span(cells: &[Cell]) -> std::ops::Range<usize> {
+fn filled_span(cells: &[Cell]) -> Range<usize> {
     let first = cells.iter().position(|cell| !cell.is_empty()).unwrap_or(0);
     first..cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
 }
 
-fn find_grid(leading: &[Row]) -> Result<Grid, String> {
-    let rows = || {
-        leading.iter().enumerate().filter_map(|(index, row)| match &row.content {
+fn commonest<T: PartialEq>(values: &[T]) -> Option<&T> {
+    values.iter().max_by_key(|value| values.iter().filter(|other| other == value).count())
+}
+
+fn find_grid(leading: &[Row]) -> Result<Grid, NoBank> {
+    let rows: Vec<(usize, &Vec<Cell>)> = (leading.iter().enumerate())
+        .filter_map(|(index, row)| match &row.content {
             Content::Cells(cells) => Some((index, cells)),
             _ => None,
         })
-    };
+        .collect();
+    let lengths: Vec<usize> = rows.iter().rev().map(|(_, cells)| cells.len()).collect();
+    let usual_length = commonest(&lengths).copied().unwrap_or(0);
+
     let mut faulty_header = None;
-    for (index, cells) in rows() {
+    for &(index, cells) in &rows {
         match Columns::by_name(cells.iter().map(|cell| cell.text().unwrap_or(""))) {
             Ok(columns) => {
                 return Ok(Grid {
@@ -138,54 +167,54 @@ fn find_grid(leading: &[Row]) -> Result<Grid, String> {
                     titles: index,
                     header: Some(cells.clone()),
                     width: cells.len(),
+                    usual_length,
                 });
             }
             Err(unknown) if unknown.is_header && faulty_header.is_none() => {
-                faulty_header = Some(format!("line {}: {}", leading[index].line, unknown.cause));
+                faulty_header =
+                    Some(NoBank { cause: unknown.cause, line: Some(leading[index].line) });
             }
             Err(_) => {}
         }
     }
-    if let Some(cause) = faulty_header {
-        return Err(cause);
+    if let Some(fault) = faulty_header {
+        return Err(fault);
     }
-
-    let spans: Vec<_> = rows().map(|(_, cells)| filled_span(cells)).collect();
-    let usual = spans
-        .iter()
-        .filter(|span| span.len() >= 4)
-        .max_by_key(|span| spans.iter().filter(|other| other == span).count());
-    // Numbers in the first column would be ids, which this layout does not have.
-    let looks_right = |span: &&std::ops::Range<usize>| {
-        let fits = |cells: &[Cell]| {
-            let texts: Vec<&str> = cells
-                .get(span.start..span.end)
-                .unwrap_or(&[])
-                .iter()
-                .filter_map(Cell::text)
-                .collect();
-            matches!(&texts[..], [question, options @ .., answer] if question.parse::<f64>().is_err() && (answer.chars().count() <= 3 || options.contains(answer)))
-        };
-        2 * rows().filter(|(_, cells)| fits(cells)).count()
-            >= spans.iter().filter(|other| other.len() > 1).count()
-    };
-    match (usual.filter(looks_right), leading.first()) {
+    let (cause, line) = match (bare_span(&rows), leading.first()) {
         (Some(span), _) => {
-            let titles = leading.iter().take_while(|row| matches!(&row.content, Content::Cells(cells) if filled_span(cells).len() < 3)).count();
-            Ok(Grid {
-                columns: Columns::by_position(span.clone()),
+            let is_title = |row: &&Row| matches!(&row.content, Content::Cells(cells) if filled_span(cells).len() < 3);
+            let titles = leading.iter().take_while(is_title).count();
+            return Ok(Grid {
+                width: span.end,
+                columns: Columns::by_position(span),
                 titles,
                 header: None,
-                width: span.end,
-            })
+                usual_length,
+            });
         }
         (None, Some(Row { line, content: Content::Broken(message) })) => {
-            Err(format!("line {line}: {message}"))
+            (message.as_str(), Some(*line))
         }
         (None, Some(_)) => {
-            Err("no header was recognised. Begin with a row such as `question,A,B,C,D,answer`"
-                .to_owned())
+            ("no header was recognised. Begin with a row such as `question,A,B,C,D,answer`", None)
         }
-        (None, None) => Err("the file is empty. Add some questions".to_owned()),
-    }
+        (None, None) => ("the file is empty. Add some questions", None),
+    };
+    Err(NoBank { cause: cause.to_owned(), line })
+}
+
+/// The columns of a table in MMLU's layout, if most rows look like that.
+fn bare_span(rows: &[(usize, &Vec<Cell>)]) -> Option<Range<usize>> {
+    let spans: Vec<_> =
+        rows.iter().map(|(_, cells)| filled_span(cells)).filter(|span| span.len() > 1).collect();
+    let span = commonest(&spans).filter(|span| span.len() >= 4)?;
+    let fits = |cells: &[Cell]| {
+        let texts: Vec<&str> =
+            cells.get(span.clone()).unwrap_or(&[]).iter().filter_map(Cell::text).collect();
+        let [question, options @ .., answer] = &texts[..] else { return false };
+        // Numbers in the first column would be ids, which this layout does not have.
+        question.parse::<f64>().is_err()
+            && (answer.chars().count() <= 3 || options.contains(answer))
+    };
+    (2 * rows.iter().filter(|(_, cells)| fits(cells)).count() >= spans.len()).then(|| span.clone())
 }

@@ -1,9 +1,11 @@
 //! Files to questions. Reading gives the good rows together with every problem found.
 
 mod answer;
+mod candidate;
 mod cells;
 mod columns;
 mod draft;
+mod labels;
 mod layout;
 mod reader;
 
@@ -74,6 +76,9 @@ pub enum BankError {
     /// The file can be read, and holds something other than questions.
     #[error("{file}: {cause}")]
     NotABank { file: String, cause: String },
+    /// The file was meant as a bank, and no row of it can be used.
+    #[error("{0}")]
+    Unusable(Problem),
 }
 
 /// The built-in, model-written bank.

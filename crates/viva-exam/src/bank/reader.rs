@@ -1,18 +1,14 @@
 //! Gathers any number of files into one bank, and gives each question its id.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::path::Path;
 
-use rayon::prelude::*;
-use sha2::{Digest, Sha256};
 use viva_files::{Encoding, ReadOptions, Source};
 
-use super::answer::{AnswerFormat, AnswerReader, shortened, without_letter};
-use super::draft::Draft;
-use super::layout::{self, Drafts};
-use super::{Bank, BankError, Problem, Question, columns, place};
-use crate::wording::label_key;
+use super::answer::{AnswerFormat, shortened};
+use super::candidate::{Candidate, candidates};
+use super::labels::{subject_in_name, unify_spellings};
+use super::layout::{self, Drafts, NoBank};
+use super::{Bank, BankError, Problem, columns, place};
 
 #[derive(Default)]
 pub struct BankReader {
@@ -44,25 +40,37 @@ impl BankReader {
 
         let has_rows = |drafts: &Drafts| !drafts.drafts.is_empty() || !drafts.rejections.is_empty();
         if !tables.iter().any(|(_, drafts)| drafts.as_ref().is_ok_and(has_rows)) {
-            let cause = tables.into_iter().find_map(|(_, drafts)| drafts.err());
-            return Err(BankError::NotABank {
-                file,
-                cause: cause.unwrap_or_else(|| "it holds no questions. Add some".to_owned()),
+            let faults =
+                tables.into_iter().filter_map(|(sheet, drafts)| Some((sheet, drafts.err()?)));
+            return Err(match faults.max_by_key(|(_, fault)| fault.line.is_some()) {
+                Some((sheet, NoBank { cause, line: Some(line) })) => BankError::Unusable(Problem {
+                    file,
+                    sheet,
+                    line,
+                    message: cause,
+                    rejected: true,
+                }),
+                Some((_, NoBank { cause, .. })) => BankError::NotABank { file, cause },
+                None => BankError::NotABank {
+                    file,
+                    cause: "it holds no questions. Add some".to_owned(),
+                },
             });
         }
         if let Some(encoding) = guess {
             self.bank.notes.push(format!("{file}: read as {encoding}. If its text looks wrong, name the encoding with --encoding"));
         }
         for (sheet, drafts) in tables {
+            self.tables.push((file.clone(), sheet.clone()));
             match drafts {
-                Ok(drafts) => {
-                    self.tables.push((file.clone(), sheet));
-                    self.add_table(drafts, subject.as_deref());
+                Ok(drafts) => self.add_table(drafts, subject.as_deref()),
+                Err(NoBank { cause, line: Some(line) }) => {
+                    self.report(line, format!("the whole sheet is left out: {cause}"), true)
                 }
-                Err(cause) => self.bank.notes.push(format!(
-                    "{file} [{}] is passed over: {cause}",
-                    sheet.unwrap_or_default()
-                )),
+                Err(NoBank { cause, .. }) => {
+                    let sheet = sheet.unwrap_or_default();
+                    self.bank.notes.push(format!("{file} [{sheet}] is passed over: {cause}"));
+                }
             }
         }
         Ok(())
@@ -95,29 +103,21 @@ impl BankReader {
         for (line, message) in rejections {
             self.report(line, message, true);
         }
-        let answers = AnswerReader::new(&drafts, self.answer_format);
-        let is_lettered = 10 * drafts.iter().filter(|draft| is_lettered(&draft.options)).count()
-            >= 9 * drafts.len();
-        let resolved: Vec<_> = drafts.par_iter().map(|draft| answers.resolve(draft)).collect();
-        let mut inferred_start = None;
         self.bank.questions.reserve(drafts.len());
         self.contents.reserve(drafts.len());
         self.ids.reserve(drafts.len());
-        for (mut draft, resolved) in drafts.into_iter().zip(resolved) {
-            match resolved {
-                Ok((right, format)) => {
-                    if self.answer_format.is_none() && draft.convention != Some(format) {
-                        inferred_start = [AnswerFormat::From0, AnswerFormat::From1]
-                            .iter()
-                            .position(|&start| start == format)
-                            .or(inferred_start);
+        let mut inferred_start = None;
+        for (line, candidate) in candidates(drafts, self.answer_format, subject) {
+            match candidate {
+                Ok(candidate) => {
+                    match candidate.inferred_format {
+                        Some(AnswerFormat::From0) => inferred_start = Some(0),
+                        Some(AnswerFormat::From1) => inferred_start = Some(1),
+                        _ => {}
                     }
-                    if is_lettered {
-                        strip_letters(&mut draft.options);
-                    }
-                    self.add_question(draft, right, subject);
+                    self.add_question(line, candidate);
                 }
-                Err(message) => self.report(draft.line, message, true),
+                Err(message) => self.report(line, message, true),
             }
         }
         if let Some(start) = inferred_start {
@@ -127,68 +127,30 @@ impl BankReader {
         self.bank.problems[first_problem..].sort_by_key(|problem| problem.line);
     }
 
-    fn add_question(&mut self, draft: Draft, right: usize, file_subject: Option<&str>) {
-        let Draft { line, id, mut subject, question, options: given, mut labels, .. } = draft;
-        let answer = given[right].clone();
-        let mut options: Vec<String> = Vec::with_capacity(given.len());
-        let mut repeated = None;
-        for option in given.into_iter().filter(|option| !option.is_empty()) {
-            if options.contains(&option) { repeated = Some(option) } else { options.push(option) }
-        }
-        if let Some(option) = repeated {
+    fn add_question(&mut self, line: u64, candidate: Candidate) {
+        let Candidate { mut question, content, repeated_option, .. } = candidate;
+        if let Some(option) = repeated_option.as_deref().map(shortened) {
             self.report(
                 line,
-                format!(
-                    "the option \"{}\" is repeated, and counts once. Replace the copy",
-                    shortened(&option)
-                ),
+                format!("the option \"{option}\" is repeated, and counts once. Replace the copy"),
                 false,
             );
         }
-        if labels.is_empty() {
-            subject = file_subject.map(str::to_owned);
-            labels.extend(subject.clone());
-        }
-
-        let mut content = Sha256::new();
-        for text in [&question, &answer].into_iter().chain(&options) {
-            content.update(text);
-            content.update([0]);
-        }
-        let content: [u8; 16] = content.finalize().as_chunks().0[0];
-        let here = (self.tables.len() - 1, line);
-        let earlier = self.contents.get(&content).copied();
-        self.contents.entry(content).or_insert(here);
-
-        let wanted = match (id, subject) {
-            (Some(id), Some(subject)) if !id.starts_with(&format!("{subject}/")) => {
-                format!("{subject}/{id}")
-            }
-            (Some(id), _) => id,
-            (None, _) => hex::encode(&content[..8]),
-        };
-        let id = self.unused_id(&wanted);
+        let earlier = self.contents.get(&content).map(|&earlier| self.place(earlier));
+        self.contents.entry(content).or_insert((self.tables.len() - 1, line));
+        let id = self.unused_id(&question.id);
         if let Some(earlier) = earlier {
             self.report(
                 line,
-                format!(
-                    "the question repeats {}, and both are kept. Remove one",
-                    self.place(earlier)
-                ),
+                format!("the question repeats {earlier}, and both are kept. Remove one"),
                 false,
             );
-        } else if id != wanted {
-            self.report(
-                line,
-                format!(
-                    "the id \"{}\" is taken, so this question has \"{}\". Give it its own",
-                    shortened(&wanted),
-                    shortened(&id)
-                ),
-                false,
-            );
+        } else if id != question.id {
+            let (wanted, given) = (shortened(&question.id), shortened(&id));
+            self.report(line, format!("the id \"{wanted}\" is taken, so this question has \"{given}\". Give it its own"), false);
         }
-        self.bank.questions.push(Question { id, question, options, answer, labels });
+        question.id = id;
+        self.bank.questions.push(question);
     }
 
     fn unused_id(&mut self, wanted: &str) -> String {
@@ -211,62 +173,5 @@ impl BankReader {
     fn report(&mut self, line: u64, message: String, rejected: bool) {
         let (file, sheet) = self.tables.last().cloned().unwrap_or_default();
         self.bank.problems.push(Problem { file, sheet, line, message, rejected });
-    }
-}
-
-/// `History` and `history` are one label, spelled as most rows spell it.
-fn unify_spellings(questions: &mut [Question]) {
-    let mut uses: HashMap<&str, usize> = HashMap::new();
-    for label in questions.iter().flat_map(|question| &question.labels) {
-        *uses.entry(label).or_default() += 1;
-    }
-    let mut spellings: Vec<(&str, usize)> = uses.into_iter().collect();
-    spellings.sort_unstable_by_key(|&(spelling, uses)| (Reverse(uses), spelling));
-    let mut usual = HashMap::new();
-    let mut corrections = HashMap::new();
-    for (spelling, _) in spellings {
-        let usual = *usual.entry(label_key(spelling)).or_insert(spelling);
-        if usual != spelling {
-            corrections.insert(spelling.to_owned(), usual.to_owned());
-        }
-    }
-    for label in questions.iter_mut().flat_map(|question| &mut question.labels) {
-        if let Some(usual) = corrections.get(label) {
-            label.clone_from(usual);
-        }
-    }
-}
-
-/// `anatomy` for `anatomy_test.csv`, and for the hub's `anatomy/test-00000-of-00001.parquet`.
-fn subject_in_name(source: &Source, in_folder: bool) -> Option<String> {
-    let stem = source.stem();
-    let subject = if stem.contains("-of-0") {
-        Path::new(source.name())
-            .parent()?
-            .file_name()?
-            .to_str()
-            .filter(|folder| in_folder && *folder != "data")
-    } else {
-        let split = stem
-            .rsplit_once('_')
-            .filter(|(_, split)| ["test", "val", "dev"].contains(&split.to_lowercase().as_str()));
-        split.map(|(subject, _)| subject).or(in_folder.then_some(stem))
-    };
-    subject.filter(|subject| !subject.is_empty()).map(str::to_owned)
-}
-
-/// Each option begins with its own letter, which would mean nothing among fifty.
-fn is_lettered(options: &[String]) -> bool {
-    options
-        .iter()
-        .enumerate()
-        .all(|(index, option)| option.is_empty() || without_letter(option, index).is_some())
-}
-
-fn strip_letters(options: &mut [String]) {
-    if is_lettered(options) {
-        for (index, option) in options.iter_mut().enumerate() {
-            *option = without_letter(option, index).unwrap_or("").to_owned();
-        }
     }
 }

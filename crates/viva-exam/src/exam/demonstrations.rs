@@ -11,7 +11,7 @@ use super::Settings;
 use super::prompt::Example;
 use crate::bank::Question;
 use crate::taxonomy::{Group, Taxonomy};
-use crate::wording::normalised;
+use crate::wording::folded;
 
 /// The examples that are used, and each question's indices into them.
 pub(super) fn choose(
@@ -37,7 +37,7 @@ pub(super) fn choose(
         }
     }
     let hasher = RandomState::new();
-    let wording = |question: &Question| hasher.hash_one(normalised(&question.question));
+    let wording = |question: &Question| hasher.hash_one(words_of(&question.question));
     let wordings: Vec<u64> = training.par_iter().map(wording).collect();
 
     let for_question = |question: &&Question| {
@@ -63,6 +63,13 @@ pub(super) fn choose(
         });
     }
     (examples, chosen)
+}
+
+/// Banks repeat a question with other blanks and punctuation, and it is still the same question.
+fn words_of(question: &str) -> String {
+    let mut words = question.replace("[MASK]", "");
+    words.retain(char::is_alphanumeric);
+    folded(&words)
 }
 
 /// Draws from each circle in turn, never a wording twice. The closest example comes last, next

@@ -177,7 +177,7 @@ impl Evaluation for Exam {
             Ok(prompt) => ScoreRequest {
                 prompt,
                 continuations: outcome.paper.options.clone(),
-                framing: if self.settings.chat_template { Framing::Reply } else { Framing::Plain },
+                framing: Framing::Reply,
             },
             Err(error) => {
                 return Ok(Attempt {

@@ -10,8 +10,6 @@ pub struct Settings {
     pub score: Scoring,
     /// `None` follows each question.
     pub language: Option<Language>,
-    /// A model that has a chat template is given it.
-    pub chat_template: bool,
     pub seed: u64,
     pub limit: Option<usize>,
 }

@@ -59,6 +59,8 @@ impl Store {
         connection.busy_timeout(PATIENCE)?;
         let store = Self { folder: folder.to_owned(), connection };
         if store.is_blank()? {
+            // A record, with its prompt, is often larger than the usual page.
+            store.connection.pragma_update(None, "page_size", 16_384)?;
             store.switch_to_write_ahead_log()?;
             let transaction = store.write()?;
             if store.is_blank()? {

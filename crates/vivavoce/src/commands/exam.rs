@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use clap::builder::RangedU64ValueParser;
 use serde_json::json;
+use viva_engine::TemplateUse;
 use viva_exam::{Bank, Exam, Language, Layout, Material, Scoring, Settings, Taxonomy, Template};
 use viva_run::{Counts, Evaluation, Input, NewRun, Provenance, REPORT_VERSION, Store, forecast};
 
@@ -56,9 +57,9 @@ pub struct Args {
     /// A Jinja template to use in place of the built-in prompts
     #[arg(long, value_name = "FILE")]
     template: Option<PathBuf>,
-    /// Give plain text even to a model that has a chat template
-    #[arg(long)]
-    no_chat_template: bool,
+    /// Whether a model that has a chat template is given it; auto spares Qwen's base models
+    #[arg(long, value_name = "WHEN", default_value = "auto", value_parser = choice(&[("auto", TemplateUse::Auto), ("always", TemplateUse::Always), ("never", TemplateUse::Never)]))]
+    chat_template: TemplateUse,
     #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
@@ -112,7 +113,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     }
     // A store that cannot be used should be known before a long download.
     Store::open(&global.store)?;
-    let models = Models::find(&args.models, &args.engine)?;
+    let models = Models::find(&args.models, args.engine.settings(args.chat_template))?;
     run.provenance.models = models.pins()?;
     let store = Store::create(&global.store)?;
     let claim = store.start(&run, &exam)?;
@@ -166,7 +167,6 @@ fn plan(args: &Args) -> Outcome<(Exam, NewRun)> {
         layout: args.layout,
         score: args.score,
         language: args.language,
-        chat_template: !args.no_chat_template,
         seed: args.run.seed,
         limit: args.run.limit,
     };

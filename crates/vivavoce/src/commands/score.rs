@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use serde_json::json;
+use viva_engine::TemplateUse;
 use viva_files::{Cell, Content, ReadOptions};
 use viva_model::{Framing, ModelError, ScoreRequest};
 use viva_run::{Observer, Roster};
@@ -27,7 +28,8 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let requests = read(args)?;
-    let models = Models::find(std::slice::from_ref(&args.model), &args.engine)?;
+    let models =
+        Models::find(std::slice::from_ref(&args.model), args.engine.settings(TemplateUse::Never))?;
     let model = executor.block_on(models.load(&args.model))?;
     // On a terminal the lines themselves show progress, and would tear a bar.
     let progress = Progress::default();

@@ -145,7 +145,7 @@ fn records_read_alike_in_every_json_shape_and_in_parquet() {
         lines(&keyed),
         lines(&lettered),
         format!("{:#}", json!(hub)),
-        json!({"v": 1, "data": hub}).to_string(),
+        json!({"v": 1, "questions": hub}).to_string(),
     ] {
         assert_eq!(convert("bank.json", &contents, "").exits(0).lines(), clean, "{contents}");
     }
@@ -264,6 +264,8 @@ fn a_slip_in_one_json_record_spoils_no_other() {
         ),
         ["Q1", "Q3"]
     );
+    let wrapped = convert("a.json", format!("{{\"data\": {array}}}"), "").says(&["line 7"]);
+    assert_eq!((wrapped.lines().len(), wrapped.stderr.matches("rejected: a.json").count()), (2, 1));
     convert("a.json", format!("[\n{},", record(1)), "").says(&["rows may be missing"]);
     let deep =
         format!("{}\n{{\"question\": {}{}}}", record(1), "[".repeat(100_000), "]".repeat(100_000));
@@ -284,7 +286,7 @@ fn files_that_are_no_bank_are_all_named_with_the_cause() {
     desk.write("e.csv", "Nr,Frage,Eins,Zwei,Richtig\n1,Q,x,y,A\n2,R,x,y,B\n");
     desk.viva("bank check a.csv b.csv c.parquet d.xls e.csv f.csv").exits(2).says(&[
         "a.csv: the file is empty",
-        "b.csv: line 1: no field or column is named for the right answer",
+        "b.csv, line 1: no field or column is named for the right answer",
         "c.parquet: is not a whole Parquet file",
         "d.xls: is an old or password-protected",
         "e.csv: no header was recognised",
@@ -306,4 +308,45 @@ fn the_starter_bank_has_no_problem_and_covers_the_categories() {
     let counts = &Desk::new().report("bank check starter")["counts"];
     assert!(number(&counts["items"]) >= 200.0);
     assert_eq!(counts["labels"], 13);
+}
+
+#[test]
+fn no_slip_moves_the_key_silently() {
+    assert_eq!(
+        answers("question,options,answer\nQ,red||blue|green,C\nR,a|b|c|d\nS,a|b|c|d,A\n", ""),
+        ["blue", "a"]
+    );
+    assert_eq!(
+        answers(
+            r#"{"question": "Q", "options": {"A": "a", "B": "b", "D": "d", "E": "e"}, "answer": "D"}"#,
+            ""
+        ),
+        ["d"]
+    );
+    assert_eq!(
+        answers(
+            r#"{"question": "Q", "choices": [{"label": "B", "text": "x"}, {"label": "A", "text": "y"}], "answer": "A"}"#,
+            ""
+        ),
+        ["y"]
+    );
+    let sheet = "question,A,B,C,D,answer,why\nSky?,red,green,grey,blue,blue,\nLength?,4 m,8 m,12 m,16 m,4,\nDose?,Vitamin C,Iron,Zinc,Salt,C,\n1,000/500?,1,2,3,4,B,\n";
+    let ran = convert("quiz.csv", sheet, "").says(&[
+        "line 3: the answer",
+        "line 4: the answer",
+        "line 5: the row has 8 cells",
+    ]);
+    assert_eq!(ran.lines().len(), 1);
+    let numbered =
+        convert("quiz.csv", "Question #,Question,Option #1,Option #2,Answer\n7,Why?,x,y,B\n", "")
+            .lines();
+    assert_eq!((text(&numbered[0]["id"]), text(&numbered[0]["question"])), ("7", "Why?"));
+}
+
+#[test]
+fn a_faulty_bank_in_a_folder_is_not_passed_over() {
+    let desk = Desk::new();
+    desk.write("bank/good.csv", SHEET);
+    desk.write("bank/bad.csv", SHEET.replace("answer", "answr"));
+    desk.viva("bank check bank").exits(2).says(&["bad.csv, line 1", "the right answer"]);
 }

@@ -164,7 +164,7 @@ fn prompts_follow_the_layout_the_language_and_the_model() {
         cloze[1]
     );
     assert!(
-        text(&desk.sit("bank.jsonl --model @qwen3 --no-chat-template")[0]["prompt"])
+        text(&desk.sit("bank.jsonl --model @qwen3 --chat-template never")[0]["prompt"])
             .ends_with("Answer:")
     );
 }
@@ -214,7 +214,7 @@ fn demonstrations_share_the_finest_labels_and_are_never_the_question() {
     );
     let labelled = [
         ("far", "Economics"),
-        ("asked", "Optics"),
+        ("Asked [MASK]", "Optics"),
         ("near", "Acoustics"),
         ("nearest", "Optics"),
         ("wide", "Science"),
@@ -345,4 +345,28 @@ fn a_dry_run_or_a_refusal_stores_nothing() {
         desk.viva(&format!("exam run bank.jsonl --model @gpt2 {flags}")).exits(2);
     }
     assert!(!desk.path(".viva").exists());
+}
+
+#[test]
+fn a_template_that_a_base_model_never_learned_is_not_used_and_reasoning_is_closed() {
+    let desk = desk_with_bank(1);
+    desk.copy_model("qwen3", "model");
+    for file in ["tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
+        .map(|file| format!("model/{file}"))
+    {
+        let text = std::fs::read_to_string(desk.path(&file)).unwrap();
+        desk.write(
+            &file,
+            text.replace("<|end|>", "<|im_end|>")
+                .replace("<|stop|>", "<|endoftext|>")
+                .replace(" at once", "<think>"),
+        );
+    }
+    let prompt = |flags: &str| {
+        text(&desk.sit(&format!("bank.jsonl --model model {flags}"))[0]["prompt"]).to_owned()
+    };
+    assert!(prompt("").ends_with("Answer:"));
+    assert!(prompt("--chat-template always").ends_with("<think>\n\n</think>\n\n"));
+    desk.edit_json("model/config.json", |config| config["eos_token_id"] = json!([0, 2]));
+    assert!(prompt("").starts_with("<|turn|>"));
 }

@@ -17,7 +17,11 @@ fn from_hub(request: &Request, model: &str) -> Reply {
         .find_map(|revision| request.path.strip_prefix(&format!("/acme/tiny/resolve/{revision}/")));
     let Some(bytes) = file.and_then(|file| std::fs::read(format!("{}/{file}", tiny(model))).ok())
     else {
-        return Reply::status(404);
+        let headers = vec![
+            ("x-repo-commit", COMMIT.to_owned()),
+            ("x-error-code", "EntryNotFound".to_owned()),
+        ];
+        return Reply { headers, ..Reply::status(404) };
     };
     let headers = vec![
         ("x-repo-commit", COMMIT.to_owned()),

@@ -114,7 +114,7 @@ fn a_disk_that_takes_no_more_stops_the_run_and_leaves_the_store_whole() {
     let exam = ["exam", "run", "bank.jsonl", "--model", &tiny("gpt2")];
     let limited = desk
         .program("bash")
-        .args(["-c", "ulimit -f 200; exec \"$@\"", "-", env!("CARGO_BIN_EXE_viva")])
+        .args(["-c", "ulimit -f 600; exec \"$@\"", "-", env!("CARGO_BIN_EXE_viva")])
         .args(exam)
         .output();
     Ran::from(limited.unwrap()).exits(3).says(&["the disk is full", "intact", "viva resume"]);
