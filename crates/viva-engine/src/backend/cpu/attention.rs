@@ -109,6 +109,13 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
             keys: Rows::zeros(kv_heads * len, head_dim),
             values: Rows::zeros(kv_heads * len, padded),
         };
+        // A softmax ignores what all keys share. In Pythia that part is huge, and left in, it
+        // would drown the rest in rounding.
+        let norm = attention.head_norms.map(|norms| &norms.1);
+        let mut shared = Rows::zeros(kv_heads, head_dim);
+        for (head, key) in shared.values.chunks_mut(head_dim).enumerate() {
+            positioned(qkv, attention.pack.first_read, heads + head, norm, attention, key);
+        }
         let entries = memory
             .keys
             .values
@@ -116,7 +123,8 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
             .zip(memory.values.values.par_chunks_mut(padded));
         entries.enumerate().with_min_len(128).for_each(|(index, (key, value))| {
             let (head, row) = (heads + index / len, index % len);
-            positioned(qkv, row, head, attention.head_norms.map(|norms| &norms.1), attention, key);
+            positioned(qkv, row, head, norm, attention, key);
+            key.iter_mut().zip(shared.row(head - heads)).for_each(|(own, shared)| *own -= shared);
             value[..head_dim]
                 .copy_from_slice(&qkv.row(row)[(head + kv_heads) * head_dim..][..head_dim]);
         });
