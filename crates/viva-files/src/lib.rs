@@ -7,6 +7,7 @@ mod error;
 mod json;
 mod number_format;
 mod parquet;
+mod raised_text;
 mod row;
 mod source;
 mod table;

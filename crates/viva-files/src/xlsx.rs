@@ -1,12 +1,13 @@
+use std::collections::HashMap;
 use std::io::Cursor;
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
 use crate::error::Fault;
-use crate::number_format;
 use crate::row::{Cell, Content, Row};
 use crate::source::MAX_FILE_BYTES;
 use crate::table::Visitor;
+use crate::{number_format, raised_text};
 
 /// A worksheet's own limit.
 const MAX_COLUMNS: usize = 16_384;
@@ -17,14 +18,16 @@ fn damaged(cause: impl ToString) -> Fault {
 
 /// Visits every visible worksheet.
 pub(crate) fn read(bytes: &[u8], visit: Visitor<'_>) -> Result<(), Fault> {
-    let archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
     if archive.index_for_name("xl/workbook.xml").is_none() {
         return Err(Fault::Unsupported("a ZIP, DOCX or OpenDocument file"));
     }
     if archive.decompressed_size().is_some_and(|size| size > u128::from(MAX_FILE_BYTES)) {
         return Err(Fault::TooLarge);
     }
-    let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
+    let rewritten = raised_text::rewritten(&mut archive).map_err(damaged)?;
+    let mut workbook =
+        Xlsx::new(Cursor::new(rewritten.as_deref().unwrap_or(bytes))).map_err(damaged)?;
     let sheets: Vec<String> = workbook
         .sheets_metadata()
         .iter()
@@ -32,6 +35,11 @@ pub(crate) fn read(bytes: &[u8], visit: Visitor<'_>) -> Result<(), Fault> {
         .map(|sheet| sheet.name.clone())
         .collect();
     for sheet in &sheets {
+        let merges = workbook.merge_cells_by_sheet_name(sheet).map_err(damaged)?;
+        let mut merges = Merges {
+            last_rows: merges.iter().map(|area| (area.start, area.end.0)).collect(),
+            open: Vec::new(),
+        };
         let mut reader = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
         let formats: Vec<String> = reader
             .styles()
@@ -58,10 +66,9 @@ pub(crate) fn read(bytes: &[u8], visit: Visitor<'_>) -> Result<(), Fault> {
             let number = cells.peek()?.0.0;
             let mut row = Vec::new();
             while let Some(((_, column), cell)) = cells.next_if(|((row, _), _)| *row == number) {
-                let column = column as usize;
-                row.resize(row.len().max(column + 1), Cell::Empty);
-                row[column] = cell;
+                put(&mut row, column, cell);
             }
+            merges.fill(number, &mut row);
             Some(Row { line: u64::from(number) + 1, content: Content::Cells(row) })
         });
         visit((sheets.len() > 1).then_some(sheet), &mut rows);
@@ -70,6 +77,31 @@ pub(crate) fn read(bytes: &[u8], visit: Visitor<'_>) -> Result<(), Fault> {
         }
     }
     Ok(())
+}
+
+fn put(row: &mut Vec<Cell>, column: u32, cell: Cell) {
+    let column = column as usize;
+    row.resize(row.len().max(column + 1), Cell::Empty);
+    row[column] = cell;
+}
+
+/// A cell merged over several rows, such as a topic beside its questions, belongs to each.
+struct Merges {
+    /// By the row and column of each area's first cell.
+    last_rows: HashMap<(u32, u32), u32>,
+    /// The last row, column and value of those that have begun.
+    open: Vec<(u32, u32, Cell)>,
+}
+
+impl Merges {
+    fn fill(&mut self, number: u32, row: &mut Vec<Cell>) {
+        self.open.retain(|&(last_row, ..)| last_row >= number);
+        self.open.iter().for_each(|(_, column, cell)| put(row, *column, cell.clone()));
+        let begun = (0..).zip(row).filter_map(|(column, cell)| {
+            Some((self.last_rows.remove(&(number, column))?, column, cell.clone()))
+        });
+        self.open.extend(begun);
+    }
 }
 
 fn cell_of(value: &DataRef<'_>, format: &str) -> Cell {

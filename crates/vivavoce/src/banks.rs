@@ -32,6 +32,12 @@ pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(B
     let mut reader = BankReader::new(args.encoding, args.answer_format);
     let (mut inputs, mut errors, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());
     for argument in arguments {
+        if argument.join("config.json").exists() && argument.join("tokenizer.json").exists() {
+            return Err(Failure::refused(format!(
+                "{} is a model, not a bank. Put --model before each model",
+                argument.display()
+            )));
+        }
         let files = data_sets::expand(argument)?;
         let has_company = files.len() > 1;
         for file in files {

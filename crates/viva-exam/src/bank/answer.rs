@@ -68,13 +68,13 @@ fn bare_mark(answer: &str) -> Option<String> {
         .find_map(|word| answer.strip_prefix(word));
     Some(
         word.unwrap_or(&answer)
-            .trim_start_matches([' ', '(', '['])
+            .trim_start_matches([' ', ':', '(', '['])
             .trim_end_matches([')', ']', '.', '、', '。'])
             .to_owned(),
     )
 }
 
-fn letter(answer: &str) -> Option<usize> {
+pub(super) fn letter(answer: &str) -> Option<usize> {
     match bare_mark(answer)?.as_bytes() {
         [letter @ b'a'..=b'z'] => Some(usize::from(letter - b'a')),
         _ => None,
@@ -87,13 +87,16 @@ fn number(answer: &str) -> Option<usize> {
     whole.parse().ok().filter(|_| decimals.len() < 3 && decimals.bytes().all(|digit| digit == b'0'))
 }
 
-/// `B. Paris`, where the second option is `Paris`.
+/// `B. Paris` or `B (Paris)`, where the second option is `Paris`.
 fn letter_and_text(draft: &Draft) -> Option<usize> {
-    let agrees = |index: &usize| {
-        without_letter(&draft.answer, *index)
-            .is_some_and(|text| normalised(text) == normalised(&draft.options[*index]))
-    };
-    (0..draft.options.len()).find(agrees)
+    let (mark, rest) = draft
+        .answer
+        .trim_start_matches(['(', '（'])
+        .split_once(|character: char| !character.is_ascii_alphabetic())?;
+    let index = letter(mark)?;
+    let bare =
+        |text: &str| normalised(text.trim_matches(|character: char| !character.is_alphanumeric()));
+    (bare(rest) == bare(draft.options.get(index)?)).then_some(index)
 }
 
 /// What follows the letter of option `index` in texts such as `B. Paris` or `(b) Paris`.
@@ -147,6 +150,25 @@ impl AnswerReader {
         }
     }
 
+    /// In a table that gives texts, "4" among 1, 2, 3 and 5, or beside "4 m", may be mistyped text.
+    fn may_be_slip(&self, draft: &Draft, format: AnswerFormat) -> bool {
+        let texts = self.alone[Text as usize][format as usize];
+        let resembles = |option: &String| {
+            let is_same_kind = if format == Letter {
+                letter(option).is_some()
+            } else {
+                option.parse::<f64>().is_ok()
+            };
+            is_same_kind
+                || option
+                    .split(|character: char| !character.is_ascii_alphanumeric())
+                    .any(|word| word == draft.answer)
+        };
+        texts > 0
+            && texts >= self.alone[format as usize][Text as usize]
+            && draft.options.iter().any(resembles)
+    }
+
     /// The right option's index, and the format in which the answer was read.
     pub fn resolve(&self, draft: &Draft) -> Result<(usize, AnswerFormat), String> {
         if let Some(format) =
@@ -162,39 +184,21 @@ impl AnswerReader {
             return format.read(draft).map(|index| (index, format)).ok_or_else(wrong);
         }
         let prevails = |format, rival| self.prevails(format, rival, draft.convention);
-        let has_option = |like: fn(&str) -> bool| {
-            let mentions = |option: &str| {
-                option
-                    .split(|character: char| !character.is_ascii_alphanumeric())
-                    .any(|word| word == draft.answer)
-            };
-            draft.options.iter().any(|option| like(option) || mentions(option))
-        };
-        // In a table that gives texts, "4" among 1, 2, 3 and 5, or beside "4 m", is a slip.
-        let may_be_text = |format: AnswerFormat| {
-            self.alone[Text as usize][format as usize] > 0 && !prevails(format, Text)
-        };
-        let is_ruled_out = |format| match format {
-            Text => false,
-            Letter => may_be_text(format) && has_option(|option| letter(option).is_some()),
-            From0 | From1 => {
-                prevails(if format == From0 { From1 } else { From0 }, format)
-                    || may_be_text(format) && has_option(|option| option.parse::<f64>().is_ok())
-            }
-        };
+        let other_start = |format| if format == From0 { From1 } else { From0 };
         let readings: Vec<(usize, AnswerFormat)> = FORMATS
             .into_iter()
+            .filter(|&format| {
+                matches!(format, Text | Letter) || !prevails(other_start(format), format)
+            })
             .filter_map(|format| Some((format.read(draft)?, format)))
-            .filter(|&(_, format)| !is_ruled_out(format))
             .collect();
         let is_settled = |&&(index, format): &&(usize, AnswerFormat)| {
-            let knows_its_start = !matches!(format, From0 | From1)
-                || prevails(From0, From1)
-                || prevails(From1, From0);
-            knows_its_start
-                && readings.iter().all(|&(other, rival)| {
-                    draft.options[other] == draft.options[index] || prevails(format, rival)
-                })
+            let knows_its_start =
+                matches!(format, Text | Letter) || prevails(format, other_start(format));
+            let beats_rivals = readings.iter().all(|&(other, rival)| {
+                draft.options[other] == draft.options[index] || prevails(format, rival)
+            });
+            knows_its_start && beats_rivals && !self.may_be_slip(draft, format)
         };
         readings.iter().find(is_settled).copied().ok_or_else(|| unsettled(draft, &readings))
     }
@@ -219,7 +223,7 @@ fn unsettled(draft: &Draft, readings: &[(usize, AnswerFormat)]) -> String {
             "the answer \"{answer}\" matches none of the options. Give the right option's text or letter, or set --answer-format"
         ),
         [meaning] => format!(
-            "the answer \"{answer}\" may mean {meaning}, but other rows count from another start. Settle it with that flag"
+            "the answer \"{answer}\" may mean {meaning}, but other rows write theirs differently. Correct it, or give that flag"
         ),
         _ => format!(
             "the answer \"{answer}\" is ambiguous: it could mean {}. Settle it with one of these flags",

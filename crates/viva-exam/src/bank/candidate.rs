@@ -15,7 +15,7 @@ pub(super) struct Candidate {
     /// A digest of the question, its options and its answer.
     pub content: [u8; 16],
     pub repeated_option: Option<String>,
-    /// The format in which the answer was read, if neither the user nor the layout gave it.
+    /// The format in which the answer was read, if that was a guess.
     pub inferred_format: Option<AnswerFormat>,
 }
 
@@ -26,15 +26,17 @@ pub(super) fn candidates(
     file_subject: Option<&str>,
 ) -> impl Iterator<Item = (u64, Result<Candidate, String>)> {
     let answers = AnswerReader::new(&drafts, forced);
+    // A rare row of `A. niger`, `B. subtilis` and `C. albicans` is not lettered.
     let strips_letters =
-        10 * drafts.iter().filter(|draft| is_lettered(&draft.options)).count() >= 9 * drafts.len();
+        10 * drafts.iter().filter(|draft| is_lettered(&draft.options)).count() >= drafts.len();
     let turn = move |mut draft: Draft| {
         let line = draft.line;
         let candidate = answers.resolve(&draft).map(|(right, format)| {
             if strips_letters {
                 strip_letters(&mut draft.options);
             }
-            let is_inferred = forced.is_none() && draft.convention != Some(format);
+            let is_inferred = forced.is_none()
+                && (format == AnswerFormat::From1 || draft.convention != Some(format));
             Candidate {
                 inferred_format: is_inferred.then_some(format),
                 ..Candidate::new(draft, right, file_subject)

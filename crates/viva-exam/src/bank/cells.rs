@@ -1,6 +1,7 @@
 //! One cell's contents as a text, as options or as labels.
 
 use viva_files::{Cell, parse_json};
+use viva_model::is_chinese;
 
 use super::answer::without_letter;
 use crate::wording::composed;
@@ -117,7 +118,7 @@ fn lettered_run(joined: &str) -> Option<Vec<String>> {
         if after_gap && without_letter(&joined[offset..], starts.len()).is_some() {
             starts.push(offset);
         }
-        after_gap = character.is_whitespace() || "|;；".contains(character);
+        after_gap = character.is_whitespace() || is_chinese(character) || "|;".contains(character);
     }
     starts.push(joined.len());
     let pieces = starts

@@ -116,6 +116,8 @@ const WRONG_PREFIXES: &[&str] =
 pub(super) struct Columns {
     pub question: usize,
     pub answer: usize,
+    /// A second column that is named as an answer.
+    pub other_answer: Option<usize>,
     pub options: Options,
     pub id: Option<usize>,
     pub subject: Option<usize>,
@@ -153,6 +155,7 @@ fn key(name: &str) -> String {
         Some((before, remark)) if !before.trim().is_empty() && remark.chars().count() > 2 => before,
         _ => &folded,
     };
+    let bare = bare.split_once(" - max ").map_or(bare, |(name, _)| name);
     bare.chars().filter(|character| character.is_alphanumeric()).collect()
 }
 
@@ -209,6 +212,11 @@ impl Columns {
                 cause: format!("two fields or columns are named `{}`. Rename one", keys[twice]),
             });
         }
+        if let Some(stray) = stray_option(&keys, &options) {
+            let cause =
+                format!("the options' columns have a gap before `{stray}`. Check their names");
+            return Err(Unrecognised { is_header: true, cause });
+        }
         let labels = keys.iter().enumerate().filter(|&(column, _)| column != answer).filter_map(
             |(column, key)| {
                 let is_list = LABEL_LISTS.contains(&key.as_str());
@@ -219,12 +227,24 @@ impl Columns {
             question,
             answer,
             options,
+            other_answer: (0..keys.len()).find(|&column| {
+                column != answer && keys[column] != "label" && ANSWER.contains(&&*keys[column])
+            }),
             id: find(ID),
             subject: find(SUBJECT),
             passage: find(PASSAGE),
             labels: labels.collect(),
         })
     }
+}
+
+/// `Option D` after `Option A` and `Option B`: the name between them is probably misspelt.
+fn stray_option(keys: &[String], options: &Options) -> Option<String> {
+    let Options::Apart { columns, .. } = options else { return None };
+    let mut name = keys[*columns.last()?].clone();
+    let mark = name.pop().filter(char::is_ascii_alphanumeric)?;
+    name.push(char::from(mark as u8 + 2));
+    keys.contains(&name).then_some(name)
 }
 
 /// Columns such as `A`, `Option 2` or `选项三`, which must run on from the first without a gap.

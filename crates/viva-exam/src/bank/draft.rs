@@ -2,7 +2,7 @@
 
 use viva_files::Cell;
 
-use super::answer::AnswerFormat;
+use super::answer::{AnswerFormat, letter};
 use super::cells;
 use super::columns::{Columns, Options};
 
@@ -44,6 +44,13 @@ impl Draft {
             other => other,
         };
         let answer = required(answer_cell, "answer")?;
+        if let Some(other) = optional(columns.other_answer)
+            && letter(&other).zip(letter(&answer)).is_some_and(|(other, ours)| other != ours)
+        {
+            return Err(format!(
+                "two columns give the answer, as {answer} and as {other}. Rename the one that is not the key"
+            ));
+        }
         let (options, convention) = match &columns.options {
             Options::Together { column, called_choices } => {
                 let is_hub_export = *called_choices && matches!(answer_cell, Cell::Number(_));

@@ -103,6 +103,17 @@ impl BankReader {
         for (line, message) in rejections {
             self.report(line, message, true);
         }
+        if let Some(first) = drafts
+            .first()
+            .filter(|_| drafts.iter().all(|draft| draft.question.parse::<u32>().is_ok()))
+        {
+            self.report(
+                first.line,
+                "every question is only a number. Name the column that holds their text `question`"
+                    .to_owned(),
+                false,
+            );
+        }
         self.bank.questions.reserve(drafts.len());
         self.contents.reserve(drafts.len());
         self.ids.reserve(drafts.len());

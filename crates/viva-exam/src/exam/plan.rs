@@ -146,8 +146,8 @@ fn check_template(prompts: &Prompts, settings: &Settings) -> Result<(), PlanErro
     let example = Question {
         id: String::new(),
         question: "303".to_owned(),
-        options: vec!["4".to_owned(), "5".to_owned()],
-        answer: "4".to_owned(),
+        options: vec!["404".to_owned(), "505".to_owned()],
+        answer: "707".to_owned(),
         labels: Vec::new(),
     };
     let examples = Vec::from_iter((settings.shots > 0).then(|| Example::new(&example)));
@@ -166,6 +166,7 @@ fn check_template(prompts: &Prompts, settings: &Settings) -> Result<(), PlanErro
             "the demonstrations",
             "Add a loop over them, or leave --shots out",
         ),
+        (settings.shots > 0, "707", "the demonstrations' answers", "Print each one's `answer`"),
     ];
     match needs.into_iter().find(|(needed, mark, ..)| *needed && !prompt.contains(mark)) {
         Some((_, _, missing, remedy)) => {

@@ -90,7 +90,9 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
         .iter()
         .map(|_| BTreeMap::from([(overall.clone(), Results::default())]))
         .collect();
-    for Record { stage, outcome, .. } in records {
+    let mut overflowed = false;
+    for Record { stage, outcome, unscored, .. } in records {
+        overflowed |= unscored.is_some_and(|cause| cause.reason == "overflow");
         let Some(results) = results.get_mut(stage) else { continue };
         let observed = observations(&outcome);
         let groups = groups_by_labels
@@ -114,6 +116,9 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
             .metrics
             .extend(results.iter().flat_map(|(group, results)| results.metrics(subject, group)));
         summary.warnings.extend(against_chance(&summary.metrics[first], &exam.settings));
+    }
+    if overflowed {
+        summary.warnings.push("for prompts that fit the model's context, try fewer --options or --shots, or --layout cloze".to_owned());
     }
     if exam.has_xiezhi_categories {
         let groups: BTreeSet<&Group> = results.iter().flat_map(BTreeMap::keys).collect();

@@ -186,7 +186,7 @@ fn plan(args: &Args) -> Outcome<(Exam, NewRun)> {
 /// Each row has been named already; the report keeps their number.
 fn flaws(bank: &Bank, role: &str) -> Option<String> {
     let kept = bank.problems.len() as u64 - bank.rejected();
-    (kept > 0).then(|| format!("rows of the {role} that repeat an option, a question or an id, and were kept: {kept}. `viva bank check` lists them"))
+    (kept > 0).then(|| format!("rows of the {role} that have a flaw and were kept: {kept}. `viva bank check` lists them"))
 }
 
 fn describe(exam: &Exam, run: &NewRun, global: &Global, executor: &Executor) -> Outcome {
@@ -194,7 +194,7 @@ fn describe(exam: &Exam, run: &NewRun, global: &Global, executor: &Executor) -> 
     let counts = Counts { items: exam.measurements(), rejected: run.rejected, ..Counts::default() };
     if global.json {
         return terminal::print_json(&json!({
-            "version": REPORT_VERSION, "run": null, "kind": Exam::KIND, "status": "stopped", "dry_run": true, "counts": counts,
+            "version": REPORT_VERSION, "run": null, "kind": Exam::KIND, "status": "complete", "dry_run": true, "counts": counts,
             "metrics": [], "usage": forecast.usage, "warnings": run.warnings, "first_prompt": forecast.first_prompt,
         }));
     }

@@ -1,8 +1,10 @@
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use viva_files::Source;
 use viva_run::{Evaluation, ExportError, REPORT_VERSION, Run, Status, Store, report};
 
 use super::runs::RunArg;
@@ -34,19 +36,27 @@ enum Format {
 }
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
-    let by_extension =
-        || clap::ValueEnum::from_str(args.out.as_ref()?.extension()?.to_str()?, true).ok();
-    let format = args.format.or_else(by_extension).unwrap_or(Format::Jsonl);
-    if global.json && args.out.is_none() && format != Format::Jsonl {
+    let out = args.out.as_deref().filter(|out| *out != Path::new("-"));
+    let format = match (args.format, out.and_then(Path::extension).map(OsStr::to_string_lossy)) {
+        (Some(format), _) => format,
+        (None, None) => Format::Jsonl,
+        (None, Some(extension)) => clap::ValueEnum::from_str(&extension, true).map_err(|_| {
+            Failure::refused(format!("there is no export to .{extension}. End the name in .jsonl, .csv or .md, or give --format"))
+        })?,
+    };
+    if global.json && out.is_none() && format != Format::Jsonl {
         return Err(Failure::refused(
             "--json keeps standard output for one JSON document. Give the export a file with --out",
         ));
     }
-    visit(
-        &global.store,
-        &args.run.run,
-        Export { format, out: args.out.as_deref(), json: global.json },
-    )
+    visit(&global.store, &args.run.run, Export { format, out, json: global.json })
+}
+
+/// Whether the file holds one of the run's own inputs.
+fn is_input(path: &Path, run: &Run) -> bool {
+    let digest =
+        path.is_file().then(|| Source::open(path).ok()).flatten().map(|source| source.sha256());
+    run.provenance.inputs.iter().any(|input| Some(&input.sha256) == digest.as_ref())
 }
 
 struct Export<'a> {
@@ -57,6 +67,12 @@ struct Export<'a> {
 
 impl Visitor for Export<'_> {
     fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
+        if let Some(path) = self.out.filter(|path| is_input(path, run)) {
+            return Err(Failure::refused(format!(
+                "{} is one of the run's inputs, and would be lost. Export to another name",
+                path.display()
+            )));
+        }
         let status = store.status(&run.id)?;
         if status != Status::Complete {
             terminal::warning(format!(

@@ -184,7 +184,7 @@ fn an_answer_is_a_letter_a_number_or_a_text() {
         )
     };
     assert_eq!(
-        answers(&sheet(&["b", "(B)", "Ｂ", "Option B", "B. green", "GREEN", "green."]), ""),
+        answers(&sheet(&["b", "(B)", "Ｂ", "Option B", "B (green)", "GREEN", "green."]), ""),
         ["green"; 7]
     );
     assert_eq!(answers(&sheet(&["1", "3.0"]), ""), ["red", "blue"]);
@@ -220,7 +220,7 @@ fn a_number_that_is_also_an_option_is_settled_by_other_rows_or_by_a_flag() {
     );
     let mistyped = "question,A,B,C,D,answer\nSky?,red,green,grey,blue,blue\n2+2?,1,2,3,5,4\n";
     assert_eq!(
-        convert("quiz.csv", mistyped, "").says(&["line 3", "matches none"]).lines().len(),
+        convert("quiz.csv", mistyped, "").says(&["line 3", "may mean \"5\""]).lines().len(),
         1
     );
 }
@@ -349,4 +349,56 @@ fn a_faulty_bank_in_a_folder_is_not_passed_over() {
     desk.write("bank/good.csv", SHEET);
     desk.write("bank/bad.csv", SHEET.replace("answer", "answr"));
     desk.viva("bank check bank").exits(2).says(&["bad.csv, line 1", "the right answer"]);
+}
+
+#[test]
+fn exponents_and_merged_topics_survive_a_workbook() {
+    let mut workbook = Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet
+        .write_row_matrix(
+            0,
+            0,
+            [
+                ["question", "A", "B", "answer", "topic"],
+                ["Kilo?", "", "", "A", ""],
+                ["Hecto?", "100", "10", "A", ""],
+            ],
+        )
+        .unwrap();
+    let (plain, raised) =
+        (Format::new(), Format::new().set_font_script(rust_xlsxwriter::FormatScript::Superscript));
+    sheet.write_rich_string(1, 1, &[(&plain, "10"), (&raised, "3"), (&plain, " g")]).unwrap();
+    sheet.write_rich_string(1, 2, &[(&plain, "10"), (&raised, "-x")]).unwrap();
+    sheet.merge_range(1, 4, 2, 4, "Units", &plain).unwrap();
+    let lines = convert("quiz.xlsx", workbook.save_to_buffer().unwrap(), "").exits(0).lines();
+    assert_eq!(
+        (texts(&lines[0]["options"]), texts(&lines[1]["labels"])),
+        (vec!["10³ g", "10^(-x)"], vec!["Units"])
+    );
+}
+
+#[test]
+fn doubtful_headers_and_keys_are_named() {
+    for (sheet, phrase) in [
+        (
+            "Question,Option A,Option B,Opton C,Option D,Answer\nQ,w,x,y,z,B\n",
+            "gap before `optiond`",
+        ),
+        ("Question,Text,A,B,Answer\n1,Why?,x,y,B\n", "only a number"),
+        ("Question,A,B,Answer,Key\nQ,x,y,A,B\n", "two columns give the answer"),
+        (
+            "question,A,B,C,answer\nScurvy?,C,D,A,A\nP,x,y,z,z\nQ,x,y,z,A\n",
+            "line 2: the answer \"A\" is ambiguous",
+        ),
+    ] {
+        convert("quiz.csv", sheet, "").says(&[phrase]);
+    }
+    assert_eq!(
+        answers(
+            "题目,选项,答案\n胆汁？,A．肝B．胰C．脾,A\n尿？,（A）肝（B）胰（C）肾,C\n血？,肝|心,B\n",
+            ""
+        ),
+        ["肝", "肾", "心"]
+    );
 }

@@ -185,6 +185,8 @@ fn exports_and_tables_keep_data_inert() {
     assert!(page.contains("| metric | value | 95% interval | chance | n |"));
     assert!(page.contains(r"| &lt;b>x\|y&lt;/b> \[31m |"), "{page}");
     assert_eq!(list(&desk.report("export latest")), desk.viva("export latest").lines());
+    desk.viva("export latest --out bank.jsonl").exits(2).says(&["one of the run's inputs"]);
+    desk.viva("export latest --out items.xlsx").exits(2).says(&["--format"]);
     desk.viva("export latest --out absent/items.csv").exits(2).says(&["absent/items.csv"]);
 }
 
