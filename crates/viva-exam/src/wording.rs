@@ -66,13 +66,14 @@ const ABOUT_OPTIONS: &[&str] = &[
     r"^(选项)?[A-H]\s*([、，,和与及或+]\s*[A-H]\s*)+(两|三)?(项|者|个)?(选项)?(都|均|皆)",
     r"^(除.{1,12}外[，,]?)?(以上|上述|前述)(都|均|皆|全|所有|各|任|选项|答案|说法|[两二三四几][项者种个点])",
     r"^(以上|上述|前述).{0,6}(都|均|皆)",
-    r"(所有|全部)(的)?(以上|上述|选项|答案)",
+    r"(所有|全部)(的)?(以上|上述|选项|答案)|上述(选项|答案|.{0,4}全)|^全部(是|正确)?。?$",
     r"^(全部|所有|[两二三四][者项个])?(都|均|皆|全)(不)?(是|对|正确|错|错误|可以|可|有|有可能|包括|包含)。?$",
 ];
 
-/// Options that point at numbered statements in their question.
+/// Options that point at statements or things in their question.
 const ABOUT_STATEMENTS: &[&str] = &[
-    r"^([A-H][.、．]\s*)?(只有|仅)?[①-⑳⑴-⒇㈠-㈩][①-⑳⑴-⒇㈠-㈩\s\p{P}\p{S}和与及或]*$",
+    r"^([A-H]?\p{P}\s*)?(只有|仅)?[①-⑳⑴-⒇㈠-㈩]",
+    r"^[两二三]者",
     r"^([(（]\d[)）][\s,、，]*(and )?){2,}$",
     r"^((?i:both|only|neither|statements?) )*(I{1,3}|IV|V)(\s*(,? (?i:and|or|nor) |[,、，和])\s*(I{1,3}|IV|V))+( (?i:only))?\.?$",
     r"^((?i:only|statement) (I{1,3}|IV|V)|(I{1,3}|IV|V) (?i:only))\.?$",
@@ -110,12 +111,12 @@ mod tests {
     fn options_that_lean_on_their_question_are_recognised() {
         let leaning = "All of the above|All the above|none of the above is true.|None of these|All options are|Both A and B|\
             Both A and B are correct|A, B and C|Neither|All three of the above|The above answers are correct|I and III only|II only|\
-            1 and 2 only|以上都对|以上说法都不正确|所有上述内容|所有选项都是。|A和C|A、B两项都正确|都正确|①③④|① ② ③|A、①②③④|(1)(3)";
+            1 and 2 only|以上都对|以上说法都不正确|所有上述内容|所有选项都是。|A和C|A、B两项都正确|都正确|①③④|① ② ③|A、①②③④|(1)(3)|①正确，②不正确|两者相同|全部正确";
         for option in leaning.split('|') {
             assert!(needs_its_question(option), "{option}");
         }
         let standing = "Slightly above average|Both oral and written|All living cells|A + B → C|B cell|C++|Vitamin A and B|1,000|\
-            Henry V|0.50|NA|都江堰|由两种以上兵种组成的编队|价格和数量都会上升|①号染色体异常|Temperatures all above zero";
+            Henry V|0.50|NA|都江堰|由两种以上兵种组成的编队|价格和数量都会上升|1035kg/m³以上|Temperatures all above zero";
         for option in standing.split('|') {
             assert!(!needs_its_question(option), "{option}");
         }
