@@ -64,7 +64,8 @@ impl Engine {
             scores.input_tokens += pack.len() as u64;
         }
         if scores.continuations.iter().any(|likelihood| !likelihood.logprob.is_finite()) {
-            let reason = "the model's output is not a finite number. Check its weights, or use --precision f32";
+            let reason = "the model's output is not a finite number. Check its weights, or use \
+                 --precision f32";
             return Err(ModelError::Unanswerable(reason.to_owned()));
         }
         Ok(scores)
@@ -115,7 +116,8 @@ impl Engine {
             .find(|&&token| token as usize >= known)
         {
             return Err(ModelError::Unanswerable(format!(
-                "the tokenizer gives token {token}, and the model knows only {known}. Use the tokenizer that it was trained with"
+                "the tokenizer gives token {token}, and the model knows only {known}. Use the \
+                 tokenizer that it was trained with"
             )));
         }
         Ok(split)

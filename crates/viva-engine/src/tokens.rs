@@ -34,7 +34,8 @@ impl Vocabulary {
             return Err(EngineError::File {
                 path,
                 cause: "the file does not exist".to_owned(),
-                remedy: "Load the tokenizer in `transformers` and call `save_pretrained`, which writes it",
+                remedy: "Load the tokenizer in `transformers` and call `save_pretrained`, which \
+                     writes it",
             });
         }
         let damaged = |error| EngineError::damaged(&path, error);
@@ -124,7 +125,8 @@ impl Vocabulary {
             split.context.splice(..0, self.opening.iter().copied());
         }
         if split.context.is_empty() {
-            let reason = "the prompt leaves no token to predict from, and the model has no BOS token. Give a longer prompt";
+            let reason = "the prompt leaves no token to predict from, and the model has no BOS token. \
+                 Give a longer prompt";
             split.context.push(self.start_token.ok_or(reason)?);
         }
         Ok(split)

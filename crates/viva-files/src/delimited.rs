@@ -103,7 +103,11 @@ impl Iterator for Rows<'_> {
         let content = if used > MAX_ROW_BYTES {
             Content::too_long()
         } else if unclosed {
-            Content::Broken("a quotation mark opens a cell and does not close it. Close it, and double any marks inside".to_owned())
+            Content::Broken(
+                "a quotation mark opens a cell and does not close it. Close it, and double any \
+                 marks inside"
+                    .to_owned(),
+            )
         } else {
             Content::Cells(cells)
         };

@@ -154,13 +154,22 @@ impl Iterator for Records<'_> {
                 let cause = message.split(" at line ").next().unwrap_or(&message);
                 let in_array = self.in_array;
                 self.skip_broken(indent);
-                let reach = if in_array && self.rest.is_empty() { ", and nothing after it could be read" } else { "" };
+                let reach = if in_array && self.rest.is_empty() {
+                    ", and nothing after it could be read"
+                } else {
+                    ""
+                };
                 let at = line + error.line().saturating_sub(1) as u64;
-                Content::Broken(format!("not valid JSON ({cause}, on line {at}){reach}. Mend its quotes, commas and brackets"))
+                Content::Broken(format!(
+                    "not valid JSON ({cause}, on line {at}){reach}. Mend its quotes, commas \
+                     and brackets"
+                ))
             }
-            None if std::mem::take(&mut self.in_array) => {
-                Content::Broken("the file ends before its list closes, so rows may be missing. Save or download it again".to_owned())
-            }
+            None if std::mem::take(&mut self.in_array) => Content::Broken(
+                "the file ends before its list closes, so rows may be missing. Save or \
+                     download it again"
+                    .to_owned(),
+            ),
             None => return None,
         };
         Some(Row { line, content })

@@ -92,7 +92,8 @@ fn read_text(
         let check = |mut row: Row| {
             if decoded.damaged && is_damaged(&row.content) {
                 row.content = Content::Broken(format!(
-                    "the row has bytes that are not {}. Retype it, or name the file's encoding with --encoding",
+                    "the row has bytes that are not {}. Retype it, or name the file's encoding \
+                     with --encoding",
                     decoded.encoding
                 ));
             }

@@ -138,7 +138,10 @@ pub fn report<E: Evaluation>(
 
     let mut warnings = run.warnings.clone();
     for ((subject, reason), (count, example)) in unscored {
-        warnings.push(format!("{subject}: {count} unscored ({reason}) and left out of the figures; for example {example}"));
+        warnings.push(format!(
+            "{subject}: {count} unscored ({reason}) and left out of the figures; for \
+             example {example}"
+        ));
     }
     warnings.extend(summary.warnings);
     if status != Status::Complete {

@@ -6,17 +6,22 @@ use viva_exam::{AnswerFormat, Bank, BankError, BankReader};
 use viva_files::{Encoding, Source};
 use viva_run::Input;
 
-use crate::commands::choice;
+use crate::commands::{Choices, choice};
 use crate::failure::{Failure, Outcome};
 use crate::{data_sets, terminal};
+
+const ANSWER_FORMATS: Choices<AnswerFormat> = &[
+    ("text", AnswerFormat::Text),
+    ("letter", AnswerFormat::Letter),
+    ("from-0", AnswerFormat::From0),
+    ("from-1", AnswerFormat::From1),
+];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading banks")]
 pub struct ReadingArgs {
     /// How answers are written [default: told from the rows]
-    #[arg(long, value_name = "FORMAT", value_parser = choice(&[
-        ("text", AnswerFormat::Text), ("letter", AnswerFormat::Letter), ("from-0", AnswerFormat::From0), ("from-1", AnswerFormat::From1),
-    ]))]
+    #[arg(long, value_name = "FORMAT", value_parser = choice(ANSWER_FORMATS))]
     answer_format: Option<AnswerFormat>,
     /// The files' encoding, such as gbk or windows-1252 [default: detected]
     #[arg(long, value_name = "NAME")]

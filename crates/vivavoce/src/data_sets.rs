@@ -195,7 +195,8 @@ pub fn open(argument: &Path) -> Outcome<Source> {
         Some(set) => Ok(Source::open(&set.pull()?)?.named(set.name)),
         None if name == STARTER => Ok(viva_exam::starter_bank()),
         None => Err(Failure::refused(format!(
-            "{name}: there is no such file, folder or data set. Check the path, or see `viva data list`"
+            "{name}: there is no such file, folder or data set. Check the path, or see \
+             `viva data list`"
         ))),
     }
 }

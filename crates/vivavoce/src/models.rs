@@ -12,19 +12,23 @@ use viva_engine::{
 use viva_model::{Model, ModelError};
 use viva_run::Roster;
 
-use crate::commands::choice;
+use crate::commands::{Choices, choice};
 use crate::failure::{Failure, Outcome};
 use crate::progress::Progress;
 use crate::terminal;
+
+const PRECISIONS: Choices<Precision> = &[("f32", Precision::F32), ("bf16", Precision::Bf16)];
+const ACCELERATORS: Choices<Accelerator> =
+    &[("cpu", Accelerator::Cpu), ("cuda", Accelerator::Cuda), ("metal", Accelerator::Metal)];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Engine")]
 pub struct EngineArgs {
     /// The type in which weights are held [default: f32 on a CPU, bf16 on a GPU]
-    #[arg(long, value_parser = choice(&[("f32", Precision::F32), ("bf16", Precision::Bf16)]))]
+    #[arg(long, value_parser = choice(PRECISIONS))]
     precision: Option<Precision>,
     /// Where the model runs; a GPU needs the cargo feature of the same name
-    #[arg(long, default_value = "cpu", value_parser = choice(&[("cpu", Accelerator::Cpu), ("cuda", Accelerator::Cuda), ("metal", Accelerator::Metal)]))]
+    #[arg(long, default_value = "cpu", value_parser = choice(ACCELERATORS))]
     accelerator: Accelerator,
 }
 
@@ -154,7 +158,8 @@ impl Models {
                 .map_err(|error| Failure::refused(format!("{}: {error}", pin.name)))?;
             if !pin.fingerprint.is_empty() && pin.fingerprint != checkpoint.fingerprint() {
                 let message = format!(
-                    "{}: its files have changed since the run began. Put the old ones back, or start a new run",
+                    "{}: its files have changed since the run began. Put the old ones back, or \
+                     start a new run",
                     pin.name
                 );
                 return Err(Failure::refused(message));
@@ -163,7 +168,8 @@ impl Models {
                 && checkpoint.has_vestigial_template()
             {
                 terminal::note(format!(
-                    "{} looks like a base model, and gets plain text. --chat-template always overrides that",
+                    "{} looks like a base model, and gets plain text. --chat-template always \
+                     overrides that",
                     pin.name
                 ));
             }

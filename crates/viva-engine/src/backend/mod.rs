@@ -88,7 +88,8 @@ pub(crate) fn device(settings: Settings) -> Result<Option<Device>> {
     };
     if !built {
         return Err(EngineError::Setting(format!(
-            "this build has no {feature} support. Build it with `--features {feature}`, or use --accelerator cpu"
+            "this build has no {feature} support. Build it with `--features {feature}`, or \
+             use --accelerator cpu"
         )));
     }
     Ok(Some(open(0)?))

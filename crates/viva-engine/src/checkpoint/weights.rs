@@ -56,7 +56,8 @@ impl Weights {
             return Err(EngineError::File {
                 path: folder.to_owned(),
                 cause: format!("there is neither {SINGLE_FILE} nor {INDEX_FILE}"),
-                remedy: "Load the model in `transformers` and call `save_pretrained`, which writes safetensors",
+                remedy: "Load the model in `transformers` and call `save_pretrained`, which writes \
+                     safetensors",
             });
         };
         let mut tensors = BTreeMap::new();

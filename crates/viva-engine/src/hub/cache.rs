@@ -21,7 +21,8 @@ fn is_plain_path(text: &str) -> bool {
 impl Repository {
     pub fn new(cache: &Path, name: &str, revision: &str) -> Result<Self> {
         if !is_plain_path(name) || name.matches('/').count() > 1 || !is_plain_path(revision) {
-            let message = "that is not a hub name. Write hf:ORG/NAME or hf:ORG/NAME@REVISION; a folder needs no prefix";
+            let message = "that is not a hub name. Write hf:ORG/NAME or hf:ORG/NAME@REVISION; a folder \
+                 needs no prefix";
             return Err(EngineError::Hub(message.to_owned()));
         }
         Ok(Self(cache.join(format!("models--{}", name.replace('/', "--")))))

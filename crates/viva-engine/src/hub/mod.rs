@@ -54,7 +54,7 @@ impl Hub {
         let downloaded = Downloader::new(self.token.clone(), self.download_patience)
             .map_err(Failure::from)
             .and_then(|downloader| {
-                Session { hub: self, repository: &repository, name, downloader, progress }
+                Fetcher { hub: self, repository: &repository, name, downloader, progress }
                     .download(revision)
             });
         match (downloaded, cached) {
@@ -75,7 +75,8 @@ const OPTIONAL_FILES: [&str; 3] = [TOKENIZER_CONFIG_FILE, SPECIAL_TOKENS_FILE, T
 fn remedy(error: &DownloadError) -> &'static str {
     match error {
         DownloadError::Refused { status: 401 | 403, .. } => {
-            "Check the name. For a private or gated model, accept its terms on the hub and set HF_TOKEN"
+            "Check the name. For a private or gated model, accept its terms on the hub and \
+             set HF_TOKEN"
         }
         DownloadError::Refused { status: 404, .. } => {
             "Check the name and the revision, and that the model has safetensors weights"
@@ -93,7 +94,7 @@ enum Failure {
     Model(#[from] EngineError),
 }
 
-struct Session<'a> {
+struct Fetcher<'a> {
     hub: &'a Hub,
     repository: &'a Repository,
     name: &'a str,
@@ -101,7 +102,7 @@ struct Session<'a> {
     progress: &'a dyn Progress,
 }
 
-impl Session<'_> {
+impl Fetcher<'_> {
     /// Returns the commit. A model that cannot run is refused before its weights are fetched.
     fn download(&self, revision: &str) -> Result<String, Failure> {
         let Some(Listing { commit, .. }) = self.listing(revision, CONFIG_FILE)? else {

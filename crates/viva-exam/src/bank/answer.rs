@@ -217,16 +217,20 @@ fn unsettled(draft: &Draft, readings: &[(usize, AnswerFormat)]) -> String {
         && letters.all(|letter| ('A'..='Z').take(draft.options.len()).any(|own| own == letter));
     match &meanings[..] {
         [] if is_several => format!(
-            "the answer \"{answer}\" names several options, and an exam takes one. Rewrite or remove the question"
+            "the answer \"{answer}\" names several options, and an exam takes one. Rewrite \
+             or remove the question"
         ),
         [] => format!(
-            "the answer \"{answer}\" matches none of the options. Give the right option's text or letter, or set --answer-format"
+            "the answer \"{answer}\" matches none of the options. Give the right option's \
+             text or letter, or set --answer-format"
         ),
         [meaning] => format!(
-            "the answer \"{answer}\" may mean {meaning}, but other rows write theirs differently. Correct it, or give that flag"
+            "the answer \"{answer}\" may mean {meaning}, but other rows write theirs \
+             differently. Correct it, or give that flag"
         ),
         _ => format!(
-            "the answer \"{answer}\" is ambiguous: it could mean {}. Settle it with one of these flags",
+            "the answer \"{answer}\" is ambiguous: it could mean {}. Settle it with one of \
+             these flags",
             meanings.join(" or ")
         ),
     }

@@ -48,7 +48,8 @@ impl Draft {
             && letter(&other).zip(letter(&answer)).is_some_and(|(other, ours)| other != ours)
         {
             return Err(format!(
-                "two columns give the answer, as {answer} and as {other}. Rename the one that is not the key"
+                "two columns give the answer, as {answer} and as {other}. Rename the one that \
+                 is not the key"
             ));
         }
         let (options, convention) = match &columns.options {
@@ -84,7 +85,11 @@ impl Draft {
         if options.iter().all(|option| {
             option.is_empty() || Some(option) == options.iter().find(|first| !first.is_empty())
         }) {
-            return Err("the question has fewer than two different options. Give each a column, or part them with line breaks or |".to_owned());
+            return Err(
+                "the question has fewer than two different options. Give each a column, or \
+                 part them with line breaks or |"
+                    .to_owned(),
+            );
         }
 
         let subject = optional(columns.subject);

@@ -131,7 +131,8 @@ impl Grid {
         };
         if is_shifted {
             return Err(format!(
-                "the row has {width} cells where {} are expected. Put quotation marks round text that holds the separator, and leave no cell out",
+                "the row has {width} cells where {} are expected. Put quotation marks round \
+                 text that holds the separator, and leave no cell out",
                 self.width
             ));
         }

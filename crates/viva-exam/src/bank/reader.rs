@@ -58,7 +58,10 @@ impl BankReader {
             });
         }
         if let Some(encoding) = guess {
-            self.bank.notes.push(format!("{file}: read as {encoding}. If its text looks wrong, name the encoding with --encoding"));
+            self.bank.notes.push(format!(
+                "{file}: read as {encoding}. If its text looks wrong, name the encoding with \
+                 --encoding"
+            ));
         }
         for (sheet, drafts) in tables {
             self.tables.push((file.clone(), sheet.clone()));
@@ -98,7 +101,10 @@ impl BankReader {
         }
         if let Some(count) = options_by_position.filter(|&count| count != 4) {
             let file = &self.tables[table].0;
-            self.bank.notes.push(format!("{file}: with no header, each row is read as a question, {count} options and the answer. If that is wrong, add a header"));
+            self.bank.notes.push(format!(
+                "{file}: with no header, each row is read as a question, {count} options and \
+                 the answer. If that is wrong, add a header"
+            ));
         }
         for (line, message) in rejections {
             self.report(line, message, true);
@@ -133,7 +139,10 @@ impl BankReader {
         }
         if let Some(start) = inferred_start {
             let file = &self.tables[table].0;
-            self.bank.notes.push(format!("{file}: numbers as answers are read as positions from {start}, as the rows imply. --answer-format overrides that"));
+            self.bank.notes.push(format!(
+                "{file}: numbers as answers are read as positions from {start}, as the rows \
+                 imply. --answer-format overrides that"
+            ));
         }
         self.bank.problems[first_problem..].sort_by_key(|problem| problem.line);
     }
@@ -158,7 +167,14 @@ impl BankReader {
             );
         } else if id != question.id {
             let (wanted, given) = (shortened(&question.id), shortened(&id));
-            self.report(line, format!("the id \"{wanted}\" is taken, so this question has \"{given}\". Give it its own"), false);
+            self.report(
+                line,
+                format!(
+                    "the id \"{wanted}\" is taken, so this question has \"{given}\". Give it its \
+                 own"
+                ),
+                false,
+            );
         }
         question.id = id;
         self.bank.questions.push(question);

@@ -6,7 +6,8 @@ use viva_run::Reference;
 
 use crate::taxonomy::{Dimension, Group};
 
-const NOTE: &str = "People's figures are the Xiezhi paper's exam marks, not an MRR on these questions: context only.";
+const NOTE: &str = "People's figures are the Xiezhi paper's exam marks, not an MRR on these \
+     questions: context only.";
 
 /// A category in English and Chinese, with top and average marks. Military Science has none.
 const MARKS: [(&str, &str, f64, f64); 12] = [

@@ -100,12 +100,27 @@ impl Exam {
                 && self.pool.options_for(&entry.question, &self.settings).0.len() < options
         };
         [
-            (count(&lacks_options), format!("have fewer than {options} options, because the bank's pool holds only {}. Add questions, or lower --options", self.pool.len())),
-            (count(&|entry| entry.question.options.len() > options), format!("have more than {options} options of their own, and keep them all")),
-            (count(&|entry| entry.demonstrations.len() < shots), format!("have fewer than {shots} demonstrations. Give --train a larger bank")),
+            (
+                count(&lacks_options),
+                format!(
+                    "have fewer than {options} options, because the bank's pool holds only {}. Add \
+                 questions, or lower --options",
+                    self.pool.len()
+                ),
+            ),
+            (
+                count(&|entry| entry.question.options.len() > options),
+                format!("have more than {options} options of their own, and keep them all"),
+            ),
+            (
+                count(&|entry| entry.demonstrations.len() < shots),
+                format!("have fewer than {shots} demonstrations. Give --train a larger bank"),
+            ),
             (
                 count(&|entry| refers_to_other_options(&entry.question.answer)),
-                "have an answer such as \"All of the above\", which loses its meaning once options are added or shuffled".to_owned(),
+                "have an answer such as \"All of the above\", which loses its meaning once \
+                 options are added or shuffled"
+                    .to_owned(),
             ),
         ]
         .into_iter()
@@ -136,7 +151,8 @@ fn unplaced_labels(labels: &HashSet<&str>, taxonomy: &Taxonomy) -> Option<String
         .collect();
     let (count, total, example) = (unplaced.len(), labels.len(), unplaced.iter().min()?);
     Some(format!(
-        "{count} of {total} labels, such as \"{example}\", are not in the taxonomy, and are reported on their own. Check that it is the bank's"
+        "{count} of {total} labels, such as \"{example}\", are not in the taxonomy, and \
+         are reported on their own. Check that it is the bank's"
     ))
 }
 

@@ -86,7 +86,10 @@ impl Prompts {
         let listed = |options: Vec<&'a str>| {
             if settings.layout == Layout::Listed { options } else { Vec::new() }
         };
-        let shown = |Example { question, options, answer }: &'a Example| json!({"question": question, "options": listed(options.lines().collect()), "answer": answer});
+        let shown = |example: &'a Example| {
+            let options = listed(example.options.lines().collect());
+            json!({"question": example.question, "options": options, "answer": example.answer})
+        };
         let variables = json!({
             "question": with_plain_blanks(question),
             "options": listed(options.iter().map(String::as_str).collect()),

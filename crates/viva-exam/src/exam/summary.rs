@@ -118,7 +118,11 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
         summary.warnings.extend(against_chance(&summary.metrics[first], &exam.settings));
     }
     if overflowed {
-        summary.warnings.push("for prompts that fit the model's context, try fewer --options or --shots, or --layout cloze".to_owned());
+        summary.warnings.push(
+            "for prompts that fit the model's context, try fewer --options or --shots, or \
+             --layout cloze"
+                .to_owned(),
+        );
     }
     if exam.has_xiezhi_categories {
         let groups: BTreeSet<&Group> = results.iter().flat_map(BTreeMap::keys).collect();
@@ -145,7 +149,9 @@ fn against_chance(mrr: &Metric, settings: &Settings) -> Option<String> {
         remedies.into_iter().filter(|(applies, _)| *applies).map(|(_, remedy)| remedy).collect();
     let finding = if high < chance { "lies below" } else { "includes" };
     Some(format!(
-        "{}: the interval for MRR, {low:.3} to {high:.3}, {finding} chance ({chance:.3}), so this run does not show that the model knows the field. Try {}",
+        "{}: the interval for MRR, {low:.3} to {high:.3}, {finding} chance \
+         ({chance:.3}), so this run does not show that the model knows the field. Try \
+         {}",
         mrr.subject,
         remedies.join("; or ")
     ))

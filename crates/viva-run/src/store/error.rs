@@ -5,17 +5,22 @@ use rusqlite::ErrorCode;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("the store {} cannot be written: the disk is full or refuses more data ({cause}). What was stored is intact; free some space", folder.display())]
+    #[error("the store {} cannot be written: the disk is full or refuses more data \
+         ({cause}). What was stored is intact; free some space", folder.display())]
     Full { folder: PathBuf, cause: String },
-    #[error("the store {} is damaged, or is not Viva's ({cause}). Restore it from a copy, or name another with --store", folder.display())]
+    #[error("the store {} is damaged, or is not Viva's ({cause}). Restore it from a copy, \
+         or name another with --store", folder.display())]
     Damaged { folder: PathBuf, cause: String },
-    #[error("the store {} cannot be used: {cause}. Check its permissions, or name another with --store", folder.display())]
+    #[error("the store {} cannot be used: {cause}. Check its permissions, or name another \
+         with --store", folder.display())]
     Unusable { folder: PathBuf, cause: String },
     #[error(
-        "{what} has format version {found}, and this Viva reads up to {known}. It is untouched; upgrade Viva to open it"
+        "{what} has format version {found}, and this Viva reads up to {known}. It is \
+         untouched; upgrade Viva to open it"
     )]
     Newer { what: String, found: u32, known: u32 },
-    #[error("the store {} has no run \"{reference}\". List its runs with `viva runs`, or name another store with --store", folder.display())]
+    #[error("the store {} has no run \"{reference}\". List its runs with `viva runs`, or \
+         name another store with --store", folder.display())]
     NoSuchRun { folder: PathBuf, reference: String },
     #[error("\"{reference}\" begins the ids of several runs ({}). Give more of the id", candidates.join(", "))]
     Ambiguous { reference: String, candidates: Vec<String> },

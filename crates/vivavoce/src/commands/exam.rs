@@ -1,3 +1,4 @@
+use std::ops::RangeBounds;
 use std::path::PathBuf;
 
 use clap::builder::RangedU64ValueParser;
@@ -6,19 +7,26 @@ use viva_engine::TemplateUse;
 use viva_exam::{Bank, Exam, Language, Layout, Material, Scoring, Settings, Taxonomy, Template};
 use viva_run::{Counts, Evaluation, Input, NewRun, Provenance, REPORT_VERSION, Store, forecast};
 
-use super::choice;
+use super::{Choices, choice};
 use crate::banks::{self, ReadingArgs};
 use crate::execution::{ExecutionArgs, Executor, Job};
 use crate::failure::{Failure, Outcome};
 use crate::models::{EngineArgs, Models, Source};
 use crate::{Global, data_sets, terminal};
 
+const LAYOUTS: Choices<Layout> = &[("listed", Layout::Listed), ("cloze", Layout::Cloze)];
+const SCORINGS: Choices<Scoring> = &[("sum", Scoring::Sum), ("mean", Scoring::Mean)];
+const LANGUAGES: Choices<Option<Language>> =
+    &[("auto", None), ("en", Some(Language::English)), ("zh", Some(Language::Chinese))];
+const TEMPLATE_USES: Choices<TemplateUse> =
+    &[("auto", TemplateUse::Auto), ("always", TemplateUse::Always), ("never", TemplateUse::Never)];
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Rank each question's options by probability, and report how high the right one stands
     #[command(after_help = "Examples:\n  \
         viva exam run --model hf:HuggingFaceTB/SmolLM2-135M-Instruct --layout cloze\n  \
-        viva exam run xiezhi-specialty-en --taxonomy xiezhi-taxonomy-en --model ./base --model ./tuned --limit 500")]
+        viva exam run xiezhi-specialty-en --taxonomy xiezhi-taxonomy-en --model ./base --model ./tuned")]
     Run(Box<Args>),
 }
 
@@ -31,19 +39,19 @@ pub struct Args {
     #[arg(long = "model", short, required = true, value_name = "MODEL")]
     models: Vec<String>,
     /// Options for each question: its own, and others drawn from the bank
-    #[arg(long, default_value = "50", value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(2..=10_000))]
+    #[arg(long, default_value = "50", value_name = "N", value_parser = count(2..=10_000))]
     options: usize,
     /// Whether the prompt lists the options; small models do better with cloze
-    #[arg(long, default_value = "listed", value_parser = choice(&[("listed", Layout::Listed), ("cloze", Layout::Cloze)]))]
+    #[arg(long, default_value = "listed", value_parser = choice(LAYOUTS))]
     layout: Layout,
     /// An option's score: the sum of its tokens' log-probabilities, or their mean
-    #[arg(long, default_value = "sum", value_parser = choice(&[("sum", Scoring::Sum), ("mean", Scoring::Mean)]))]
+    #[arg(long, default_value = "sum", value_parser = choice(SCORINGS))]
     score: Scoring,
     /// How options are ranked
     #[arg(long, default_value = "auto", value_parser = ["auto", "probability"])]
     method: String,
     /// Demonstrations before each question
-    #[arg(long, default_value = "0", value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(0..=100))]
+    #[arg(long, default_value = "0", value_name = "N", value_parser = count(0..=100))]
     shots: usize,
     /// The bank that demonstrations come from [default: the exam's own]
     #[arg(long, value_name = "BANK")]
@@ -52,13 +60,14 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     taxonomy: Option<PathBuf>,
     /// The language of the prompt; auto follows each question
-    #[arg(long, default_value = "auto", value_parser = choice(&[("auto", None), ("en", Some(Language::English)), ("zh", Some(Language::Chinese))]))]
+    #[arg(long, default_value = "auto", value_parser = choice(LANGUAGES))]
+    // Spelled in full, so that clap takes `None` as a value and not as a missing flag.
     language: std::option::Option<Language>,
     /// A Jinja template to use in place of the built-in prompts
     #[arg(long, value_name = "FILE")]
     template: Option<PathBuf>,
     /// Whether a model that has a chat template is given it; auto spares Qwen's base models
-    #[arg(long, value_name = "WHEN", default_value = "auto", value_parser = choice(&[("auto", TemplateUse::Auto), ("always", TemplateUse::Always), ("never", TemplateUse::Never)]))]
+    #[arg(long, value_name = "WHEN", default_value = "auto", value_parser = choice(TEMPLATE_USES))]
     chat_template: TemplateUse,
     #[command(flatten)]
     run: RunArgs,
@@ -72,7 +81,7 @@ pub struct Args {
 #[command(next_help_heading = "The run")]
 struct RunArgs {
     /// Ask a seeded sample of N questions; a larger N contains the smaller
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    #[arg(long, value_name = "N", value_parser = count(1..))]
     limit: Option<usize>,
     /// Decides the sample, the drawn options and their order
     #[arg(long, default_value = "0", value_name = "N")]
@@ -91,6 +100,10 @@ struct RunArgs {
     dry_run: bool,
     #[command(flatten)]
     execution: ExecutionArgs,
+}
+
+fn count(range: impl RangeBounds<u64>) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(range)
 }
 
 fn run_name(name: &str) -> Result<String, &'static str> {
@@ -186,7 +199,12 @@ fn plan(args: &Args) -> Outcome<(Exam, NewRun)> {
 /// Each row has been named already; the report keeps their number.
 fn flaws(bank: &Bank, role: &str) -> Option<String> {
     let kept = bank.problems.len() as u64 - bank.rejected();
-    (kept > 0).then(|| format!("rows of the {role} that have a flaw and were kept: {kept}. `viva bank check` lists them"))
+    (kept > 0).then(|| {
+        format!(
+            "rows of the {role} that have a flaw and were kept: {kept}. `viva bank check` \
+         lists them"
+        )
+    })
 }
 
 fn describe(exam: &Exam, run: &NewRun, global: &Global, executor: &Executor) -> Outcome {

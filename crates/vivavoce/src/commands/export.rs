@@ -41,7 +41,10 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
         (Some(format), _) => format,
         (None, None) => Format::Jsonl,
         (None, Some(extension)) => clap::ValueEnum::from_str(&extension, true).map_err(|_| {
-            Failure::refused(format!("there is no export to .{extension}. End the name in .jsonl, .csv or .md, or give --format"))
+            Failure::refused(format!(
+                "there is no export to .{extension}. End the name in .jsonl, .csv or .md, or \
+                 give --format"
+            ))
         })?,
     };
     if global.json && out.is_none() && format != Format::Jsonl {

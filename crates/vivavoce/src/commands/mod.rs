@@ -9,9 +9,11 @@ pub mod score;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+pub type Choices<T> = &'static [(&'static str, T)];
+
 /// Parses one of a few words, so that the crates below need not know clap.
 pub fn choice<T: Copy + Send + Sync + 'static>(
-    choices: &'static [(&'static str, T)],
+    choices: Choices<T>,
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(choices.iter().map(|&(word, _)| word)).try_map(|chosen| {
         choices

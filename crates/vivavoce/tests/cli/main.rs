@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "helpers fail as tests do")]
 
+mod answers;
 mod banks;
 mod data;
 mod engine;
