@@ -71,8 +71,7 @@ impl Taxonomy {
     pub fn read(source: Source) -> Result<Self, TaxonomyError> {
         let file = source.name().to_owned();
         let invalid = |cause: String| TaxonomyError::Invalid { file: file.clone(), cause };
-        let tree =
-            parse_json(&source.into_text(None)?).map_err(|error| invalid(error.to_string()))?;
+        let tree = parse_json(&source.into_text()?).map_err(|error| invalid(error.to_string()))?;
         let mut paths = BTreeSet::new();
         collect(&tree, &[], &mut paths);
         if paths.is_empty() {

@@ -22,14 +22,6 @@ pub trait Progress: Sync {
     fn finish(&self);
 }
 
-pub struct Silent;
-
-impl Progress for Silent {
-    fn start(&self, _: &str, _: Option<u64>) {}
-    fn reached(&self, _: u64) {}
-    fn finish(&self) {}
-}
-
 #[derive(Debug, thiserror::Error)]
 pub enum DownloadError {
     #[error("{url} cannot be reached: {cause}")]

@@ -191,7 +191,7 @@ fn content_of(value: &RawValue) -> Content {
 }
 
 /// Parses one JSON value. Numbers keep their spelling, and maps their order.
-pub fn parse_cell(text: &str) -> Result<Cell, serde_json::Error> {
+pub fn parse_json(text: &str) -> Result<Cell, serde_json::Error> {
     cell_of(serde_json::from_str(text)?, 0)
 }
 

@@ -15,9 +15,9 @@ mod text;
 mod xlsx;
 
 pub use checksum::{Checksum, sha256};
-pub use download::{DownloadError, Downloader, Head, Progress, Remote, Silent};
+pub use download::{DownloadError, Downloader, Head, Progress, Remote};
 pub use error::{Fault, FileError};
-pub use json::parse_cell as parse_json;
+pub use json::parse_json;
 pub use row::{Cell, Content, Row, Table};
 pub use source::{Source, files_in};
 pub use table::ReadOptions;

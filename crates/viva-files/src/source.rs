@@ -3,7 +3,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Fault, FileError};
-use crate::text::{self, Encoding};
+use crate::text;
 
 /// The most that one file may hold, once unpacked.
 pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -53,9 +53,8 @@ impl Source {
     }
 
     /// The whole file as text, with `\n` line ends.
-    pub fn into_text(self, encoding: Option<Encoding>) -> Result<String, FileError> {
-        let decoded =
-            text::decode(self.bytes, encoding).map_err(|fault| fault.in_file(&self.name))?;
+    pub fn into_text(self) -> Result<String, FileError> {
+        let decoded = text::decode(self.bytes, None).map_err(|fault| fault.in_file(&self.name))?;
         match decoded.first_damaged_line() {
             None => Ok(decoded.text),
             Some(line) => {

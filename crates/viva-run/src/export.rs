@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::evaluation::Evaluation;
@@ -17,13 +18,17 @@ pub enum ExportError {
     Write(#[from] io::Error),
 }
 
+pub fn write_json_line(out: &mut dyn Write, line: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, line)?;
+    writeln!(out)
+}
+
 pub fn write_json_lines<E: Evaluation>(
     records: Records<'_, E::Outcome>,
     out: &mut dyn Write,
 ) -> Result<(), ExportError> {
     for record in records {
-        serde_json::to_writer(&mut *out, &record?).map_err(io::Error::from)?;
-        writeln!(out)?;
+        write_json_line(out, &record?)?;
     }
     Ok(())
 }

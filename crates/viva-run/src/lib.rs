@@ -10,7 +10,9 @@ mod runner;
 mod store;
 
 pub use evaluation::{Attempt, Evaluation, Item, Record, Stage, Summary, Unscored};
-pub use export::{ExportError, write_csv, write_json_lines, write_json_list, write_markdown};
+pub use export::{
+    ExportError, write_csv, write_json_line, write_json_lines, write_json_list, write_markdown,
+};
 pub use forecast::{Forecast, forecast};
 pub use grid::{Detail, Grid, grids};
 pub use models::{Models, Roster, Usage};

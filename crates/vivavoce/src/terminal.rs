@@ -65,11 +65,6 @@ pub fn print_json(document: &impl Serialize) -> Outcome {
     })
 }
 
-pub fn write_json_line(out: &mut dyn Write, line: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, line)?;
-    writeln!(out)
-}
-
 /// Prints the report, then the warnings that are not among `already_shown`.
 pub fn print_report(
     report: &Report,

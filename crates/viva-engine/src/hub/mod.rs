@@ -119,10 +119,9 @@ impl Fetcher<'_> {
         for file in OPTIONAL_FILES {
             self.obtain(&commit, file)?;
         }
-        let has_weights =
-            self.obtain(&commit, TOKENIZER_FILE)? && self.obtain(&commit, SINGLE_FILE)?;
-        if !has_weights
-            && folder.join(TOKENIZER_FILE).exists()
+        // Without a tokenizer the weights are of no use; opening the checkpoint says what is missing.
+        if self.obtain(&commit, TOKENIZER_FILE)?
+            && !self.obtain(&commit, SINGLE_FILE)?
             && self.obtain(&commit, INDEX_FILE)?
         {
             for shard in shard_names(&folder.join(INDEX_FILE))? {

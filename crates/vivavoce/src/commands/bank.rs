@@ -47,7 +47,7 @@ fn convert(args: &Args, global: &Global) -> Outcome {
         return terminal::print_json(&bank.questions);
     }
     terminal::print(|out| {
-        bank.questions.iter().try_for_each(|question| terminal::write_json_line(out, question))
+        bank.questions.iter().try_for_each(|question| viva_run::write_json_line(out, question))
     })
 }
 

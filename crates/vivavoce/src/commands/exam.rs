@@ -162,7 +162,7 @@ fn plan(args: &Args) -> Outcome<(Exam, NewRun)> {
     let taxonomy = args.taxonomy.as_deref().map(data_sets::open).transpose()?;
     run.provenance.inputs.extend(taxonomy.iter().map(|source| banks::input("taxonomy", source)));
     let template = |source: viva_files::Source| -> Outcome<_> {
-        Ok(Template { name: source.name().to_owned(), source: source.into_text(None)? })
+        Ok(Template { name: source.name().to_owned(), source: source.into_text()? })
     };
     let material = Material {
         questions,
