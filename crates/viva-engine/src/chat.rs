@@ -5,13 +5,15 @@ use std::path::Path;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Serde};
-use minijinja::{Environment, Error, ErrorKind, Value, context};
+use minijinja::{Environment, Error, ErrorKind, Value};
 use serde_json::json;
+use viva_model::{Fields, ModelError};
 
 use crate::checkpoint::{
     SPECIAL_TOKENS_FILE, Shape, TEMPLATE_FILE, TOKENIZER_CONFIG_FILE, read_optional_json,
 };
 use crate::error::{EngineError, Result};
+use crate::generation::OPEN_CALL;
 use crate::tokens::Vocabulary;
 
 const NAME: &str = "chat template";
@@ -27,6 +29,12 @@ pub(crate) struct ChatTemplate {
     pub end_mark: String,
     /// Qwen's base models ship their chat siblings' template, and never learned its markers.
     pub is_vestigial: bool,
+    /// It writes tools and their calls itself, in the tags that Viva reads.
+    pub knows_tool_tags: bool,
+    /// The model may open its reply with a reasoning block.
+    pub knows_reasoning: bool,
+    /// It prints a system message, where others refuse or drop it.
+    takes_system: bool,
 }
 
 impl ChatTemplate {
@@ -69,14 +77,24 @@ impl ChatTemplate {
         for (name, token) in named_tokens {
             environment.add_global(name.clone(), token.clone());
         }
-        let mut template = Self { environment, end_mark: String::new(), is_vestigial: false };
-        template.prompt("Hello")?;
+        let mut template = Self {
+            environment,
+            end_mark: String::new(),
+            is_vestigial: false,
+            knows_tool_tags: source.contains(OPEN_CALL),
+            knows_reasoning: source.contains("</think>"),
+            takes_system: false,
+        };
+        const REPLY: &str = "Q7Z9X";
+        let said = |role: &str, content: &str| json!({"role": role, "content": content});
+        let hello = || said("user", "Hello");
+        let render = |turns, is_prompt| template.render(turns, is_prompt, Fields::new());
+        render(vec![hello()], true)?;
+        let instructed = render(vec![said("system", REPLY), hello()], true).unwrap_or_default();
 
         // The EOS token is often not what ends a turn, so the template itself is asked.
-        const REPLY: &str = "Q7Z9X";
-        let turns =
-            json!([{"role": "user", "content": "Hello"}, {"role": "assistant", "content": REPLY}]);
-        let dialogue = template.render(turns, false).unwrap_or_default();
+        let dialogue = render(vec![hello(), said("assistant", REPLY)], false).unwrap_or_default();
+        template.takes_system = instructed.contains(REPLY);
         let marker = dialogue
             .rsplit_once(REPLY)
             .and_then(|(_, after)| vocabulary.leading_marker(after.trim_start()));
@@ -86,30 +104,36 @@ impl ChatTemplate {
         Ok(template)
     }
 
-    /// The user's turn, up to where the reply begins.
-    pub fn prompt(&self, message: &str) -> Result<String, Error> {
-        let prompt = self.render(json!([{"role": "user", "content": message}]), true)?;
-        // Some templates open a reasoning block whatever they are told.
-        Ok(if prompt.trim_end().ends_with("<think>") {
-            format!("{}\n\n</think>\n\n", prompt.trim_end())
-        } else {
-            prompt
-        })
+    /// The dialogue, up to where the reply begins.
+    pub fn prompt(
+        &self,
+        mut turns: Vec<serde_json::Value>,
+        variables: Fields,
+    ) -> Result<String, ModelError> {
+        if let [system, first, ..] = &mut turns[..]
+            && system["role"] == "system"
+            && !self.takes_system
+        {
+            let texts = [&*system, first].map(|turn| turn["content"].as_str().unwrap_or_default());
+            first["content"] = texts.join("\n\n").into();
+            turns.remove(0);
+        }
+        self.render(turns, true, variables)
+            .map_err(|error| ModelError::Unanswerable(format!("the chat template fails: {error}")))
     }
 
     fn render(
         &self,
-        messages: serde_json::Value,
+        turns: Vec<serde_json::Value>,
         add_generation_prompt: bool,
+        mut variables: Fields,
     ) -> Result<String, Error> {
-        self.environment.get_template(NAME)?.render(context! {
-            messages => Value::from(Serde(messages)),
-            add_generation_prompt,
-            tools => (),
-            documents => (),
-            // An answer is scored straight after the prompt, where no reasoning can come first.
-            enable_thinking => false,
-        })
+        variables.insert("messages".to_owned(), turns.into());
+        variables.insert("add_generation_prompt".to_owned(), add_generation_prompt.into());
+        for name in ["tools", "documents"] {
+            variables.entry(name).or_insert(serde_json::Value::Null);
+        }
+        self.environment.get_template(NAME)?.render(Value::from(Serde(variables)))
     }
 }
 

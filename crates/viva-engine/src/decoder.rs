@@ -1,19 +1,43 @@
 //! The one decoder, over any back end.
 
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+
 use crate::backend::{Attention, Backend};
-use crate::checkpoint::{Checkpoint, Layer, Parts, Residual, Shape};
+use crate::checkpoint::{Checkpoint, Parts, Residual, Shape};
 use crate::error::Result;
 use crate::pack::Pack;
+
+/// Names the keys and values that a decoder keeps for one text.
+pub(crate) type Slot = u64;
 
 pub(crate) trait Decode: Send + Sync {
     /// The log-probability of each of the pack's targets.
     fn log_probabilities(&self, pack: &Pack) -> Result<Vec<f32>>;
+    /// Feeds each slot its pack, all in one pass, and gives the logits after each.
+    fn step(&mut self, batch: &[(Slot, Pack)]) -> Result<Vec<Vec<f32>>>;
+    /// Starts slot `to` with the first `rows` of slot `from`.
+    fn branch(&mut self, from: Slot, rows: usize, to: Slot) -> Result<()>;
+    fn forget(&mut self, slot: Slot);
 }
 
 pub(crate) struct Decoder<B: Backend> {
     backend: B,
     shape: Shape,
     parts: Parts<B::Linear, B::Norm>,
+    /// One memory for each layer.
+    slots: HashMap<Slot, Vec<B::Memory>>,
+}
+
+/// One text in a pass.
+struct Strand<'a, B: Backend> {
+    pack: &'a Pack,
+    prepared: B::Prepared,
+    /// Where its new rows begin in the batch.
+    offset: usize,
+    /// Empty if its keys and values are not to be kept.
+    memories: Vec<B::Memory>,
 }
 
 impl<B: Backend> Decoder<B> {
@@ -23,13 +47,36 @@ impl<B: Backend> Decoder<B> {
             |source| backend.load_linear(source),
             |source| backend.load_norm(source, &shape),
         )?;
-        Ok(Box::new(Self { backend, shape, parts }))
+        Ok(Box::new(Self { backend, shape, parts, slots: HashMap::new() }))
     }
 
-    fn embed(&self, pack: &Pack) -> Result<B::Rows> {
-        let mut rows = self.backend.look_up(&self.parts.tokens, &pack.tokens)?;
+    fn strands<'a>(&self, packs: impl Iterator<Item = &'a Pack>) -> Result<Vec<Strand<'a, B>>> {
+        let mut end = 0;
+        let strand = |pack: &'a Pack| {
+            end += pack.tokens.len();
+            let prepared = self.backend.prepare(pack, &self.shape)?;
+            Ok(Strand { pack, prepared, offset: end - pack.tokens.len(), memories: Vec::new() })
+        };
+        packs.map(strand).collect()
+    }
+
+    /// The final state of each strand's rows that are read.
+    fn pass(&self, strands: &mut [Strand<'_, B>]) -> Result<B::Rows> {
+        let mut rows = self.embed(strands)?;
+        for number in 0..self.parts.layers.len() {
+            rows = self.apply(number, strands, rows)?;
+        }
+        self.backend.normalise(&rows, &self.parts.final_norm)
+    }
+
+    fn embed(&self, strands: &[Strand<'_, B>]) -> Result<B::Rows> {
+        let gathered = |field: fn(&Pack) -> &[u32]| {
+            Vec::from_iter(strands.iter().flat_map(|strand| field(strand.pack)).copied())
+        };
+        let mut rows = self.backend.look_up(&self.parts.tokens, &gathered(|pack| &pack.tokens))?;
         if let Some(table) = &self.parts.positions {
-            rows = self.backend.add(rows, &self.backend.look_up(table, &pack.positions)?)?;
+            let positions = self.backend.look_up(table, &gathered(Pack::new_positions))?;
+            rows = self.backend.add(rows, &positions)?;
         }
         match &self.parts.input_norm {
             Some(norm) => self.backend.normalise(&rows, norm),
@@ -39,18 +86,42 @@ impl<B: Backend> Decoder<B> {
 
     fn apply(
         &self,
-        layer: &Layer<B::Linear, B::Norm>,
-        attention: &Attention<'_, B>,
+        number: usize,
+        strands: &mut [Strand<'_, B>],
         rows: B::Rows,
     ) -> Result<B::Rows> {
-        let backend = &self.backend;
+        let (backend, layer) = (&self.backend, &self.parts.layers[number]);
         let residual = |input, normalised| {
             if self.shape.residual == Residual::Normalised { normalised } else { input }
         };
+        // Rows that are not read give the last layer nothing but keys and values.
+        let is_last = number + 1 == self.parts.layers.len();
 
         let normalised = backend.normalise(&rows, &layer.attention_norm)?;
-        let attended = backend.attend(&backend.project(&normalised, &layer.qkv)?, attention)?;
-        let rows = backend.skip_rows(residual(rows, normalised), attention.first_query)?;
+        let qkv = backend.project(&normalised, &layer.qkv)?;
+        let attend = |Strand { pack, prepared, offset, memories }: &mut Strand<'_, B>| {
+            let attention = Attention {
+                shape: &self.shape,
+                pack,
+                prepared: &*prepared,
+                head_norms: layer.head_norms.as_ref(),
+                window: self.shape.layers[number].window,
+                scale: self.shape.layers[number].scale,
+                offset: *offset,
+                first_query: if is_last { pack.first_read } else { pack.past },
+            };
+            let mut passing = B::Memory::default();
+            backend.attend(&qkv, &attention, memories.get_mut(number).unwrap_or(&mut passing))
+        };
+        let attended = backend.join(strands.par_iter_mut().map(attend).collect::<Result<_>>()?)?;
+        drop(qkv);
+        let mut rows = residual(rows, normalised);
+        if is_last {
+            let read = |Strand { pack, offset, .. }: &Strand<'_, B>| {
+                backend.cut(&rows, offset + pack.first_read - pack.past..offset + pack.tokens.len())
+            };
+            rows = backend.join(strands.iter().map(read).collect::<Result<_>>()?)?;
+        }
         let early_input = (self.shape.residual == Residual::Parallel)
             .then(|| backend.normalise(&rows, &layer.feed_norm));
         let rows = backend.project_onto(rows, &attended, &layer.attention_out)?;
@@ -61,27 +132,39 @@ impl<B: Backend> Decoder<B> {
             backend.expand(&normalised, layer.gate.as_ref(), &layer.up, self.shape.activation)?;
         backend.project_onto(residual(rows, normalised), &inner, &layer.down)
     }
+
+    fn output(&self) -> &B::Linear {
+        self.parts.output.as_ref().unwrap_or(&self.parts.tokens)
+    }
 }
 
 impl<B: Backend> Decode for Decoder<B> {
     fn log_probabilities(&self, pack: &Pack) -> Result<Vec<f32>> {
-        let prepared = self.backend.prepare(pack, &self.shape)?;
-        let mut rows = self.embed(pack)?;
-        for (index, (layer, spec)) in self.parts.layers.iter().zip(&self.shape.layers).enumerate() {
-            let attention = Attention {
-                shape: &self.shape,
-                pack,
-                prepared: &prepared,
-                head_norms: layer.head_norms.as_ref(),
-                window: spec.window,
-                scale: spec.scale,
-                // Rows that are not read give the last layer nothing but keys and values.
-                first_query: if index + 1 == self.parts.layers.len() { pack.first_read } else { 0 },
-            };
-            rows = self.apply(layer, &attention, rows)?;
+        let rows = self.pass(&mut self.strands([pack].into_iter())?)?;
+        self.backend.log_probabilities(&rows, self.output(), &pack.targets)
+    }
+
+    fn step(&mut self, batch: &[(Slot, Pack)]) -> Result<Vec<Vec<f32>>> {
+        let mut strands = self.strands(batch.iter().map(|(_, pack)| pack))?;
+        for (strand, (slot, _)) in strands.iter_mut().zip(batch) {
+            strand.memories = self.slots.remove(slot).unwrap_or_default();
+            strand.memories.resize_with(self.parts.layers.len(), B::Memory::default);
         }
-        let rows = self.backend.normalise(&rows, &self.parts.final_norm)?;
-        let output = self.parts.output.as_ref().unwrap_or(&self.parts.tokens);
-        self.backend.log_probabilities(&rows, output, &pack.targets)
+        let rows = self.pass(&mut strands)?;
+        let memories = strands.into_iter().map(|strand| strand.memories);
+        self.slots.extend(batch.iter().map(|(slot, _)| *slot).zip(memories));
+        let logits = self.backend.read(self.backend.project(&rows, self.output())?)?;
+        Ok(logits.chunks(logits.len() / batch.len()).map(<[f32]>::to_vec).collect())
+    }
+
+    fn branch(&mut self, from: Slot, rows: usize, to: Slot) -> Result<()> {
+        let memories = self.slots.get(&from).into_iter().flatten();
+        let copies = memories.map(|memory| self.backend.beginning(memory, rows));
+        self.slots.insert(to, copies.collect::<Result<_>>()?);
+        Ok(())
+    }
+
+    fn forget(&mut self, slot: Slot) {
+        self.slots.remove(&slot);
     }
 }

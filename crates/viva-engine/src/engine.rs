@@ -1,20 +1,22 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use viva_model::{Framing, Likelihood, Model, ModelError, ScoreRequest, Scores, plain_reply};
+use serde_json::json;
+use viva_model::{
+    Framing, Likelihood, Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores,
+};
 
 use crate::backend;
+use crate::chat::ChatTemplate;
 use crate::checkpoint::Checkpoint;
 use crate::decoder::Decode;
-use crate::error::EngineError;
+use crate::error::{EngineError, NOT_FINITE};
+use crate::generation::{Generator, turn};
 use crate::pack::Pack;
-use crate::settings::{Settings, TemplateUse};
-use crate::tokens::Split;
+use crate::settings::{Accelerator, Kernels, Settings, TemplateUse};
 
 /// A trie larger than this goes on in another pass.
 const MAX_BRANCH_ROWS: usize = 2048;
-/// Tokenising takes about a hundred times a text's size in memory.
-const MAX_TEXT_BYTES: usize = 4 << 20;
 
 /// A loaded model.
 #[derive(Clone)]
@@ -23,16 +25,18 @@ pub struct Engine {
     uses_template: bool,
     /// One pass at a time: each uses every core, and memory stays bounded.
     decoder: Arc<Mutex<Box<dyn Decode>>>,
+    generator: Arc<Generator>,
 }
 
 impl Engine {
     pub fn load(checkpoint: Arc<Checkpoint>, settings: Settings) -> Result<Self, EngineError> {
         let decoder = Arc::new(Mutex::new(backend::load(&checkpoint, settings)?));
+        let generator = Arc::new(Generator::start(checkpoint.clone(), decoder.clone())?);
         let uses_template = match settings.chat_template {
             TemplateUse::Auto => !checkpoint.has_vestigial_template(),
             chosen => chosen == TemplateUse::Always,
         };
-        Ok(Self { checkpoint, uses_template, decoder })
+        Ok(Self { checkpoint, uses_template, decoder, generator })
     }
 
     /// Whether this build and machine can run with `settings`.
@@ -40,9 +44,25 @@ impl Engine {
         backend::device(settings).map(drop)
     }
 
+    /// Where the arithmetic would be done.
+    pub fn describe(settings: Settings) -> String {
+        match (settings.accelerator, settings.kernels) {
+            (Accelerator::Cpu, Kernels::Native) => {
+                let bits = 32 * backend::native_lanes();
+                format!("on {} threads with {bits}-bit vectors", rayon::current_num_threads())
+            }
+            (Accelerator::Cpu, kernels) => format!("on {kernels:?} kernels"),
+            (accelerator, _) => format!("on {accelerator:?}"),
+        }
+    }
+
+    fn chat(&self) -> Option<&ChatTemplate> {
+        self.checkpoint.chat.as_ref().filter(|_| self.uses_template)
+    }
+
     fn score_now(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
         let (prompt, continuations) = self.frame(request)?;
-        let split = self.tokenise(&prompt, &continuations)?;
+        let split = self.checkpoint.tokenise(&prompt, &continuations)?;
         let mut scores = Scores {
             prompt,
             continuations: split
@@ -64,73 +84,48 @@ impl Engine {
             scores.input_tokens += pack.len() as u64;
         }
         if scores.continuations.iter().any(|likelihood| !likelihood.logprob.is_finite()) {
-            let reason = "the model's output is not a finite number. Check its weights, or use \
-                 --precision f32";
-            return Err(ModelError::Unanswerable(reason.to_owned()));
+            return Err(ModelError::Unanswerable(NOT_FINITE.to_owned()));
         }
         Ok(scores)
     }
 
     fn frame(&self, request: &ScoreRequest) -> Result<(String, Vec<String>), ModelError> {
-        let ScoreRequest { prompt, continuations, framing } = request;
-        Ok(match (framing, self.checkpoint.chat.as_ref().filter(|_| self.uses_template)) {
-            (Framing::Raw, _) => (prompt.clone(), continuations.clone()),
-            (Framing::Reply, Some(chat)) => (
-                chat.prompt(prompt).map_err(|error| {
-                    ModelError::Unanswerable(format!("the chat template fails: {error}"))
-                })?,
-                continuations.iter().map(|reply| format!("{reply}{}", chat.end_mark)).collect(),
-            ),
-            (Framing::Reply, None) => (
-                prompt.clone(),
-                continuations.iter().map(|reply| plain_reply(prompt, reply)).collect(),
-            ),
-        })
+        let Some(chat) = self.chat().filter(|_| request.framing == Framing::Reply) else {
+            return Ok(request.in_plain_text());
+        };
+        // An answer is scored straight after the prompt, where no reasoning can come first.
+        let mut variables = request.extra.clone();
+        variables.insert("enable_thinking".to_owned(), json!(false));
+        let prompt = chat.prompt(request.messages().iter().map(turn).collect(), variables)?;
+        let replies = request.continuations.iter().map(|reply| format!("{reply}{}", chat.end_mark));
+        Ok((viva_model::past_reasoning(prompt), replies.collect()))
     }
 
-    fn tokenise(&self, prompt: &str, continuations: &[String]) -> Result<Split, ModelError> {
-        if prompt.len() + continuations.iter().map(String::len).sum::<usize>() > MAX_TEXT_BYTES {
-            let limit = MAX_TEXT_BYTES >> 20;
-            return Err(ModelError::Unanswerable(format!(
-                "the request holds more than {limit} MiB of text. Shorten it"
-            )));
-        }
-        let split = self
-            .checkpoint
-            .vocabulary
-            .split(prompt, continuations)
-            .map_err(|error| ModelError::Unanswerable(error.to_string()))?;
-        let longest = split.continuations.iter().map(Vec::len).max().unwrap_or(0);
-        // A continuation's last token is predicted without being fed, so it takes no position.
-        let needed = split.context.len() + longest.saturating_sub(1);
-        let limit = self.checkpoint.shape.context;
-        if needed > limit {
-            return Err(ModelError::Overflow { needed, limit });
-        }
-        let known = self.checkpoint.parts.tokens.weight.rows();
-        if let Some(token) = split
-            .continuations
-            .iter()
-            .flatten()
-            .chain(&split.context)
-            .find(|&&token| token as usize >= known)
-        {
-            return Err(ModelError::Unanswerable(format!(
-                "the tokenizer gives token {token}, and the model knows only {known}. Use the \
-                 tokenizer that it was trained with"
-            )));
-        }
-        Ok(split)
+    async fn off_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, ModelError> + Send + 'static,
+    ) -> Result<T, ModelError> {
+        let engine = self.clone();
+        tokio::task::spawn_blocking(move || work(&engine)).await.unwrap_or_else(|error| {
+            Err(ModelError::Unavailable(format!("the engine failed: {error}")))
+        })
     }
 }
 
 #[async_trait]
 impl Model for Engine {
+    async fn generate(
+        &self,
+        request: &Request,
+        listener: Option<Listener<'_>>,
+    ) -> Result<Reply, ModelError> {
+        let copy = request.clone();
+        let submit = move |engine: &Self| engine.generator.submit(&copy, engine.chat());
+        self.generator.collect(self.off_thread(submit).await?, request, listener).await
+    }
+
     async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
-        let (engine, request) = (self.clone(), request.clone());
-        let outcome = tokio::task::spawn_blocking(move || engine.score_now(&request)).await;
-        outcome.unwrap_or_else(|error| {
-            Err(ModelError::Unavailable(format!("the engine failed: {error}")))
-        })
+        let request = request.clone();
+        self.off_thread(move |engine| engine.score_now(&request)).await
     }
 }

@@ -1,5 +1,8 @@
 use std::path::{Path, PathBuf};
 
+pub(crate) const NOT_FINITE: &str =
+    "the model's output is not a finite number. Check its weights, or use --precision f32";
+
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
     #[error("{}: {cause}. {remedy}", path.display())]
@@ -7,7 +10,7 @@ pub enum EngineError {
     #[error(
         "the engine does not run {0}. It runs Llama, Mistral, Qwen2, Qwen3, GPT-NeoX, GPT-2 and BLOOM \
          language models from unquantised safetensors. Serve this one with vLLM, SGLang or llama.cpp \
-         instead, as in `vllm serve MODEL`"
+         instead, as in `vllm serve MODEL`, and name it vllm:MODEL"
     )]
     Unsupported(String),
     #[error(

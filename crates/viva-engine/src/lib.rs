@@ -6,6 +6,7 @@ mod checkpoint;
 mod decoder;
 mod engine;
 mod error;
+mod generation;
 mod hub;
 mod pack;
 mod rotary;

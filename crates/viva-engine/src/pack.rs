@@ -3,6 +3,9 @@
 /// Rows in depth-first order, so that row `j` is an ancestor of exactly the rows `j..ends[j]`.
 #[derive(Debug)]
 pub(crate) struct Pack {
+    /// How many rows earlier passes have left keys and values for. Row numbers count them too.
+    pub past: usize,
+    /// Those of the rows after the past.
     pub tokens: Vec<u32>,
     pub positions: Vec<u32>,
     pub ends: Vec<u32>,
@@ -31,11 +34,11 @@ impl Pack {
         let mut order: Vec<usize> = (0..continuations.len()).collect();
         order.sort_by_key(|&index| &continuations[index]);
         let mut packs = Vec::new();
-        let mut pack = Self::of_context(context);
+        let mut pack = Self::following(0, context);
         let mut path = Vec::new();
         for index in order {
             if pack.len() - context.len() >= max_branch_rows {
-                packs.push(std::mem::replace(&mut pack, Self::of_context(context)));
+                packs.push(std::mem::replace(&mut pack, Self::following(0, context)));
                 path.clear();
             }
             pack.add(index, &continuations[index], &mut path);
@@ -45,8 +48,27 @@ impl Pack {
         packs
     }
 
+    /// More of a text whose first `past` tokens have been fed; `tokens` must not be empty.
+    pub fn following(past: usize, tokens: &[u32]) -> Self {
+        let len = past + tokens.len();
+        Self {
+            past,
+            tokens: tokens.to_vec(),
+            positions: (0..len as u32).collect(),
+            ends: vec![u32::MAX; len],
+            first_read: len - 1,
+            targets: Vec::new(),
+        }
+    }
+
+    /// How many rows there are, with the past.
     pub fn len(&self) -> usize {
-        self.tokens.len()
+        self.positions.len()
+    }
+
+    /// The positions of [`Self::tokens`].
+    pub fn new_positions(&self) -> &[u32] {
+        &self.positions[self.past..]
     }
 
     /// Whether row `query` attends to row `key`.
@@ -55,16 +77,6 @@ impl Pack {
             && window.is_none_or(|window| {
                 ((self.positions[query] - self.positions[key]) as usize) < window
             })
-    }
-
-    fn of_context(context: &[u32]) -> Self {
-        Self {
-            tokens: context.to_vec(),
-            positions: (0..context.len() as u32).collect(),
-            ends: vec![u32::MAX; context.len()],
-            first_read: context.len() - 1,
-            targets: Vec::new(),
-        }
     }
 
     /// Adds a continuation that sorts after all before it; `path` holds the last one's rows.

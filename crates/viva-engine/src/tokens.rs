@@ -52,6 +52,24 @@ impl Vocabulary {
         self.tokenizer.token_to_id(token)
     }
 
+    /// The id of an added token, such as `<|im_end|>`.
+    pub fn marker(&self, text: &str) -> Option<u32> {
+        self.leading_marker(text).and_then(|marker| self.id_of(&marker))
+    }
+
+    /// What `tokenizer.json` says.
+    pub fn description(&self) -> serde_json::Result<serde_json::Value> {
+        serde_json::to_value(&self.tokenizer)
+    }
+
+    /// `lead` is the token before the first, if the text goes on from it.
+    pub fn decoding(&self, lead: Option<u32>) -> Decoding<'_> {
+        let mut decoding = Decoding { tokenizer: &self.tokenizer, tokens: Vec::new(), given: 0 };
+        decoding.tokens.extend(lead);
+        decoding.finish();
+        decoding
+    }
+
     /// The added token, such as `<|im_end|>`, with which `text` begins.
     pub fn leading_marker(&self, text: &str) -> Option<String> {
         let markers =
@@ -133,7 +151,52 @@ impl Vocabulary {
     }
 }
 
-fn agreeing<'a>(
+/// Tokens to text, as they come.
+pub(crate) struct Decoding<'a> {
+    tokenizer: &'a Tokenizer,
+    /// The last token whose text has been given, then those whose text has not. A token's text
+    /// depends on whether one comes before it.
+    tokens: Vec<u32>,
+    /// How many bytes of their text have been given.
+    given: usize,
+}
+
+impl Decoding<'_> {
+    /// The text that `token` completes; none while a character is unfinished.
+    pub fn push(&mut self, token: u32) -> String {
+        self.tokens.push(token);
+        let alone = self.tokenizer.decode(&[token], true).unwrap_or_default();
+        // A run of byte tokens is decoded as one, so its text can change until it ends.
+        if alone.is_empty()
+            || self.is_byte(token)
+            || self.text().ends_with(char::REPLACEMENT_CHARACTER)
+        {
+            return String::new();
+        }
+        let new = self.finish();
+        if !alone.contains(char::REPLACEMENT_CHARACTER) {
+            (self.tokens, self.given) = (vec![token], alone.len());
+        }
+        new
+    }
+
+    /// Whatever text has not been given.
+    pub fn finish(&mut self) -> String {
+        let mut text = self.text();
+        let given = std::mem::replace(&mut self.given, text.len());
+        text.split_off(text.floor_char_boundary(given))
+    }
+
+    fn text(&self) -> String {
+        self.tokenizer.decode(&self.tokens, true).unwrap_or_default()
+    }
+
+    fn is_byte(&self, token: u32) -> bool {
+        self.tokenizer.id_to_token(token).is_some_and(|name| name.starts_with("<0x"))
+    }
+}
+
+pub(crate) fn agreeing<'a>(
     left: impl Iterator<Item = &'a u32>,
     right: impl Iterator<Item = &'a u32>,
 ) -> usize {
@@ -197,6 +260,16 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded_cases(1000))]
+
+        #[test]
+        fn text_decoded_token_by_token_is_the_text_decoded_whole(written in text(0..20)) {
+            for vocabulary in [&*BYTE_LEVEL, &*SENTENCE_PIECE] {
+                let tokens = vocabulary.ids(&written).unwrap();
+                let mut decoding = vocabulary.decoding(None);
+                let pieces: String = tokens.iter().map(|&token| decoding.push(token)).collect();
+                prop_assert_eq!(pieces + &decoding.finish(), vocabulary.tokenizer.decode(&tokens, true).unwrap());
+            }
+        }
 
         #[test]
         fn tokenising_only_the_tail_changes_nothing(prompt in text(0..40), continuations in prop::collection::vec(text(0..4), 1..4)) {

@@ -1,4 +1,4 @@
-//! Question banks, and the exam that ranks each question's options by probability.
+//! Question banks, and the exam that ranks each question's options.
 
 mod bank;
 mod exam;
@@ -6,5 +6,7 @@ mod taxonomy;
 mod wording;
 
 pub use bank::{AnswerFormat, Bank, BankError, BankReader, Problem, Question, starter_bank};
-pub use exam::{Exam, Language, Layout, Material, PlanError, Scoring, Settings, Template};
+pub use exam::{
+    Exam, Language, Layout, Material, Method, PlanError, Scoring, Settings, Subject, Template,
+};
 pub use taxonomy::{Taxonomy, TaxonomyError};

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 
-use crate::models::{Models, Usage};
+use crate::models::Models;
 use crate::report::{Metric, Reference};
 use crate::store::{Records, StoreError};
 
@@ -52,7 +52,8 @@ pub struct Stage<'a, T> {
     /// Its records are final measurements, not material for a later stage.
     pub measures: bool,
     pub len: u64,
-    /// Made as they are needed, in the order in which they should run.
+    /// Made as they are needed, in the order in which they should run. Neighbours that share an
+    /// id, such as one question for several models, get their records together or not at all.
     pub items: Box<dyn Iterator<Item = Item<T>> + 'a>,
 }
 
@@ -79,15 +80,21 @@ pub struct Unscored {
     pub detail: String,
 }
 
+impl Unscored {
+    /// The reason of items that a resumed run attempts again.
+    pub(crate) const UNANSWERED: &str = "unanswered";
+}
+
 impl TryFrom<ModelError> for Unscored {
     type Error = ModelError;
 
     /// Gives the error back if it concerns the model, not the item.
     fn try_from(error: ModelError) -> Result<Self, ModelError> {
         let reason = match error {
-            ModelError::Overflow { .. } => "overflow",
+            ModelError::Overflow(_) => "overflow",
             ModelError::Unanswerable(_) => "unanswerable",
-            ModelError::Unavailable(_) => return Err(error),
+            ModelError::Transient(_) => Self::UNANSWERED,
+            _ => return Err(error),
         };
         Ok(Self { reason: reason.to_owned(), detail: error.to_string() })
     }
@@ -107,8 +114,6 @@ pub struct Record<O> {
     pub position: u32,
     #[serde(skip)]
     pub is_measurement: bool,
-    #[serde(skip)]
-    pub usage: Vec<Usage>,
 }
 
 #[derive(Default)]

@@ -1,75 +1,130 @@
-//! A dry run: some items are attempted against a model that only measures what it is sent.
+//! A dry run: some items are attempted against a ruler, which only measures what it is sent.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use serde::Serialize;
-use viva_model::{Likelihood, Model, ModelError, ScoreRequest, Scores, is_chinese};
+use viva_model::{Likelihood, Listener, Message, ModelError, Reply, Scores, Tokens};
 
+use crate::calls::{Answer, Call, Terms};
 use crate::evaluation::Evaluation;
-use crate::models::{Loaded, Models, Usage};
+use crate::models::{Models, Switchboard, unplanned};
 use crate::runner::Stop;
 use crate::store::Records;
 
-const SAMPLED_ITEMS: usize = 200;
+const SAMPLED_IDS: usize = 200;
 
 #[derive(Serialize)]
 pub struct Forecast {
-    /// Tokens are estimated from the length of the text, without the model's tokenizer.
-    pub usage: Vec<Usage>,
+    pub usage: Vec<Estimate>,
     pub first_prompt: Option<String>,
 }
 
-pub async fn forecast<E: Evaluation>(evaluation: &E) -> Result<Forecast, Stop> {
-    let ruler = Arc::new(Ruler::default());
-    let mut usage = Vec::new();
+/// Tokens are estimated from the length of the text, without the model's tokenizer.
+#[derive(Default, Serialize)]
+pub struct Estimate {
+    pub model: String,
+    pub role: String,
+    pub calls: u64,
+    pub input_tokens: u64,
+    /// If replies are of the usual length, and have no reasoning.
+    pub output_tokens: u64,
+    pub cost_usd: Option<f64>,
+    /// If every reply reaches its limit on tokens.
+    pub max_cost_usd: Option<f64>,
+}
+
+pub async fn forecast<E: Evaluation>(evaluation: &E, models: &[&Terms]) -> Result<Forecast, Stop> {
+    let mut ruler = Ruler { models, measured: Mutex::default(), first_prompt: OnceLock::new() };
+    let mut usage: Vec<Estimate> = Vec::new();
     let mut number = 0;
     while let Some(stage) = evaluation.plan(number, Records::none())? {
-        let loaded: Loaded = stage
-            .models
-            .iter()
-            .map(|name| (name.clone(), ruler.clone() as Arc<dyn Model>))
-            .collect();
-        let models = Models::new(&loaded);
-        let mut sampled = 0;
-        for item in stage.items.take(SAMPLED_ITEMS) {
-            evaluation.attempt(item.task, &models).await?;
+        let (mut sampled, mut ids, mut last_id) = (0, 0, None);
+        for item in stage.items {
+            ids += usize::from(last_id.replace(item.id.clone()) != Some(item.id));
+            if ids > SAMPLED_IDS {
+                break;
+            }
+            evaluation.attempt(item.task, &Models(&ruler)).await?;
             sampled += 1;
         }
-        for sample in models.into_usage() {
-            let scaled = |count: u64| count * stage.len / sampled;
-            Usage {
-                calls: scaled(sample.calls),
-                input_tokens: scaled(sample.input_tokens),
-                ..sample
-            }
-            .add_to(&mut usage);
+        let scale = stage.len as f64 / f64::from(sampled);
+        for sample in
+            std::mem::take(ruler.measured.get_mut().unwrap_or_else(PoisonError::into_inner))
+        {
+            sample.add_to(&mut usage, scale);
         }
         number += 1;
     }
-    Ok(Forecast { usage, first_prompt: ruler.first_prompt.get().cloned() })
+    usage.sort_by_key(|estimate| models.iter().position(|terms| terms.name == estimate.model));
+    Ok(Forecast { usage, first_prompt: ruler.first_prompt.into_inner() })
 }
 
-#[derive(Default)]
-struct Ruler {
+impl Estimate {
+    fn add_to(self, totals: &mut Vec<Self>, scale: f64) {
+        let is_same = |total: &Self| total.model == self.model && total.role == self.role;
+        let index = totals.iter().position(is_same).unwrap_or_else(|| {
+            totals.push(Self {
+                model: self.model.clone(),
+                role: self.role.clone(),
+                ..Self::default()
+            });
+            totals.len() - 1
+        });
+        let total = &mut totals[index];
+        let scaled = |count: u64| (count as f64 * scale).round() as u64;
+        total.calls += scaled(self.calls);
+        total.input_tokens += scaled(self.input_tokens);
+        total.output_tokens += scaled(self.output_tokens);
+        let added =
+            |so_far: Option<f64>, more: Option<f64>| Some(so_far.unwrap_or(0.0) + more? * scale);
+        total.cost_usd = added(total.cost_usd, self.cost_usd);
+        total.max_cost_usd = added(total.max_cost_usd, self.max_cost_usd);
+    }
+}
+
+struct Ruler<'a> {
+    models: &'a [&'a Terms],
+    measured: Mutex<Vec<Estimate>>,
     first_prompt: OnceLock<String>,
 }
 
 #[async_trait]
-impl Model for Ruler {
-    async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
-        self.first_prompt.get_or_init(|| request.prompt.clone());
-        let characters =
-            request.continuations.iter().chain([&request.prompt]).flat_map(|text| text.chars());
-        let quarters: u64 =
-            characters.map(|character| if is_chinese(character) { 4 } else { 1 }).sum();
-        Ok(Scores {
-            prompt: request.prompt.clone(),
-            continuations: vec![
-                Likelihood { logprob: 0.0, tokens: 1 };
-                request.continuations.len()
-            ],
-            input_tokens: quarters.div_ceil(4),
-        })
+impl Switchboard for Ruler<'_> {
+    async fn call(
+        &self,
+        model: &str,
+        role: &str,
+        call: Call,
+        _: Option<Listener<'_>>,
+    ) -> Result<Answer, ModelError> {
+        let terms = self.models.iter().find(|terms| terms.name == model);
+        let terms = terms.ok_or_else(|| unplanned(model))?;
+        let call = terms.preset.applied_to(call);
+        let usual = call.usual_tokens(terms.is_remote);
+        let longest = Tokens { output: call.most_tokens().output, ..usual };
+        let cost = |tokens| terms.price?.in_dollars(Some(tokens));
+        let estimate = Estimate {
+            model: model.to_owned(),
+            role: role.to_owned(),
+            calls: 1,
+            input_tokens: usual.input,
+            output_tokens: usual.output,
+            cost_usd: cost(usual),
+            max_cost_usd: cost(longest),
+        };
+        estimate.add_to(&mut self.measured.lock().unwrap_or_else(PoisonError::into_inner), 1.0);
+        let (messages, answer) = match call {
+            Call::Generate(request) => (request.messages, Answer::Reply(Reply::saying("1"))),
+            Call::Score(request) => {
+                let even = Likelihood { logprob: 0.0, tokens: 1 };
+                let continuations = vec![even; request.continuations.len()];
+                let scores = Scores { prompt: String::new(), continuations, input_tokens: 0 };
+                (request.messages(), Answer::Scores(scores))
+            }
+        };
+        self.first_prompt
+            .get_or_init(|| Vec::from_iter(messages.iter().map(Message::text)).join("\n\n"));
+        Ok(answer)
     }
 }

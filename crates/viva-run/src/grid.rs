@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use crate::report::{ALL, Better, Metric, Reference, Report};
+use crate::usage::Usage;
 
 /// How many groups a brief table shows.
 const BRIEF_GROUPS: usize = 15;
@@ -25,7 +26,7 @@ pub enum Detail {
     Full,
 }
 
-/// Every overall figure, then the headline metric by group.
+/// Every overall figure, the headline metric by group, and usage.
 pub fn grids(report: &Report, detail: Detail) -> Vec<Grid> {
     let Some(headline) = report.metrics.first() else { return Vec::new() };
     let subjects = distinct(report.metrics.iter().map(|metric| &metric.subject));
@@ -81,7 +82,54 @@ pub fn grids(report: &Report, detail: Detail) -> Vec<Grid> {
         last.notes
             .push(format!("For {left_out} more groups: viva show {} --all-groups", report.run));
     }
+    grids.extend((!report.usage.is_empty()).then(|| usage_grid(&report.usage)));
     grids
+}
+
+fn usage_grid(usage: &[Usage]) -> Grid {
+    type Column = (&'static str, fn(&Usage) -> String);
+    fn known<T>(value: Option<T>, shown: fn(T) -> String) -> String {
+        value.map_or_else(|| "unknown".to_owned(), shown)
+    }
+    fn seconds(latency: Option<f64>) -> String {
+        latency.map_or_else(|| "-".to_owned(), |latency| format!("{latency:.3} s"))
+    }
+    let columns: [Column; _] = [
+        ("model", |usage| usage.model.clone()),
+        ("role", |usage| usage.role.clone()),
+        ("calls", |usage| usage.calls.to_string()),
+        ("cached", |usage| usage.cached_calls.to_string()),
+        ("failed", |usage| usage.failed_calls.to_string()),
+        ("tokens in", |usage| known(usage.input_tokens, |count| count.to_string())),
+        ("out", |usage| known(usage.output_tokens, |count| count.to_string())),
+        ("cost", |usage| known(usage.cost_usd, dollars)),
+        ("median", |usage| seconds(usage.latency_median_s)),
+        ("95th", |usage| seconds(usage.latency_p95_s)),
+    ];
+    let wasted: f64 = usage.iter().filter_map(|usage| usage.failed_cost_usd).sum();
+    let uncounted: u64 = usage
+        .iter()
+        .filter(|usage| usage.input_tokens.is_some())
+        .map(|usage| usage.uncounted_calls)
+        .sum();
+    let notes = [
+        (wasted > 0.0)
+            .then(|| format!("Failed calls may have cost up to {} more.", dollars(wasted))),
+        (uncounted > 0).then(|| format!("{uncounted} replies came without a count of tokens.")),
+    ];
+    Grid {
+        title: "Usage and latency".to_owned(),
+        header: columns.map(|(name, _)| name.to_owned()).into(),
+        name_columns: 2,
+        rows: usage.iter().map(|usage| columns.map(|(_, cell)| cell(usage)).into()).collect(),
+        notes: notes.into_iter().flatten().collect(),
+    }
+}
+
+/// To the cent, or to three digits, so that a small cost never shows as none.
+pub fn dollars(amount: f64) -> String {
+    let decimals = if amount > 0.0 { (2.0 - amount.log10().floor()).clamp(2.0, 9.0) } else { 2.0 };
+    format!("${amount:.*}", decimals as usize)
 }
 
 fn grid(
@@ -104,8 +152,11 @@ fn grid(
     let has_chance = metrics().any(|metric| metric.chance.is_some());
     let has_unscored = metrics().any(|metric| metric.unscored > 0);
 
+    let is_mixed = distinct(metrics().map(|metric| metric.method)).len() > 1;
+
     let mut header = vec![key];
     header.extend(several.then_some("model"));
+    header.extend(is_mixed.then_some("method"));
     header.extend([value, "95% interval"]);
     header.extend(has_chance.then_some("chance"));
     header.push("n");
@@ -127,6 +178,7 @@ fn grid(
         };
         let mut row = vec![if index == 0 { label(metric) } else { String::new() }];
         row.extend(several.then(|| metric.subject.clone()));
+        row.extend(is_mixed.then(|| metric.method.to_owned()));
         row.extend([number(metric.value), range(metric.low.zip(metric.high))]);
         row.extend(has_chance.then(|| number(metric.chance)));
         row.push(metric.n.to_string());
@@ -144,7 +196,7 @@ fn grid(
     Grid {
         title,
         header: header.into_iter().map(str::to_owned).collect(),
-        name_columns: 1 + usize::from(several),
+        name_columns: 1 + usize::from(several) + usize::from(is_mixed),
         rows: blocks.iter().flat_map(|block| block.iter().enumerate().map(row)).collect(),
         notes: distinct(references.iter().map(|reference| reference.note))
             .into_iter()

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::evaluation::Evaluation;
-use crate::models::Usage;
 use crate::store::{Provenance, Run, Store, StoreError};
+use crate::usage::Usage;
 
 pub const REPORT_VERSION: u32 = 1;
 /// The dimension and the group of an overall figure.
@@ -112,7 +112,6 @@ pub fn report<E: Evaluation>(
     evaluation: &E,
 ) -> Result<Report, StoreError> {
     let mut counts = Counts { items: run.items, rejected: run.rejected, ..Counts::default() };
-    let mut usage = Vec::new();
     let mut unscored = BTreeMap::new();
     let mut failure = None;
     // Asked first, so that a run which finishes meanwhile is not called complete on part of it.
@@ -121,7 +120,6 @@ pub fn report<E: Evaluation>(
         .records::<E::Outcome>(&run.id)
         .map_while(|record| record.map_err(|error| failure = Some(error)).ok());
     let summary = evaluation.summarise(records.inspect(|record| {
-        record.usage.iter().for_each(|used| used.clone().add_to(&mut usage));
         counts.scored += u64::from(record.is_measurement && record.unscored.is_none());
         if let Some(cause) = record.unscored.as_ref().filter(|_| record.is_measurement) {
             counts.unscored += 1;
@@ -135,6 +133,9 @@ pub fn report<E: Evaluation>(
     if let Some(error) = failure {
         return Err(error);
     }
+
+    let mut usage = store.usage(&run.id)?;
+    usage.sort_by_key(|usage| run.provenance.model_names().position(|name| name == usage.model));
 
     let mut warnings = run.warnings.clone();
     for ((subject, reason), (count, example)) in unscored {

@@ -1,20 +1,32 @@
-//! Attempts whatever items a run lacks, and stores each record as it arrives.
+//! Attempts whatever items a run lacks, and stores their records as they arrive.
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::pin::pin;
+use std::time::Duration;
 
+use async_trait::async_trait;
 use futures::StreamExt;
-use viva_model::ModelError;
+use futures::future::join_all;
+use futures::stream::FuturesUnordered;
+use tokio::sync::Semaphore;
+use viva_model::{Listener, ModelError};
 
+use crate::calls::{Answer, Call, Clerk, Place, Seat, Shift};
 use crate::evaluation::{Evaluation, Item, Record, Stage};
-use crate::models::{Loaded, Models, Roster};
-use crate::store::{Claim, Store, StoreError};
+use crate::models::{Models, Roster, Switchboard, unplanned};
+use crate::store::{Claim, RecordRow, Store, StoreError};
+
+/// A run's first item goes alone for this long, so that a wrong key is refused once.
+const PROBATION: Duration = Duration::from_secs(2);
 
 /// Told how a run is going.
 pub trait Observer {
     fn stage_started(&self, title: &str, done: u64, total: u64);
     fn items_stored(&self, count: u64);
     fn stage_finished(&self);
+    /// The run is stopping, and replies that were asked for are slow to come.
+    fn awaiting_replies(&self) {}
 }
 
 /// Why a run ended early. It can be resumed after any of these.
@@ -22,6 +34,8 @@ pub trait Observer {
 pub enum Stop {
     #[error("interrupted")]
     Interrupted,
+    #[error("{0} items got no reply, and another try may score them")]
+    Unanswered(usize),
     #[error(transparent)]
     Model(#[from] ModelError),
     #[error(transparent)]
@@ -33,91 +47,201 @@ pub struct Runner<'a> {
     pub claim: &'a Claim,
     pub roster: &'a dyn Roster,
     pub observer: &'a dyn Observer,
+    /// How many items are in progress at once.
     pub concurrency: NonZeroUsize,
+    /// How long a stopping run waits for replies that it has asked for.
+    pub grace: Duration,
 }
 
+type Seats = HashMap<String, Seat>;
+
 impl Runner<'_> {
-    /// Runs to the end, or until `interrupt` completes.
-    pub async fn run<E: Evaluation>(
+    /// Runs to the end, or until an interruption. A second one ends the grace.
+    pub async fn run<E: Evaluation, F: Future>(
         &self,
         evaluation: &E,
-        interrupt: impl Future,
+        interruption: impl Fn() -> F,
     ) -> Result<(), Stop> {
+        let run = self.store.find(self.claim.run())?;
+        let (mut clerk, journal) = Clerk::new(self.store, self.claim, self.observer);
+        let shift =
+            Shift::new(journal, run.max_cost, self.store.charged(&run.id)?, run.reads_cache);
+        let patience = async {
+            tokio::select! {
+                _ = interruption() => shift.stop(Stop::Interrupted),
+                () = shift.stopping.cancelled() => {}
+            }
+            let grace = async {
+                tokio::time::sleep(Duration::from_millis(500)).await;
+                self.observer.awaiting_replies();
+                tokio::time::sleep(self.grace).await;
+            };
+            tokio::select! {
+                _ = interruption() => {}
+                () = grace => {}
+            }
+        };
         let outcome = tokio::select! {
             biased;
-            _ = interrupt => Err(Stop::Interrupted),
-            outcome = self.run_stages(evaluation) => outcome,
+            () = patience => Ok(()),
+            outcome = self.run_stages(evaluation, &shift) => outcome,
+            error = clerk.serve() => Err(error.into()),
         };
+        let closed = clerk.close();
         self.observer.stage_finished();
-        outcome
+        match (outcome, shift.into_cause()) {
+            (Err(error @ Stop::Store(_)), _) | (_, Some(error)) | (Err(error), None) => Err(error),
+            (Ok(()), None) => Ok(closed.and_then(|()| self.store.mark_complete(self.claim))?),
+        }
     }
 
-    async fn run_stages<E: Evaluation>(&self, evaluation: &E) -> Result<(), Stop> {
-        let mut loaded = Loaded::new();
+    async fn run_stages<E: Evaluation>(&self, evaluation: &E, shift: &Shift) -> Result<(), Stop> {
+        let (run, mut seats, mut unanswered) = (self.claim.run(), Seats::new(), 0);
         let mut number = 0;
-        while let Some(stage) =
-            evaluation.plan(number, self.store.records_before(self.claim.run(), number))?
-        {
-            loaded.retain(|name, _| stage.models.contains(name));
-            self.run_stage(evaluation, number, stage, &mut loaded).await?;
+        while let Some(stage) = evaluation.plan(number, self.store.records_before(run, number))? {
+            let feeds_later_stages = !stage.measures;
+            seats.retain(|name, _| stage.models.contains(name));
+            self.run_stage(evaluation, shift, number, stage, &mut seats).await?;
+            unanswered += self.store.unanswered(run, number)?;
+            if shift.stopping.is_cancelled() || (feeds_later_stages && unanswered > 0) {
+                break;
+            }
             number += 1;
         }
-        Ok(self.store.mark_complete(self.claim)?)
+        if unanswered > 0 { Err(Stop::Unanswered(unanswered)) } else { Ok(()) }
     }
 
     async fn run_stage<E: Evaluation>(
         &self,
         evaluation: &E,
+        shift: &Shift,
         number: usize,
         stage: Stage<'_, E::Task>,
-        loaded: &mut Loaded,
+        seats: &mut Seats,
     ) -> Result<(), Stop> {
-        let done = self.store.positions(self.claim.run(), number)?;
-        if done.len() as u64 == stage.len {
+        let is_settled = self.store.settled(self.claim.run(), number)?;
+        let done = is_settled.values().filter(|&&is_settled| is_settled).count() as u64;
+        if done == stage.len {
             return Ok(());
         }
-        self.observer.stage_started(&stage.title, done.len() as u64, stage.len);
+        self.observer.stage_started(&stage.title, done, stage.len);
         for name in &stage.models {
-            if !loaded.contains_key(name) {
-                loaded.insert(name.clone(), self.roster.load(name).await?);
+            if !seats.contains_key(name) {
+                let loading = shift.stopping.run_until_cancelled(self.roster.load(name));
+                seats.insert(name.clone(), loading.await.ok_or(ModelError::Withdrawn)??);
             }
         }
-        let (loaded, is_measurement) = (&*loaded, stage.measures);
-        let attempt = |Item { id, subject, position, task }| async move {
-            let models = Models::new(loaded);
-            let attempt = evaluation.attempt(task, &models).await?;
-            let (outcome, unscored, usage) =
-                (attempt.outcome, attempt.unscored, models.into_usage());
-            Ok(Record {
-                id,
-                subject,
-                outcome,
-                unscored,
-                stage: number,
-                position,
-                is_measurement,
-                usage,
-            })
+        let sitting = Sitting {
+            evaluation,
+            shift,
+            seats,
+            stage: number,
+            measures: stage.measures,
+            desks: Semaphore::new(self.concurrency.get()),
         };
-        let pending = stage.items.filter(|item| !done.contains(&item.position));
-        let attempts =
-            futures::stream::iter(pending).map(attempt).buffer_unordered(self.concurrency.get());
-        let mut batches = pin!(attempts.ready_chunks(self.concurrency.get()));
-        while let Some(batch) = batches.next().await {
-            let mut failure: Option<ModelError> = None;
-            let records: Vec<_> = batch
-                .into_iter()
-                .filter_map(|result| result.map_err(|error| failure = Some(error)).ok())
-                .collect();
-            self.store.append(self.claim, &records)?;
-            self.observer.items_stored(records.len() as u64);
-            if let Some(error) = failure {
-                return Err(error.into());
+        let mut sets = sets(stage.items, &is_settled);
+        let mut active = FuturesUnordered::new();
+        let mut probation = pin!(tokio::time::timeout(PROBATION, shift.proven.cancelled()));
+        let mut room = 1;
+        loop {
+            while active.len() < room
+                && !shift.stopping.is_cancelled()
+                && let Some(set) = sets.next()
+            {
+                active.push(sitting.attempt_set(set));
             }
-            // Models that answer at once would otherwise keep an interruption from being seen.
-            tokio::task::yield_now().await;
+            tokio::select! {
+                finished = active.next() => if finished.is_none() { break },
+                _ = &mut probation, if room < self.concurrency.get() => room = self.concurrency.get(),
+            }
         }
+        shift.journal.flush().await?;
         self.observer.stage_finished();
         Ok(())
+    }
+}
+
+/// The items that remain, each with its turn, in sets of neighbours that share an id. Those that
+/// got no reply before come last, so that they cannot hold up the rest again.
+fn sets<T>(
+    items: impl Iterator<Item = Item<T>>,
+    is_settled: &HashMap<u32, bool>,
+) -> impl Iterator<Item = Vec<(u32, Item<T>)>> {
+    let mut items = (0..).zip(items).peekable();
+    let mut put_off = Vec::new();
+    std::iter::from_fn(move || {
+        while let Some(first) = items.next() {
+            let id = first.1.id.clone();
+            let rest = std::iter::from_fn(|| items.next_if(|(_, item)| item.id == id));
+            let mut set = Vec::from_iter([first].into_iter().chain(rest));
+            set.retain(|(_, item)| is_settled.get(&item.position) != Some(&true));
+            match set.first() {
+                Some((_, item)) if is_settled.contains_key(&item.position) => put_off.push(set),
+                Some(_) => return Some(set),
+                None => {}
+            }
+        }
+        put_off.pop()
+    })
+}
+
+/// One stage in progress.
+struct Sitting<'a, E> {
+    evaluation: &'a E,
+    shift: &'a Shift,
+    seats: &'a Seats,
+    stage: usize,
+    measures: bool,
+    desks: Semaphore,
+}
+
+impl<E: Evaluation> Sitting<'_, E> {
+    /// A set's records are stored together or not at all, so that however a run stops, its
+    /// models have had the same items.
+    async fn attempt_set(&self, set: Vec<(u32, Item<E::Task>)>) {
+        let attempt = async |(turn, item)| {
+            self.attempt(turn, item).await.map_err(|cause| self.shift.stop(cause)).ok()
+        };
+        if let Some(records) = join_all(set.into_iter().map(attempt)).await.into_iter().collect() {
+            self.shift.journal.add_records(records);
+        }
+    }
+
+    async fn attempt(&self, turn: u32, item: Item<E::Task>) -> Result<RecordRow, Stop> {
+        let _desk = self.desks.acquire().await;
+        let Item { id, subject, position, task } = item;
+        let place = Place { stage: self.stage as u32, turn, position };
+        let desk = Desk { shift: self.shift, seats: self.seats, place };
+        let attempt = self.evaluation.attempt(task, &Models(&desk)).await?;
+        Ok(RecordRow::of(Record {
+            id,
+            subject,
+            outcome: attempt.outcome,
+            unscored: attempt.unscored,
+            stage: self.stage,
+            position,
+            is_measurement: self.measures,
+        })?)
+    }
+}
+
+/// One item's way to the models.
+struct Desk<'a> {
+    shift: &'a Shift,
+    seats: &'a Seats,
+    place: Place,
+}
+
+#[async_trait]
+impl Switchboard for Desk<'_> {
+    async fn call(
+        &self,
+        model: &str,
+        role: &str,
+        call: Call,
+        listener: Option<Listener<'_>>,
+    ) -> Result<Answer, ModelError> {
+        let seat = self.seats.get(model).ok_or_else(|| unplanned(model))?;
+        self.shift.call(seat, (self.place, role), call, listener).await
     }
 }

@@ -3,24 +3,50 @@
 use std::io;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
-use viva_run::{Claim, Detail, Evaluation, Roster, Runner, Stop, Store, report};
+use viva_model::ModelError;
+use viva_run::{Claim, Detail, Evaluation, Runner, Stop, Store, Terms, report};
 
 use crate::failure::{Failure, Outcome};
+use crate::models::{Models, Patience, number};
 use crate::progress::Progress;
 use crate::terminal;
 
-/// How a run is carried out and shown. None of this changes its result.
+const CONCURRENCY: u32 = 8;
+/// How long a stopping run waits for replies that are paid for. Someone at a terminal can end the
+/// wait; a supervisor usually kills a process 10 s after asking it to end.
+const ATTENDED_GRACE: Duration = Duration::from_secs(600);
+const UNATTENDED_GRACE: Duration = Duration::from_secs(7);
+
+/// How a run is carried out and shown. None of this changes an item's result.
 #[derive(clap::Args)]
 pub struct ExecutionArgs {
-    /// How many items are in progress at once
-    #[arg(long, default_value = "2", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
-    concurrency: u16,
+    /// How many items are in progress at once; fewer go to a server that answers 429 [default: 8]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
+    concurrency: Option<u32>,
+    /// Stop before the run's whole cost passes this; needs prices in viva.toml
+    #[arg(long, value_name = "USD", value_parser = number(0.0..=1e9))]
+    pub max_cost: Option<f64>,
     #[command(flatten)]
     pub detail: DetailArgs,
+    #[command(flatten)]
+    pub patience: Patience,
+}
+
+pub fn require_prices<'a>(models: impl Iterator<Item = &'a Terms>) -> Outcome {
+    let refusal = |Terms { name, .. }: &Terms| {
+        format!(
+            "--max-cost needs a price for {name}. In viva.toml, under [models.\"{name}\"], write \
+             price = {{ input = 2.0, output = 8.0 }}, in dollars for a million tokens"
+        )
+    };
+    let unpriced = models.filter(|terms| terms.is_remote && terms.price.is_none());
+    let refusals = Vec::from_iter(unpriced.map(refusal));
+    if refusals.is_empty() { Ok(()) } else { Err(Failure::Refused(refusals)) }
 }
 
 #[derive(clap::Args)]
@@ -44,9 +70,11 @@ pub struct Job<'a, E> {
     pub store: &'a Store,
     pub claim: Claim,
     pub evaluation: &'a E,
-    pub roster: &'a dyn Roster,
+    pub models: &'a Models,
     /// Warnings that the user has seen already.
     pub shown: &'a [String],
+    /// This is its first sitting.
+    pub is_new: bool,
 }
 
 impl Executor {
@@ -68,12 +96,26 @@ impl Executor {
         args: &ExecutionArgs,
         json: bool,
     ) -> Outcome {
-        let Job { store, claim, evaluation, roster, shown } = job;
+        let Job { store, claim, evaluation, models, shown, is_new } = job;
         let id = claim.run().to_owned();
-        let concurrency = NonZeroUsize::new(args.concurrency.into()).unwrap_or(NonZeroUsize::MIN);
-        let runner =
-            Runner { store, claim: &claim, roster, observer: &Progress::default(), concurrency };
-        let outcome = self.block_on(runner.run(evaluation, interruption()));
+        let allowed =
+            models.terms().filter_map(|terms| Some(terms.limits.concurrency?.get().min(4096)));
+        let concurrency = args.concurrency.unwrap_or_else(|| allowed.fold(CONCURRENCY, u32::max));
+        let runner = Runner {
+            store,
+            claim: &claim,
+            roster: models,
+            observer: &Progress::default(),
+            concurrency: NonZeroUsize::new(concurrency as usize).unwrap_or(NonZeroUsize::MIN),
+            grace: if console::user_attended_stderr() { ATTENDED_GRACE } else { UNATTENDED_GRACE },
+        };
+        let outcome = self.block_on(runner.run(evaluation, interruption));
+        if let Err(Stop::Model(ModelError::Misconfigured(cause))) = &outcome
+            && is_new
+            && store.discard_if_fruitless(&claim)?
+        {
+            return Err(Failure::refused(cause));
+        }
         drop(claim);
 
         let report = store.find(&id).and_then(|run| report(store, &run, evaluation));
@@ -83,9 +125,13 @@ impl Executor {
         let resume = format!("viva resume {id} --store {}", store.folder().display());
         match outcome {
             Ok(()) => printed,
-            Err(Stop::Interrupted) => {
-                Err(Failure::Stopped(format!("interrupted. Continue with `{resume}`")))
+            Err(cause @ (Stop::Interrupted | Stop::Unanswered(_))) => {
+                Err(Failure::Stopped(format!("{cause}. Continue with `{resume}`")))
             }
+            Err(Stop::Model(cause @ ModelError::OverBudget)) => Err(Failure::Stopped(format!(
+                "{cause}. Continue with `{resume} --max-cost USD`, giving a higher limit for the \
+                 whole run"
+            ))),
             Err(cause) => Err(Failure::Stopped(format!("{cause}. Then continue with `{resume}`"))),
         }
     }

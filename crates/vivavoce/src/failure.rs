@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+use viva_model::ModelError;
+
 use crate::terminal;
 
 pub type Outcome<T = ()> = Result<T, Failure>;
@@ -22,6 +24,24 @@ impl Failure {
     pub fn refused(message: impl ToString) -> Self {
         Self::Refused(vec![message.to_string()])
     }
+
+    /// For a call outside any run.
+    pub fn of_model(error: ModelError) -> Self {
+        match error {
+            ModelError::Transient(fault) => Self::Stopped(format!("{}. Try again", fault.cause)),
+            ModelError::Unavailable(cause) => Self::Stopped(cause),
+            ModelError::Overflow(cause) => Self::refused(format!("{cause}. Shorten the prompt")),
+            other => Self::refused(other),
+        }
+    }
+
+    pub fn messages(self) -> Vec<String> {
+        match self {
+            Self::Check | Self::ClosedPipe => Vec::new(),
+            Self::Refused(messages) => messages,
+            Self::Stopped(message) => vec![message],
+        }
+    }
 }
 
 impl<E: std::error::Error> From<E> for Failure {
@@ -31,12 +51,13 @@ impl<E: std::error::Error> From<E> for Failure {
 }
 
 pub fn exit_code(outcome: Outcome) -> ExitCode {
-    let (code, messages) = match outcome {
-        Ok(()) | Err(Failure::ClosedPipe) => (0, Vec::new()),
-        Err(Failure::Check) => (1, Vec::new()),
-        Err(Failure::Refused(messages)) => (2, messages),
-        Err(Failure::Stopped(message)) => (3, vec![message]),
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    let code = match failure {
+        Failure::ClosedPipe => 0,
+        Failure::Check => 1,
+        Failure::Refused(_) => 2,
+        Failure::Stopped(_) => 3,
     };
-    messages.iter().for_each(terminal::error);
+    failure.messages().iter().for_each(terminal::error);
     ExitCode::from(code)
 }

@@ -2,10 +2,12 @@
 
 mod banks;
 mod commands;
+mod config;
 mod data_sets;
 mod execution;
 mod failure;
 mod kinds;
+mod launch;
 mod models;
 mod progress;
 mod terminal;
@@ -15,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{bank, data, exam, export, runs, score};
+use crate::commands::{ask, bank, cache, data, doctor, exam, export, runs, score};
 use crate::execution::Executor;
 use crate::failure::Outcome;
 
@@ -41,9 +43,12 @@ struct Global {
     /// Print one JSON document on standard output
     #[arg(long, global = true)]
     json: bool,
-    /// The folder that holds runs
+    /// The folder that holds runs and the cache of replies
     #[arg(long, global = true, env = "VIVA_STORE", default_value = ".viva", value_name = "DIR")]
     store: PathBuf,
+    /// The file with aliases and prices [default: viva.toml]
+    #[arg(long, global = true, env = "VIVA_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -57,6 +62,8 @@ enum Command {
     /// List and download known data sets
     #[command(subcommand)]
     Data(data::Command),
+    /// Put one question to a model
+    Ask(Box<ask::Args>),
     /// Give the log-probability of continuations of raw text
     Score(score::Args),
     /// List the store's runs, newest first
@@ -70,6 +77,10 @@ enum Command {
     Resume(runs::ResumeArgs),
     /// Write a run's items or its report to a file
     Export(export::Args),
+    /// See and prune the replies that runs share
+    Cache(cache::Args),
+    /// Check the set-up, and whether a model answers
+    Doctor(doctor::Args),
 }
 
 fn main() -> ExitCode {
@@ -83,10 +94,13 @@ fn dispatch(command: Command, global: &Global) -> Outcome {
         Command::Exam(exam::Command::Run(args)) => exam::run(&args, global, &executor),
         Command::Bank(command) => bank::run(command, global),
         Command::Data(command) => data::run(command, global),
+        Command::Ask(args) => ask::run(&args, global, &executor),
         Command::Score(args) => score::run(&args, global, &executor),
         Command::Runs(args) => runs::list(&args, global),
         Command::Show(args) => runs::show(&args, global),
         Command::Resume(args) => runs::resume(&args, global, &executor),
         Command::Export(args) => export::run(&args, global),
+        Command::Cache(args) => cache::run(&args, global),
+        Command::Doctor(args) => doctor::run(&args, global, &executor),
     }
 }

@@ -79,6 +79,13 @@ impl viva_run::Observer for Progress {
     fn stage_finished(&self) {
         self.clear();
     }
+
+    fn awaiting_replies(&self) {
+        self.clear();
+        terminal::note(
+            "stopping once the replies that were asked for have come. Ctrl-C gives them up",
+        );
+    }
 }
 
 impl viva_files::Progress for Progress {

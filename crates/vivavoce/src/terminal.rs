@@ -21,6 +21,15 @@ pub fn inert(text: &str) -> String {
     text.chars().map(|character| if steers(character) { ' ' } else { character }).collect()
 }
 
+/// As [`inert`], but lines and tabs are kept.
+pub fn inert_lines(text: &str) -> String {
+    let piece = |piece: &str| {
+        let visible = piece.trim_end_matches(['\n', '\t', '\r']);
+        inert(visible) + &piece[visible.len()..].replace('\r', "")
+    };
+    text.split_inclusive(['\n', '\t']).map(piece).collect()
+}
+
 fn remark(label: &str, style: Style, message: impl Display) {
     let line =
         format!("{} {}\n", style.bold().for_stderr().apply_to(label), inert(&message.to_string()));

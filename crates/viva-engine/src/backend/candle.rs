@@ -1,5 +1,7 @@
 //! The decoder's operations in candle, for any device that it supports.
 
+use std::ops::Range;
+
 use candle_core::{D, DType, Device, Module, Tensor};
 use candle_nn::{Linear, ops};
 
@@ -105,6 +107,8 @@ impl Backend for Candle {
     type Linear = Linear;
     type Norm = Norm;
     type Prepared = Prepared;
+    /// Keys and values, as heads × rows × width.
+    type Memory = Option<(Tensor, Tensor)>;
 
     fn load_linear(&self, source: &Projection) -> Result<Linear> {
         let weight =
@@ -127,7 +131,7 @@ impl Backend for Candle {
             Tensor::from_iter(values.iter().map(|&value| value as f32), &self.device)
         };
         let tables = |rotary: Rotary| -> Result<_> {
-            let size = (pack.len(), rotary.pairs);
+            let size = (pack.tokens.len(), rotary.pairs);
             Ok((self.tensor(rotary.cos, size)?, self.tensor(rotary.sin, size)?))
         };
         let slopes = shape
@@ -137,7 +141,7 @@ impl Backend for Candle {
             rows: Tensor::arange(0.0, pack.len() as f32, &self.device)?,
             positions: numbers(&pack.positions)?,
             ends: numbers(&pack.ends)?,
-            rotary: Rotary::new(shape.positions, &pack.positions).map(tables).transpose()?,
+            rotary: Rotary::new(shape.positions, pack.new_positions()).map(tables).transpose()?,
             slopes: slopes.transpose()?,
         })
     }
@@ -150,8 +154,16 @@ impl Backend for Candle {
         Ok(rows.add(others)?)
     }
 
-    fn skip_rows(&self, rows: Tensor, count: usize) -> Result<Tensor> {
-        Ok(rows.narrow(0, count, rows.dim(0)? - count)?)
+    fn cut(&self, rows: &Tensor, range: Range<usize>) -> Result<Tensor> {
+        Ok(rows.narrow(0, range.start, range.len())?)
+    }
+
+    fn join(&self, parts: Vec<Tensor>) -> Result<Tensor> {
+        Ok(Tensor::cat(&parts, 0)?)
+    }
+
+    fn read(&self, rows: Tensor) -> Result<Vec<f32>> {
+        Ok(rows.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?)
     }
 
     fn normalise(&self, rows: &Tensor, norm: &Norm) -> Result<Tensor> {
@@ -186,22 +198,40 @@ impl Backend for Candle {
         Ok(if gate.is_some() { activated.mul(&up.forward(rows)?)? } else { activated })
     }
 
-    fn attend(&self, qkv: &Tensor, attention: &Attention<'_, Self>) -> Result<Tensor> {
+    fn beginning(&self, memory: &Self::Memory, rows: usize) -> Result<Self::Memory> {
+        let Some((keys, values)) = memory else { return Ok(None) };
+        Ok(Some((keys.narrow(1, 0, rows)?.contiguous()?, values.narrow(1, 0, rows)?.contiguous()?)))
+    }
+
+    fn attend(
+        &self,
+        qkv: &Tensor,
+        attention: &Attention<'_, Self>,
+        memory: &mut Self::Memory,
+    ) -> Result<Tensor> {
         let Shape { heads, kv_heads, head_dim, .. } = *attention.shape;
-        let (len, rotary) = (attention.pack.len(), attention.prepared.rotary.as_ref());
-        let qkv = qkv.reshape((len, heads + 2 * kv_heads, head_dim))?;
+        let (past, len) = (attention.pack.past, attention.pack.len());
+        let rotary = attention.prepared.rotary.as_ref();
+        let qkv = qkv.narrow(0, attention.offset, len - past)?;
+        let qkv = qkv.reshape((len - past, heads + 2 * kv_heads, head_dim))?;
         let queries =
             self.heads(&qkv, 0, heads, attention.head_norms.map(|norms| &norms.0), rotary)?;
-        let keys =
+        let mut keys =
             self.heads(&qkv, heads, kv_heads, attention.head_norms.map(|norms| &norms.1), rotary)?;
-        let values = self.heads(&qkv, heads + kv_heads, kv_heads, None, None)?;
+        let mut values = self.heads(&qkv, heads + kv_heads, kv_heads, None, None)?;
+        if let Some((past_keys, past_values)) = memory.take() {
+            keys = Tensor::cat(&[past_keys, keys], 1)?;
+            values = Tensor::cat(&[past_values, values], 1)?;
+        }
+        let (keys, values) = memory.insert((keys, values));
 
         let mut blocks = Vec::new();
         for first in (attention.first_query..len).step_by(BLOCK_ROWS) {
             let count = BLOCK_ROWS.min(len - first);
             let (seen, grouped) = (first + count, heads / kv_heads * count);
             // Heads that share keys are stacked as rows, so the keys need not be repeated.
-            let block = queries.narrow(1, first, count)?.reshape((kv_heads, grouped, head_dim))?;
+            let block =
+                queries.narrow(1, first - past, count)?.reshape((kv_heads, grouped, head_dim))?;
             let scores =
                 block.matmul(&keys.narrow(1, 0, seen)?.contiguous()?.t()?)?.to_dtype(DType::F32)?;
             let scores = (scores.reshape((heads, count, seen))? * f64::from(attention.scale))?;

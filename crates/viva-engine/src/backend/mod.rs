@@ -3,8 +3,11 @@
 mod candle;
 mod cpu;
 
+use std::ops::Range;
+
 use candle_core::Device;
 
+pub(crate) use self::cpu::native_lanes;
 use crate::checkpoint::{Activation, Checkpoint, NormSource, Projection, Shape};
 use crate::decoder::{Decode, Decoder};
 use crate::error::{EngineError, Result};
@@ -13,11 +16,13 @@ use crate::settings::{Accelerator, Kernels, Precision, Settings};
 
 pub(crate) trait Backend: Send + Sync + Sized + 'static {
     /// Activations, one row per token.
-    type Rows;
+    type Rows: Send + Sync;
     type Linear: Send + Sync;
     type Norm: Send + Sync;
     /// What attention needs to know of a pack, worked out once for all layers.
-    type Prepared: Sync;
+    type Prepared: Send + Sync;
+    /// One layer's keys and values for one text.
+    type Memory: Default + Send + Sync;
 
     fn load_linear(&self, source: &Projection) -> Result<Self::Linear>;
     fn load_norm(&self, source: &NormSource, shape: &Shape) -> Result<Self::Norm>;
@@ -26,7 +31,12 @@ pub(crate) trait Backend: Send + Sync + Sized + 'static {
     /// The table's rows with these numbers.
     fn look_up(&self, table: &Self::Linear, ids: &[u32]) -> Result<Self::Rows>;
     fn add(&self, rows: Self::Rows, others: &Self::Rows) -> Result<Self::Rows>;
-    fn skip_rows(&self, rows: Self::Rows, count: usize) -> Result<Self::Rows>;
+    /// The rows in `range`.
+    fn cut(&self, rows: &Self::Rows, range: Range<usize>) -> Result<Self::Rows>;
+    /// One part after another; there is at least one.
+    fn join(&self, parts: Vec<Self::Rows>) -> Result<Self::Rows>;
+    /// The rows' numbers, row by row.
+    fn read(&self, rows: Self::Rows) -> Result<Vec<f32>>;
     fn normalise(&self, rows: &Self::Rows, norm: &Self::Norm) -> Result<Self::Rows>;
     fn project(&self, rows: &Self::Rows, linear: &Self::Linear) -> Result<Self::Rows>;
     /// `residual + linear(rows)`
@@ -44,7 +54,15 @@ pub(crate) trait Backend: Send + Sync + Sized + 'static {
         up: &Self::Linear,
         activation: Activation,
     ) -> Result<Self::Rows>;
-    fn attend(&self, qkv: &Self::Rows, attention: &Attention<'_, Self>) -> Result<Self::Rows>;
+    /// Adds the pack's keys and values to `memory`, which holds its past, and attends to them all.
+    fn attend(
+        &self,
+        qkv: &Self::Rows,
+        attention: &Attention<'_, Self>,
+        memory: &mut Self::Memory,
+    ) -> Result<Self::Rows>;
+    /// A copy of what `memory` holds of the first `rows`.
+    fn beginning(&self, memory: &Self::Memory, rows: usize) -> Result<Self::Memory>;
     /// Each target's entry in the log-softmax of `output(rows)`.
     fn log_probabilities(
         &self,
@@ -62,6 +80,8 @@ pub(crate) struct Attention<'a, B: Backend> {
     pub head_norms: Option<&'a (B::Norm, B::Norm)>,
     pub window: Option<usize>,
     pub scale: f32,
+    /// Where the pack's new rows begin among those of its batch.
+    pub offset: usize,
     /// The result holds this row and those after it.
     pub first_query: usize,
 }

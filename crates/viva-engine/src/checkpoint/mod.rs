@@ -10,15 +10,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use viva_model::ModelError;
 
 pub(crate) use config::read_shape;
-pub(crate) use layout::{Layer, NormSource, Parts, Projection};
+pub(crate) use layout::{NormSource, Parts, Projection};
 pub(crate) use shape::{Activation, NormKind, Positions, Residual, RopeScaling, Shape};
 pub(crate) use weights::{INDEX_FILE, Matrix, SINGLE_FILE, shard_names};
 
 use crate::chat::ChatTemplate;
 use crate::error::{EngineError, Result};
-use crate::tokens::Vocabulary;
+use crate::tokens::{Split, Vocabulary};
 
 pub(crate) const CONFIG_FILE: &str = "config.json";
 pub(crate) const ADAPTER_FILE: &str = "adapter_config.json";
@@ -26,6 +27,9 @@ pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
 pub(crate) const TOKENIZER_CONFIG_FILE: &str = "tokenizer_config.json";
 pub(crate) const SPECIAL_TOKENS_FILE: &str = "special_tokens_map.json";
 pub(crate) const TEMPLATE_FILE: &str = "chat_template.jinja";
+
+/// Tokenising takes about a hundred times a text's size in memory.
+const MAX_TEXT_BYTES: usize = 4 << 20;
 
 pub struct Checkpoint {
     pub(crate) shape: Shape,
@@ -66,6 +70,43 @@ impl Checkpoint {
     /// A digest of the configuration, the tokenizer and a sample of every tensor.
     pub fn fingerprint(&self) -> &str {
         &self.fingerprint
+    }
+
+    pub(crate) fn known_tokens(&self) -> usize {
+        self.parts.tokens.weight.rows()
+    }
+
+    /// The tokens of a request, if the model can take them.
+    pub(crate) fn tokenise(
+        &self,
+        prompt: &str,
+        continuations: &[String],
+    ) -> Result<Split, ModelError> {
+        if prompt.len() + continuations.iter().map(String::len).sum::<usize>() > MAX_TEXT_BYTES {
+            let limit = MAX_TEXT_BYTES >> 20;
+            return Err(ModelError::Unanswerable(format!(
+                "the request holds more than {limit} MiB of text. Shorten it"
+            )));
+        }
+        let split = self
+            .vocabulary
+            .split(prompt, continuations)
+            .map_err(|error| ModelError::Unanswerable(error.to_string()))?;
+        let longest = split.continuations.iter().map(Vec::len).max().unwrap_or(0);
+        // A continuation's last token is predicted without being fed, so it takes no position.
+        let needed = split.context.len() + longest.saturating_sub(1);
+        if needed > self.shape.context {
+            return Err(ModelError::overflow(needed, self.shape.context));
+        }
+        let known = self.known_tokens();
+        let mut tokens = split.continuations.iter().flatten().chain(&split.context);
+        if let Some(token) = tokens.find(|&&token| token as usize >= known) {
+            return Err(ModelError::Unanswerable(format!(
+                "the tokenizer gives token {token}, and the model knows only {known}. Use the \
+                 tokenizer that it was trained with"
+            )));
+        }
+        Ok(split)
     }
 }
 

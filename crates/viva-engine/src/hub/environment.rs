@@ -38,6 +38,13 @@ impl Hub {
             download_patience: seconds("HF_HUB_DOWNLOAD_TIMEOUT", 30),
         }
     }
+
+    /// For the user; it does not hold the token.
+    pub fn describe(&self) -> String {
+        let token = if self.token.is_some() { "with" } else { "without" };
+        let offline = if self.offline { ", offline" } else { "" };
+        format!("models are kept in {}; {token} a token{offline}", self.cache.display())
+    }
 }
 
 fn home_folder() -> PathBuf {

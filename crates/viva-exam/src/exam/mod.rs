@@ -1,27 +1,28 @@
 //! The exam: each question's options, with others drawn from the bank, are ranked by the
-//! probability that a model gives them.
+//! probability that a model gives them, or by the model itself.
 
+mod attempt;
 mod demonstrations;
 mod human_marks;
 mod plan;
 mod pool;
 mod prompt;
+mod ranking;
 mod settings;
 mod summary;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use viva_model::{Framing, Model, ModelError, ScoreRequest};
-use viva_run::{
-    Attempt, Evaluation, Item, Models, Record, Records, Stage, StoreError, Summary, Unscored,
-};
+use viva_model::ModelError;
+use viva_run::{Attempt, Evaluation, Item, Models, Record, Records, Stage, StoreError, Summary};
 use viva_stats::Place;
 
+use self::attempt::Said;
 pub use self::plan::{Material, PlanError};
 use self::pool::Pool;
 pub use self::prompt::Template;
-use self::prompt::{Example, Prompts};
-pub use self::settings::{Language, Layout, Scoring, Settings};
+use self::prompt::{Example, Prompts, Sheet};
+pub use self::settings::{Language, Layout, Method, Scoring, Settings, Subject};
 use crate::bank::Question;
 use crate::taxonomy::Taxonomy;
 use crate::wording::on_one_line;
@@ -29,7 +30,7 @@ use crate::wording::on_one_line;
 #[derive(Serialize, Deserialize)]
 pub struct Exam {
     settings: Settings,
-    subjects: Vec<String>,
+    subjects: Vec<Subject>,
     /// In the seeded order in which they are asked, so that a stopped run is a fair sample.
     entries: Vec<Entry>,
     pool: Pool,
@@ -51,12 +52,16 @@ struct Entry {
 /// One question as one model gets it.
 #[derive(Serialize, Deserialize)]
 pub struct Task {
+    id: String,
     subject: String,
+    method: Method,
+    /// From 0.
+    repeat: u32,
     paper: Paper,
     demonstrations: Vec<Example>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Paper {
     question: String,
     /// In the order shown.
@@ -67,7 +72,7 @@ struct Paper {
     labels: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Outcome {
     #[serde(flatten)]
     paper: Paper,
@@ -77,6 +82,13 @@ pub struct Outcome {
     /// The option with the highest score.
     top: Option<String>,
     prompt: String,
+    #[serde(default)]
+    method: Method,
+    /// From 1.
+    #[serde(default = "settings::once")]
+    repeat: u32,
+    #[serde(flatten)]
+    said: Option<Said>,
 }
 
 impl Outcome {
@@ -96,15 +108,31 @@ impl Outcome {
 }
 
 impl Exam {
-    fn task(&self, subject: &str, entry: &Entry) -> Task {
-        let Question { question, answer, labels, .. } = &entry.question;
+    /// The subjects of each stage. Those that sit together come first: they are the ones whose
+    /// key or name may be wrong.
+    fn stages(&self) -> impl Iterator<Item = Vec<&Subject>> {
+        let (together, alone): (Vec<_>, Vec<_>) =
+            self.subjects.iter().partition(|subject| subject.sits_together);
+        let alone = alone.into_iter().map(|subject| vec![subject]);
+        Some(together).filter(|together| !together.is_empty()).into_iter().chain(alone)
+    }
+
+    fn repeats(&self, subject: &Subject) -> u32 {
+        if subject.method == Method::Instruction { self.settings.repeats } else { 1 }
+    }
+
+    fn task(&self, subject: &Subject, entry: &Entry, repeat: u32) -> Task {
+        let Question { id, question, answer, labels, .. } = &entry.question;
         let (options, own_options) = self.pool.options_for(&entry.question, &self.settings);
         let demonstrations = entry
             .demonstrations
             .iter()
             .filter_map(|&index| self.demonstrations.get(index as usize));
         Task {
-            subject: subject.to_owned(),
+            id: id.clone(),
+            subject: subject.name.clone(),
+            method: subject.method,
+            repeat,
             paper: Paper {
                 question: question.clone(),
                 options,
@@ -116,47 +144,59 @@ impl Exam {
         }
     }
 
-    fn prompt(&self, task: &Task) -> Result<String, minijinja::Error> {
-        self.prompts.render(
-            &task.paper.question,
-            &task.paper.options,
-            &task.demonstrations,
-            &self.settings,
-        )
+    fn prompt(&self, task: &Task, is_again: bool) -> Result<String, minijinja::Error> {
+        let Task { paper: Paper { question, options, .. }, demonstrations, method, .. } = task;
+        let sheet = Sheet { question, options, demonstrations, method: *method, is_again };
+        self.prompts.render(&sheet, &self.settings)
     }
 }
 
 #[async_trait]
 impl Evaluation for Exam {
     const KIND: &'static str = "exam";
-    const VERSION: u32 = 1;
-    const COLUMNS: &'static [&'static str] =
-        &["question", "answer", "top", "rank", "labels", "options", "scores"];
+    const VERSION: u32 = 2;
+    const COLUMNS: &'static [&'static str] = &[
+        "question", "answer", "top", "rank", "labels", "options", "scores", "method", "repeat",
+        "reply",
+    ];
 
     type Task = Task;
     type Outcome = Outcome;
 
     fn measurements(&self) -> u64 {
-        (self.entries.len() * self.subjects.len()) as u64
+        self.entries.len() as u64
+            * self.subjects.iter().map(|subject| u64::from(self.repeats(subject))).sum::<u64>()
     }
 
-    /// Each model has a stage of its own, so that only one is in memory at a time.
     fn plan(
         &self,
         number: usize,
         _: Records<'_, Outcome>,
     ) -> Result<Option<Stage<'_, Task>>, StoreError> {
-        Ok(self.subjects.get(number).map(|subject| Stage {
-            title: subject.clone(),
-            models: vec![subject.clone()],
-            measures: true,
-            len: self.entries.len() as u64,
-            items: Box::new(self.entries.iter().map(move |entry| Item {
+        let Some(subjects) = self.stages().nth(number) else { return Ok(None) };
+        let models = Vec::from_iter(subjects.iter().map(|subject| subject.name.clone()));
+        // Each question has a block of positions, with a place for each repeat of each subject.
+        let block = subjects.len() as u32 * self.settings.repeats;
+        let places = subjects.into_iter().zip(0..).flat_map(|(subject, index)| {
+            let first = index * self.settings.repeats;
+            (0..self.repeats(subject)).map(move |repeat| (subject, repeat, first + repeat))
+        });
+        let places = Vec::from_iter(places);
+        let len = (self.entries.len() * places.len()) as u64;
+        let items = self.entries.iter().flat_map(move |entry| {
+            places.clone().into_iter().map(move |(subject, repeat, place)| Item {
                 id: entry.question.id.clone(),
-                subject: subject.clone(),
-                position: entry.position,
-                task: self.task(subject, entry),
-            })),
+                subject: subject.name.clone(),
+                position: entry.position * block + place,
+                task: self.task(subject, entry, repeat),
+            })
+        });
+        Ok(Some(Stage {
+            title: models.join(", "),
+            models,
+            measures: true,
+            len,
+            items: Box::new(items),
         }))
     }
 
@@ -165,53 +205,8 @@ impl Evaluation for Exam {
         task: Task,
         models: &Models<'_>,
     ) -> Result<Attempt<Outcome>, ModelError> {
-        let prompt = self.prompt(&task);
-        let mut outcome = Outcome {
-            paper: task.paper,
-            scores: None,
-            rank: None,
-            top: None,
-            prompt: String::new(),
-        };
-        let request = match prompt {
-            Ok(prompt) => ScoreRequest {
-                prompt,
-                continuations: outcome.paper.options.clone(),
-                framing: Framing::Reply,
-            },
-            Err(error) => {
-                return Ok(Attempt {
-                    outcome,
-                    unscored: Some(Unscored {
-                        reason: "template".to_owned(),
-                        detail: error.to_string(),
-                    }),
-                });
-            }
-        };
-        let reply = match models.get(&task.subject, "subject")?.score(&request).await {
-            Ok(reply) => reply,
-            Err(error) => {
-                return Ok(Attempt {
-                    outcome: Outcome { prompt: request.prompt, ..outcome },
-                    unscored: Some(error.try_into()?),
-                });
-            }
-        };
-        let scores: Vec<f64> = reply
-            .continuations
-            .iter()
-            .map(|likelihood| self.settings.score.of(likelihood))
-            .collect();
-        let best = scores
-            .iter()
-            .zip(&outcome.paper.options)
-            .max_by(|left, right| left.0.total_cmp(right.0));
-        outcome.top = best.map(|(_, option)| option.clone());
-        outcome.scores = Some(scores);
-        outcome.rank = outcome.place().map(Place::rank);
-        outcome.prompt = reply.prompt;
-        Ok(Attempt { outcome, unscored: None })
+        let subject = task.subject.clone();
+        self.put(task, &models.get(&subject, "subject")).await
     }
 
     fn summarise(&self, records: impl Iterator<Item = Record<Outcome>>) -> Summary {

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use viva_stats::Draws;
 
 use super::pool::Pool;
-use super::prompt::{Example, Prompts, Template};
-use super::{Entry, Exam, Layout, Settings, demonstrations, human_marks};
+use super::prompt::{Example, Prompts, Sheet, Template};
+use super::{Entry, Exam, Layout, Method, Settings, Subject, demonstrations, human_marks};
 use crate::bank::Question;
 use crate::taxonomy::Taxonomy;
 use crate::wording::refers_to_other_options;
@@ -23,11 +23,14 @@ pub struct Material {
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
     #[error(
-        "the template fails: {0}. Its variables are question, options, demonstrations and language"
+        "the template fails: {0}. Its variables are question, options, demonstrations, language, \
+         method and again"
     )]
     Template(#[from] minijinja::Error),
     #[error("{template} never prints {missing}. {remedy}")]
     Incomplete { template: String, missing: &'static str, remedy: &'static str },
+    #[error("the bank, the models and --repeats make over four billion items. Split the run")]
+    TooLarge,
 }
 
 impl Exam {
@@ -35,12 +38,17 @@ impl Exam {
     pub fn new(
         material: Material,
         settings: Settings,
-        subjects: Vec<String>,
+        subjects: Vec<Subject>,
     ) -> Result<(Self, Vec<String>), PlanError> {
         let Material { questions, training, taxonomy, template } = material;
         let taxonomy = taxonomy.unwrap_or_default();
         let prompts = Prompts::new(template);
-        check_template(&prompts, &settings)?;
+        for subject in &subjects {
+            check_template(&prompts, &settings, subject.method)?;
+        }
+        if u32::try_from(questions.len() * subjects.len() * settings.repeats as usize).is_err() {
+            return Err(PlanError::TooLarge);
+        }
 
         let labels: HashSet<&str> =
             questions.iter().flat_map(|question| &question.labels).map(String::as_str).collect();
@@ -83,11 +91,44 @@ impl Exam {
             has_xiezhi_categories,
         };
         warnings.extend(exam.shortfalls());
+        warnings.extend(exam.notes_on_methods());
         Ok((exam, warnings))
     }
 
-    pub fn templates(&self) -> impl Iterator<Item = &Template> {
-        self.prompts.templates()
+    /// Those that the subjects' methods use.
+    pub fn templates(&self) -> Vec<&Template> {
+        let mut templates = Vec::new();
+        for template in
+            self.subjects.iter().flat_map(|subject| self.prompts.templates(subject.method))
+        {
+            templates.extend((!templates.contains(&template)).then_some(template));
+        }
+        templates
+    }
+
+    fn notes_on_methods(&self) -> impl Iterator<Item = String> {
+        let [scored, asked] = [Method::Probability, Method::Instruction].map(|method| {
+            let subjects = self.subjects.iter().filter(|subject| subject.method == method);
+            Vec::from_iter(subjects.map(|subject| &*subject.name)).join(", ")
+        });
+        [
+            (!scored.is_empty() && !asked.is_empty()).then(|| {
+                format!(
+                    "figures by probability ({scored}) and by instruction ({asked}) are not \
+                     comparable. To measure all alike, use --method instruction"
+                )
+            }),
+            (!asked.is_empty() && self.settings.layout == Layout::Cloze).then(|| {
+                format!(
+                    "--layout cloze does not apply to {asked}: a ranking needs the options listed"
+                )
+            }),
+            (!scored.is_empty() && self.settings.repeats > 1).then(|| {
+                format!("--repeats does not apply to {scored}: a probability is the same each time")
+            }),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     fn shortfalls(&self) -> Vec<String> {
@@ -157,7 +198,7 @@ fn unplaced_labels(labels: &HashSet<&str>, taxonomy: &Taxonomy) -> Option<String
 }
 
 /// A template that ignores a setting would make the run's record of its settings false.
-fn check_template(prompts: &Prompts, settings: &Settings) -> Result<(), PlanError> {
+fn check_template(prompts: &Prompts, settings: &Settings, method: Method) -> Result<(), PlanError> {
     let options = ["101".to_owned(), "202".to_owned()];
     let example = Question {
         id: String::new(),
@@ -167,11 +208,19 @@ fn check_template(prompts: &Prompts, settings: &Settings) -> Result<(), PlanErro
         labels: Vec::new(),
     };
     let examples = Vec::from_iter((settings.shots > 0).then(|| Example::new(&example)));
-    let prompt = prompts.render("606", &options, &examples, settings)?;
+    let sheet = Sheet {
+        question: "606",
+        options: &options,
+        demonstrations: &examples,
+        method,
+        is_again: false,
+    };
+    let prompt = prompts.render(&sheet, settings)?;
+    let answer = if method == Method::Instruction { "1, 2" } else { "707" };
     let needs = [
         (true, "606", "the question", "Add {{ question }}"),
         (
-            settings.layout == Layout::Listed,
+            settings.layout == Layout::Listed || method == Method::Instruction,
             "202",
             "the options",
             "Add {{ options | join(\"\\n\") }}, or use --layout cloze",
@@ -182,11 +231,11 @@ fn check_template(prompts: &Prompts, settings: &Settings) -> Result<(), PlanErro
             "the demonstrations",
             "Add a loop over them, or leave --shots out",
         ),
-        (settings.shots > 0, "707", "the demonstrations' answers", "Print each one's `answer`"),
+        (settings.shots > 0, answer, "the demonstrations' answers", "Print each one's `answer`"),
     ];
     match needs.into_iter().find(|(needed, mark, ..)| *needed && !prompt.contains(mark)) {
         Some((_, _, missing, remedy)) => {
-            let template = prompts.templates().map(|template| &*template.name).collect();
+            let template = prompts.templates(method)[0].name.clone();
             Err(PlanError::Incomplete { template, missing, remedy })
         }
         None => Ok(()),

@@ -8,7 +8,7 @@ use minijinja::{Environment, Error, UndefinedBehavior, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Language, Layout, Settings};
+use super::{Language, Layout, Method, Settings};
 use crate::bank::Question;
 use crate::wording::on_one_line;
 
@@ -25,8 +25,21 @@ pub struct Template {
 pub(super) struct Prompts {
     english: Template,
     chinese: Template,
+    /// For ranking by instruction, in English and in Chinese.
+    #[serde(default)]
+    ranking: Option<[Template; 2]>,
     #[serde(skip)]
     environment: OnceLock<Environment<'static>>,
+}
+
+/// What one prompt shows.
+pub(super) struct Sheet<'a> {
+    pub question: &'a str,
+    pub options: &'a [String],
+    pub demonstrations: &'a [Example],
+    pub method: Method,
+    /// The first reply held no ranking.
+    pub is_again: bool,
 }
 
 /// A demonstration.
@@ -47,6 +60,13 @@ impl Example {
             answer: on_one_line(&example.answer).into_owned(),
         }
     }
+
+    /// The right option's number, then the others in their order.
+    fn ranking(&self) -> String {
+        let mut options = Vec::from_iter((1..).zip(self.options.lines()));
+        options.sort_by_key(|&(_, option)| option != self.answer);
+        Vec::from_iter(options.iter().map(|(number, _)| format!("{number}"))).join(", ")
+    }
 }
 
 fn with_plain_blanks(question: &str) -> String {
@@ -54,7 +74,7 @@ fn with_plain_blanks(question: &str) -> String {
 }
 
 impl Prompts {
-    /// The user's template serves both languages.
+    /// The user's template serves both languages and both methods.
     pub fn new(own: Option<Template>) -> Self {
         let or_built_in = |name: &str, source: &str| {
             own.clone().unwrap_or_else(|| Template {
@@ -65,36 +85,48 @@ impl Prompts {
         Self {
             english: or_built_in("exam.en.jinja", include_str!("../../prompts/exam.en.jinja")),
             chinese: or_built_in("exam.zh.jinja", include_str!("../../prompts/exam.zh.jinja")),
+            ranking: Some([
+                or_built_in("rank.en.jinja", include_str!("../../prompts/rank.en.jinja")),
+                or_built_in("rank.zh.jinja", include_str!("../../prompts/rank.zh.jinja")),
+            ]),
             environment: OnceLock::new(),
         }
     }
 
-    pub fn templates(&self) -> impl Iterator<Item = &Template> {
-        std::iter::once(&self.english)
-            .chain((self.chinese != self.english).then_some(&self.chinese))
+    /// In English and in Chinese.
+    pub fn templates(&self, method: Method) -> [&Template; 2] {
+        match &self.ranking {
+            Some(ranking) if method == Method::Instruction => ranking.each_ref(),
+            _ => [&self.english, &self.chinese],
+        }
     }
 
-    pub fn render<'a>(
-        &self,
-        question: &str,
-        options: &'a [String],
-        demonstrations: &'a [Example],
-        settings: &Settings,
-    ) -> Result<String, Error> {
+    pub fn render(&self, sheet: &Sheet<'_>, settings: &Settings) -> Result<String, Error> {
+        let Sheet { question, options, demonstrations, method, is_again } = *sheet;
         let language = settings.language.unwrap_or_else(|| Language::of(question));
-        let template = if language == Language::Chinese { &self.chinese } else { &self.english };
-        let listed = |options: Vec<&'a str>| {
-            if settings.layout == Layout::Listed { options } else { Vec::new() }
+        let template = self.templates(method)[usize::from(language == Language::Chinese)];
+        let listed = |options: Vec<&str>| match (method, settings.layout) {
+            (Method::Instruction, _) => {
+                (1..).zip(options).map(|(number, option)| format!("{number}. {option}")).collect()
+            }
+            (Method::Probability, Layout::Listed) => json!(options),
+            (Method::Probability, Layout::Cloze) => json!([]),
         };
-        let shown = |example: &'a Example| {
+        let shown = |example: &Example| {
             let options = listed(example.options.lines().collect());
-            json!({"question": example.question, "options": options, "answer": example.answer})
+            let answer = match method {
+                Method::Probability => example.answer.clone(),
+                Method::Instruction => example.ranking(),
+            };
+            json!({"question": example.question, "options": options, "answer": answer})
         };
         let variables = json!({
             "question": with_plain_blanks(question),
             "options": listed(options.iter().map(String::as_str).collect()),
             "demonstrations": Vec::from_iter(demonstrations.iter().map(shown)),
             "language": language,
+            "method": method,
+            "again": is_again,
         });
         self.environment()?.get_template(&template.name)?.render(Value::from(Serde(variables)))
     }
@@ -109,7 +141,11 @@ impl Prompts {
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
         environment.set_fuel(Some(FUEL));
-        for template in self.templates() {
+        for template in [Method::Probability, Method::Instruction]
+            .map(|method| self.templates(method))
+            .into_iter()
+            .flatten()
+        {
             environment.add_template_owned(template.name.clone(), template.source.clone())?;
         }
         Ok(self.environment.get_or_init(|| environment))

@@ -12,6 +12,62 @@ pub struct Settings {
     pub language: Option<Language>,
     pub seed: u64,
     pub limit: Option<usize>,
+    /// How many times a model that ranks by instruction is asked each question.
+    #[serde(default = "once")]
+    pub repeats: u32,
+}
+
+pub(super) fn once() -> u32 {
+    1
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    /// Each option's text is scored as the model's reply.
+    #[default]
+    Probability,
+    /// The model is asked to write the options' numbers in order.
+    Instruction,
+}
+
+impl Method {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Probability => "probability",
+            Self::Instruction => "instruction",
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "StoredSubject")]
+pub struct Subject {
+    pub name: String,
+    pub method: Method,
+    /// It takes each question together with the others that do. Any other has a stage to itself,
+    /// so that only one such is in memory at a time.
+    pub sits_together: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum StoredSubject {
+    Version1(String),
+    Version2 { name: String, method: Method, sits_together: bool },
+}
+
+impl From<StoredSubject> for Subject {
+    fn from(stored: StoredSubject) -> Self {
+        match stored {
+            StoredSubject::Version1(name) => {
+                Self { name, method: Method::Probability, sits_together: false }
+            }
+            StoredSubject::Version2 { name, method, sits_together } => {
+                Self { name, method, sits_together }
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

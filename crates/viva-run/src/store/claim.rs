@@ -55,6 +55,30 @@ impl Store {
         })
     }
 
+    pub(super) fn has_running_run(&self) -> Result<bool, StoreError> {
+        let runs = self.runs()?;
+        Ok(runs.iter().any(|run| matches!(self.status(&run.id), Ok(Status::Running))))
+    }
+
+    /// Removes a run that has scored nothing. Returns whether it was such a run.
+    pub fn discard_if_fruitless(&self, claim: &Claim) -> Result<bool, StoreError> {
+        self.attempt(|| {
+            let transaction = self.write()?;
+            let scored = "SELECT 1 FROM records WHERE run = ? AND unscored IS NULL";
+            if transaction.prepare(scored)?.exists([claim.run()])? {
+                return Ok(false);
+            }
+            for table in ["calls", "records", "plans"] {
+                transaction
+                    .execute(&format!("DELETE FROM {table} WHERE run = ?"), [claim.run()])?;
+            }
+            transaction.execute("DELETE FROM runs WHERE id = ?", [claim.run()])?;
+            transaction.commit()?;
+            let _ = fs::remove_file(self.lock_path(claim.run()));
+            Ok(true)
+        })
+    }
+
     pub(crate) fn mark_complete(&self, claim: &Claim) -> Result<(), StoreError> {
         self.attempt(|| {
             Ok(self

@@ -26,6 +26,8 @@ pub enum StoreError {
     Ambiguous { reference: String, candidates: Vec<String> },
     #[error("run {0} is running in another process. Wait for it, or stop it first")]
     Running(String),
+    #[error("a record cannot be written as JSON: {0}. Report this bug")]
+    Unwritable(serde_json::Error),
 }
 
 /// A failure that does not yet know which store it happened in.

@@ -1,5 +1,7 @@
 //! A folder with one SQLite database, which any number of processes can share.
 
+mod cache;
+mod calls;
 mod claim;
 mod error;
 mod records;
@@ -11,14 +13,18 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
+pub use self::cache::Shelf;
 pub use self::claim::Claim;
 use self::error::Fault;
 pub use self::error::StoreError;
+pub(crate) use self::records::RecordRow;
 pub use self::records::Records;
 pub use self::runs::{Input, NewRun, Provenance, Run};
 
 const DATABASE: &str = "viva.db";
-const VERSION: u32 = 1;
+/// Each brings a database to the next version, from blank.
+const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
+const VERSION: u32 = MIGRATIONS.len() as u32;
 /// "Viva", in SQLite's header.
 const APPLICATION_ID: u32 = 0x5669_7661;
 /// How long to wait for another process's write.
@@ -58,30 +64,35 @@ impl Store {
     fn connect(folder: &Path, connection: Connection) -> Result<Self, Fault> {
         connection.busy_timeout(PATIENCE)?;
         let store = Self { folder: folder.to_owned(), connection };
-        if store.is_blank()? {
+        let version = store.version()?;
+        if version == 0 {
             // A record, with its prompt, is often larger than the usual page.
             store.connection.pragma_update(None, "page_size", 16_384)?;
+        }
+        if version < VERSION {
             store.switch_to_write_ahead_log()?;
             let transaction = store.write()?;
-            if store.is_blank()? {
-                transaction.execute_batch(include_str!("schema.sql"))?;
-                transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-                transaction.pragma_update(None, "user_version", VERSION)?;
+            // Another process may have been quicker.
+            for migration in &MIGRATIONS[store.version()? as usize..] {
+                transaction.execute_batch(migration)?;
             }
+            transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+            transaction.pragma_update(None, "user_version", VERSION)?;
             transaction.commit()?;
         }
+        store.connection.pragma_update(None, "cache_size", -16_384)?;
         // A killed process loses nothing, and a power cut at most the last records.
         store.connection.pragma_update(None, "synchronous", "NORMAL")?;
         Ok(store)
     }
 
-    /// Refuses a database that is neither blank nor one that this version can read.
-    fn is_blank(&self) -> Result<bool, Fault> {
+    /// 0 for a blank database. Refuses one that this version cannot read.
+    fn version(&self) -> Result<u32, Fault> {
         let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                       FROM pragma_application_id, pragma_user_version";
         match self.connection.query_row(header, [], |row| <(u32, u32, u32)>::try_from(row))? {
-            (0, 0, 0) => Ok(true),
-            (APPLICATION_ID, VERSION, _) => Ok(false),
+            (0, 0, 0) => Ok(0),
+            (APPLICATION_ID, version @ 1..=VERSION, _) => Ok(version),
             (APPLICATION_ID, found, _) if found > VERSION => {
                 let what = format!("the store {}", self.folder.display());
                 Err(StoreError::Newer { what, found, known: VERSION }.into())

@@ -1,13 +1,14 @@
 //! Records: appended as they arrive, and read back a page at a time.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Claim, Fault, Run, Store, StoreError};
-use crate::evaluation::Record;
+use crate::calls::Entry;
+use crate::evaluation::{Record, Unscored};
 use crate::report::Counts;
 
 const PAGE: u32 = 512;
@@ -59,6 +60,17 @@ impl<O: DeserializeOwned> Iterator for Records<'_, O> {
     }
 }
 
+/// A record as it is stored.
+pub(crate) struct RecordRow(Record<String>);
+
+impl RecordRow {
+    pub fn of<O: Serialize>(record: Record<O>) -> Result<Self, StoreError> {
+        let Record { id, subject, outcome, unscored, stage, position, is_measurement } = record;
+        let outcome = serde_json::to_string(&outcome).map_err(StoreError::Unwritable)?;
+        Ok(Self(Record { id, subject, outcome, unscored, stage, position, is_measurement }))
+    }
+}
+
 fn record_of<O: DeserializeOwned>(row: &Row<'_>) -> Result<Record<O>, Fault> {
     let text = |column| row.get::<_, String>(column);
     let unscored: Option<String> = row.get("unscored")?;
@@ -70,7 +82,6 @@ fn record_of<O: DeserializeOwned>(row: &Row<'_>) -> Result<Record<O>, Fault> {
         stage: row.get::<_, u32>("stage")? as usize,
         position: row.get("position")?,
         is_measurement: row.get("measurement")?,
-        usage: serde_json::from_str(&text("usage")?)?,
     })
 }
 
@@ -99,28 +110,44 @@ impl Store {
         })
     }
 
-    /// The positions in a stage that have a record.
-    pub(crate) fn positions(&self, run: &str, stage: usize) -> Result<HashSet<u32>, StoreError> {
+    /// For each position in a stage that has a record, whether that record is final.
+    pub(crate) fn settled(
+        &self,
+        run: &str,
+        stage: usize,
+    ) -> Result<HashMap<u32, bool>, StoreError> {
         self.attempt(|| {
-            let mut statement = self
-                .connection
-                .prepare("SELECT position FROM records WHERE run = ? AND stage = ?")?;
-            Ok(statement
-                .query_map(params![run, stage as i64], |row| row.get(0))?
-                .collect::<Result<_, _>>()?)
+            let mut statement = self.connection.prepare(
+                "SELECT position, unscored ->> 'reason' IS NOT ? FROM records WHERE run = ? AND stage = ?",
+            )?;
+            let parameters = params![Unscored::UNANSWERED, run, stage as i64];
+            Ok(statement.query_map(parameters, |row| row.try_into())?.collect::<Result<_, _>>()?)
         })
     }
 
-    pub(crate) fn append<O: Serialize>(
+    pub(crate) fn unanswered(&self, run: &str, stage: usize) -> Result<usize, StoreError> {
+        Ok(self.settled(run, stage)?.values().filter(|&&is_final| !is_final).count())
+    }
+
+    pub(crate) fn append(
         &self,
         claim: &Claim,
-        records: &[Record<O>],
+        entries: &[Entry],
+        records: &[RecordRow],
     ) -> Result<(), StoreError> {
         self.attempt(|| {
             let transaction = self.write()?;
-            for record in records {
+            for entry in entries {
+                self.add_call(claim.run(), entry)?;
+                if let (Some(key), Some(reply)) = (&entry.cache_key, &entry.reply) {
+                    self.add_to_cache(claim.run(), key, &entry.model, reply)?;
+                }
+            }
+            for RecordRow(record) in records {
                 transaction
-                    .prepare_cached("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+                    .prepare_cached(
+                        "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    )?
                     .execute(params![
                         claim.run(),
                         record.stage as i64,
@@ -129,8 +156,7 @@ impl Store {
                         record.subject,
                         record.is_measurement,
                         record.unscored.as_ref().map(serde_json::to_string).transpose()?,
-                        serde_json::to_string(&record.usage)?,
-                        serde_json::to_string(&record.outcome)?,
+                        record.outcome,
                     ])?;
             }
             Ok(transaction.commit()?)

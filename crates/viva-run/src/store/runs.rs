@@ -22,6 +22,12 @@ pub struct Provenance {
     pub models: Vec<Value>,
 }
 
+impl Provenance {
+    pub fn model_names(&self) -> impl Iterator<Item = &str> {
+        self.models.iter().filter_map(|model| model["name"].as_str())
+    }
+}
+
 /// A file or a prompt that went into a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Input {
@@ -38,6 +44,9 @@ pub struct NewRun {
     /// What was found while planning.
     pub warnings: Vec<String>,
     pub provenance: Provenance,
+    /// In dollars, for all its sittings together.
+    pub max_cost: Option<f64>,
+    pub ignores_cache: bool,
 }
 
 pub struct Run {
@@ -51,6 +60,8 @@ pub struct Run {
     pub rejected: u64,
     pub warnings: Vec<String>,
     pub provenance: Provenance,
+    pub max_cost: Option<f64>,
+    pub(crate) reads_cache: bool,
 }
 
 impl Run {
@@ -70,6 +81,8 @@ impl Run {
             rejected: count("rejected")?,
             warnings: serde_json::from_str(&text("warnings")?)?,
             provenance: serde_json::from_str(&text("provenance")?)?,
+            max_cost: row.get("max_cost")?,
+            reads_cache: row.get("reads_cache")?,
         })
     }
 }
@@ -95,8 +108,9 @@ impl Store {
             };
             let claim = self.claim(&id)?;
             transaction.execute(
-                "INSERT INTO runs (id, name, tags, kind, version, created, items, rejected, warnings, provenance)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO runs (id, name, tags, kind, version, created, items, rejected, warnings,
+                                   provenance, max_cost, reads_cache)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
                     id,
                     run.name,
@@ -108,11 +122,20 @@ impl Store {
                     run.rejected as i64,
                     serde_json::to_string(&run.warnings)?,
                     serde_json::to_string(&run.provenance)?,
+                    run.max_cost,
+                    !run.ignores_cache,
                 ],
             )?;
             transaction.execute("INSERT INTO plans VALUES (?, ?)", params![id, plan])?;
             transaction.commit()?;
             Ok(claim)
+        })
+    }
+
+    pub fn set_max_cost(&self, claim: &Claim, dollars: f64) -> Result<(), StoreError> {
+        let change = "UPDATE runs SET max_cost = ? WHERE id = ?";
+        self.attempt(|| {
+            Ok(self.connection.execute(change, params![dollars, claim.run()]).map(drop)?)
         })
     }
 

@@ -1,13 +1,18 @@
 //! One file for each command: its arguments, and what it does with them.
 
+pub mod ask;
 pub mod bank;
+pub mod cache;
 pub mod data;
+pub mod doctor;
 pub mod exam;
 pub mod export;
 pub mod runs;
 pub mod score;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use std::ops::RangeBounds;
+
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 
 pub type Choices<T> = &'static [(&'static str, T)];
 
@@ -22,4 +27,8 @@ pub fn choice<T: Copy + Send + Sync + 'static>(
             .map(|&(_, value)| value)
             .ok_or("no such choice")
     })
+}
+
+pub fn count(range: impl RangeBounds<u64>) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(range)
 }

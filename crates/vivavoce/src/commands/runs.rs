@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 use serde_json::json;
 use viva_run::{Evaluation, Grid, REPORT_VERSION, Run, Status, Store, report};
 
-use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job};
+use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, require_prices};
 use crate::failure::Outcome;
 use crate::kinds::{Visitor, visit};
 use crate::models::Models;
@@ -48,8 +48,7 @@ pub fn list(args: &ListArgs, global: &Global) -> Outcome {
         .filter(|run| args.tag.as_ref().is_none_or(|tag| run.tags.contains(tag)))
     {
         let (status, counts) = (store.status(&run.id)?, store.counts(&run)?);
-        let models: Vec<&str> =
-            run.provenance.models.iter().filter_map(|model| model["name"].as_str()).collect();
+        let models: Vec<&str> = run.provenance.model_names().collect();
         documents.push(json!({
             "run": run.id, "name": run.name, "tags": run.tags, "kind": run.kind, "status": status,
             "created": run.created, "models": models, "counts": counts,
@@ -94,11 +93,7 @@ pub fn show(args: &ShowArgs, global: &Global) -> Outcome {
 }
 
 pub fn resume(args: &ResumeArgs, global: &Global, executor: &Executor) -> Outcome {
-    visit(
-        &global.store,
-        &args.run.run,
-        Resume { args: &args.execution, json: global.json, executor },
-    )
+    visit(&global.store, &args.run.run, Resume { args: &args.execution, global, executor })
 }
 
 struct Show<'a> {
@@ -119,22 +114,24 @@ impl Visitor for Show<'_> {
 
 struct Resume<'a> {
     args: &'a ExecutionArgs,
-    json: bool,
+    global: &'a Global,
     executor: &'a Executor,
 }
 
 impl Visitor for Resume<'_> {
     fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
         if store.status(&run.id)? == Status::Complete {
-            return Show { detail: &self.args.detail, json: self.json }
+            return Show { detail: &self.args.detail, json: self.global.json }
                 .visit(store, run, evaluation);
         }
         let claim = store.claim(&run.id)?;
-        let models = Models::find_again(&run.provenance.models)?;
-        self.executor.finish(
-            Job { store, claim, evaluation, roster: &models, shown: &[] },
-            self.args,
-            self.json,
-        )
+        let config = self.global.config.as_deref();
+        let models = Models::open_again(&run.provenance.models, config, self.args.patience)?;
+        if let Some(limit) = self.args.max_cost.or(run.max_cost) {
+            require_prices(models.terms())?;
+            store.set_max_cost(&claim, limit)?;
+        }
+        let job = Job { store, claim, evaluation, models: &models, shown: &[], is_new: false };
+        self.executor.finish(job, self.args, self.global.json)
     }
 }

@@ -1,14 +1,15 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use viva_engine::TemplateUse;
+use viva_engine::{Settings, TemplateUse};
 use viva_files::{Cell, Content, ReadOptions};
-use viva_model::{Framing, ModelError, ScoreRequest};
+use viva_model::{Model, ModelError, ScoreRequest};
 use viva_run::{Observer, Roster};
 
+use crate::config::Config;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
-use crate::models::{EngineArgs, Models};
+use crate::models::{Choice, EngineArgs, Flags, Models, Patience};
 use crate::progress::Progress;
 use crate::{Global, data_sets, terminal};
 
@@ -19,17 +20,22 @@ use crate::{Global, data_sets, terminal};
 pub struct Args {
     /// JSON lines of {"prompt", "continuations"}; - reads standard input
     file: PathBuf,
-    /// hf:ORG/NAME[@REVISION] or a folder
+    /// hf:ORG/NAME[@REVISION], a folder, a model on vllm:, sglang: or llamacpp:, or an alias
     #[arg(long, short)]
     model: String,
+    #[command(flatten)]
+    patience: Patience,
     #[command(flatten)]
     engine: EngineArgs,
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let requests = read(args)?;
-    let models =
-        Models::find(std::slice::from_ref(&args.model), args.engine.settings(TemplateUse::Never))?;
+    let config = Config::load(global.config.as_deref())?;
+    let flags = Flags { patience: args.patience, ..Flags::default() };
+    let choices = Choice::all(std::slice::from_ref(&args.model), &config, &flags)?;
+    let settings = Settings { chat_template: TemplateUse::Never, ..args.engine.settings() };
+    let models = Models::open(choices, &config, settings)?;
     let model = executor.block_on(models.load(&args.model))?;
     // On a terminal the lines themselves show progress, and would tear a bar.
     let progress = Progress::default();
@@ -42,12 +48,12 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
             Ok(scores) => {
                 json!({"logprobs": Vec::from_iter(scores.continuations.iter().map(|likelihood| likelihood.logprob))})
             }
-            Err(ModelError::Unavailable(cause)) => {
-                return Err(Failure::Stopped(format!("{place}: {cause}")));
-            }
-            Err(error) => {
+            Err(error @ (ModelError::Overflow(_) | ModelError::Unanswerable(_))) => {
                 terminal::warning(format!("{place} is unscored: {error}"));
                 json!({"logprobs": null, "error": error.to_string()})
+            }
+            Err(error) => {
+                return Err(Failure::of_model(error.reworded(|cause| format!("{place}: {cause}"))));
             }
         };
         progress.items_stored(1);
@@ -105,6 +111,6 @@ fn request_of(content: Content) -> Result<ScoreRequest, String> {
             .ok_or_else(|| expected("\"prompt\" is missing or is not text"))?,
         continuations: continuations
             .ok_or_else(|| expected("\"continuations\" is missing or is not a list of texts"))?,
-        framing: Framing::Raw,
+        ..ScoreRequest::default()
     })
 }

@@ -8,7 +8,7 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::Cpu;
-use super::norm::Norm;
+use super::memory::{Head, Memory, positioned};
 use super::rows::{Aligned, Rows};
 use super::vectors::{Strip, TILE, exp, vectorised};
 use crate::backend::Attention;
@@ -16,12 +16,6 @@ use crate::checkpoint::Shape;
 
 /// Keys whose scores stay in the first-level cache.
 const CHUNK_KEYS: usize = 16 * TILE;
-
-/// Keys and values with each head's rows together. Values are padded to whole tiles.
-struct Memory {
-    keys: Rows,
-    values: Rows,
-}
 
 /// A key that at least one query of the strip can see.
 #[derive(Clone, Copy)]
@@ -42,12 +36,16 @@ struct Scratch {
 }
 
 impl<S: Simd, const N: usize> Cpu<S, N> {
-    pub(super) fn attention(&self, qkv: &Rows, attention: &Attention<'_, Self>) -> Rows {
+    pub(super) fn attention(
+        &self,
+        qkv: &Rows,
+        attention: &Attention<'_, Self>,
+        memory: &Memory,
+    ) -> Rows {
         let Shape { heads, head_dim, .. } = *attention.shape;
-        let memory = self.memory(qkv, attention);
         let slopes = attention.shape.alibi_slopes();
         let width = heads * head_dim;
-        let mut out = Rows::zeros(qkv.len() - attention.first_query, width);
+        let mut out = Rows::zeros(attention.pack.len() - attention.first_query, width);
         // Later strips see more keys; starting with them keeps the threads level at the end.
         let strips = out.values.chunks_mut(Self::WIDTH * width).enumerate().rev();
         strips.par_bridge().for_each(|(index, out)| {
@@ -57,7 +55,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
             let mut scratch = Scratch {
                 queries: Aligned::zeros(head_dim * Self::WIDTH),
                 scores: Aligned::zeros(CHUNK_KEYS * Self::WIDTH),
-                mixed: Aligned::zeros(memory.values.width * Self::WIDTH),
+                mixed: Aligned::zeros(head_dim.next_multiple_of(TILE) * Self::WIDTH),
             };
             let mut query = vec![0.0; head_dim];
             vectorised(
@@ -81,8 +79,13 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
                             }
                         }
                         let slope = slopes.as_ref().map(|slopes| slopes[head]);
-                        let totals =
-                            self.mix(attention, &memory, head, slope, &visible, &mut scratch);
+                        let totals = self.mix(
+                            attention,
+                            memory.head_for(head, attention.shape),
+                            slope,
+                            &visible,
+                            &mut scratch,
+                        );
                         for (lane, (row, total)) in
                             out.chunks_mut(width).zip(cast_slice::<_, f32>(&totals)).enumerate()
                         {
@@ -101,49 +104,17 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         out
     }
 
-    fn memory(&self, qkv: &Rows, attention: &Attention<'_, Self>) -> Memory {
-        let Shape { heads, kv_heads, head_dim, .. } = *attention.shape;
-        let len = qkv.len();
-        let padded = head_dim.next_multiple_of(TILE);
-        let mut memory = Memory {
-            keys: Rows::zeros(kv_heads * len, head_dim),
-            values: Rows::zeros(kv_heads * len, padded),
-        };
-        // A softmax ignores what all keys share. In Pythia that part is huge, and left in, it
-        // would drown the rest in rounding.
-        let norm = attention.head_norms.map(|norms| &norms.1);
-        let mut shared = Rows::zeros(kv_heads, head_dim);
-        for (head, key) in shared.values.chunks_mut(head_dim).enumerate() {
-            positioned(qkv, attention.pack.first_read, heads + head, norm, attention, key);
-        }
-        let entries = memory
-            .keys
-            .values
-            .par_chunks_mut(head_dim)
-            .zip(memory.values.values.par_chunks_mut(padded));
-        entries.enumerate().with_min_len(128).for_each(|(index, (key, value))| {
-            let (head, row) = (heads + index / len, index % len);
-            positioned(qkv, row, head, norm, attention, key);
-            key.iter_mut().zip(shared.row(head - heads)).for_each(|(own, shared)| *own -= shared);
-            value[..head_dim]
-                .copy_from_slice(&qkv.row(row)[(head + kv_heads) * head_dim..][..head_dim]);
-        });
-        memory
-    }
-
     /// Fills `scratch.mixed` for one head, and returns the sum of each query's weights.
     #[inline(always)]
     fn mix(
         &self,
         attention: &Attention<'_, Self>,
-        memory: &Memory,
-        head: usize,
+        memory: &Head,
         slope: Option<f32>,
         visible: &[Visible],
         scratch: &mut Scratch,
     ) -> Strip<S, N> {
-        let Attention { shape, pack, .. } = attention;
-        let base = head / (shape.heads / shape.kv_heads) * pack.len();
+        let pack = attention.pack;
         let queries = cast_slice::<f32, Strip<S, N>>(&scratch.queries);
         let scores = cast_slice_mut::<f32, Strip<S, N>>(&mut scratch.scores);
         let mixed = cast_slice_mut::<f32, Strip<S, N>>(&mut scratch.mixed);
@@ -154,7 +125,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
             for (keys, scores) in chunk.chunks(TILE).zip(scores.as_chunks_mut::<TILE>().0) {
                 let mut rows: [&[f32]; TILE] = [&[]; TILE];
                 for (offset, row) in rows.iter_mut().enumerate() {
-                    *row = memory.keys.row(base + keys[offset.min(keys.len() - 1)].row);
+                    *row = memory.keys.row(keys[offset.min(keys.len() - 1)].row);
                 }
                 *scores = self.tile(rows, queries);
             }
@@ -174,7 +145,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
             for (index, mixed) in mixed.as_chunks_mut::<TILE>().0.iter_mut().enumerate() {
                 let mut sums = [self.splat(0.0); TILE];
                 for (key, &weights) in chunk.iter().zip(scores.iter()) {
-                    let start = (base + key.row) * memory.values.width + index * TILE;
+                    let start = key.row * memory.values.width + index * TILE;
                     self.accumulate(
                         &mut sums,
                         memory.values.values[start..start + TILE].as_chunks().0[0],
@@ -221,25 +192,6 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
             self.add_to(totals, *score);
         }
         decay
-    }
-}
-
-/// Copies one head's query or key, normalised and rotated as the architecture asks.
-#[inline(always)]
-fn positioned<S: Simd, const N: usize>(
-    qkv: &Rows,
-    row: usize,
-    head: usize,
-    norm: Option<&Norm>,
-    attention: &Attention<'_, Cpu<S, N>>,
-    out: &mut [f32],
-) {
-    out.copy_from_slice(&qkv.row(row)[head * out.len()..][..out.len()]);
-    if let Some(norm) = norm {
-        norm.apply(out);
-    }
-    if let Some(rotary) = attention.prepared {
-        rotary.rotate(row, out);
     }
 }
 

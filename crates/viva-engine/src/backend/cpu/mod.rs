@@ -4,15 +4,20 @@
 
 mod attention;
 mod linear;
+mod memory;
 mod norm;
 mod output;
 mod product;
+mod row_attention;
 mod rows;
 mod vectors;
+
+use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
 use self::linear::Linear;
+use self::memory::Memory;
 use self::norm::Norm;
 use self::rows::Rows;
 use super::{Attention, Backend};
@@ -36,6 +41,21 @@ pub(crate) fn load(checkpoint: &Checkpoint, settings: Settings) -> Result<Box<dy
         Kernels::Portable => load.with_simd(pulp::Scalar128b),
         _ => pulp::Arch::new().dispatch(load),
     }
+}
+
+/// How many numbers this processor's widest vectors hold.
+pub(crate) fn native_lanes() -> usize {
+    struct Lanes;
+
+    impl WithSimd for Lanes {
+        type Output = usize;
+
+        fn with_simd<S: Simd>(self, _: S) -> usize {
+            S::F32_LANES
+        }
+    }
+
+    pulp::Arch::new().dispatch(Lanes)
 }
 
 struct Load<'a> {
@@ -64,6 +84,7 @@ impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
     type Linear = Linear;
     type Norm = Norm;
     type Prepared = Option<Rotary>;
+    type Memory = Memory;
 
     fn load_linear(&self, source: &Projection) -> Result<Linear> {
         Linear::load(source, Self::WIDTH, self.precision)
@@ -74,7 +95,7 @@ impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
     }
 
     fn prepare(&self, pack: &Pack, shape: &Shape) -> Result<Option<Rotary>> {
-        Ok(Rotary::new(shape.positions, &pack.positions))
+        Ok(Rotary::new(shape.positions, pack.new_positions()))
     }
 
     fn look_up(&self, table: &Linear, ids: &[u32]) -> Result<Rows> {
@@ -86,9 +107,20 @@ impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
         Ok(rows)
     }
 
-    fn skip_rows(&self, mut rows: Rows, count: usize) -> Result<Rows> {
-        rows.values.drain(..count * rows.width);
-        Ok(rows)
+    fn cut(&self, rows: &Rows, range: Range<usize>) -> Result<Rows> {
+        Ok(rows.cut(range))
+    }
+
+    fn join(&self, parts: Vec<Rows>) -> Result<Rows> {
+        let joined = parts.into_iter().reduce(|mut rows, more| {
+            rows.values.extend(more.values);
+            rows
+        });
+        Ok(joined.unwrap_or_else(|| Rows::zeros(0, 1)))
+    }
+
+    fn read(&self, rows: Rows) -> Result<Vec<f32>> {
+        Ok(rows.values)
     }
 
     fn normalise(&self, rows: &Rows, norm: &Norm) -> Result<Rows> {
@@ -116,8 +148,23 @@ impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
         Ok(inner)
     }
 
-    fn attend(&self, qkv: &Rows, attention: &Attention<'_, Self>) -> Result<Rows> {
-        Ok(self.attention(qkv, attention))
+    fn attend(
+        &self,
+        qkv: &Rows,
+        attention: &Attention<'_, Self>,
+        memory: &mut Memory,
+    ) -> Result<Rows> {
+        memory.extend(qkv, attention);
+        // A strip costs the same however few of its lanes hold a query.
+        Ok(if attention.pack.len() - attention.first_query < Self::WIDTH / 4 {
+            self.attention_by_row(qkv, attention, memory)
+        } else {
+            self.attention(qkv, attention, memory)
+        })
+    }
+
+    fn beginning(&self, memory: &Memory, rows: usize) -> Result<Memory> {
+        Ok(memory.beginning(rows))
     }
 
     fn log_probabilities(

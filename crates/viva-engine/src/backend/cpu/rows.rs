@@ -13,6 +13,11 @@ impl Rows {
         self.values.len() / self.width
     }
 
+    pub fn cut(&self, range: std::ops::Range<usize>) -> Self {
+        let values = self.values[range.start * self.width..range.end * self.width].to_vec();
+        Self { values, width: self.width }
+    }
+
     #[inline(always)]
     pub fn row(&self, index: usize) -> &[f32] {
         &self.values[index * self.width..][..self.width]

@@ -1,0 +1,157 @@
+//! One question, put to one model by either method.
+
+use serde::{Deserialize, Serialize};
+use viva_model::{Finish, Framing, Message, Model, ModelError, Request, Sampling, ScoreRequest};
+use viva_run::{Attempt, Unscored};
+use viva_stats::{Draws, Place};
+
+use super::{Exam, Method, Outcome, Task, ranking};
+
+/// What a model said when it was asked to rank.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Said {
+    pub reply: String,
+    pub finish: Finish,
+    /// No reply held a ranking, so all options tie.
+    pub unreadable: bool,
+    pub cut_short: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    reasoning: String,
+    /// The reply after which it was asked again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    first_reply: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    context: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    served_by: Option<String>,
+}
+
+impl Said {
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.finish, Finish::Refusal | Finish::Filtered)
+    }
+}
+
+/// Why a question has no scores.
+enum Lapse {
+    Template(minijinja::Error),
+    Model(ModelError),
+}
+
+impl Exam {
+    pub(super) async fn put(
+        &self,
+        task: Task,
+        model: &dyn Model,
+    ) -> Result<Attempt<Outcome>, ModelError> {
+        let mut outcome =
+            Outcome { method: task.method, repeat: task.repeat + 1, ..Outcome::default() };
+        let scores = match task.method {
+            Method::Probability => self.by_probability(&task, model, &mut outcome).await,
+            Method::Instruction => self.by_instruction(&task, model, &mut outcome).await,
+        };
+        outcome.paper = task.paper;
+        let unscored = match scores {
+            Ok(scores) => {
+                let best = scores
+                    .iter()
+                    .zip(&outcome.paper.options)
+                    .max_by(|left, right| left.0.total_cmp(right.0));
+                let has_ranking =
+                    outcome.said.as_ref().is_none_or(|said| !said.unreadable && !said.is_refusal());
+                outcome.top = best.filter(|_| has_ranking).map(|(_, option)| option.clone());
+                outcome.scores = Some(scores);
+                outcome.rank = outcome.place().map(Place::rank);
+                None
+            }
+            Err(Lapse::Model(error)) => Some(error.try_into()?),
+            Err(Lapse::Template(error)) => {
+                Some(Unscored { reason: "template".to_owned(), detail: error.to_string() })
+            }
+        };
+        Ok(Attempt { outcome, unscored })
+    }
+
+    async fn by_probability(
+        &self,
+        task: &Task,
+        model: &dyn Model,
+        outcome: &mut Outcome,
+    ) -> Result<Vec<f64>, Lapse> {
+        outcome.prompt = self.prompt(task, false).map_err(Lapse::Template)?;
+        let request = ScoreRequest {
+            prompt: outcome.prompt.clone(),
+            continuations: task.paper.options.clone(),
+            framing: Framing::Reply,
+            ..ScoreRequest::default()
+        };
+        let scores = model.score(&request).await.map_err(Lapse::Model)?;
+        outcome.prompt = scores.prompt;
+        Ok(scores
+            .continuations
+            .iter()
+            .map(|likelihood| self.settings.score.of(likelihood))
+            .collect())
+    }
+
+    /// An option's score counts down from the number of options, and is 0 if it is left out.
+    async fn by_instruction(
+        &self,
+        task: &Task,
+        model: &dyn Model,
+        outcome: &mut Outcome,
+    ) -> Result<Vec<f64>, Lapse> {
+        let options = &task.paper.options;
+        let mut scores = vec![0.0; options.len()];
+        for is_again in [false, true] {
+            outcome.prompt = self.prompt(task, is_again).map_err(Lapse::Template)?;
+            let request = self.request_for_ranking(task, outcome.prompt.clone(), is_again);
+            let reply = model.generate(&request, None).await.map_err(Lapse::Model)?;
+            let (is_cut_short, earlier) = (reply.finish == Finish::Length, outcome.said.take());
+            let said = outcome.said.insert(Said {
+                reply: reply.text,
+                finish: reply.finish,
+                unreadable: false,
+                cut_short: is_cut_short || earlier.as_ref().is_some_and(|said| said.cut_short),
+                reasoning: reply.reasoning,
+                first_reply: earlier.map(|said| said.reply),
+                context: reply.context,
+                served_by: reply.served_by,
+            });
+            if said.is_refusal() {
+                break;
+            }
+            let ranking = ranking::read(&said.reply, options, is_cut_short);
+            for (place, &option) in ranking.iter().enumerate() {
+                scores[option] = (options.len() - place) as f64;
+            }
+            said.unreadable = ranking.is_empty();
+            if !said.unreadable {
+                break;
+            }
+        }
+        Ok(scores)
+    }
+
+    fn request_for_ranking(&self, task: &Task, prompt: String, is_again: bool) -> Request {
+        let count = task.paper.options.len();
+        let occasion = format!("{} {is_again} {}", task.repeat, task.id);
+        let numbers = Vec::from_iter((1..=count).map(|number| format!("\"{number}\""))).join("|");
+        Request {
+            messages: vec![Message::user(prompt)],
+            grammar: Some(format!(
+                "start: \" \"? NUMBER (\", \" NUMBER)~0..{}\nNUMBER: {numbers}",
+                count.saturating_sub(1).max(1)
+            )),
+            sampling: Sampling {
+                // Some servers take only 31 bits.
+                seed: (Draws::new(self.settings.seed, "reply", &occasion).word() >> 33) as u32,
+                // At 0, repeats would be copies.
+                temperature: if self.settings.repeats > 1 { 1.0 } else { 0.0 },
+                ..Sampling::default()
+            },
+            usual_tokens: 3 * count as u32,
+            ..Request::default()
+        }
+    }
+}

@@ -1,0 +1,83 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A field that is empty is not stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    /// The answer, without any reasoning.
+    pub text: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+    pub finish: Finish,
+    /// `None` if the server did not say.
+    pub tokens: Option<Tokens>,
+    /// What an application retrieved in order to answer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<String>,
+    /// The host that a router chose.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub served_by: Option<String>,
+    /// What the provider needs back in the next turn: signed reasoning, or a session.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub state: Value,
+}
+
+impl Reply {
+    pub fn saying(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// It says nothing, and gives no reason for that.
+    pub fn is_blank(&self) -> bool {
+        self.text.trim().is_empty()
+            && self.tool_calls.is_empty()
+            && matches!(self.finish, Finish::Stop | Finish::ToolCalls | Finish::Other(_))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    #[default]
+    Stop,
+    /// The limit on tokens, or the end of the context, cut it short.
+    Length,
+    ToolCalls,
+    /// The model declined.
+    Refusal,
+    /// The provider blocked the prompt or the reply.
+    Filtered,
+    /// In the provider's own word.
+    #[serde(untagged)]
+    Other(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// A string, as the model wrote it, if that is not a JSON object.
+    pub arguments: Value,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tokens {
+    /// Includes `cached_input`.
+    pub input: u64,
+    /// Read from the provider's cache of prompts.
+    pub cached_input: u64,
+    /// Includes reasoning.
+    pub output: u64,
+}
+
+/// A piece of a reply that is still being written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Piece<'a> {
+    Text(&'a str),
+    Reasoning(&'a str),
+}
+
+pub type Listener<'a> = &'a (dyn Fn(Piece<'_>) + Sync);

@@ -1,0 +1,127 @@
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::reply::Reply;
+
+/// Fields that the user adds to a request, which Viva passes on unread.
+pub type Fields = serde_json::Map<String, Value>;
+
+/// All of this, as it serialises, goes into the key under which a reply is stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Request {
+    pub messages: Vec<Message>,
+    pub tools: Vec<Tool>,
+    /// The reply must call one of the tools.
+    pub must_call_tool: bool,
+    /// A JSON Schema that the answer must follow.
+    pub schema: Option<Value>,
+    /// A Lark grammar for the answer. Only the embedded engine enforces it.
+    pub grammar: Option<String>,
+    pub sampling: Sampling,
+    pub extra: Fields,
+    /// How many tokens a reply usually has, for estimates of cost.
+    #[serde(skip)]
+    pub usual_tokens: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Sampling {
+    /// Reasoning counts against it.
+    pub max_tokens: u32,
+    pub temperature: f64,
+    pub top_p: Option<f64>,
+    pub stop: Vec<String>,
+    pub seed: u32,
+    /// In the provider's own words; "none" turns reasoning off.
+    pub reasoning_effort: Option<String>,
+    pub thinking_budget: Option<u32>,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self {
+            max_tokens: 4096,
+            temperature: 0.0,
+            top_p: None,
+            stop: Vec::new(),
+            seed: 0,
+            reasoning_effort: None,
+            thinking_budget: None,
+        }
+    }
+}
+
+impl Sampling {
+    /// Whether the model should reason first; `None` leaves that to the model.
+    pub fn wants_reasoning(&self) -> Option<bool> {
+        match (self.reasoning_effort.as_deref(), self.thinking_budget) {
+            (None, None) => None,
+            (effort, budget) => Some(effort != Some("none") && budget != Some(0)),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    System(String),
+    User {
+        text: String,
+        images: Vec<Image>,
+    },
+    Assistant(Reply),
+    /// What a tool returned.
+    Tool {
+        call_id: String,
+        name: String,
+        text: String,
+    },
+}
+
+impl Message {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), images: Vec::new() }
+    }
+
+    pub fn text(&self) -> &str {
+        match self {
+            Self::System(text) | Self::User { text, .. } | Self::Tool { text, .. } => text,
+            Self::Assistant(reply) => &reply.text,
+        }
+    }
+
+    pub fn images(&self) -> &[Image] {
+        if let Self::User { images, .. } = self { images } else { &[] }
+    }
+
+    /// Its role's usual name.
+    pub fn role(&self) -> &'static str {
+        match self {
+            Self::System(_) => "system",
+            Self::User { .. } => "user",
+            Self::Assistant(_) => "assistant",
+            Self::Tool { .. } => "tool",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Image {
+    pub media_type: &'static str,
+    pub base64: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: Value,
+}
+
+impl Tool {
+    /// As OpenAI declares a tool, which Ollama and chat templates follow.
+    pub fn declaration(&self) -> Value {
+        serde_json::json!({"type": "function", "function": self})
+    }
+}

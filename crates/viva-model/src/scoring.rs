@@ -1,0 +1,83 @@
+use serde::{Deserialize, Serialize};
+
+use crate::request::{Fields, Message};
+use crate::text::is_chinese;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct ScoreRequest {
+    pub system: Option<String>,
+    pub prompt: String,
+    pub continuations: Vec<String>,
+    pub framing: Framing,
+    pub extra: Fields,
+}
+
+/// How a prompt and a continuation are joined.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Framing {
+    /// The texts as they are, with no system prompt and no end mark.
+    #[default]
+    Raw,
+    /// The continuation is a whole reply: in the chat template, if the model has one,
+    /// and otherwise as a line of plain text.
+    Reply,
+}
+
+impl ScoreRequest {
+    /// What a chat template is given.
+    pub fn messages(&self) -> Vec<Message> {
+        let system = self.system.clone().map(Message::System);
+        system.into_iter().chain([Message::user(&self.prompt)]).collect()
+    }
+
+    /// The prompt and the continuations for a model without a chat template.
+    pub fn in_plain_text(&self) -> (String, Vec<String>) {
+        if self.framing == Framing::Raw {
+            return (self.prompt.clone(), self.continuations.clone());
+        }
+        let prompt = match &self.system {
+            Some(system) => format!("{system}\n\n{}", self.prompt),
+            None => self.prompt.clone(),
+        };
+        let replies = self.continuations.iter().map(|reply| plain_reply(&prompt, reply)).collect();
+        (prompt, replies)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scores {
+    /// The prompt as the model saw it, with any chat template.
+    pub prompt: String,
+    /// Parallel to the request's continuations.
+    pub continuations: Vec<Likelihood>,
+    /// Tokens that the model processed.
+    pub input_tokens: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Likelihood {
+    /// The sum of the natural log-probabilities of the tokens after the context.
+    pub logprob: f64,
+    pub tokens: usize,
+}
+
+/// A reply as it follows `prompt` in plain text. Without the newline, a reply that is a prefix
+/// of another would always be the likelier.
+fn plain_reply(prompt: &str, reply: &str) -> String {
+    let needs_space =
+        prompt.chars().next_back().is_some_and(|last| !last.is_whitespace() && !is_chinese(last));
+    format!("{}{reply}\n", if needs_space { " " } else { "" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::plain_reply;
+
+    #[test]
+    fn a_plain_reply_gets_a_space_only_where_writing_has_one() {
+        assert_eq!(plain_reply("Answer:", "Paris"), " Paris\n");
+        assert_eq!(plain_reply("Answer:\n", "Paris"), "Paris\n");
+        assert_eq!(plain_reply("答案：", "北京"), "北京\n");
+    }
+}

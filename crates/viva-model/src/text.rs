@@ -1,0 +1,17 @@
+/// Whether a character belongs to Chinese text, which puts no spaces between words.
+pub fn is_chinese(character: char) -> bool {
+    matches!(
+        character,
+        '\u{3000}'..='\u{303f}'
+            | '\u{3400}'..='\u{9fff}'
+            | '\u{f900}'..='\u{faff}'
+            | '\u{ff00}'..='\u{ffef}'
+            | '\u{20000}'..='\u{323af}'
+    )
+}
+
+/// A guess without a tokenizer: one token for a Chinese character, or for four others.
+pub fn estimated_tokens(text: &str) -> u64 {
+    let quarters = text.chars().map(|character| if is_chinese(character) { 4 } else { 1 });
+    quarters.sum::<u64>().div_ceil(4)
+}

@@ -1,0 +1,230 @@
+//! A reply as it arrives: reasoning is parted from the answer, the answer ends at a stop sequence,
+//! and a listener hears only what will not be taken back.
+
+use crate::reply::{Finish, Listener, Piece, Reply};
+
+const OPEN: &str = "<think>";
+const CLOSE: &str = "</think>";
+
+pub struct Transcript<'a> {
+    stops: &'a [String],
+    listener: Option<Listener<'a>>,
+    /// What follows this is for the caller, not part of the answer.
+    aside_mark: Option<&'a str>,
+    phase: Phase,
+    /// Text that may yet turn out to begin a tag or a stop sequence.
+    pending: String,
+    text: String,
+    reasoning: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Opening,
+    Reasoning,
+    /// The blank lines between reasoning and the answer.
+    Gap,
+    Answering,
+    Aside,
+    Stopped,
+}
+
+impl<'a> Transcript<'a> {
+    pub fn new(stops: &'a [String], listener: Option<Listener<'a>>) -> Self {
+        let (pending, text, reasoning) = Default::default();
+        Self { stops, listener, aside_mark: None, phase: Phase::Opening, pending, text, reasoning }
+    }
+
+    /// For a prompt that ends inside a reasoning block.
+    pub fn already_reasoning(self) -> Self {
+        Self { phase: Phase::Reasoning, ..self }
+    }
+
+    /// The answer ends at `mark`, and the rest is kept for [`Self::take_aside`].
+    pub fn setting_aside_after(self, mark: &'a str) -> Self {
+        Self { aside_mark: Some(mark), ..self }
+    }
+
+    pub fn take_aside(&mut self) -> String {
+        if self.phase == Phase::Aside { std::mem::take(&mut self.pending) } else { String::new() }
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.phase == Phase::Stopped
+    }
+
+    /// Adds reasoning that the server has parted from the answer itself.
+    pub fn add_reasoning(&mut self, piece: &str) {
+        self.reasoning.push_str(piece);
+        self.tell(Piece::Reasoning(piece));
+    }
+
+    pub fn add(&mut self, piece: &str) {
+        self.pending.push_str(piece);
+        while self.advance() {}
+    }
+
+    /// Puts the text and the reasoning into `reply`.
+    pub fn finish(mut self, mut reply: Reply) -> Reply {
+        match self.phase {
+            Phase::Reasoning => self.release_reasoning(self.pending.len()),
+            Phase::Opening => {
+                self.phase = Phase::Answering;
+                self.advance();
+            }
+            _ => {}
+        }
+        if !self.is_stopped() {
+            self.release_text(self.pending.len());
+        } else if reply.finish == Finish::Length {
+            reply.finish = Finish::Stop;
+        }
+        // A server's template may have opened the block, so that only its end shows.
+        if self.reasoning.is_empty()
+            && let Some((reasoning, text)) = self.text.split_once(CLOSE)
+            && !reasoning.contains(OPEN)
+        {
+            (self.reasoning, self.text) = (reasoning.to_owned(), text.trim_start().to_owned());
+        }
+        Reply { text: self.text, reasoning: self.reasoning.trim().to_owned(), ..reply }
+    }
+
+    /// Returns whether the phase changed.
+    fn advance(&mut self) -> bool {
+        let before = self.phase;
+        let unindented = self.pending.trim_start();
+        match self.phase {
+            Phase::Opening if unindented.starts_with(OPEN) => {
+                self.pending = unindented[OPEN.len()..].to_owned();
+                self.phase = Phase::Reasoning;
+            }
+            Phase::Opening if OPEN.starts_with(unindented) => {}
+            Phase::Opening => self.phase = Phase::Answering,
+            Phase::Reasoning => match self.pending.find(CLOSE) {
+                Some(end) => {
+                    self.release_reasoning(end);
+                    self.pending.drain(..CLOSE.len());
+                    self.phase = Phase::Gap;
+                }
+                None => self.release_reasoning(settled(&self.pending, CLOSE)),
+            },
+            Phase::Gap => {
+                self.pending = unindented.to_owned();
+                if !self.pending.is_empty() {
+                    self.phase = Phase::Answering;
+                }
+            }
+            Phase::Answering => {
+                let stops = || {
+                    let stops = self.stops.iter().map(String::as_str).chain(self.aside_mark);
+                    stops.filter(|stop| !stop.is_empty())
+                };
+                // The stop that is complete first wins, however the text was cut into pieces.
+                let found = stops().filter_map(|stop| {
+                    self.pending.find(stop).map(|start| (start + stop.len(), start, stop))
+                });
+                if let Some((_, start, stop)) = found.min() {
+                    self.release_text(start);
+                    self.pending.drain(..stop.len());
+                    let is_aside = Some(stop) == self.aside_mark;
+                    self.phase = if is_aside { Phase::Aside } else { Phase::Stopped };
+                } else {
+                    let end = stops().map(|stop| settled(&self.pending, stop)).min();
+                    self.release_text(end.unwrap_or(self.pending.len()));
+                }
+            }
+            Phase::Aside => {}
+            Phase::Stopped => self.pending.clear(),
+        }
+        self.phase != before
+    }
+
+    fn release_reasoning(&mut self, end: usize) {
+        let piece: String = self.pending.drain(..end).collect();
+        self.add_reasoning(&piece);
+    }
+
+    fn release_text(&mut self, end: usize) {
+        self.tell(Piece::Text(&self.pending[..end]));
+        self.text.extend(self.pending.drain(..end));
+    }
+
+    fn tell(&self, piece: Piece<'_>) {
+        if let Some(listener) = self.listener
+            && !matches!(piece, Piece::Text("") | Piece::Reasoning(""))
+        {
+            listener(piece);
+        }
+    }
+}
+
+/// Closes the reasoning block that some chat templates open whatever they are told.
+pub fn past_reasoning(prompt: String) -> String {
+    match prompt.trim_end() {
+        opened if opened.ends_with(OPEN) => format!("{opened}\n\n{CLOSE}\n\n"),
+        _ => prompt,
+    }
+}
+
+/// How much of `text` cannot be part of a `mark` that more text would complete.
+fn settled(text: &str, mark: &str) -> usize {
+    let begins_mark = |&start: &usize| text.get(start..).is_some_and(|end| mark.starts_with(end));
+    (text.len().saturating_sub(mark.len())..text.len()).find(begins_mark).unwrap_or(text.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// The reply, and the text that a listener heard.
+    fn transcribe<'a>(pieces: impl Iterator<Item = &'a str>, stops: &[&str]) -> (Reply, String) {
+        let heard = Mutex::new(String::new());
+        let listener = |piece: Piece<'_>| {
+            if let Piece::Text(text) = piece {
+                heard.lock().unwrap().push_str(text);
+            }
+        };
+        let stops = Vec::from_iter(stops.iter().map(|&stop| stop.to_owned()));
+        let mut transcript = Transcript::new(&stops, Some(&listener));
+        pieces.for_each(|piece| transcript.add(piece));
+        (transcript.finish(Reply::default()), heard.into_inner().unwrap())
+    }
+
+    #[test]
+    fn reasoning_is_parted_from_the_answer() {
+        for (written, reasoning, text) in [
+            ("\n<think>\nEND 4?\n</think>\n\n3, 1END 2", "END 4?", "3, 1"),
+            ("4?</think>\n3", "4?", "3"),
+            ("<think>4, or 2", "4, or 2", ""),
+            ("Write <think>x</think>.", "", "Write <think>x</think>."),
+            (" <thi", "", " <thi"),
+        ] {
+            let (reply, _) = transcribe([written].into_iter(), &["END"]);
+            assert_eq!((&*reply.reasoning, &*reply.text), (reasoning, text), "{written}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn how_a_reply_is_cut_into_pieces_changes_nothing(
+            words in prop::collection::vec(prop::sample::select(vec![OPEN, CLOSE, "<", "a", "ab", "水", "c", "\n", " "]), 0..12),
+        ) {
+            let (written, stops) = (words.concat(), ["ab水c", "b水", "\n\n"]);
+            let (whole, _) = transcribe([&*written].into_iter(), &stops);
+            let (pieced, heard) = transcribe(written.split_inclusive(|_| true), &stops);
+            prop_assert_eq!(&whole, &pieced);
+            prop_assert!(stops.iter().all(|stop| !heard.contains(stop)));
+            prop_assert!(heard == whole.text || heard.contains(CLOSE));
+        }
+    }
+}

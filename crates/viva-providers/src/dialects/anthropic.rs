@@ -1,0 +1,217 @@
+//! Anthropic's messages.
+
+use serde_json::{Value, json};
+use viva_model::{Finish, Message, Reply, Request, Tokens, ToolCall, Transcript};
+
+use super::{
+    Dialect, Reader, alternating, arguments, compact, count, items, merge, object_or_empty, stops,
+    system_prompt, text,
+};
+
+/// A longer reply may outlast an idle connection.
+const MAX_UNSTREAMED_TOKENS: u32 = 21_333;
+/// Where a reply's state holds its blocks, whose signed thinking must go back untouched.
+const BLOCKS: &str = "anthropic";
+
+pub(super) struct Anthropic {
+    pub model: String,
+}
+
+impl Anthropic {
+    /// Models from Claude 4.7 on refuse sampling parameters.
+    fn takes_sampling(&self) -> bool {
+        let numbers = self.model.split(['-', '.']).filter_map(|part| part.parse::<u8>().ok());
+        Vec::from_iter(numbers) < vec![4, 7]
+    }
+}
+
+impl Dialect for Anthropic {
+    fn route(&self, _: bool) -> String {
+        "/v1/messages".to_owned()
+    }
+
+    fn needs_stream(&self, request: &Request) -> bool {
+        request.sampling.max_tokens > MAX_UNSTREAMED_TOKENS
+    }
+
+    fn body(&self, request: &Request, streams: bool) -> Value {
+        let sampling = &request.sampling;
+        let thinks = sampling.wants_reasoning() == Some(true);
+        let thinking = match (sampling.wants_reasoning(), sampling.thinking_budget) {
+            (None, _) => Value::Null,
+            (Some(false), _) => json!({"type": "disabled"}),
+            (Some(true), Some(budget)) => json!({"type": "enabled", "budget_tokens": budget}),
+            (Some(true), None) => json!({"type": "adaptive"}),
+        };
+        let samples = !thinks && self.takes_sampling();
+        let tools = request.tools.iter().map(|tool| {
+            json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
+        });
+        let format = |schema: &Value| json!({"type": "json_schema", "schema": closed(schema)});
+        compact(json!({
+            "model": self.model,
+            "max_tokens": sampling.max_tokens,
+            "system": system_prompt(request),
+            "messages": alternating(request.messages.iter().map(turn), "content"),
+            "tools": Vec::from_iter(tools),
+            "tool_choice": request.must_call_tool.then(|| json!({"type": "any"})),
+            "thinking": thinking,
+            "output_config": compact(json!({
+                "format": request.schema.as_ref().map(format),
+                "effort": sampling.reasoning_effort.as_ref().filter(|_| thinks),
+            })),
+            "temperature": samples.then_some(sampling.temperature),
+            "top_p": sampling.top_p.filter(|_| samples),
+            // It refuses a stop sequence that is only white space.
+            "stop_sequences": Vec::from_iter(stops(request).iter().filter(|stop| !stop.trim().is_empty())),
+            "stream": streams.then_some(true),
+        }))
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<Blocks>::default()
+    }
+}
+
+fn turn(message: &Message) -> (&'static str, Vec<Value>) {
+    let said = (!message.text().trim().is_empty())
+        .then(|| json!({"type": "text", "text": message.text()}));
+    match message {
+        Message::System(_) => ("user", Vec::new()),
+        Message::User { images, .. } => {
+            let images = images.iter().map(|image| {
+                let source =
+                    json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
+                json!({"type": "image", "source": source})
+            });
+            ("user", images.chain(said).collect())
+        }
+        Message::Assistant(reply) if reply.state[BLOCKS].is_array() => {
+            ("assistant", items(&reply.state[BLOCKS]).to_vec())
+        }
+        Message::Assistant(reply) => {
+            let calls = reply.tool_calls.iter().map(|call| {
+                let input = object_or_empty(&call.arguments);
+                json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
+            });
+            ("assistant", said.into_iter().chain(calls).collect())
+        }
+        Message::Tool { call_id, text, .. } => {
+            ("user", vec![json!({"type": "tool_result", "tool_use_id": call_id, "content": text})])
+        }
+    }
+}
+
+/// It takes only schemas whose objects allow no further properties.
+fn closed(schema: &Value) -> Value {
+    match schema {
+        Value::Array(schemas) => schemas.iter().map(closed).collect(),
+        Value::Object(fields) => {
+            let mut fields: viva_model::Fields =
+                fields.iter().map(|(name, value)| (name.clone(), closed(value))).collect();
+            if schema["type"] == "object" {
+                fields.entry("additionalProperties").or_insert(json!(false));
+            }
+            fields.into()
+        }
+        other => other.clone(),
+    }
+}
+
+#[derive(Default)]
+struct Blocks {
+    blocks: Vec<Value>,
+    /// The arguments so far of the call that is being streamed.
+    written: String,
+    usage: Value,
+    stop_reason: String,
+    has_ended: bool,
+}
+
+impl Blocks {
+    fn open(&mut self, block: &Value, transcript: &mut Transcript<'_>) {
+        transcript.add(text(&block["text"]));
+        transcript.add_reasoning(text(&block["thinking"]));
+        self.blocks.extend(block.is_object().then(|| block.clone()));
+    }
+
+    fn extend(&mut self, delta: &Value, transcript: &mut Transcript<'_>) {
+        transcript.add(text(&delta["text"]));
+        transcript.add_reasoning(text(&delta["thinking"]));
+        self.written.push_str(text(&delta["partial_json"]));
+        let Some(block) = self.blocks.last_mut() else { return };
+        for field in ["text", "thinking", "signature"] {
+            if let Some(piece) = delta[field].as_str() {
+                match &mut block[field] {
+                    Value::String(earlier) => earlier.push_str(piece),
+                    absent => *absent = piece.into(),
+                }
+            }
+        }
+    }
+
+    /// Each report of usage holds totals, for the counts that it names.
+    fn note(&mut self, message: &Value, usage: &Value) {
+        if let Some(reason) = message["stop_reason"].as_str() {
+            self.stop_reason = reason.to_owned();
+        }
+        if let Value::Object(counts) = compact(usage.clone()) {
+            self.usage = object_or_empty(&self.usage);
+            merge(&mut self.usage, &counts);
+        }
+    }
+}
+
+impl Reader for Blocks {
+    fn read(&mut self, event: Value, transcript: &mut Transcript<'_>) {
+        match text(&event["type"]) {
+            "message_start" => self.note(&event["message"], &event["message"]["usage"]),
+            "content_block_start" => self.open(&event["content_block"], transcript),
+            "content_block_delta" => self.extend(&event["delta"], transcript),
+            "content_block_stop" => {
+                if let Some(block) = self.blocks.last_mut().filter(|_| !self.written.is_empty()) {
+                    block["input"] = arguments(&std::mem::take(&mut self.written));
+                }
+            }
+            "message_delta" => self.note(&event["delta"], &event["usage"]),
+            "message_stop" => self.has_ended = true,
+            _ if event.get("content").is_some() => {
+                items(&event["content"]).iter().for_each(|block| self.open(block, transcript));
+                self.note(&event, &event["usage"]);
+                self.has_ended = true;
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(self: Box<Self>) -> Option<Reply> {
+        let Self { blocks, usage, stop_reason, has_ended, .. } = *self;
+        let calls =
+            blocks.iter().filter(|block| block["type"] == "tool_use").map(|block| ToolCall {
+                id: text(&block["id"]).to_owned(),
+                name: text(&block["name"]).to_owned(),
+                arguments: block["input"].clone(),
+            });
+        let cached_input = count(&usage["cache_read_input_tokens"]);
+        let tokens = Tokens {
+            input: count(&usage["input_tokens"])
+                + count(&usage["cache_creation_input_tokens"])
+                + cached_input,
+            cached_input,
+            output: count(&usage["output_tokens"]),
+        };
+        let is_signed = blocks.iter().any(|block| text(&block["type"]).ends_with("thinking"));
+        has_ended.then(|| Reply {
+            tool_calls: calls.collect(),
+            finish: match &*stop_reason {
+                "" | "end_turn" | "stop_sequence" | "tool_use" => Finish::Stop,
+                "max_tokens" | "model_context_window_exceeded" => Finish::Length,
+                "refusal" => Finish::Refusal,
+                other => Finish::Other(other.to_owned()),
+            },
+            tokens: usage["input_tokens"].is_u64().then_some(tokens),
+            state: if is_signed { json!({BLOCKS: blocks}) } else { Value::Null },
+            ..Reply::default()
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! Gemini's `generateContent`.
+
+use serde_json::{Value, json};
+use viva_model::{Finish, Message, Reply, Request, Tokens, ToolCall, Transcript};
+
+use super::{
+    Dialect, Reader, alternating, compact, count, items, object_or_empty, stops, system_prompt,
+    text,
+};
+
+/// Where a reply's state holds its parts, whose signatures must go back untouched.
+const PARTS: &str = "gemini";
+/// Begins the ids that Viva gives calls which have none. Gemini is not sent them.
+const OWN_ID: &str = "call_";
+
+pub(super) struct Gemini {
+    pub model: String,
+}
+
+impl Dialect for Gemini {
+    fn route(&self, streams: bool) -> String {
+        let method = if streams { "streamGenerateContent?alt=sse" } else { "generateContent" };
+        format!("/v1beta/models/{}:{method}", self.model.trim_start_matches("models/"))
+    }
+
+    fn body(&self, request: &Request, _: bool) -> Value {
+        let sampling = &request.sampling;
+        let thinking = match (sampling.wants_reasoning(), sampling.thinking_budget) {
+            (None, _) => Value::Null,
+            (Some(false), _) => json!({"thinkingBudget": 0}),
+            (Some(true), Some(budget)) => {
+                json!({"includeThoughts": true, "thinkingBudget": budget})
+            }
+            (Some(true), None) => {
+                let level = sampling.reasoning_effort.as_deref().map(str::to_uppercase);
+                json!({"includeThoughts": true, "thinkingLevel": level})
+            }
+        };
+        let declarations = Vec::from_iter(request.tools.iter().map(|tool| {
+            json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters})
+        }));
+        compact(json!({
+            "systemInstruction": system_prompt(request).map(|text| json!({"parts": [{"text": text}]})),
+            "contents": alternating(request.messages.iter().map(turn), "parts"),
+            "tools": (!declarations.is_empty()).then(|| json!([{"functionDeclarations": declarations}])),
+            "toolConfig": request.must_call_tool.then(|| json!({"functionCallingConfig": {"mode": "ANY"}})),
+            "generationConfig": compact(json!({
+                "maxOutputTokens": sampling.max_tokens,
+                "temperature": sampling.temperature,
+                "topP": sampling.top_p,
+                "seed": sampling.seed,
+                "stopSequences": stops(request),
+                "thinkingConfig": thinking,
+                "responseMimeType": request.schema.as_ref().map(|_| "application/json"),
+                "responseJsonSchema": request.schema,
+            })),
+        }))
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<Candidate>::default()
+    }
+}
+
+fn turn(message: &Message) -> (&'static str, Vec<Value>) {
+    let said = (!message.text().is_empty()).then(|| json!({"text": message.text()}));
+    match message {
+        Message::System(_) => ("user", Vec::new()),
+        Message::User { images, .. } => {
+            let images = images.iter().map(
+                |image| json!({"inlineData": {"mimeType": image.media_type, "data": image.base64}}),
+            );
+            ("user", images.chain(said).collect())
+        }
+        Message::Assistant(reply) if reply.state[PARTS].is_array() => {
+            ("model", items(&reply.state[PARTS]).to_vec())
+        }
+        Message::Assistant(reply) => {
+            let calls = reply.tool_calls.iter().map(|call| {
+                json!({"functionCall": {"name": call.name, "args": object_or_empty(&call.arguments)}})
+            });
+            ("model", said.into_iter().chain(calls).collect())
+        }
+        Message::Tool { call_id, name, text } => {
+            let id = Some(call_id).filter(|id| !id.starts_with(OWN_ID));
+            let response = compact(json!({"id": id, "name": name, "response": {"output": text}}));
+            ("user", vec![json!({"functionResponse": response})])
+        }
+    }
+}
+
+#[derive(Default)]
+struct Candidate {
+    reply: Reply,
+    parts: Vec<Value>,
+    has_ended: bool,
+}
+
+impl Reader for Candidate {
+    fn read(&mut self, event: Value, transcript: &mut Transcript<'_>) {
+        let (usage, candidate) = (&event["usageMetadata"], &event["candidates"][0]);
+        if usage["promptTokenCount"].is_u64() {
+            self.reply.tokens = Some(Tokens {
+                input: count(&usage["promptTokenCount"]),
+                cached_input: count(&usage["cachedContentTokenCount"]),
+                output: count(&usage["candidatesTokenCount"]) + count(&usage["thoughtsTokenCount"]),
+            });
+        }
+        for part in items(&candidate["content"]["parts"]) {
+            if part["thought"] == true {
+                transcript.add_reasoning(text(&part["text"]));
+            } else {
+                transcript.add(text(&part["text"]));
+            }
+            if let Some(call) = part.get("functionCall") {
+                let own_id = || format!("{OWN_ID}{}", self.reply.tool_calls.len());
+                self.reply.tool_calls.push(ToolCall {
+                    id: call["id"].as_str().map_or_else(own_id, str::to_owned),
+                    name: text(&call["name"]).to_owned(),
+                    arguments: object_or_empty(&call["args"]),
+                });
+            }
+            self.parts.push(part.clone());
+        }
+        self.reply.finish = match text(&candidate["finishReason"]) {
+            _ if event["promptFeedback"]["blockReason"].is_string() => Finish::Filtered,
+            "" => return,
+            "STOP" => Finish::Stop,
+            "MAX_TOKENS" => Finish::Length,
+            "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" => {
+                Finish::Filtered
+            }
+            other => Finish::Other(other.to_owned()),
+        };
+        self.has_ended = true;
+    }
+
+    fn finish(mut self: Box<Self>) -> Option<Reply> {
+        if self.parts.iter().any(|part| part.get("thoughtSignature").is_some()) {
+            self.reply.state = json!({PARTS: self.parts});
+        }
+        self.has_ended.then_some(self.reply)
+    }
+}

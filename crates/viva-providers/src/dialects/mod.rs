@@ -1,0 +1,126 @@
+//! The vendors' wire formats for generation.
+
+mod anthropic;
+mod gemini;
+mod ollama;
+mod openai;
+
+use serde_json::Value;
+use viva_model::{Fields, Message, Reply, Request, Transcript};
+
+use crate::endpoint::Endpoint;
+use crate::provider::Provider;
+use crate::remote::RemoteSettings;
+
+/// Every vendor takes this many stop sequences. Viva applies them all to what comes back.
+const MAX_STOPS: usize = 4;
+
+pub(crate) trait Dialect: Send + Sync {
+    fn route(&self, streams: bool) -> String;
+    fn body(&self, request: &Request, streams: bool) -> Value;
+    fn reader(&self) -> Box<dyn Reader>;
+
+    fn needs_stream(&self, _: &Request) -> bool {
+        false
+    }
+}
+
+/// Gathers a reply from a whole document or from a stream's events.
+pub(crate) trait Reader: Send {
+    fn read(&mut self, event: Value, transcript: &mut Transcript<'_>);
+    /// The stream said that it is done.
+    fn closed(&mut self) {}
+    /// All but the text; `None` if the reply never reached its end.
+    fn finish(self: Box<Self>) -> Option<Reply>;
+}
+
+pub(crate) fn of(settings: &RemoteSettings, endpoint: &Endpoint) -> Box<dyn Dialect> {
+    let model = settings.model.clone();
+    match settings.provider {
+        Provider::Anthropic => Box::new(anthropic::Anthropic { model }),
+        Provider::Gemini => Box::new(gemini::Gemini { model }),
+        Provider::Ollama => Box::new(ollama::Ollama { model }),
+        provider => Box::new(openai::OpenAi {
+            provider,
+            model,
+            reasons: settings.reasons,
+            has_api_version: endpoint.has_api_version(),
+        }),
+    }
+}
+
+/// Lays the user's fields over a body's; objects are merged.
+pub(crate) fn merge(body: &mut Value, extra: &Fields) {
+    let Some(fields) = body.as_object_mut() else { return };
+    for (name, value) in extra {
+        match (fields.get_mut(name), value) {
+            (Some(own @ Value::Object(_)), Value::Object(extra)) => merge(own, extra),
+            _ => drop(fields.insert(name.clone(), value.clone())),
+        }
+    }
+}
+
+/// An object without the fields that are null, or empty lists or objects.
+fn compact(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| match value {
+            Value::Null => false,
+            Value::Array(items) => !items.is_empty(),
+            Value::Object(fields) => !fields.is_empty(),
+            _ => true,
+        });
+    }
+    object
+}
+
+fn stops(request: &Request) -> &[String] {
+    &request.sampling.stop[..request.sampling.stop.len().min(MAX_STOPS)]
+}
+
+/// For vendors that take the system prompt apart from the turns.
+fn system_prompt(request: &Request) -> Option<String> {
+    let system = request.messages.iter().filter(|message| matches!(message, Message::System(_)));
+    Some(Vec::from_iter(system.map(Message::text)).join("\n\n")).filter(|text| !text.is_empty())
+}
+
+/// For vendors whose roles must alternate: neighbours of one role become one turn.
+fn alternating(
+    turns: impl Iterator<Item = (&'static str, Vec<Value>)>,
+    parts_field: &str,
+) -> Vec<Value> {
+    let mut joined: Vec<(&str, Vec<Value>)> = Vec::new();
+    for (role, parts) in turns.filter(|(_, parts)| !parts.is_empty()) {
+        match joined.last_mut() {
+            Some((last, earlier)) if *last == role => earlier.extend(parts),
+            _ => joined.push((role, parts)),
+        }
+    }
+    let turn = |(role, parts)| serde_json::json!({"role": role, parts_field: parts});
+    joined.into_iter().map(turn).collect()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0).min(u32::MAX.into())
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A call's arguments from their JSON text, which models do not always get right.
+fn arguments(written: &str) -> Value {
+    match serde_json::from_str(written) {
+        Ok(object @ Value::Object(_)) => object,
+        _ if written.trim().is_empty() => Value::Object(Fields::new()),
+        _ => written.into(),
+    }
+}
+
+/// For vendors that take arguments only as an object.
+fn object_or_empty(arguments: &Value) -> Value {
+    Value::Object(arguments.as_object().cloned().unwrap_or_default())
+}

@@ -1,0 +1,206 @@
+//! OpenAI's chat completions, as Azure, OpenRouter, vLLM, SGLang and llama.cpp speak them too.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use viva_model::{Finish, Message, Reply, Request, Tokens, Tool, ToolCall, Transcript};
+
+use super::{Dialect, Reader, arguments, compact, count, items, stops, text};
+use crate::provider::Provider;
+
+/// OpenRouter's signed reasoning, which it needs back in the next turn.
+const DETAILS: &str = "reasoning_details";
+
+pub(super) struct OpenAi {
+    pub provider: Provider,
+    pub model: String,
+    pub reasons: bool,
+    pub has_api_version: bool,
+}
+
+impl Dialect for OpenAi {
+    fn route(&self, _: bool) -> String {
+        match self.provider {
+            Provider::Azure if self.has_api_version => {
+                format!("/openai/deployments/{}/chat/completions", self.model)
+            }
+            provider => format!("{}/chat/completions", provider.conventions().version_path),
+        }
+    }
+
+    fn body(&self, request: &Request, streams: bool) -> Value {
+        let sampling = &request.sampling;
+        let format = |schema| {
+            let described =
+                json!({"name": "answer", "schema": schema, "strict": is_strict(schema)});
+            json!({"type": "json_schema", "json_schema": described})
+        };
+        let mut body = json!({
+            "model": self.model,
+            "messages": Vec::from_iter(request.messages.iter().map(message)),
+            "tools": Vec::from_iter(request.tools.iter().map(Tool::declaration)),
+            "tool_choice": request.must_call_tool.then_some("required"),
+            "response_format": request.schema.as_ref().map(format),
+            "stream": streams.then_some(true),
+            "stream_options": streams.then(|| json!({"include_usage": true})),
+        });
+        let is_routed = self.provider == Provider::OpenRouter;
+        let is_openais = self.reasons && !self.provider.is_self_hosted();
+        let limit = if is_openais && !is_routed { "max_completion_tokens" } else { "max_tokens" };
+        body[limit] = json!(sampling.max_tokens);
+        if !is_openais {
+            body["temperature"] = json!(sampling.temperature);
+            body["top_p"] = json!(sampling.top_p);
+            body["stop"] = json!(stops(request));
+        }
+        if is_routed {
+            // The router would otherwise change hosts, and drop what a host does not take.
+            body["provider"] = json!({"allow_fallbacks": false, "require_parameters": true});
+            body["reasoning"] = compact(
+                json!({"effort": sampling.reasoning_effort, "max_tokens": sampling.thinking_budget}),
+            );
+        } else {
+            body["seed"] = json!(sampling.seed);
+            body["reasoning_effort"] = json!(sampling.reasoning_effort);
+        }
+        if self.provider.is_self_hosted() {
+            // These servers fill in what is not said from defaults of their own.
+            body["top_p"] = json!(sampling.top_p.unwrap_or(1.0));
+            body["top_k"] = json!(if self.provider == Provider::LlamaCpp { 0 } else { -1 });
+            body["min_p"] = json!(0.0);
+            if let Some(wants) = sampling.wants_reasoning() {
+                body["chat_template_kwargs"] = json!({"enable_thinking": wants});
+            }
+        }
+        compact(body)
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<Completion>::default()
+    }
+}
+
+fn message(message: &Message) -> Value {
+    let mut turn = json!({"role": message.role(), "content": message.text()});
+    match message {
+        Message::User { text, images } if !images.is_empty() => {
+            let images = images.iter().map(|image| {
+                let url = format!("data:{};base64,{}", image.media_type, image.base64);
+                json!({"type": "image_url", "image_url": {"url": url}})
+            });
+            turn["content"] = images.chain([json!({"type": "text", "text": text})]).collect();
+        }
+        Message::Assistant(reply) => {
+            let call = |ToolCall { id, name, arguments }: &ToolCall| {
+                let written = arguments.as_str().map_or_else(|| arguments.to_string(), Into::into);
+                json!({"id": id, "type": "function", "function": {"name": name, "arguments": written}})
+            };
+            turn["tool_calls"] = reply.tool_calls.iter().map(call).collect();
+            turn[DETAILS] = reply.state[DETAILS].clone();
+        }
+        Message::Tool { call_id, .. } => turn["tool_call_id"] = json!(call_id),
+        _ => {}
+    }
+    compact(turn)
+}
+
+/// Strict mode refuses a schema unless each object is closed and requires all its properties.
+fn is_strict(schema: &Value) -> bool {
+    match schema {
+        Value::Array(schemas) => schemas.iter().all(is_strict),
+        Value::Object(fields) => {
+            let mut properties = schema["properties"].as_object().into_iter().flatten();
+            let is_closed = schema["additionalProperties"] == false
+                && properties.all(|(name, _)| items(&schema["required"]).contains(&json!(name)));
+            (schema["type"] != "object" || is_closed) && fields.values().all(is_strict)
+        }
+        _ => true,
+    }
+}
+
+#[derive(Default)]
+struct Completion {
+    reply: Reply,
+    /// By index: the id, the name and the arguments so far.
+    calls: BTreeMap<u64, [String; 3]>,
+    details: Vec<Value>,
+    is_refusal: bool,
+    has_choice: bool,
+    has_ended: bool,
+}
+
+impl Reader for Completion {
+    fn read(&mut self, event: Value, transcript: &mut Transcript<'_>) {
+        let usage = &event["usage"];
+        if usage["prompt_tokens"].is_u64() {
+            let input = count(&usage["prompt_tokens"]);
+            // Some servers leave reasoning out of the completion's tokens, but not of the total.
+            let beyond_input = count(&usage["total_tokens"]).saturating_sub(input);
+            self.reply.tokens = Some(Tokens {
+                input,
+                cached_input: count(&usage["prompt_tokens_details"]["cached_tokens"]),
+                output: count(&usage["completion_tokens"]).max(beyond_input),
+            });
+        }
+        if let Some(host) = event["provider"].as_str() {
+            self.reply.served_by = Some(host.to_owned());
+        }
+        let choice = &event["choices"][0];
+        let part = choice.get("delta").filter(|delta| delta.is_object());
+        self.has_choice |= choice.is_object();
+        self.has_ended |= part.is_none() && choice["message"].is_object();
+        let part = part.unwrap_or(&choice["message"]);
+
+        transcript
+            .add_reasoning(part["reasoning_content"].as_str().unwrap_or(text(&part["reasoning"])));
+        self.details.extend_from_slice(items(&part[DETAILS]));
+        transcript.add(text(&part["content"]));
+        items(&part["content"]).iter().for_each(|block| transcript.add(text(&block["text"])));
+        transcript.add(text(&part["refusal"]));
+        self.is_refusal |= !text(&part["refusal"]).is_empty();
+        for call in items(&part["tool_calls"]) {
+            let index = call["index"].as_u64().unwrap_or(self.calls.len() as u64);
+            let [id, name, arguments] = self.calls.entry(index).or_default();
+            for (known, given) in [(id, &call["id"]), (name, &call["function"]["name"])] {
+                if known.is_empty() {
+                    *known = text(given).to_owned();
+                }
+            }
+            match &call["function"]["arguments"] {
+                object @ Value::Object(_) => *arguments = object.to_string(),
+                piece => arguments.push_str(text(piece)),
+            }
+        }
+        if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
+            self.has_ended = true;
+            self.reply.finish = match reason {
+                "stop" | "tool_calls" | "function_call" => Finish::Stop,
+                "length" => Finish::Length,
+                "content_filter" => Finish::Filtered,
+                other => Finish::Other(other.to_owned()),
+            };
+        }
+    }
+
+    fn closed(&mut self) {
+        self.has_ended |= self.has_choice;
+    }
+
+    fn finish(self: Box<Self>) -> Option<Reply> {
+        let mut reply = self.reply;
+        let call = |(index, [id, name, written]): (u64, [String; 3])| ToolCall {
+            id: if id.is_empty() { format!("call_{index}") } else { id },
+            name,
+            arguments: arguments(&written),
+        };
+        reply.tool_calls = self.calls.into_iter().map(call).collect();
+        if self.is_refusal {
+            reply.finish = Finish::Refusal;
+        }
+        if !self.details.is_empty() {
+            reply.state = json!({DETAILS: self.details});
+        }
+        let was_aborted = matches!(&reply.finish, Finish::Other(reason) if reason == "error" || reason == "abort");
+        (self.has_ended && !was_aborted).then_some(reply)
+    }
+}

@@ -1,0 +1,145 @@
+//! llama.cpp gives probabilities only for tokens that it generates. So each token is forced in a
+//! request of its own, and the server reports the probability that it had before the forcing.
+
+use std::collections::{BTreeSet, HashMap};
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, MutexGuard};
+use viva_model::{Likelihood, ModelError};
+
+use super::{Rendered, Server, context_len, logprob};
+use crate::transport::Transport;
+
+const MAX_SLOTS: u64 = 64;
+/// The likeliest tokens come with each reply, and may save a request.
+const USUAL_ALTERNATIVES: usize = 40;
+/// The server reports nothing for a token that ends inside a character. Such a token is looked
+/// up among the alternatives to another, in ever longer lists; the last is any whole vocabulary.
+const LONGER_LISTS: [usize; 3] = [500, 8000, 1 << 20];
+
+pub(super) struct LlamaCpp {
+    model: String,
+    /// A question keeps to one of the server's slots, which then holds its prompt.
+    slots: Vec<Mutex<usize>>,
+    /// A token of whole characters.
+    plain_token: u64,
+}
+
+impl LlamaCpp {
+    pub async fn open(via: &Transport, model: String) -> Result<Self, ModelError> {
+        let slots = match via.exchange("/props", None).await {
+            Ok(properties) => properties["total_slots"].as_u64().unwrap_or(1),
+            Err(ModelError::Misconfigured(_) | ModelError::Unanswerable(_)) => 1,
+            Err(error) => return Err(error),
+        };
+        let slots = (0..slots.clamp(1, MAX_SLOTS) as usize).map(Mutex::new).collect();
+        let mut server = Self { model, slots, plain_token: 0 };
+        server.plain_token = server.tokenise(via, "a", false).await?.pop().unwrap_or(0);
+        Ok(server)
+    }
+
+    async fn tokenise(
+        &self,
+        via: &Transport,
+        text: &str,
+        opens: bool,
+    ) -> Result<Vec<u64>, ModelError> {
+        let body = json!({"model": self.model, "content": text, "add_special": opens});
+        let tokens = via.exchange("/tokenize", Some(&body)).await?["tokens"].clone();
+        serde_json::from_value(tokens).map_err(|_| {
+            ModelError::Misconfigured(
+                "/tokenize gives no tokens. Check that the server is llama.cpp's, or use \
+                 --method instruction"
+                    .to_owned(),
+            )
+        })
+    }
+
+    async fn free_slot(&self) -> MutexGuard<'_, usize> {
+        futures::future::select_all(self.slots.iter().map(|slot| Box::pin(slot.lock()))).await.0
+    }
+
+    /// The log-probabilities that the server reports after `prompt`, with `forced` generated.
+    async fn next_tokens(
+        &self,
+        via: &Transport,
+        slot: usize,
+        prompt: &[u64],
+        (forced, alternatives): (u64, usize),
+    ) -> Result<HashMap<u64, Value>, ModelError> {
+        let body = json!({
+            "model": self.model, "prompt": prompt, "logit_bias": [[forced, 100]], "max_tokens": 1,
+            "temperature": 0, "logprobs": alternatives, "id_slot": slot, "cache_prompt": true,
+        });
+        let reply = via.exchange("/v1/completions", Some(&body)).await?;
+        let generated = &reply["choices"][0]["logprobs"]["content"][0];
+        let entries = generated["top_logprobs"].as_array().into_iter().flatten().chain([generated]);
+        Ok(entries
+            .filter_map(|entry| Some((entry["id"].as_u64()?, entry["logprob"].clone())))
+            .collect())
+    }
+}
+
+#[async_trait]
+impl Server for LlamaCpp {
+    async fn render(&self, via: &Transport, mut chat: Value) -> Result<Rendered, ModelError> {
+        chat["model"] = json!(self.model);
+        let reply = via.exchange("/apply-template", Some(&chat)).await?;
+        let lacking = || ModelError::Unanswerable("/apply-template gives no prompt".to_owned());
+        Ok(Rendered {
+            text: reply["prompt"].as_str().ok_or_else(lacking)?.to_owned(),
+            tokens: None,
+        })
+    }
+
+    async fn is_one_token(&self, via: &Transport, text: &str) -> Result<bool, ModelError> {
+        Ok(self.tokenise(via, text, false).await?.len() == 1)
+    }
+
+    async fn score(
+        &self,
+        via: &Transport,
+        prompt: &Rendered,
+        continuations: &[String],
+    ) -> Result<(Vec<Likelihood>, u64), ModelError> {
+        let bare = self.tokenise(via, &prompt.text, false).await?;
+        let opened = self.tokenise(via, &prompt.text, true).await?;
+        // The BOS token comes first if the model prescribes one and the text did not bring it.
+        let opening = opened.first().filter(|&first| bare.first() != Some(first)).copied();
+        let mut texts = vec![Vec::from_iter(opening.into_iter().chain(bare))];
+        for continuation in continuations {
+            let tokens = self.tokenise(via, &(prompt.text.clone() + continuation), false).await?;
+            texts.push(opening.into_iter().chain(tokens).collect());
+        }
+        let context = context_len(&texts)?;
+        let tails = Vec::from_iter(texts[1..].iter().map(|text| &text[context..]));
+        let paths = |tail| (1..=<[u64]>::len(tail)).map(move |len| &tail[..len]);
+
+        let slot = self.free_slot().await;
+        let mut known: HashMap<&[u64], HashMap<u64, Value>> = HashMap::new();
+        let mut logprobs = HashMap::new();
+        // In this order each request extends the one before, so the slot computes little.
+        for path in BTreeSet::from_iter(tails.iter().copied().flat_map(paths)) {
+            let Some((&token, before)) = path.split_last() else { continue };
+            let prompt = [&texts[0][..context], before].concat();
+            let next = known.entry(before).or_default();
+            let lookups = LONGER_LISTS.map(|alternatives| (self.plain_token, alternatives));
+            for attempt in [(token, USUAL_ALTERNATIVES)].into_iter().chain(lookups) {
+                if !next.contains_key(&token) {
+                    next.extend(self.next_tokens(via, *slot, &prompt, attempt).await?);
+                }
+            }
+            logprobs.insert(path, logprob(next.get(&token).unwrap_or(&Value::Null))?);
+            next.retain(|token, _| tails.iter().any(|tail| tail.get(before.len()) == Some(token)));
+        }
+        let likelihood = |&tail| Likelihood {
+            logprob: paths(tail).filter_map(|path| logprobs.get(path)).sum(),
+            tokens: tail.len(),
+        };
+        Ok((
+            tails.iter().map(likelihood).collect(),
+            (context + known.len().saturating_sub(1)) as u64,
+        ))
+    }
+}

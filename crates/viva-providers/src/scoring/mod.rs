@@ -1,0 +1,179 @@
+//! Exact scores from servers that give the probability of a given text. Tokens follow the embedded
+//! engine's rule: the context is what the prompt alone and every prompt with a continuation share.
+
+mod echo;
+mod llama_cpp;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use viva_model::{
+    Fields, Framing, Likelihood, Message, ModelError, Reply, ScoreRequest, Scores, past_reasoning,
+};
+
+use crate::provider::Provider;
+use crate::remote::RemoteSettings;
+use crate::transport::Transport;
+
+/// Servers write minus infinity as -9999 or lower.
+const LEAST_LOGPROB: f64 = -9000.0;
+
+/// What differs between servers.
+#[async_trait]
+trait Server: Send + Sync {
+    /// A dialogue in the server's chat template, up to where the reply begins.
+    async fn render(&self, via: &Transport, chat: Value) -> Result<Rendered, ModelError>;
+
+    async fn is_one_token(&self, via: &Transport, text: &str) -> Result<bool, ModelError>;
+
+    /// Each continuation's likelihood, and how many tokens the server processed.
+    async fn score(
+        &self,
+        via: &Transport,
+        prompt: &Rendered,
+        continuations: &[String],
+    ) -> Result<(Vec<Likelihood>, u64), ModelError>;
+}
+
+struct Rendered {
+    text: String,
+    /// How many tokens the server has said that it makes.
+    tokens: Option<usize>,
+}
+
+/// Probes its server before the first score.
+#[derive(Default)]
+pub(crate) struct Scorer(OnceCell<Probed>);
+
+struct Probed {
+    server: Box<dyn Server>,
+    /// What ends the model's turn; `None` if it gets plain text.
+    end_mark: Option<String>,
+}
+
+impl Scorer {
+    pub async fn score(
+        &self,
+        via: &Transport,
+        settings: &RemoteSettings,
+        request: &ScoreRequest,
+    ) -> Result<Scores, ModelError> {
+        self.0.get_or_try_init(|| probe(via, settings)).await?.score(via, request).await
+    }
+}
+
+impl Probed {
+    async fn score(&self, via: &Transport, request: &ScoreRequest) -> Result<Scores, ModelError> {
+        let (prompt, continuations) = match &self.end_mark {
+            Some(end_mark) if request.framing == Framing::Reply => {
+                let chat = chat(&request.messages(), &request.extra);
+                let Rendered { text, tokens } = self.server.render(via, chat).await?;
+                let closed = past_reasoning(text.clone());
+                let tokens = tokens.filter(|_| closed == text);
+                let replies =
+                    request.continuations.iter().map(|reply| format!("{reply}{end_mark}"));
+                (Rendered { text: closed, tokens }, replies.collect())
+            }
+            _ => {
+                let (text, continuations) = request.in_plain_text();
+                (Rendered { text, tokens: None }, continuations)
+            }
+        };
+        let (continuations, input_tokens) = self.server.score(via, &prompt, &continuations).await?;
+        Ok(Scores { prompt: prompt.text, continuations, input_tokens })
+    }
+}
+
+async fn probe(via: &Transport, settings: &RemoteSettings) -> Result<Probed, ModelError> {
+    let model = settings.model.clone();
+    let server: Box<dyn Server> = match settings.provider {
+        Provider::LlamaCpp => Box::new(llama_cpp::LlamaCpp::open(via, model).await?),
+        Provider::Vllm | Provider::SgLang => Box::new(echo::Echo::new(settings.provider, model)),
+        other => return Err(gives_no_probabilities(other.prefix())),
+    };
+    let template = match settings.uses_template {
+        true => end_mark(via, &*server).await.map(Some),
+        false => Ok(None),
+    };
+    let (end_mark, lack) = match template {
+        Ok(end_mark) => (end_mark, None),
+        Err(ModelError::Misconfigured(cause) | ModelError::Unanswerable(cause)) => {
+            (None, Some(cause))
+        }
+        Err(error) => return Err(error),
+    };
+    let probed = Probed { server, end_mark };
+    let request = ScoreRequest {
+        prompt: "Name a fruit.".to_owned(),
+        continuations: vec!["Pear".to_owned(), "A ripe plum".to_owned()],
+        framing: Framing::Reply,
+        ..ScoreRequest::default()
+    };
+    let unfit = |cause: &str| {
+        ModelError::Misconfigured(format!(
+            "the server cannot score a given text: {cause}. Upgrade it, or use --method instruction"
+        ))
+    };
+    let is_telling = |likelihood: &Likelihood| likelihood.logprob < 0.0;
+    match probed.score(via, &request).await {
+        Ok(scores) if scores.continuations.iter().all(is_telling) => {}
+        Ok(_) => return Err(unfit("its log-probabilities are 0")),
+        Err(ModelError::Unanswerable(cause)) => return Err(unfit(&cause)),
+        Err(error) => return Err(error),
+    }
+    if let Some(cause) = lack {
+        (settings.note)(format!(
+            "{} is scored in plain text, as a base model, since its server applies no chat \
+             template ({cause})",
+            settings.name
+        ));
+    }
+    Ok(probed)
+}
+
+/// The marker that follows the model's turn in a dialogue.
+async fn end_mark(via: &Transport, server: &dyn Server) -> Result<String, ModelError> {
+    const REPLY: &str = "Q7Z9X";
+    let turns =
+        [Message::user("Hello"), Message::Assistant(Reply::saying(REPLY)), Message::user("Go on")];
+    let dialogue = server.render(via, chat(&turns, &Fields::new())).await?.text;
+    let after = dialogue.rsplit_once(REPLY).unwrap_or_default().1.trim_start();
+    let marker = after.split_inclusive(['>', ']']).next().filter(|_| after.starts_with(['<', '[']));
+    match marker {
+        None => Ok("\n".to_owned()),
+        Some(marker) if server.is_one_token(via, marker).await? => Ok(marker.to_owned()),
+        // llama.cpp lends a model without a template one whose markers it has never seen.
+        Some(marker) => Err(ModelError::Unanswerable(format!("{marker} is not one of its tokens"))),
+    }
+}
+
+fn chat(messages: &[Message], extra: &Fields) -> Value {
+    let turn = |message: &Message| json!({"role": message.role(), "content": message.text()});
+    let variables = extra.get("chat_template_kwargs").and_then(Value::as_object);
+    let mut variables = variables.cloned().unwrap_or_default();
+    // An answer is scored straight after the prompt, where no reasoning can come first.
+    variables.insert("enable_thinking".to_owned(), json!(false));
+    json!({"messages": Vec::from_iter(messages.iter().map(turn)), "chat_template_kwargs": variables})
+}
+
+/// The length of the context, given the tokens of the prompt alone and then of each whole text.
+fn context_len<T: PartialEq>(texts: &[Vec<T>]) -> Result<usize, ModelError> {
+    let agreeing = |text: &Vec<T>| text.iter().zip(&texts[0]).take_while(|(a, b)| a == b).count();
+    texts.iter().map(agreeing).min().filter(|&shared| shared > 0).ok_or_else(|| {
+        ModelError::Unanswerable("no token of the prompt comes back to predict from".to_owned())
+    })
+}
+
+/// A missing value is never taken as 0.
+fn logprob(value: &Value) -> Result<f64, ModelError> {
+    value.as_f64().filter(|logprob| (LEAST_LOGPROB..1e-3).contains(logprob)).ok_or_else(|| {
+        ModelError::Unanswerable(format!("a token's log-probability comes back as {value}"))
+    })
+}
+
+pub(crate) fn gives_no_probabilities(provider: &str) -> ModelError {
+    ModelError::Misconfigured(format!(
+        "{provider} gives no probabilities for a given text. Use the embedded engine, vllm:, \
+         sglang: or llamacpp:"
+    ))
+}

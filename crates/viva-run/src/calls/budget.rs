@@ -1,0 +1,73 @@
+//! A limit on cost. A request is sent only once the most that it can cost has been set aside.
+
+use tokio::sync::{Mutex, watch};
+use viva_model::{ModelError, Tokens};
+
+use super::{Money, Price};
+
+/// A reply that may not be this long is not worth asking for.
+const LEAST_REPLY_TOKENS: u64 = 16;
+
+pub(crate) struct Budget {
+    limit: Option<Money>,
+    funds: watch::Sender<Funds>,
+    /// Requests wait in order, so that the earliest items are the ones to be finished.
+    queue: Mutex<()>,
+}
+
+#[derive(Default)]
+struct Funds {
+    spent: Money,
+    set_aside: Money,
+}
+
+/// Money set aside for one request, until this is dropped.
+pub(crate) struct Hold<'a> {
+    budget: &'a Budget,
+    pub amount: Money,
+    /// A lower limit on tokens, if the request's own is more than what is left can pay for.
+    pub max_tokens: Option<u32>,
+}
+
+impl Budget {
+    pub fn new(limit: Option<Money>, spent: Money) -> Self {
+        let funds = watch::Sender::new(Funds { spent, set_aside: Money::ZERO });
+        Self { limit, funds, queue: Mutex::new(()) }
+    }
+
+    pub async fn hold(&self, price: Price, most: Tokens) -> Result<Hold<'_>, ModelError> {
+        let cost_with = |output| price.of(Some(Tokens { output, ..most })).unwrap_or_default();
+        let (mut amount, mut max_tokens) = (cost_with(most.output), None);
+        if let Some(limit) = self.limit.filter(|_| amount > Money::ZERO) {
+            let _turn = self.queue.lock().await;
+            let is_settled = |funds: &Funds| {
+                funds.set_aside == Money::ZERO || funds.spent + funds.set_aside + amount <= limit
+            };
+            let _ = self.funds.subscribe().wait_for(is_settled).await;
+            let left = limit - self.funds.borrow().spent;
+            // A reply that ends within a lower limit is the reply that it would have been anyway.
+            if amount > left {
+                let spare = (left - cost_with(0)).dollars();
+                let tokens = (spare * 1e6 / price.output) as u64;
+                if !(LEAST_REPLY_TOKENS..most.output).contains(&tokens) {
+                    return Err(ModelError::OverBudget);
+                }
+                (amount, max_tokens) = (cost_with(tokens), Some(tokens as u32));
+            }
+        }
+        self.funds.send_modify(|funds| funds.set_aside += amount);
+        Ok(Hold { budget: self, amount, max_tokens })
+    }
+}
+
+impl Hold<'_> {
+    pub fn spend(self, charge: Money) {
+        self.budget.funds.send_modify(|funds| funds.spent += charge);
+    }
+}
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        self.budget.funds.send_modify(|funds| funds.set_aside = funds.set_aside - self.amount);
+    }
+}

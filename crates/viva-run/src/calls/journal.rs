@@ -1,0 +1,204 @@
+//! Attempts reach the store through one clerk, who writes whatever has gathered in one transaction.
+
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+use viva_model::ModelError;
+
+use super::price::Bill;
+use crate::runner::Observer;
+use crate::store::{Claim, RecordRow, Store, StoreError};
+
+/// Records arrive in an order that scatters their index, so a long, fast run writes them in
+/// bulk. One that a crash loses is made again from its stored replies.
+const RECORD_DELAY: Duration = Duration::from_millis(250);
+
+pub(crate) type Digest = [u8; 32];
+
+/// Which item a call belongs to.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub stage: u32,
+    /// In the order of running.
+    pub turn: u32,
+    pub position: u32,
+}
+
+/// One request, and what came of it.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub place: Place,
+    pub request: Digest,
+    pub model: String,
+    pub role: String,
+    pub kind: EntryKind,
+    pub bill: Bill,
+    pub latency: Option<Duration>,
+    /// JSON.
+    pub reply: Option<String>,
+    /// Under which other runs may find the reply.
+    pub cache_key: Option<Digest>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum EntryKind {
+    Answered,
+    Cached,
+    Failed,
+}
+
+impl EntryKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Answered => "answered",
+            Self::Cached => "cached",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+pub(super) enum Recalled {
+    Own(String),
+    Cached(String),
+    Nothing,
+}
+
+enum Errand {
+    Recall {
+        place: Place,
+        request: Digest,
+        cache_key: Option<Digest>,
+        to: oneshot::Sender<Recalled>,
+    },
+    Keep(Box<Entry>, oneshot::Sender<()>),
+    Records(Vec<RecordRow>),
+    Flush(oneshot::Sender<()>),
+}
+
+pub(crate) struct Journal(mpsc::UnboundedSender<Errand>);
+
+impl Journal {
+    pub(super) async fn recall(
+        &self,
+        place: Place,
+        request: Digest,
+        cache_key: Option<Digest>,
+    ) -> Result<Recalled, ModelError> {
+        self.ask(|to| Errand::Recall { place, request, cache_key, to }).await
+    }
+
+    /// Returns once the entry is stored.
+    pub(super) async fn keep(&self, entry: Entry) -> Result<(), ModelError> {
+        self.ask(|done| Errand::Keep(Box::new(entry), done)).await
+    }
+
+    /// They are stored together, and soon.
+    pub fn add_records(&self, records: Vec<RecordRow>) {
+        let _ = self.0.send(Errand::Records(records));
+    }
+
+    /// Returns once all records are stored.
+    pub async fn flush(&self) -> Result<(), ModelError> {
+        self.ask(Errand::Flush).await
+    }
+
+    async fn ask<T>(
+        &self,
+        errand: impl FnOnce(oneshot::Sender<T>) -> Errand,
+    ) -> Result<T, ModelError> {
+        let (sender, receiver) = oneshot::channel();
+        let _ = self.0.send(errand(sender));
+        receiver.await.map_err(|_| ModelError::Withdrawn)
+    }
+}
+
+pub(crate) struct Clerk<'a> {
+    store: &'a Store,
+    claim: &'a Claim,
+    observer: &'a dyn Observer,
+    errands: mpsc::UnboundedReceiver<Errand>,
+    records: Vec<RecordRow>,
+    records_stored: usize,
+    records_due: Instant,
+}
+
+impl<'a> Clerk<'a> {
+    pub fn new(store: &'a Store, claim: &'a Claim, observer: &'a dyn Observer) -> (Self, Journal) {
+        let (sender, errands) = mpsc::unbounded_channel();
+        let (records, records_stored, records_due) = (Vec::new(), 0, Instant::now());
+        (
+            Self { store, claim, observer, errands, records, records_stored, records_due },
+            Journal(sender),
+        )
+    }
+
+    /// Works until the store fails.
+    pub async fn serve(&mut self) -> StoreError {
+        loop {
+            let mut errands = Vec::new();
+            tokio::select! {
+                1.. = self.errands.recv_many(&mut errands, usize::MAX) => {}
+                () = tokio::time::sleep_until(self.records_due), if !self.records.is_empty() => {}
+                else => std::future::pending().await,
+            }
+            if let Err(error) = self.carry_out(errands, false) {
+                return error;
+            }
+        }
+    }
+
+    /// Stores all that is still waiting.
+    pub fn close(mut self) -> Result<(), StoreError> {
+        let errands = std::iter::from_fn(|| self.errands.try_recv().ok()).collect();
+        self.carry_out(errands, true)
+    }
+
+    fn carry_out(&mut self, errands: Vec<Errand>, mut flushes: bool) -> Result<(), StoreError> {
+        let (mut entries, mut waiting) = (Vec::new(), Vec::new());
+        for errand in errands {
+            match errand {
+                Errand::Recall { place, request, cache_key, to } => {
+                    let _ = to.send(self.recall(place, &request, cache_key)?);
+                }
+                Errand::Keep(entry, done) => {
+                    entries.push(*entry);
+                    waiting.push(done);
+                }
+                Errand::Records(records) => self.records.extend(records),
+                Errand::Flush(done) => {
+                    flushes = true;
+                    waiting.push(done);
+                }
+            }
+        }
+        let is_due = flushes
+            || Instant::now() >= self.records_due
+            || self.records.len() > (self.records_stored / 64).min(4096);
+        let records = if is_due { std::mem::take(&mut self.records) } else { Vec::new() };
+        if !entries.is_empty() || !records.is_empty() {
+            self.store.append(self.claim, &entries, &records)?;
+        }
+        if !records.is_empty() {
+            self.records_stored += records.len();
+            self.records_due = Instant::now() + RECORD_DELAY;
+            self.observer.items_stored(records.len() as u64);
+        }
+        waiting.into_iter().for_each(|done| done.send(()).unwrap_or_default());
+        Ok(())
+    }
+
+    fn recall(
+        &self,
+        place: Place,
+        request: &Digest,
+        cache_key: Option<Digest>,
+    ) -> Result<Recalled, StoreError> {
+        let run = self.claim.run();
+        if let Some(reply) = self.store.own_reply(run, place, request)? {
+            return Ok(Recalled::Own(reply));
+        }
+        let cached = cache_key.map(|key| self.store.cached_reply(run, &key)).transpose()?;
+        Ok(cached.flatten().map_or(Recalled::Nothing, Recalled::Cached))
+    }
+}

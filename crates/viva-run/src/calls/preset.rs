@@ -1,0 +1,73 @@
+use serde::{Deserialize, Serialize};
+use viva_model::{Fields, Framing, Message};
+
+use super::Call;
+
+/// What the user has chosen for a model. It outranks what an evaluation asks for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Preset {
+    /// Goes before any system prompt of the evaluation's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub top_p: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stop: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning_effort: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thinking_budget: Option<u32>,
+    #[serde(skip_serializing_if = "Fields::is_empty")]
+    pub extra: Fields,
+}
+
+impl Preset {
+    /// This, with its gaps filled from `other`.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            system: self.system.or(other.system),
+            max_tokens: self.max_tokens.or(other.max_tokens),
+            temperature: self.temperature.or(other.temperature),
+            top_p: self.top_p.or(other.top_p),
+            stop: if self.stop.is_empty() { other.stop } else { self.stop },
+            reasoning_effort: self.reasoning_effort.or(other.reasoning_effort),
+            thinking_budget: self.thinking_budget.or(other.thinking_budget),
+            extra: if self.extra.is_empty() { other.extra } else { self.extra },
+        }
+    }
+
+    pub(crate) fn applied_to(&self, mut call: Call) -> Call {
+        match &mut call {
+            Call::Generate(request) => {
+                match (&self.system, request.messages.first_mut()) {
+                    (Some(system), Some(Message::System(own))) => {
+                        *own = format!("{system}\n\n{own}")
+                    }
+                    (Some(system), _) => {
+                        request.messages.insert(0, Message::System(system.clone()))
+                    }
+                    (None, _) => {}
+                }
+                let sampling = &mut request.sampling;
+                sampling.max_tokens = self.max_tokens.unwrap_or(sampling.max_tokens);
+                sampling.temperature = self.temperature.unwrap_or(sampling.temperature);
+                sampling.top_p = self.top_p.or(sampling.top_p);
+                sampling.stop.extend_from_slice(&self.stop);
+                sampling.reasoning_effort.clone_from(&self.reasoning_effort);
+                sampling.thinking_budget = self.thinking_budget;
+                request.extra.clone_from(&self.extra);
+            }
+            Call::Score(request) if request.framing == Framing::Reply => {
+                request.system.clone_from(&self.system);
+                request.extra.clone_from(&self.extra);
+            }
+            Call::Score(_) => {}
+        }
+        call
+    }
+}

@@ -1,0 +1,114 @@
+//! What all the calls of one sitting of a run share. A reply is looked for in the store before it
+//! is asked for, and stored before it is used.
+
+use std::sync::OnceLock;
+
+use sha2::{Digest as _, Sha256};
+use tokio_util::sync::CancellationToken;
+use viva_model::{Listener, ModelError};
+
+use super::budget::Budget;
+use super::journal::{Entry, EntryKind, Journal, Place, Recalled};
+use super::price::Bill;
+use super::{Answer, Call, Money, Seat, damaged};
+use crate::runner::Stop;
+
+pub(crate) struct Shift {
+    pub journal: Journal,
+    pub(super) budget: Budget,
+    reads_cache: bool,
+    /// Once cancelled, no further request is sent.
+    pub stopping: CancellationToken,
+    /// Cancelled by the first reply that a model really gives.
+    pub proven: CancellationToken,
+    cause: OnceLock<Stop>,
+}
+
+/// The shift and the entry to which a call's requests are put down.
+pub(super) struct Account<'a> {
+    pub shift: &'a Shift,
+    entry: &'a Entry,
+}
+
+impl Shift {
+    pub fn new(journal: Journal, max_cost: Option<f64>, spent: Money, reads_cache: bool) -> Self {
+        Self {
+            journal,
+            budget: Budget::new(max_cost.map(Money::of_dollars), spent),
+            reads_cache,
+            stopping: CancellationToken::new(),
+            proven: CancellationToken::new(),
+            cause: OnceLock::new(),
+        }
+    }
+
+    /// The first cause is the one that is reported.
+    pub fn stop(&self, cause: Stop) {
+        let _ = self.cause.set(cause);
+        self.stopping.cancel();
+    }
+
+    pub fn into_cause(self) -> Option<Stop> {
+        self.cause.into_inner()
+    }
+
+    pub async fn call(
+        &self,
+        seat: &Seat,
+        (place, role): (Place, &str),
+        call: Call,
+        listener: Option<Listener<'_>>,
+    ) -> Result<Answer, ModelError> {
+        let terms = seat.terms();
+        let call = terms.preset.applied_to(call);
+        let written = serde_json::to_vec(&call).map_err(|_| damaged())?;
+        let digest = |model: &str| {
+            Sha256::new()
+                .chain_update(model)
+                .chain_update([0])
+                .chain_update(&written)
+                .finalize()
+                .into()
+        };
+        let cache_key = terms.identity.as_deref().map(digest);
+        let mut entry = Entry {
+            place,
+            request: digest(&format!("{} as {role}", terms.name)),
+            model: terms.name.clone(),
+            role: role.to_owned(),
+            kind: EntryKind::Failed,
+            bill: Bill::default(),
+            latency: None,
+            reply: None,
+            cache_key: None,
+        };
+        let parsed = |reply: &str| serde_json::from_str::<Answer>(reply).map_err(|_| damaged());
+        let wanted = cache_key.filter(|_| self.reads_cache);
+        let answer = match self.journal.recall(place, entry.request, wanted).await? {
+            Recalled::Own(reply) => return parsed(&reply).inspect(|_| seat.note_earlier_answer()),
+            Recalled::Cached(reply) => {
+                entry.kind = EntryKind::Cached;
+                entry.bill.cost = terms.price.map(|_| Money::ZERO);
+                parsed(&reply).inspect(|_| seat.note_earlier_answer())?
+            }
+            Recalled::Nothing => {
+                let account = Account { shift: self, entry: &entry };
+                let delivery = seat.deliver(&call, listener, Some(account)).await?;
+                self.proven.cancel();
+                entry.kind = EntryKind::Answered;
+                (entry.bill, entry.latency) = (delivery.bill, Some(delivery.latency));
+                entry.cache_key = cache_key.filter(|_| !delivery.answer.is_blank());
+                delivery.answer
+            }
+        };
+        entry.reply = Some(serde_json::to_string(&answer).map_err(|_| damaged())?);
+        self.journal.keep(entry).await?;
+        Ok(answer)
+    }
+}
+
+impl Account<'_> {
+    pub async fn note_failure(&self, bill: Bill) -> Result<(), ModelError> {
+        self.shift.journal.keep(Entry { bill, ..self.entry.clone() }).await
+    }
+}

@@ -1,0 +1,152 @@
+//! What every command that starts a run shares: its flags, the dry run, and the start itself.
+
+use serde_json::json;
+use viva_run::{
+    Counts, Estimate, Evaluation, NewRun, Provenance, REPORT_VERSION, Store, Terms, dollars,
+    forecast,
+};
+
+use crate::commands::count;
+use crate::config::Config;
+use crate::execution::{ExecutionArgs, Executor, Job, require_prices};
+use crate::failure::Outcome;
+use crate::models::{Choice, EngineArgs, Flags, Models, SamplingArgs};
+use crate::{Global, terminal};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The run")]
+pub struct RunArgs {
+    /// Ask a seeded sample of N questions; a larger N contains the smaller
+    #[arg(long, value_name = "N", value_parser = count(1..))]
+    pub limit: Option<usize>,
+    /// Decides the sample, the drawn options, their order, and sampled replies
+    #[arg(long, default_value = "0", value_name = "N")]
+    pub seed: u64,
+    /// Sample each reply N times; a question still counts once
+    #[arg(long, default_value = "1", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub repeats: u32,
+    /// A name by which to find the run
+    #[arg(long, value_parser = run_name)]
+    name: Option<String>,
+    /// A tag for the run; can be repeated
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
+    /// Reuse no other run's replies
+    #[arg(long)]
+    no_cache: bool,
+    /// Show the run's calls, tokens, cost and first prompt; nothing is sent, loaded or stored
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    pub execution: ExecutionArgs,
+    #[command(flatten)]
+    sampling: SamplingArgs,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+fn run_name(name: &str) -> Result<String, &'static str> {
+    match name {
+        "" | "latest" => Err("a run could not be found by that name; choose another"),
+        _ => Ok(name.to_owned()),
+    }
+}
+
+/// A run whose models are chosen.
+pub struct Launch<'a> {
+    args: &'a RunArgs,
+    global: &'a Global,
+    config: Config,
+    pub choices: Vec<Choice>,
+    /// The evaluation adds its settings, inputs and warnings.
+    pub run: NewRun,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(models: &[String], args: &'a RunArgs, global: &'a Global) -> Outcome<Self> {
+        let config = Config::load(global.config.as_deref())?;
+        let flags = Flags { preset: args.sampling.preset(), patience: args.execution.patience };
+        let choices = Choice::all(models, &config, &flags)?;
+        if args.execution.max_cost.is_some() {
+            require_prices(choices.iter().map(|choice| &choice.terms))?;
+        }
+        let viva = env!("CARGO_PKG_VERSION").to_owned();
+        let run = NewRun {
+            name: args.name.clone(),
+            tags: args.tags.clone(),
+            provenance: Provenance { viva, ..Provenance::default() },
+            max_cost: args.execution.max_cost,
+            ignores_cache: args.no_cache,
+            ..NewRun::default()
+        };
+        Ok(Self { args, global, config, choices, run })
+    }
+
+    pub fn start<E: Evaluation>(self, evaluation: &E, executor: &Executor) -> Outcome {
+        if self.args.dry_run {
+            return self.describe(evaluation, executor);
+        }
+        let Self { args, global, config, choices, mut run } = self;
+        // A store that cannot be used should be known before a long download.
+        Store::open(&global.store)?;
+        let models = Models::open(choices, &config, args.engine.settings())?;
+        run.provenance.models = models.pins()?;
+        let store = Store::create(&global.store)?;
+        let claim = store.start(&run, evaluation)?;
+        let job = Job {
+            store: &store,
+            claim,
+            evaluation,
+            models: &models,
+            shown: &run.warnings,
+            is_new: true,
+        };
+        executor.finish(job, &args.execution, global.json)
+    }
+
+    fn describe<E: Evaluation>(&self, evaluation: &E, executor: &Executor) -> Outcome {
+        let terms = Vec::from_iter(self.choices.iter().map(|choice| &choice.terms));
+        let forecast = executor.block_on(forecast(evaluation, &terms))?;
+        let (items, rejected) = (evaluation.measurements(), self.run.rejected);
+        if self.global.json {
+            return terminal::print_json(&json!({
+                "version": REPORT_VERSION, "run": null, "kind": E::KIND, "status": "complete",
+                "dry_run": true, "counts": Counts { items, rejected, ..Counts::default() },
+                "metrics": [], "usage": forecast.usage, "warnings": self.run.warnings,
+                "first_prompt": forecast.first_prompt,
+            }));
+        }
+        terminal::print(|out| {
+            writeln!(out, "Dry run: {items} items, before any replies from the cache.")?;
+            for estimate in &forecast.usage {
+                let Estimate { model, calls, input_tokens, output_tokens, .. } = estimate;
+                writeln!(
+                    out,
+                    "  {}: {calls} calls, roughly {input_tokens} tokens in and {output_tokens} out; {}",
+                    terminal::inert(model),
+                    cost(estimate, &terms)
+                )?;
+            }
+            writeln!(out, "\nThe first prompt, before any chat template:\n")?;
+            let prompt = forecast.first_prompt.unwrap_or_default();
+            prompt.lines().try_for_each(|line| writeln!(out, "  {}", terminal::inert(line)))
+        })
+    }
+}
+
+fn cost(estimate: &Estimate, terms: &[&Terms]) -> String {
+    match estimate.cost_usd.zip(estimate.max_cost_usd) {
+        Some((usual, most)) if most > usual => {
+            format!(
+                "about {}, or {} if every reply reaches --max-tokens",
+                dollars(usual),
+                dollars(most)
+            )
+        }
+        Some((usual, _)) => format!("about {}", dollars(usual)),
+        None if terms.iter().any(|terms| terms.name == estimate.model && terms.is_remote) => {
+            "cost unknown, since viva.toml gives no price".to_owned()
+        }
+        None => "on this machine".to_owned(),
+    }
+}

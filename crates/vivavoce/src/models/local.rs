@@ -1,0 +1,83 @@
+//! Models that run on the embedded engine.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use viva_engine::{Checkpoint, Engine, EngineError, Hub, Kernels, Settings, TemplateUse};
+
+use crate::progress::Progress;
+use crate::terminal;
+
+#[derive(Clone)]
+pub enum Location {
+    Hub { repository: String, revision: String },
+    Folder(PathBuf),
+}
+
+/// Found and checked. Its weights are read when a stage needs them.
+pub struct Local {
+    /// A hub revision is pinned to its commit.
+    pub location: Location,
+    pub checkpoint: Arc<Checkpoint>,
+    pub settings: Settings,
+    /// All that decides its replies.
+    pub identity: String,
+}
+
+impl Local {
+    /// Downloads the model if need be.
+    pub fn open(
+        name: &str,
+        mut location: Location,
+        mut settings: Settings,
+    ) -> Result<Self, EngineError> {
+        settings.kernels = kernels()?;
+        Engine::check(settings)?;
+        let (folder, version) = match &mut location {
+            Location::Folder(folder) => (folder.clone(), listing(folder)),
+            Location::Hub { repository, revision } => {
+                let snapshot =
+                    Hub::from_environment().fetch(repository, revision, &Progress::default())?;
+                if let Some(cause) = snapshot.unchecked {
+                    terminal::note(format!(
+                        "using the cached copy of {repository}, because {cause}"
+                    ));
+                }
+                *revision = snapshot.commit;
+                (snapshot.folder, revision.clone())
+            }
+        };
+        let checkpoint = Checkpoint::open(&folder)?;
+        if settings.chat_template == TemplateUse::Auto && checkpoint.has_vestigial_template() {
+            terminal::note(format!(
+                "{name} looks like a base model, and gets plain text. --chat-template always \
+                 overrides that"
+            ));
+        }
+        let viva = env!("CARGO_PKG_VERSION");
+        let identity = format!("{viva} {version} {} {settings:?}", checkpoint.fingerprint());
+        Ok(Self { location, checkpoint, settings, identity })
+    }
+}
+
+pub fn kernels() -> Result<Kernels, EngineError> {
+    match std::env::var("VIVA_KERNELS").as_deref() {
+        Err(_) | Ok("" | "native") => Ok(Kernels::Native),
+        Ok("portable") => Ok(Kernels::Portable),
+        Ok("candle") => Ok(Kernels::Candle),
+        Ok(other) => Err(EngineError::Setting(format!(
+            "VIVA_KERNELS is \"{other}\". Set it to native, portable or candle"
+        ))),
+    }
+}
+
+/// The folder, and when its weights were written. A fingerprint reads only a sample of them.
+fn listing(folder: &Path) -> String {
+    let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let weights = files.filter(|file| file.extension().is_some_and(|kind| kind == "safetensors"));
+    let times = BTreeSet::from_iter(
+        weights.map(|file| file.metadata().and_then(|file| file.modified()).ok()),
+    );
+    format!("{:?} {times:?}", folder.canonicalize().ok())
+}

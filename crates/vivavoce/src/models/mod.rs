@@ -1,0 +1,185 @@
+//! From models' names to models that are ready for use.
+
+mod args;
+mod choice;
+mod local;
+mod pin;
+mod remote;
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use viva_engine::{Engine, Settings};
+use viva_model::{Model, ModelError};
+use viva_run::{Preset, Roster, Seat, Terms};
+
+pub use self::args::{EngineArgs, Flags, MODEL_HELP, Patience, SamplingArgs, number};
+pub use self::choice::{Choice, Target};
+pub use self::local::kernels;
+use self::local::{Local, Location};
+use self::pin::{Pin, Source};
+use self::remote::Reached;
+use crate::config::Config;
+use crate::failure::{Failure, Outcome};
+
+pub struct Models {
+    entries: Vec<Entry>,
+    /// By identity, so that several names for one model load it once.
+    engines: Mutex<HashMap<String, Weak<Engine>>>,
+}
+
+struct Entry {
+    pin: Pin,
+    terms: Terms,
+    back_end: BackEnd,
+}
+
+enum BackEnd {
+    Local(Local),
+    Remote(Arc<dyn Model>),
+}
+
+impl Models {
+    /// Reads keys and downloads weights. No request is sent, and no weights are loaded.
+    pub fn open(mut choices: Vec<Choice>, config: &Config, settings: Settings) -> Outcome<Self> {
+        // A missing key should be known before a long download.
+        let names = Vec::from_iter(choices.iter().map(|choice| choice.terms.name.clone()));
+        choices.sort_by_key(|choice| !choice.terms.is_remote);
+        let entries = choices.into_iter().map(|choice| Entry::open(choice, config, settings));
+        let mut entries = entries.collect::<Outcome<Vec<_>>>()?;
+        entries.sort_by_key(|entry| names.iter().position(|name| *name == entry.pin.name));
+        Ok(Self { entries, engines: Mutex::default() })
+    }
+
+    /// The models of a stored run.
+    pub fn open_again(
+        pins: &[Value],
+        named_config: Option<&Path>,
+        patience: Patience,
+    ) -> Outcome<Self> {
+        let pins =
+            pins.iter().map(Pin::deserialize).collect::<Result<Vec<_>, _>>().map_err(|error| {
+                Failure::refused(format!(
+                    "the run's record of its models is damaged ({error}). Start a new run"
+                ))
+            })?;
+        let stored = pins.iter().find_map(|pin| pin.config.as_deref()).filter(|path| path.exists());
+        let config = Config::load(named_config.or(stored))?;
+        let open = |pin: &Pin| {
+            let refused = |cause: &str| Failure::refused(format!("{}: {cause}", pin.name));
+            if let Some(path) =
+                pin.config.as_ref().filter(|_| !config.aliases.contains_key(&pin.name))
+            {
+                let path = path.display();
+                return Err(refused(&format!(
+                    "the run took this alias from {path}. Put it back, or name its file with --config"
+                )));
+            }
+            let flags = Flags { patience: patience.or(pin.flags.patience), ..pin.flags.clone() };
+            let choice = Choice::of(&pin.name, &config, flags, pin.location())?;
+            let entry = Entry::open(choice, &config, pin.settings())?;
+            pin.check_against(&entry.pin).map_err(|cause| refused(&cause))?;
+            Ok(entry)
+        };
+        Ok(Self {
+            entries: pins.iter().map(open).collect::<Outcome<_>>()?,
+            engines: Mutex::default(),
+        })
+    }
+
+    pub fn pins(&self) -> Outcome<Vec<Value>> {
+        Ok(self
+            .entries
+            .iter()
+            .map(|entry| serde_json::to_value(&entry.pin))
+            .collect::<Result<_, _>>()?)
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = &Terms> {
+        self.entries.iter().map(|entry| &entry.terms)
+    }
+
+    async fn engine(
+        &self,
+        local: &Local,
+    ) -> Result<Arc<Engine>, Box<dyn std::error::Error + Send + Sync>> {
+        let mut engines = self.engines.lock().await;
+        if let Some(engine) = engines.get(&local.identity).and_then(Weak::upgrade) {
+            return Ok(engine);
+        }
+        let (checkpoint, settings) = (local.checkpoint.clone(), local.settings);
+        let loading = tokio::task::spawn_blocking(move || Engine::load(checkpoint, settings));
+        let engine = Arc::new(loading.await??);
+        engines.insert(local.identity.clone(), Arc::downgrade(&engine));
+        Ok(engine)
+    }
+}
+
+impl Entry {
+    fn open(choice: Choice, config: &Config, settings: Settings) -> Outcome<Self> {
+        let mut terms = choice.terms.clone();
+        let name = terms.name.clone();
+        let refused = |cause: &dyn Display| Failure::refused(format!("{name}: {cause}"));
+        let (source, fingerprint, back_end) = if let Target::Local(location) = &choice.target {
+            let local =
+                Local::open(&name, location.clone(), settings).map_err(|error| refused(&error))?;
+            terms.identity = Some(local.identity.clone());
+            let source = match local.location.clone() {
+                Location::Hub { repository, revision } => {
+                    Source::Hub { repository, revision, settings }
+                }
+                Location::Folder(path) => Source::Folder { path, settings },
+            };
+            (source, local.checkpoint.fingerprint().to_owned(), BackEnd::Local(local))
+        } else {
+            let Reached { model, address, is_vendors_own, fingerprint, identity } =
+                Reached::new(&choice, settings.chat_template).map_err(|error| refused(&error))?;
+            terms.identity = identity;
+            let (revision, chat_template) = (choice.alias.revision, settings.chat_template);
+            let source = match choice.target {
+                Target::Provider { provider, model } => Source::Server {
+                    provider,
+                    model,
+                    address,
+                    is_vendors_own,
+                    revision,
+                    chat_template,
+                },
+                _ => Source::Application { address, revision },
+            };
+            (source, fingerprint, BackEnd::Remote(model))
+        };
+        let preset = Some(&terms.preset).filter(|&preset| *preset != Preset::default());
+        let pin = Pin {
+            config: config.path.clone().filter(|_| config.aliases.contains_key(&name)),
+            name,
+            source,
+            fingerprint,
+            preset: viva_providers::masked(json!(preset)),
+            flags: choice.flags,
+        };
+        Ok(Self { pin, terms, back_end })
+    }
+}
+
+#[async_trait]
+impl Roster for Models {
+    async fn load(&self, name: &str) -> Result<Seat, ModelError> {
+        let unavailable = |cause: &dyn Display| ModelError::Unavailable(format!("{name}: {cause}"));
+        let entry = self.entries.iter().find(|entry| entry.pin.name == name);
+        let entry = entry.ok_or_else(|| unavailable(&"the run names no such model"))?;
+        let model = match &entry.back_end {
+            BackEnd::Remote(model) => model.clone(),
+            BackEnd::Local(local) => {
+                self.engine(local).await.map_err(|error| unavailable(&error))?
+            }
+        };
+        Ok(Seat::new(model, entry.terms.clone()))
+    }
+}
