@@ -1,5 +1,6 @@
 """What the benchmarks share: the binary, the machine, and a table of targets."""
 
+import json
 import os
 import platform
 import re
@@ -38,6 +39,23 @@ def viva(*arguments: str) -> Finished:
 def xiezhi_bank() -> str:
     folder = os.environ.get("VIVA_REFERENCE_DATA")
     return f"{folder}/xiezhi/train_en.json" if folder else "xiezhi-train-en"
+
+
+def write_large_bank(path: Path, questions: int) -> None:
+    """Xiezhi's questions over and over, each copy and each of its options made distinct."""
+    seeds = [
+        json.loads(line) for line in viva("bank", "convert", xiezhi_bank()).output.splitlines()
+    ]
+    with path.open("w") as file:
+        for number in range(questions):
+            seed = seeds[number % len(seeds)]
+            row = {
+                "question": f"{seed['question']} {number}",
+                "labels": seed["labels"],
+                "answer": f"{seed['answer']} {number}",
+                "options": "\n".join(f"{option} {number}" for option in seed["options"]),
+            }
+            print(json.dumps(row, ensure_ascii=False), file=file)
 
 
 def describe_machine() -> str:

@@ -1,6 +1,5 @@
 """Reads, plans and stores an exam of 250,000 questions, and stops it at its first item."""
 
-import json
 import os
 import signal
 import subprocess
@@ -9,33 +8,16 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import VIVA, describe_machine, judge, viva, xiezhi_bank
+from harness import VIVA, describe_machine, judge, write_large_bank
 
 QUESTIONS = 250_000
 TINY_MODEL = str(Path(__file__).parents[1] / "crates/viva-engine/tests/models/qwen2")
 
 
-def write_bank(path: Path) -> None:
-    """Xiezhi's questions over and over, each copy and each of its options made distinct."""
-    seeds = [
-        json.loads(line) for line in viva("bank", "convert", xiezhi_bank()).output.splitlines()
-    ]
-    with path.open("w") as file:
-        for number in range(QUESTIONS):
-            seed = seeds[number % len(seeds)]
-            row = {
-                "question": f"{seed['question']} {number}",
-                "labels": seed["labels"],
-                "answer": f"{seed['answer']} {number}",
-                "options": "\n".join(f"{option} {number}" for option in seed["options"]),
-            }
-            print(json.dumps(row, ensure_ascii=False), file=file)
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         bank = Path(folder) / "bank.json"
-        write_bank(bank)
+        write_large_bank(bank, QUESTIONS)
         print(f"{describe_machine()}; {QUESTIONS} questions, {bank.stat().st_size / 1e6:.0f} MB")
         command = [VIVA, "exam", "run", str(bank), "--model", TINY_MODEL, "--store", folder]
         start = time.perf_counter()

@@ -2,12 +2,13 @@
 
 #![expect(clippy::unwrap_used, reason = "helpers fail as tests do")]
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use viva_model::{Framing, Model, ModelError, ScoreRequest, Scores};
+use viva_model::{Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores, Tokens};
 use viva_run::*;
 
 /// The first stage says each number; the second says ten times each record of the first.
@@ -59,13 +60,9 @@ impl Evaluation for Echo {
     }
 
     async fn attempt(&self, number: u32, models: &Models<'_>) -> Result<Attempt<Said>, ModelError> {
-        let request = ScoreRequest {
-            prompt: number.to_string(),
-            continuations: Vec::new(),
-            framing: Framing::Raw,
-        };
+        let request = ScoreRequest { prompt: number.to_string(), ..ScoreRequest::default() };
         let unscored = models
-            .get("model", "subject")?
+            .get("model", "subject")
             .score(&request)
             .await
             .err()
@@ -88,13 +85,21 @@ struct Script(Arc<Mutex<Vec<String>>>);
 
 #[async_trait]
 impl Model for Script {
+    async fn generate(&self, _: &Request, _: Option<Listener<'_>>) -> Result<Reply, ModelError> {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        Ok(Reply {
+            tokens: Some(Tokens { input: 200, cached_input: 0, output: 100 }),
+            ..Reply::saying("1")
+        })
+    }
+
     async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
         let mut asked = self.0.lock().unwrap();
         let is_new = !asked.contains(&request.prompt);
         asked.push(request.prompt.clone());
         match request.prompt.as_str() {
             "20" if is_new => Err(ModelError::Unavailable("down".to_owned())),
-            "30" => Err(ModelError::Overflow { needed: 9, limit: 8 }),
+            "30" => Err(ModelError::overflow(9, 8)),
             _ => Ok(Scores { prompt: String::new(), continuations: Vec::new(), input_tokens: 7 }),
         }
     }
@@ -102,8 +107,8 @@ impl Model for Script {
 
 #[async_trait]
 impl Roster for Script {
-    async fn load(&self, _: &str) -> Result<Arc<dyn Model>, ModelError> {
-        Ok(Arc::new(self.clone()))
+    async fn load(&self, _: &str) -> Result<Seat, ModelError> {
+        Ok(Seat::new(Arc::new(self.clone()), Terms::default()))
     }
 }
 
@@ -125,11 +130,12 @@ async fn a_later_stage_is_planned_from_records_and_only_missing_items_are_attemp
         roster: &script,
         observer: &script,
         concurrency: NonZeroUsize::MIN,
+        grace: Duration::ZERO,
     };
 
-    let stop = runner.run(&Echo, std::future::pending::<()>()).await.unwrap_err();
+    let stop = runner.run(&Echo, std::future::pending::<()>).await.unwrap_err();
     assert!(matches!(stop, Stop::Model(ModelError::Unavailable(_))));
-    runner.run(&Echo, std::future::pending::<()>()).await.unwrap();
+    runner.run(&Echo, std::future::pending::<()>).await.unwrap();
     assert_eq!(*script.0.lock().unwrap(), ["1", "2", "3", "10", "20", "20", "30"]);
 
     let run = store.find("latest").unwrap();
@@ -139,6 +145,27 @@ async fn a_later_stage_is_planned_from_records_and_only_missing_items_are_attemp
         (Status::Complete, Counts { items: 3, scored: 2, unscored: 1, rejected: 0 })
     );
     assert_eq!(store.counts(&run).unwrap(), report.counts);
-    assert_eq!((report.usage[0].calls, report.usage[0].input_tokens), (5, 35));
+    assert_eq!((report.usage[0].calls, report.usage[0].input_tokens), (5, Some(35)));
     assert_eq!(report.warnings[1], "1 2 3 10 20 30");
+}
+
+/// The second in which each of ten requests, all made at once, is answered. The clock is simulated.
+async fn seconds_answered(limits: Limits) -> Vec<u64> {
+    let preset = Preset { max_tokens: Some(400), ..Preset::default() };
+    let seat = Seat::new(Arc::new(Script::default()), Terms { limits, preset, ..Terms::default() });
+    let (start, request) = (tokio::time::Instant::now(), Request::default());
+    let ask =
+        async |_| seat.generate(&request, None).await.map(|_| start.elapsed().as_secs()).unwrap();
+    futures::future::join_all((0..10).map(ask)).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn requests_keep_within_a_models_limits() {
+    let by_requests = Limits { requests_per_minute: NonZeroU32::new(20), ..Limits::default() };
+    assert_eq!(seconds_answered(by_requests).await, [0, 3, 6, 9, 12, 15, 18, 21, 24, 27]);
+    // A request counts as its limit of 400 until its reply shows that it took 300.
+    let by_tokens =
+        |limit| Limits { tokens_per_minute: NonZeroU32::new(limit), ..Limits::default() };
+    assert_eq!(seconds_answered(by_tokens(1300)).await, [0, 0, 0, 0, 60, 60, 60, 60, 120, 120]);
+    assert_eq!(seconds_answered(by_tokens(1)).await[..3], [0, 60, 120]);
 }

@@ -14,8 +14,9 @@ use crate::transport::Transport;
 const MAX_SLOTS: u64 = 64;
 /// The likeliest tokens come with each reply, and may save a request.
 const USUAL_ALTERNATIVES: usize = 40;
-/// The server reports nothing for a token that ends inside a character. Such a token is looked
-/// up among the alternatives to another, in ever longer lists; the last is any whole vocabulary.
+/// A token that is part of a character cannot be forced: the server then fails, or reports
+/// nothing. It is looked up among the alternatives to another token, in ever longer lists; the
+/// last is any whole vocabulary.
 const LONGER_LISTS: [usize; 3] = [500, 8000, 1 << 20];
 
 pub(super) struct LlamaCpp {
@@ -24,6 +25,12 @@ pub(super) struct LlamaCpp {
     slots: Vec<Mutex<usize>>,
     /// A token of whole characters.
     plain_token: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Token {
+    id: u64,
+    is_whole_characters: bool,
 }
 
 impl LlamaCpp {
@@ -35,7 +42,8 @@ impl LlamaCpp {
         };
         let slots = (0..slots.clamp(1, MAX_SLOTS) as usize).map(Mutex::new).collect();
         let mut server = Self { model, slots, plain_token: 0 };
-        server.plain_token = server.tokenise(via, "a", false).await?.pop().unwrap_or(0);
+        server.plain_token =
+            server.tokenise(via, "a", false).await?.pop().map_or(0, |token| token.id);
         Ok(server)
     }
 
@@ -44,16 +52,24 @@ impl LlamaCpp {
         via: &Transport,
         text: &str,
         opens: bool,
-    ) -> Result<Vec<u64>, ModelError> {
-        let body = json!({"model": self.model, "content": text, "add_special": opens});
-        let tokens = via.exchange("/tokenize", Some(&body)).await?["tokens"].clone();
-        serde_json::from_value(tokens).map_err(|_| {
-            ModelError::Misconfigured(
-                "/tokenize gives no tokens. Check that the server is llama.cpp's, or use \
+    ) -> Result<Vec<Token>, ModelError> {
+        let body = json!({"model": self.model, "content": text, "add_special": opens, "with_pieces": true});
+        let reply = via.exchange("/tokenize", Some(&body)).await?;
+        // A piece that is not text comes as a list of bytes.
+        let token = |entry: &Value| {
+            let id = entry.as_u64().or(entry["id"].as_u64())?;
+            Some(Token { id, is_whole_characters: !entry["piece"].is_array() })
+        };
+        reply["tokens"]
+            .as_array()
+            .and_then(|entries| entries.iter().map(token).collect())
+            .ok_or_else(|| {
+                ModelError::Misconfigured(
+                    "/tokenize gives no tokens. Check that the server is llama.cpp's, or use \
                  --method instruction"
-                    .to_owned(),
-            )
-        })
+                        .to_owned(),
+                )
+            })
     }
 
     async fn free_slot(&self) -> MutexGuard<'_, usize> {
@@ -114,24 +130,28 @@ impl Server for LlamaCpp {
         }
         let context = context_len(&texts)?;
         let tails = Vec::from_iter(texts[1..].iter().map(|text| &text[context..]));
-        let paths = |tail| (1..=<[u64]>::len(tail)).map(move |len| &tail[..len]);
+        let paths = |tail| (1..=<[Token]>::len(tail)).map(move |len| &tail[..len]);
 
         let slot = self.free_slot().await;
-        let mut known: HashMap<&[u64], HashMap<u64, Value>> = HashMap::new();
+        let mut known: HashMap<&[Token], HashMap<u64, Value>> = HashMap::new();
         let mut logprobs = HashMap::new();
         // In this order each request extends the one before, so the slot computes little.
         for path in BTreeSet::from_iter(tails.iter().copied().flat_map(paths)) {
             let Some((&token, before)) = path.split_last() else { continue };
-            let prompt = [&texts[0][..context], before].concat();
+            let prompt =
+                Vec::from_iter(texts[0][..context].iter().chain(before).map(|token| token.id));
             let next = known.entry(before).or_default();
+            let forcing = token.is_whole_characters.then_some((token.id, USUAL_ALTERNATIVES));
             let lookups = LONGER_LISTS.map(|alternatives| (self.plain_token, alternatives));
-            for attempt in [(token, USUAL_ALTERNATIVES)].into_iter().chain(lookups) {
-                if !next.contains_key(&token) {
+            for attempt in forcing.into_iter().chain(lookups) {
+                if !next.contains_key(&token.id) {
                     next.extend(self.next_tokens(via, *slot, &prompt, attempt).await?);
                 }
             }
-            logprobs.insert(path, logprob(next.get(&token).unwrap_or(&Value::Null))?);
-            next.retain(|token, _| tails.iter().any(|tail| tail.get(before.len()) == Some(token)));
+            logprobs.insert(path, logprob(next.get(&token.id).unwrap_or(&Value::Null))?);
+            let siblings =
+                Vec::from_iter(tails.iter().filter_map(|tail| Some(tail.get(before.len())?.id)));
+            next.retain(|id, _| siblings.contains(id));
         }
         let likelihood = |&tail| Likelihood {
             logprob: paths(tail).filter_map(|path| logprobs.get(path)).sum(),

@@ -68,7 +68,7 @@ impl Store {
             if transaction.prepare(scored)?.exists([claim.run()])? {
                 return Ok(false);
             }
-            for table in ["calls", "records", "plans"] {
+            for table in ["calls", "records", "plan_parts"] {
                 transaction
                     .execute(&format!("DELETE FROM {table} WHERE run = ?"), [claim.run()])?;
             }

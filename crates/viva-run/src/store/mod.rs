@@ -4,6 +4,7 @@ mod cache;
 mod calls;
 mod claim;
 mod error;
+mod plans;
 mod records;
 mod runs;
 

@@ -1,6 +1,4 @@
-//! Runs: creating them, finding them, and loading their evaluations.
-
-use std::io::{BufReader, BufWriter};
+//! Runs: creating them and finding them.
 
 use jiff::Timestamp;
 use rusqlite::{Row, params};
@@ -54,7 +52,7 @@ pub struct Run {
     pub name: Option<String>,
     pub tags: Vec<String>,
     pub kind: String,
-    version: u32,
+    pub(super) version: u32,
     pub created: Timestamp,
     pub items: u64,
     pub rejected: u64,
@@ -91,12 +89,6 @@ impl Store {
     /// Stores a run with its evaluation, and claims it.
     pub fn start<E: Evaluation>(&self, run: &NewRun, evaluation: &E) -> Result<Claim, StoreError> {
         self.attempt(|| {
-            let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
-            encoder.multithread(1)?;
-            let mut packer = BufWriter::with_capacity(1 << 17, encoder);
-            serde_json::to_writer(&mut packer, evaluation)?;
-            let plan = packer.into_inner().map_err(|error| error.into_error())?.finish()?;
-
             let transaction = self.write()?;
             let created = Timestamp::now();
             let mut draws = Draws::new(u64::from(std::process::id()), "run", &created.to_string());
@@ -126,7 +118,7 @@ impl Store {
                     !run.ignores_cache,
                 ],
             )?;
-            transaction.execute("INSERT INTO plans VALUES (?, ?)", params![id, plan])?;
+            self.add_plan(&id, evaluation)?;
             transaction.commit()?;
             Ok(claim)
         })
@@ -160,24 +152,6 @@ impl Store {
             });
         }
         runs.pop().ok_or_else(|| StoreError::NoSuchRun { folder: self.folder.clone(), reference })
-    }
-
-    pub fn evaluation<E: Evaluation>(&self, run: &Run) -> Result<E, StoreError> {
-        if run.version > E::VERSION {
-            return Err(StoreError::Newer {
-                what: format!("run {}", run.id),
-                found: run.version,
-                known: E::VERSION,
-            });
-        }
-        self.attempt(|| {
-            let plan: Vec<u8> = self.connection.query_row(
-                "SELECT evaluation FROM plans WHERE run = ?",
-                [&run.id],
-                |row| row.get(0),
-            )?;
-            Ok(serde_json::from_reader(BufReader::new(zstd::Decoder::new(&plan[..])?))?)
-        })
     }
 
     fn select(

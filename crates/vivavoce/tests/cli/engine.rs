@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const TINY_MODELS: [&str; 9] = [
+pub const PYTHIA: &str = "hf:EleutherAI/pythia-160m@50f5173d932e8e61f858120bcb800b97af589f46";
+pub const GPT2: &str = "hf:openai-community/gpt2@607a30d783dfa663caf39e06633721c8d4cfcd7e";
+pub const TINY_MODELS: [&str; 9] = [
     "llama3",
     "llama-biased",
     "mistral",
@@ -16,7 +18,7 @@ const TINY_MODELS: [&str; 9] = [
     "bloom-normalised",
 ];
 
-fn expected(name: &str) -> Value {
+pub fn expected(name: &str) -> Value {
     serde_json::from_slice(&std::fs::read(beside_tests(&format!("expected/{name}.json"))).unwrap())
         .unwrap()
 }
@@ -27,7 +29,7 @@ fn desk_with_cases() -> Desk {
     desk
 }
 
-fn greatest_gap(ours: &[f64], theirs: &[f64]) -> f64 {
+pub fn greatest_gap(ours: &[f64], theirs: &[f64]) -> f64 {
     assert_eq!(ours.len(), theirs.len());
     ours.iter().zip(theirs).map(|(ours, theirs)| (ours - theirs).abs()).fold(0.0, f64::max)
 }
@@ -76,15 +78,12 @@ fn smollm2_matches_transformers() {
 
 #[test]
 fn pythia_matches_transformers() {
-    assert_matches("pythia", "hf:EleutherAI/pythia-160m@50f5173d932e8e61f858120bcb800b97af589f46");
+    assert_matches("pythia", PYTHIA);
 }
 
 #[test]
 fn gpt2_matches_transformers() {
-    assert_matches(
-        "gpt2-real",
-        "hf:openai-community/gpt2@607a30d783dfa663caf39e06633721c8d4cfcd7e",
-    );
+    assert_matches("gpt2-real", GPT2);
 }
 
 #[test]

@@ -2,13 +2,22 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "helpers fail as tests do")]
 
+mod aliases;
 mod answers;
 mod banks;
 mod data;
 mod engine;
 mod exam;
+mod generation;
 mod hub;
+mod instruction;
+mod providers;
+mod real_servers;
 mod reference;
 mod runs;
 mod server;
+mod server_scores;
+mod spending;
 mod support;
+mod survival;
+mod vendors;

@@ -14,11 +14,11 @@ fn desk_with_bank() -> Desk {
     desk
 }
 
-fn spawn(desk: &Desk, arguments: &str) -> Child {
+pub fn spawn(desk: &Desk, arguments: &str) -> Child {
     desk.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
-fn signal(desk: &Desk, child: &Child, name: &str) {
+pub fn signal(desk: &Desk, child: &Child, name: &str) {
     assert!(desk.program("kill").args([name, &child.id().to_string()]).status().unwrap().success());
 }
 
@@ -33,7 +33,7 @@ fn stored(desk: &Desk) -> i64 {
 }
 
 /// Starts a command, and returns once it has stored a few more records.
-fn under_way(desk: &Desk, arguments: &str) -> Child {
+pub fn under_way(desk: &Desk, arguments: &str) -> Child {
     let before = stored(desk);
     let mut child = spawn(desk, arguments);
     while stored(desk) < before + 5 {
@@ -45,8 +45,7 @@ fn under_way(desk: &Desk, arguments: &str) -> Child {
 
 /// All that a run found, without its id.
 fn result(desk: &Desk, run: &str) -> (Value, String) {
-    let mut report = desk.report(&format!("show {run}"));
-    report["run"].take();
+    let report = without_timing(desk.report(&format!("show {run}")));
     (report, desk.viva(&format!("export {run}")).exits(0).stdout)
 }
 
@@ -96,9 +95,10 @@ fn a_run_resumes_in_one_process_only_and_with_the_same_weights_only() {
 #[test]
 fn runs_that_start_together_share_a_new_store() {
     let desk = desk_with_bank();
-    let children = Vec::from_iter(
-        (0..4).map(|_| spawn(&desk, "exam run bank.jsonl --model @gpt2 --options 8 --json")),
-    );
+    let children =
+        Vec::from_iter((0..4).map(|_| {
+            spawn(&desk, "exam run bank.jsonl --model @gpt2 --options 8 --no-cache --json")
+        }));
     let ids =
         Vec::from_iter(children.into_iter().map(|child| {
             Ran::from(child.wait_with_output().unwrap()).exits(0).json()["run"].clone()
@@ -126,7 +126,7 @@ fn a_disk_that_takes_no_more_stops_the_run_and_leaves_the_store_whole() {
     assert_eq!(check, "ok");
 
     let resumed = desk.report("resume latest")["run"].clone();
-    desk.viva("exam run bank.jsonl --model @gpt2").exits(0);
+    desk.viva("exam run bank.jsonl --model @gpt2 --no-cache").exits(0);
     assert_eq!(result(&desk, text(&resumed)), result(&desk, "latest"));
 }
 
@@ -159,11 +159,11 @@ fn a_newer_or_foreign_store_is_refused_untouched() {
     let change = |statement| {
         Connection::open(desk.path(".viva/viva.db")).unwrap().execute_batch(statement).unwrap()
     };
-    change("UPDATE runs SET version = 2");
-    desk.viva("show latest").exits(2).says(&["version 2", "upgrade"]);
-    change("PRAGMA user_version = 2");
+    change("UPDATE runs SET version = 99");
+    desk.viva("show latest").exits(2).says(&["version 99", "upgrade"]);
+    change("PRAGMA user_version = 99");
     let before = std::fs::read(desk.path(".viva/viva.db")).unwrap();
-    desk.viva(exam).exits(2).says(&["version 2", "upgrade"]);
+    desk.viva(exam).exits(2).says(&["version 99", "upgrade"]);
     assert!(std::fs::read(desk.path(".viva/viva.db")).unwrap() == before);
 
     desk.write("notes/viva.db", "not a database, and longer than its header would be".repeat(9));
@@ -209,6 +209,12 @@ fn a_stopped_run_in_format_1_still_resumes_to_the_same_papers() {
     let dump = std::fs::read_to_string(beside_tests("fixtures/store-1.sql")).unwrap();
     database.execute_batch(&dump.replace("FOLDER", desk.path("model").to_str().unwrap())).unwrap();
     let before = desk.viva("export latest").exits(0).lines();
+    let usage = &desk.report("show latest")["usage"][0];
+    assert!(
+        usage["calls"] == 4
+            && number(&usage["input_tokens"]) > 100.0
+            && usage["cost_usd"].is_null()
+    );
     database
         .execute_batch("DELETE FROM records WHERE position > 0; UPDATE runs SET complete = 0")
         .unwrap();

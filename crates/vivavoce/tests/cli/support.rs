@@ -78,6 +78,15 @@ impl Desk {
             .env_remove("VIVA_STORE")
             .env_remove("VIVA_KERNELS")
             .env("VIVA_DATA_DIR", self.path("data"));
+        // No test may reach a real provider, or use the developer's own settings.
+        let is_foreign = |name: &str| {
+            ["_API_KEY", "_BASE_URL", "_API_BASE", "_CONFIG"].iter().any(|end| name.ends_with(end))
+                || ["AZURE_", "OPENAI_", "OLLAMA_"].iter().any(|start| name.starts_with(start))
+        };
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_foreign(&name.to_string_lossy()))
+        {
+            command.env_remove(name);
+        }
         command.envs(self.variables.iter().cloned());
         command
     }
@@ -150,6 +159,16 @@ impl Ran {
     pub fn lines(&self) -> Vec<Value> {
         self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
+}
+
+/// A report without what differs between two runs that find the same.
+pub fn without_timing(mut report: Value) -> Value {
+    report["run"].take();
+    for usage in report["usage"].as_array_mut().unwrap() {
+        usage["latency_median_s"].take();
+        usage["latency_p95_s"].take();
+    }
+    report
 }
 
 #[track_caller]

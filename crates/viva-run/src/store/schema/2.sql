@@ -1,6 +1,16 @@
 ALTER TABLE runs ADD COLUMN max_cost REAL;
 ALTER TABLE runs ADD COLUMN reads_cache INTEGER NOT NULL DEFAULT 1;
 
+CREATE TABLE plan_parts (
+    run   TEXT NOT NULL REFERENCES runs (id),
+    part  INTEGER NOT NULL,
+    bytes BLOB NOT NULL,              -- in order, they are JSON compressed with Zstandard
+    PRIMARY KEY (run, part)
+) STRICT;
+
+INSERT INTO plan_parts SELECT run, 0, evaluation FROM plans;
+DROP TABLE plans;
+
 -- Every request of a run that was answered, taken from the cache, or failed.
 CREATE TABLE calls (
     run           TEXT NOT NULL REFERENCES runs (id),

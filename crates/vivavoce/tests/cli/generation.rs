@@ -1,0 +1,179 @@
+//! The engine's replies; `scripts/reference` makes the expected ones.
+
+use serde_json::{Value, json};
+
+use crate::engine::{GPT2, PYTHIA, TINY_MODELS, expected};
+use crate::support::*;
+
+fn assert_greedy_replies_match(desk: &Desk, name: &str, model: &str) {
+    for dialogue in list(&expected("replies")[name]) {
+        let turns = texts(dialogue);
+        let mut command = desk.command(&format!("ask --model {model} --max-tokens 24 --json"));
+        command.arg(turns[0]).args(turns.get(2).into_iter().flat_map(|turn| ["--then", turn]));
+        let last = Ran::from(command.output().unwrap()).exits(0).json();
+        let replies = [list(&last["earlier"]), std::slice::from_ref(&last)].concat();
+        assert_eq!(
+            column(&replies, "text"),
+            Vec::from_iter(turns.into_iter().skip(1).step_by(2)),
+            "{name}"
+        );
+        if let [first, second] = &replies[..] {
+            assert!(
+                number(&second["cached_input_tokens"]) >= number(&first["input_tokens"]) / 2.0,
+                "{name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn greedy_replies_equal_transformers_for_each_architecture_on_each_back_end() {
+    for kernels in ["native", "portable", "candle"] {
+        let mut desk = Desk::new();
+        desk.set("VIVA_KERNELS", kernels);
+        for name in TINY_MODELS {
+            assert_greedy_replies_match(&desk, name, &format!("@{name}"));
+        }
+    }
+}
+
+#[test]
+fn greedy_replies_equal_transformers_for_real_models() {
+    for (name, model) in [("smollm2", SMOLLM2), ("pythia", PYTHIA), ("gpt2-real", GPT2)] {
+        assert_greedy_replies_match(&Desk::new(), name, model);
+    }
+}
+
+#[test]
+fn a_seed_decides_a_sampled_reply_and_a_stop_or_the_context_ends_it() {
+    let desk = Desk::new();
+    let ask = |flags: &str| desk.report(&format!("ask Once --model @gpt2 --temperature 1 {flags}"));
+    let [first, again, other] =
+        ["1", "1", "2"].map(|seed| ask(&format!("--max-tokens 60 --seed {seed}")));
+    assert!(first["text"] == again["text"] && first["text"] != other["text"]);
+
+    let whole = text(&first["text"]);
+    let stop = whole.chars().skip(9).find(char::is_ascii_alphabetic).unwrap();
+    let stopped = ask(&format!("--seed 1 --stop {stop}"));
+    assert_eq!(
+        (text(&stopped["text"]), text(&stopped["finish"])),
+        (whole.split(stop).next().unwrap(), "stop")
+    );
+
+    desk.viva(&format!("ask {} --model @gpt2", "7".repeat(1030))).exits(2).says(&["holds 1024"]);
+    let cut = desk.report(&format!("ask {} --model @gpt2", "7".repeat(1020)));
+    assert_eq!((text(&cut["finish"]), number(&cut["output_tokens"])), ("length", 5.0));
+    desk.write("a.png", b"\x89PNG");
+    desk.viva("ask Look --image a.png --model @gpt2").exits(2).says(&["reads no images"]);
+}
+
+#[test]
+fn replies_written_together_equal_those_written_one_by_one() {
+    for kernels in ["native", "candle"] {
+        let mut desk = desk_with_sentence_piece();
+        desk.set("VIVA_KERNELS", kernels);
+        desk.write_bank(12);
+        let models = "-m pieces -m @bloom -m @gpt2";
+        let exam =
+            format!("bank.jsonl {models} --options 9 --method instruction --repeats 2 --no-cache");
+        let [alone, together] =
+            [1, 40].map(|concurrency| desk.sit(&format!("{exam} --concurrency {concurrency}")));
+        assert_eq!(alone, together);
+        assert!(alone.iter().all(|item| item["unreadable"] == false));
+        assert!(alone.chunks(2).any(|repeats| repeats[0]["reply"] != repeats[1]["reply"]));
+    }
+}
+
+/// The tiny Mistral, with the decoder that real SentencePiece models have.
+fn desk_with_sentence_piece() -> Desk {
+    let desk = Desk::new();
+    desk.copy_model("mistral", "pieces");
+    let space = json!({"type": "Replace", "pattern": {"String": "▁"}, "content": " "});
+    let decoders = json!([space, {"type": "ByteFallback"}, {"type": "Fuse"}]);
+    desk.edit_json("pieces/tokenizer.json", |tokenizer| {
+        tokenizer["decoder"] = json!({"type": "Sequence", "decoders": decoders});
+    });
+    desk
+}
+
+fn verdict_schema() -> Value {
+    let properties = json!({"winner": {"enum": ["A", "B"]}, "grade": {"type": "integer", "minimum": 1, "maximum": 10}});
+    json!({"type": "object", "properties": properties, "required": ["winner", "grade"], "additionalProperties": false})
+}
+
+#[track_caller]
+fn assert_is_verdict(verdict: &Value) {
+    assert!(
+        ["A", "B"].contains(&text(&verdict["winner"]))
+            && (1.0..=10.0).contains(&number(&verdict["grade"]))
+    );
+}
+
+#[test]
+fn even_random_weights_keep_to_a_schema_a_grammar_and_a_tools_parameters() {
+    let desk = desk_with_sentence_piece();
+    desk.write("schema.json", verdict_schema().to_string());
+    desk.write(
+        "tools.json",
+        json!([{"name": "judge", "parameters": verdict_schema()}]).to_string(),
+    );
+    desk.write("marks.lark", r#"start: "[[" /[A-C]/ "]]""#);
+    for (seed, model) in ["@qwen3", "pieces", "@neox"].into_iter().cycle().take(6).enumerate() {
+        let ask = |flags: &str| {
+            desk.report(&format!("ask Judge --model {model} --temperature 1 --seed {seed} {flags}"))
+        };
+        assert_is_verdict(
+            &serde_json::from_str(text(&ask("--schema schema.json")["text"])).unwrap(),
+        );
+        assert!(["[[A]]", "[[B]]", "[[C]]"].contains(&text(&ask("--grammar marks.lark")["text"])));
+        let reply = ask("--tools tools.json --must-call");
+        assert_eq!((text(&reply["text"]), text(&reply["tool_calls"][0]["name"])), ("", "judge"));
+        list(&reply["tool_calls"]).iter().for_each(|call| assert_is_verdict(&call["arguments"]));
+    }
+    for (file, contents) in [("--grammar", "start: ("), ("--schema", r#"{"type": "thing"}"#)] {
+        desk.write("bad", contents);
+        desk.viva(&format!("ask Go --model @gpt2 {file} bad"))
+            .exits(2)
+            .says(&["cannot be enforced"]);
+    }
+}
+
+#[test]
+fn a_reasoning_block_comes_before_the_constrained_answer() {
+    let desk = Desk::new();
+    desk.copy_model("qwen3", "model");
+    desk.write("model/chat_template.jinja", "{{ messages[-1].content }}<|end|>{{ '<think></think>' if enable_thinking is false else '<think>' }}");
+    desk.write("yes.lark", r#"start: "yes""#);
+    let ask = |flags: &str| {
+        desk.report(&format!(
+            "ask Go --model model --grammar yes.lark --temperature 1 --max-tokens 30 {flags}"
+        ))
+    };
+    let thinking = ask("");
+    assert!(
+        thinking["text"] == "" && thinking["reasoning"] != "" && thinking["finish"] == "length"
+    );
+    assert_eq!(ask("--reasoning-effort none")["text"], "yes");
+}
+
+#[test]
+fn a_small_real_model_calls_a_tool_and_answers_from_its_result() {
+    let desk = Desk::new();
+    let parameters = json!({"type": "object", "properties": {"city": {"type": "string", "maxLength": 20}}, "required": ["city"], "additionalProperties": false});
+    desk.write(
+        "tools.json",
+        json!([{"name": "weather", "description": "A city's weather", "parameters": parameters}])
+            .to_string(),
+    );
+    let question = json!({"role": "user", "content": "What is the weather in Paris?"});
+    desk.write("turns.json", question.to_string());
+    let ask =
+        format!("ask --model {SMOLLM2} --messages turns.json --tools tools.json --max-tokens 40");
+    let reply = desk.report(&format!("{ask} --must-call"));
+    assert_eq!(reply["tool_calls"][0]["arguments"], json!({"city": "Paris"}));
+
+    let result = json!({"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": "The weather in Paris is foggy."});
+    desk.write_lines("turns.json", [question, reply, result]);
+    let answer = desk.report(&ask);
+    assert!(text(&answer["text"]).contains("foggy"), "{answer}");
+}

@@ -1,0 +1,408 @@
+//! One conformance suite, over every provider's stand-in.
+
+use serde_json::{Value, json};
+
+use crate::server::{Reply, Server};
+use crate::support::*;
+use crate::vendors::*;
+
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
+const PNG_BASE64: &str = "iVBORw0KGgo=";
+
+/// `viva ask --json`, with its reply whole or streamed.
+fn ask(vendor: Vendor, desk: &Desk, streams: bool, arguments: &str) -> Ran {
+    desk.write(
+        "viva.toml",
+        format!("[models.m]\nmodel = \"{}:m\"\nstream = {streams}", vendor.prefix),
+    );
+    desk.viva(&format!("ask --model m --json {arguments}"))
+}
+
+fn each_way() -> impl Iterator<Item = (Vendor, bool)> {
+    VENDORS.into_iter().flat_map(|vendor| [(vendor, false), (vendor, true)])
+}
+
+/// Checks the last request's body at each JSON pointer.
+#[track_caller]
+fn assert_sent(server: &Server, expected: &Value) {
+    let body = server.requests().pop().unwrap().body;
+    for (pointer, value) in expected.as_object().unwrap() {
+        assert_eq!(body.pointer(pointer).unwrap_or(&Value::Null), value, "{pointer} of {body}");
+    }
+}
+
+#[test]
+fn a_dialogue_with_an_image_and_settings_reaches_each_in_its_own_words() {
+    for (vendor, streams) in each_way() {
+        let (desk, server) = vendor.desk_saying(saying("北京 🙂"));
+        desk.write("shot.jpg", PNG);
+        let flags =
+            "--system Brief --temperature 0.5 --top-p 0.9 --max-tokens 99 --seed 5 --stop END";
+        let reply =
+            ask(vendor, &desk, streams, &format!("One --image shot.jpg --then Two {flags}"));
+        let reply = reply.exits(0).json();
+        let cached = if vendor.dialect == Dialect::Ollama { 0 } else { 10 };
+        assert_eq!(
+            ["text", "finish", "input_tokens", "cached_input_tokens", "output_tokens"]
+                .map(|field| reply[field].clone()),
+            [json!("北京 🙂"), json!("stop"), json!(30), json!(cached), json!(7)],
+            "{vendor:?}"
+        );
+        let (said, image) = ("北京 🙂", format!("data:image/png;base64,{PNG_BASE64}"));
+        assert_sent(
+            &server,
+            &match vendor.dialect {
+                Dialect::OpenAi => json!({
+                    "/model": "m", "/temperature": 0.5, "/top_p": 0.9, "/max_tokens": 99, "/stop": ["END"],
+                    "/seed": (vendor.prefix != "openrouter").then_some(5),
+                    "/stream_options/include_usage": streams.then_some(true),
+                    "/messages": [
+                        {"role": "system", "content": "Brief"},
+                        {"role": "user", "content": [{"type": "image_url", "image_url": {"url": image}}, {"type": "text", "text": "One"}]},
+                        {"role": "assistant", "content": said},
+                        {"role": "user", "content": "Two"},
+                    ],
+                }),
+                Dialect::Anthropic => json!({
+                    "/system": "Brief", "/temperature": 0.5, "/max_tokens": 99, "/stop_sequences": ["END"], "/seed": null,
+                    "/messages/0/content/0/source": {"type": "base64", "media_type": "image/png", "data": PNG_BASE64},
+                    "/messages/1": {"role": "assistant", "content": [{"type": "text", "text": said}]},
+                    "/messages/2/content/0/text": "Two",
+                }),
+                Dialect::Gemini => json!({
+                    "/systemInstruction/parts/0/text": "Brief",
+                    "/generationConfig": {"maxOutputTokens": 99, "temperature": 0.5, "topP": 0.9, "seed": 5, "stopSequences": ["END"]},
+                    "/contents/0/parts/0/inlineData": {"mimeType": "image/png", "data": PNG_BASE64},
+                    "/contents/1": {"role": "model", "parts": [{"text": said}]},
+                    "/contents/2/parts/0/text": "Two",
+                }),
+                Dialect::Ollama => json!({
+                    "/truncate": false, "/shift": false, "/stream": streams,
+                    "/options/num_predict": 99, "/options/temperature": 0.5, "/options/seed": 5,
+                    "/messages/0/role": "system", "/messages/1/images": [PNG_BASE64], "/messages/2/content": said,
+                }),
+            },
+        );
+    }
+}
+
+#[test]
+fn a_tool_is_called_and_its_result_goes_back_with_the_signed_reasoning() {
+    let (arguments, parameters) = (json!({"city": "Zürich"}), json!({"type": "object"}));
+    for (vendor, streams) in each_way() {
+        let call = Some(("weather", arguments.clone()));
+        let (desk, server) = vendor.desk_saying(Turn { reasoning: "Hm.", call, ..Turn::default() });
+        let tool = json!({"name": "weather", "description": "Now", "parameters": parameters});
+        desk.write("tools.json", json!([tool]).to_string());
+        let reply =
+            ask(vendor, &desk, streams, "Rain? --tools tools.json --must-call").exits(0).json();
+        let call = &reply["tool_calls"][0];
+        assert_eq!(
+            (text(&reply["finish"]), text(&call["name"]), &call["arguments"]),
+            ("tool_calls", "weather", &arguments)
+        );
+        assert_sent(
+            &server,
+            &match vendor.dialect {
+                Dialect::OpenAi => {
+                    json!({"/tools": [{"type": "function", "function": tool}], "/tool_choice": "required"})
+                }
+                Dialect::Anthropic => {
+                    json!({"/tools/0/input_schema": parameters, "/tool_choice/type": "any"})
+                }
+                Dialect::Gemini => json!({
+                    "/tools/0/functionDeclarations/0/parametersJsonSchema": parameters,
+                    "/toolConfig/functionCallingConfig/mode": "ANY",
+                }),
+                Dialect::Ollama => json!({"/tools/0/function": tool}),
+            },
+        );
+
+        let result = json!({"role": "tool", "tool_call_id": call["id"], "content": "Dry"});
+        desk.write(
+            "turns.json",
+            json!([{"role": "user", "content": "Rain?"}, reply, result]).to_string(),
+        );
+        ask(vendor, &desk, streams, "--messages turns.json --tools tools.json").exits(0);
+        assert_sent(
+            &server,
+            &match vendor.dialect {
+                Dialect::OpenAi => json!({
+                    "/messages/1/tool_calls/0/id": "id7",
+                    "/messages/1/tool_calls/0/function/arguments": arguments.to_string(),
+                    "/messages/2": {"role": "tool", "content": "Dry", "tool_call_id": "id7"},
+                }),
+                Dialect::Anthropic => json!({
+                    "/messages/1/content/0": {"type": "thinking", "thinking": "Hm.", "signature": SIGNATURE},
+                    "/messages/1/content/1/input": arguments,
+                    "/messages/2": {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "id7", "content": "Dry"}]},
+                }),
+                Dialect::Gemini => json!({
+                    format!("/contents/1/parts/{}/thoughtSignature", if streams { 3 } else { 1 }): SIGNATURE,
+                    "/contents/2/parts/0/functionResponse": {"name": "weather", "response": {"output": "Dry"}},
+                }),
+                Dialect::Ollama => {
+                    json!({"/messages/1/tool_calls/0/function/arguments": arguments, "/messages/2/tool_name": "weather"})
+                }
+            },
+        );
+    }
+}
+
+#[test]
+fn a_schema_and_an_effort_reach_each_and_reasoning_stays_out_of_the_answer() {
+    let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"], "additionalProperties": false});
+    for (vendor, streams) in each_way() {
+        for turn in
+            [Turn { reasoning: "Not 4.", ..saying("{}") }, saying("<think>Not 4.</think>\n{}")]
+        {
+            let (desk, server) = vendor.desk_saying(turn);
+            desk.write("schema.json", schema.to_string());
+            let reply =
+                ask(vendor, &desk, streams, "Go --schema schema.json --reasoning-effort low")
+                    .exits(0)
+                    .json();
+            assert_eq!(
+                (text(&reply["reasoning"]), text(&reply["text"])),
+                ("Not 4.", "{}"),
+                "{vendor:?}"
+            );
+            let effort = if vendor.prefix == "openrouter" {
+                "/reasoning/effort"
+            } else {
+                "/reasoning_effort"
+            };
+            assert_sent(
+                &server,
+                &match vendor.dialect {
+                    Dialect::OpenAi => {
+                        json!({"/response_format/json_schema/schema": schema, "/response_format/json_schema/strict": true, effort: "low"})
+                    }
+                    Dialect::Anthropic => json!({
+                        "/output_config": {"format": {"type": "json_schema", "schema": schema}, "effort": "low"},
+                        "/thinking/type": "adaptive", "/temperature": null, "/max_tokens": 16384,
+                    }),
+                    Dialect::Gemini => {
+                        json!({"/generationConfig/responseJsonSchema": schema, "/generationConfig/thinkingConfig/thinkingLevel": "LOW"})
+                    }
+                    Dialect::Ollama => json!({"/format": schema, "/think": "low"}),
+                },
+            );
+        }
+    }
+}
+
+#[test]
+fn a_streamed_reply_is_printed_inert_and_ends_at_any_stop_sequence() {
+    for vendor in VENDORS {
+        let (desk, server) =
+            vendor.desk_saying(Turn { reasoning: "Hm.", ..saying("a\u{1b}[0m\n\tb E5 c") });
+        let stops = "--stop E1 --stop E2 --stop E3 --stop E4 --stop E5";
+        let ran = desk
+            .viva(&format!("ask --model {}:m Go {stops}", vendor.prefix))
+            .exits(0)
+            .says(&["Hm."]);
+        assert_eq!(ran.stdout, "a [0m\n\tb \n");
+        let request = server.requests().pop().unwrap();
+        assert!(request.body["stream"] == true || request.path.contains("alt=sse"));
+        assert!(!request.body.to_string().contains("E5"));
+    }
+}
+
+#[test]
+fn cuts_refusals_and_filters_are_outcomes() {
+    for (vendor, streams) in each_way() {
+        let blocked = match vendor.dialect {
+            Dialect::Anthropic => "refusal",
+            Dialect::Ollama => "unload",
+            _ => "filtered",
+        };
+        for (ending, finish) in [(Ending::Length, "length"), (Ending::Blocked, blocked)] {
+            let (desk, server) = vendor.desk_saying(Turn { ending, ..saying("So") });
+            assert_eq!(ask(vendor, &desk, streams, "Go").exits(0).json()["finish"], finish);
+            assert_eq!(server.requests().len(), 1);
+        }
+    }
+    for (vendor, status, body, finish) in [
+        (
+            OPENAI,
+            200,
+            json!({"choices": [{"message": {"content": null, "refusal": "No."}, "finish_reason": "stop"}]}),
+            "refusal",
+        ),
+        (OPENAI, 400, json!({"error": {"code": "invalid_prompt", "message": "No."}}), "filtered"),
+        (AZURE, 400, json!({"error": {"code": "content_filter", "message": "No."}}), "filtered"),
+        (
+            OPENROUTER,
+            403,
+            json!({"error": {"code": 403, "message": "No.", "metadata": {"flagged_input": "Go"}}}),
+            "filtered",
+        ),
+        (GEMINI, 200, json!({"promptFeedback": {"blockReason": "OTHER"}}), "filtered"),
+    ] {
+        let (desk, _server) = vendor.desk(move |_| Reply::json(status, body.clone()));
+        assert_eq!(ask(vendor, &desk, false, "Go").exits(0).json()["finish"], finish);
+    }
+}
+
+#[test]
+fn each_passing_fault_is_followed_by_another_try() {
+    std::thread::scope(|scope| {
+        for (vendor, streams) in each_way() {
+            scope.spawn(move || {
+                let mut count = 0;
+                let (desk, server) = vendor.desk(move |request| {
+                    let mut half = vendor.events(&saying("Wrong"));
+                    half.truncate(4);
+                    count += 1;
+                    match count {
+                        1 => vendor.stream(half),
+                        2 => Reply { cut_at: Some(40), ..vendor.reply(request, &saying("Wrong")) },
+                        3 if streams => {
+                            vendor.stream([half, vec![vendor.error_body(503, "busy")]].concat())
+                        }
+                        3 => Reply::json(200, vendor.error_body(503, "busy")),
+                        4 => vendor.reply(request, &saying("")),
+                        5 => vendor.error(529, "busy").with("retry-after", "0"),
+                        6 => Reply { status: 502, ..Reply::typed("text/html", "<h1>".into()) }
+                            .with("retry-after-ms", "1"),
+                        _ => vendor.reply(request, &saying("Right")),
+                    }
+                });
+                assert_eq!(ask(vendor, &desk, streams, "Go").exits(0).json()["text"], "Right");
+                assert_eq!(server.requests().len(), 7, "{vendor:?}");
+            });
+        }
+    });
+}
+
+#[test]
+fn what_has_been_printed_is_not_asked_for_again() {
+    let (desk, server) =
+        OPENAI.desk(|_| OPENAI.stream(OPENAI.events(&saying("Half"))[..3].to_vec()));
+    assert_eq!(
+        desk.viva("ask --model openai:m Go").exits(3).says(&["no whole reply"]).stdout,
+        "Ha\n"
+    );
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn a_wrong_key_or_name_ends_a_run_at_its_first_request() {
+    for vendor in VENDORS {
+        let (mut desk, server) = vendor.desk(move |_| vendor.error(404, "model m was not found"));
+        desk.write_bank(40);
+        let exam = format!("exam run bank.jsonl --model {}:m --method instruction", vendor.prefix);
+        desk.viva(&exam).exits(2).says(&["m was not found", "the model's name"]);
+        vendor.spoil_key(&mut desk, "sk-wrong-0123456789");
+        let ran = desk.viva(&exam).exits(2).says(&["401", "[redacted]", "_API_KEY"]);
+        assert!(!ran.stderr.contains("0123456789"));
+        assert_eq!(server.requests().len(), 2, "{vendor:?}");
+        assert_eq!(desk.report("runs")["runs"], json!([]));
+    }
+}
+
+#[test]
+fn a_spent_quota_stops_a_run_and_an_overflow_leaves_an_item_unscored() {
+    let failure = |status, error: Value| Reply::json(status, json!({"error": error}));
+    let daily =
+        json!([{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}, {"retryDelay": "1s"}]);
+    for (vendor, reply) in [
+        (OPENAI, failure(429, json!({"type": "insufficient_quota"}))),
+        (OPENAI, failure(429, json!({"code": "project_spend_limit_exceeded"}))),
+        (
+            ANTHROPIC,
+            failure(429, json!({"details": {"error_code": "enforced_spend_limit_reached"}})),
+        ),
+        (ANTHROPIC, failure(400, json!({"message": "Your credit balance is too low"}))),
+        (GEMINI, failure(429, json!({"details": daily}))),
+        (OPENROUTER, failure(402, json!({"message": "Pay"}))),
+    ] {
+        let (desk, server) = vendor.desk(move |_| reply.clone());
+        desk.write_bank(9);
+        desk.viva(&format!("exam run bank.jsonl --model {}:m", vendor.prefix))
+            .exits(3)
+            .says(&["quota is spent", "viva resume"]);
+        assert_eq!(server.requests().len(), 1);
+    }
+    for (vendor, error) in [
+        (OPENAI, json!({"code": "context_length_exceeded"})),
+        (ANTHROPIC, json!({"message": "prompt is too long: 9 tokens > 8 maximum"})),
+        (GEMINI, json!({"message": "The count exceeds the maximum number of tokens allowed"})),
+        (VLLM, json!({"message": "This model's maximum context length is 8 tokens"})),
+        (LLAMA_CPP, json!({"type": "exceed_context_size_error"})),
+        (OLLAMA, json!("the input length exceeds the context length")),
+    ] {
+        let (desk, server) = vendor.desk(move |_| failure(400, error.clone()));
+        desk.write_bank(5);
+        let items =
+            desk.sit(&format!("bank.jsonl --model {}:m --method instruction", vendor.prefix));
+        assert!(items.iter().all(|item| item["unscored"]["reason"] == "overflow"), "{vendor:?}");
+        assert_eq!((items.len(), server.requests().len()), (5, 5));
+    }
+}
+
+#[test]
+fn reasoning_models_get_their_own_parameters_by_name_or_after_one_refusal() {
+    let (desk, server) = OPENAI.desk(|request| {
+        let refused = ["max_tokens", "temperature"]
+            .into_iter()
+            .find(|field| request.body.get(field).is_some());
+        match refused {
+            Some("max_tokens") => OPENAI
+                .error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'."),
+            Some(field) => {
+                OPENAI.error(400, &format!("Unsupported value: '{field}' does not support 0"))
+            }
+            None => sitter(request),
+        }
+    });
+    desk.write_bank(10);
+    for (model, requests, limit) in
+        [("o3-mini", 10, 16384), ("gpt-5.2", 10, 16384), ("deployment", 12, 4096)]
+    {
+        let ran = desk
+            .viva(&format!("exam run bank.jsonl --model openai:{model} --concurrency 1"))
+            .exits(0);
+        assert_eq!(ran.stderr.contains("takes no temperature"), requests > 10);
+        let sent = server.requests();
+        assert_eq!(
+            (sent.len(), &sent[sent.len() - 1].body["max_completion_tokens"]),
+            (requests, &json!(limit))
+        );
+    }
+    let (desk, server) = ANTHROPIC.desk_saying(saying("1"));
+    for (model, temperature) in
+        [("claude-sonnet-4-5-20250929", json!(0.0)), ("claude-opus-4-7", Value::Null)]
+    {
+        desk.viva(&format!("ask Go --model anthropic:{model}")).exits(0);
+        assert_sent(&server, &json!({"/temperature": temperature}));
+    }
+}
+
+#[test]
+fn a_server_is_not_left_to_its_own_defaults_or_followed_elsewhere() {
+    for (vendor, expected) in [
+        (LLAMA_CPP, json!({"/temperature": 0.0, "/top_p": 1.0, "/top_k": 0, "/min_p": 0.0})),
+        (VLLM, json!({"/top_p": 1.0, "/top_k": -1})),
+        (OPENROUTER, json!({"/provider": {"allow_fallbacks": false, "require_parameters": true}})),
+    ] {
+        let (desk, server) = vendor.desk_saying(saying("1"));
+        ask(vendor, &desk, false, "Go").exits(0);
+        assert_sent(&server, &expected);
+    }
+
+    let (desk, server) = VLLM.desk(|request| match request.body.get("max_tokens") {
+        Some(limit) => VLLM
+            .error(400, &format!("max_tokens={limit} cannot be greater than max_model_len=2048")),
+        None => VLLM.reply(request, &saying("1")),
+    });
+    ask(VLLM, &desk, false, "Go").exits(0);
+    assert_eq!(server.requests().len(), 2);
+
+    let elsewhere = Server::start(|_| Reply::status(200));
+    let location = elsewhere.url.clone();
+    let (desk, _server) = ANTHROPIC.desk(move |_| Reply::status(307).with("location", &location));
+    ask(ANTHROPIC, &desk, false, "Go").exits(2).says(&["redirects"]);
+    assert!(elsewhere.requests().is_empty());
+}

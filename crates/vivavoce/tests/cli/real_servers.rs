@@ -1,0 +1,150 @@
+//! Ollama and `llama-server`, on SmolLM2's weights as Ollama converts them to 16 bits.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::server::free_port;
+use crate::support::*;
+
+/// Ends its process when the test does.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // Killed outright, Ollama would leave the process that holds its model behind.
+        let _ = Command::new("kill").arg(self.0.id().to_string()).status();
+        let _ = self.0.wait();
+    }
+}
+
+fn program(name: &str) -> String {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/model-server");
+    Ran::from(Command::new(script).arg(name).output().unwrap()).exits(0).stdout.trim().to_owned()
+}
+
+fn start(command: &mut Command, mut is_ready: impl FnMut() -> bool) -> Running {
+    let running = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    for _ in 0..240 {
+        if is_ready() {
+            return running;
+        }
+        std::thread::sleep(Duration::from_millis(500));
+    }
+    panic!("{command:?} never became ready");
+}
+
+fn llama_server(desk: &mut Desk, gguf: &Path, flags: &str) -> Running {
+    let port = free_port().to_string();
+    desk.set("LLAMACPP_BASE_URL", format!("http://127.0.0.1:{port}"));
+    let mut server = desk.program(&program("llama-server"));
+    server.args(["--port", &port, "--ctx-size", "2048", "--threads", "1", "--model"]).arg(gguf);
+    let answers =
+        || desk.viva("ask Hi -m llamacpp:smol --max-tokens 1 --retries 0").code == Some(0);
+    start(server.args(flags.split_whitespace()), answers)
+}
+
+/// The folder into which Viva has downloaded the weights.
+fn weights() -> PathBuf {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from);
+    let caches =
+        variable("XDG_CACHE_HOME").unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache"));
+    let home = variable("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
+    let (repository, commit) = SMOLLM2["hf:".len()..].split_once('@').unwrap();
+    let hub = variable("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub"));
+    hub.join(format!("models--{}/snapshots/{commit}", repository.replace('/', "--")))
+}
+
+fn converse(desk: &Desk, model: &str) {
+    let ask = |question: &str, flags: &str| {
+        Ran::from(
+            desk.command(&format!("ask --model {model} --max-tokens 40 {flags}"))
+                .arg(question)
+                .output()
+                .unwrap(),
+        )
+    };
+    assert_eq!(
+        ask("What is the capital of France?", "--stop .").exits(0).stdout,
+        "The capital of France is Paris\n"
+    );
+    let schema = json!({"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]});
+    desk.write("schema.json", schema.to_string());
+    let reply = ask("What is the capital of Italy?", "--schema schema.json --json").exits(0).json();
+    assert!(serde_json::from_str::<Value>(text(&reply["text"])).unwrap()["city"].is_string());
+    assert!(number(&reply["input_tokens"]) > 5.0 && number(&reply["output_tokens"]) > 3.0);
+    ask(&"word ".repeat(9000), "").exits(2).says(&["context", "Shorten the prompt"]);
+}
+
+#[test]
+fn ollama_and_llama_server_answer_and_the_servers_scores_match_the_engines() {
+    let mut desk = Desk::new();
+    let question = |text: &str, options: [&str; 3]| json!({"question": text, "options": options, "answer": options[0]});
+    desk.write_lines(
+        "bank.jsonl",
+        [
+            question("Which river flows through Vienna?", ["Danube", "Red", "Red River"]),
+            question("Write Beijing in Chinese.", ["北京", "北", "Rome"]),
+        ],
+    );
+    let exam = "bank.jsonl --options 3 --layout cloze --system Brief. --concurrency 1 --model";
+    let ours = desk.sit(&format!("{exam} {SMOLLM2}"));
+
+    let (ollama, port) = (program("ollama"), free_port());
+    desk.set("OLLAMA_HOST", format!("127.0.0.1:{port}"));
+    desk.set("OLLAMA_MODELS", desk.path("ollama").display());
+    desk.set("OLLAMA_CONTEXT_LENGTH", 2048);
+    desk.set("OLLAMA_NO_CLOUD", 1);
+    for file in std::fs::read_dir(weights()).unwrap().map(Result::unwrap) {
+        desk.write(
+            &format!("weights/{}", file.file_name().display()),
+            std::fs::read(file.path()).unwrap(),
+        );
+    }
+    desk.write("Modelfile", "FROM ./weights");
+    let creates =
+        || desk.program(&ollama).args(["create", "smol"]).output().unwrap().status.success();
+    let running = start(desk.program(&ollama).arg("serve").env("HOME", desk.path("")), creates);
+    converse(&desk, "ollama:smol");
+    assert_eq!(
+        desk.report("exam run bank.jsonl --options 3 --max-tokens 20 --model ollama:smol")["counts"]
+            ["scored"],
+        2
+    );
+    desk.viva("exam run bank.jsonl --model ollama:absent").exits(2).says(&["not found"]);
+    drop(running);
+
+    let blobs =
+        std::fs::read_dir(desk.path("ollama/blobs")).unwrap().map(|blob| blob.unwrap().path());
+    let gguf = blobs.max_by_key(|blob| blob.metadata().unwrap().len()).unwrap();
+    let gap = |desk: &Desk| {
+        let theirs = desk.sit(&format!("{exam} llamacpp:smol"));
+        assert_eq!(column(&theirs, "prompt"), column(&ours, "prompt"));
+        let scores = |items: &[Value]| {
+            Vec::from_iter(items.iter().flat_map(|item| numbers(&item["scores"])))
+        };
+        crate::engine::greatest_gap(&scores(&ours), &scores(&theirs))
+    };
+    let running = llama_server(&mut desk, &gguf, "");
+    converse(&desk, "llamacpp:smol");
+    let in_f16 = gap(&desk);
+    drop(running);
+
+    // With 16-bit rounding out of the way, any fault in tokens or templates would show.
+    let (quantise, wide) = (
+        program("llama-server").replace("bin/llama-server", "bin/llama-quantize"),
+        desk.path("f32.gguf"),
+    );
+    assert!(
+        desk.program(&quantise).arg(gguf).arg(&wide).arg("F32").output().unwrap().status.success()
+    );
+    let _running =
+        llama_server(&mut desk, &wide, "--flash-attn off --cache-type-k f32 --cache-type-v f32");
+    let in_f32 = gap(&desk);
+    assert!(
+        in_f16 < 0.3 && in_f32 < 0.005,
+        "the scores differ by {in_f16} in f16 and {in_f32} in f32"
+    );
+}

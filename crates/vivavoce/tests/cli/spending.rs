@@ -1,0 +1,186 @@
+//! Cost, its limit, and the cache that saves it.
+
+use serde_json::json;
+
+use crate::server::Reply;
+use crate::support::*;
+use crate::vendors::*;
+
+/// A reply costs 20 × 100 + 10 × 50 + 7 × 500 millionths of a dollar.
+const PRICED: &str =
+    "[models.\"openai:m\"]\nprice = { input = 100, cached_input = 50, output = 500 }\n";
+const REPLY_COST: f64 = 0.006;
+const EXAM: &str = "exam run bank.jsonl --options 4";
+
+#[test]
+fn a_report_gives_tokens_cost_and_latency_and_an_unknown_cost_is_not_zero() {
+    let (desk, _server) = OPENAI.desk(|request| match request.body["model"].as_str() {
+        Some("silent") => Reply::json(200, json!({"choices": [{"message": {"content": "1"}}]})),
+        _ => sitter(request).after_ms(if question(request) == 3 { 500 } else { 20 }),
+    });
+    desk.write_bank(10);
+    desk.write(
+        "viva.toml",
+        format!("{PRICED}[models.\"openai:silent\"]\nprice = {{ input = 1, output = 1 }}"),
+    );
+    let report = desk.report(&format!("{EXAM} -m openai:m -m openai:unpriced -m openai:silent"));
+    let usage = list(&report["usage"]);
+    let figures = |index: usize| {
+        json!(
+            ["model", "role", "calls", "input_tokens", "output_tokens", "cost_usd"]
+                .map(|field| &usage[index][field])
+        )
+    };
+    assert_eq!(figures(0), json!(["openai:m", "subject", 10, 300, 70, 10.0 * REPLY_COST]));
+    assert_eq!(figures(1), json!(["openai:unpriced", "subject", 10, 300, 70, null]));
+    assert_eq!(figures(2), json!(["openai:silent", "subject", 10, null, null, null]));
+    let [median, high] =
+        ["latency_median_s", "latency_p95_s"].map(|field| number(&usage[0][field]));
+    assert!(median >= 0.02 && high >= 0.5 && median < high);
+    let table = desk.viva("show latest").stdout;
+    assert!(
+        table.contains("$0.0600") && table.contains("unknown") && !table.contains("$0.00 "),
+        "{table}"
+    );
+}
+
+#[test]
+fn a_limit_on_cost_is_never_passed_and_leaves_all_models_the_same_items() {
+    let (desk, server) = OPENAI.desk(|request| {
+        sitter(request).after_ms(if request.body["messages"][1].is_object() { 15 } else { 0 })
+    });
+    desk.write_bank(60);
+    desk.write(
+        "viva.toml",
+        format!(
+            "{PRICED}[models.terse]\nmodel = \"openai:m\"\nsystem = \"Be brief.\"\nmax_tokens = 20"
+        ),
+    );
+    let exam = format!("{EXAM} -m openai:m -m terse -m @gpt2 --concurrency 16 --json");
+    let report = desk.viva(&format!("{exam} --max-cost 0.4")).exits(3).says(&["--max-cost"]).json();
+    let paid = server.requests().len();
+    assert!((0.3..=0.4).contains(&(paid as f64 * REPLY_COST)), "{paid}");
+    let reported: f64 =
+        list(&report["usage"])[..2].iter().map(|usage| number(&usage["cost_usd"])).sum();
+    assert!((reported - paid as f64 * REPLY_COST).abs() < 1e-9);
+    let items = desk.viva("export latest").lines();
+    assert!(
+        items.len() >= 60
+            && items.chunks(3).all(|set| column(set, "id") == [text(&set[0]["id"]); 3])
+    );
+
+    desk.viva("resume latest").exits(3);
+    assert_eq!(server.requests().len(), 0);
+    assert_eq!(desk.report("resume latest --max-cost 2")["counts"]["scored"], 180);
+    assert_eq!(paid + server.requests().len(), 120);
+
+    desk.viva(&format!("{EXAM} -m openai:other --max-cost 9"))
+        .exits(2)
+        .says(&["needs a price for openai:other"]);
+    assert_eq!(server.requests().len(), 0);
+}
+
+#[test]
+fn a_reply_that_the_budget_cut_short_is_not_the_models_result() {
+    let (desk, server) = OPENAI.desk(|request| match number(&request.body["max_tokens"]) {
+        ..4096.0 => OPENAI.reply(request, &Turn { ending: Ending::Length, ..saying("1, ") }),
+        _ => sitter(request),
+    });
+    desk.write_bank(3);
+    desk.write("viva.toml", PRICED);
+    let report = desk.viva(&format!("{EXAM} -m openai:m --max-cost 1 --json")).exits(3).json();
+    assert_eq!((&report["counts"]["scored"], server.requests().len()), (&json!(0), 1));
+    assert_eq!(
+        metric(&desk.report("resume latest --max-cost 9"), "cut_short", "all", "all")["value"],
+        0.0
+    );
+}
+
+#[test]
+fn a_dry_run_needs_no_key_and_sends_nothing() {
+    let (mut desk, server) = OPENAI.desk(sitter);
+    desk.write_bank(500);
+    desk.write("viva.toml", PRICED);
+    desk.set("OPENAI_API_KEY", "");
+    let dry = format!("{EXAM} -m openai:m -m anthropic:x --repeats 2 --dry-run");
+    let forecast = desk.report(&dry);
+    let usage = &forecast["usage"][0];
+    assert_eq!((&forecast["counts"]["items"], &usage["calls"]), (&json!(2000), &json!(1000)));
+    let cost =
+        (number(&usage["input_tokens"]) * 100.0 + number(&usage["output_tokens"]) * 500.0) / 1e6;
+    assert!(
+        (number(&usage["cost_usd"]) - cost).abs() < 0.01 && number(&usage["max_cost_usd"]) > 2000.0
+    );
+    assert!(
+        forecast["usage"][1]["cost_usd"].is_null()
+            && desk.viva(&dry).stdout.contains("cost unknown")
+    );
+    assert!(server.requests().is_empty() && !desk.path(".viva").exists());
+}
+
+#[test]
+fn a_reply_is_reused_only_for_the_same_request_to_a_model_that_is_known_to_be_the_same() {
+    let (desk, server) = OPENAI.desk(sitter);
+    let (_, twin) = OPENAI.desk(sitter);
+    desk.write_bank(10);
+    let calls = |settings: &str, flags: &str| {
+        desk.write("viva.toml", format!("[models.m]\n{settings}"));
+        desk.viva(&format!("{EXAM} -m m {flags}")).exits(0);
+        server.requests().len() + twin.requests().len()
+    };
+    let (unpinned, pinned) = ("model = \"openai:m\"", "model = \"openai:m\"\nrevision = \"1\"");
+    assert_eq!([calls(unpinned, ""), calls(unpinned, "")], [10, 10]);
+    assert_eq!([calls(pinned, "--limit 4"), calls(pinned, ""), calls(pinned, "")], [4, 6, 0]);
+    let usage = &desk.report("show latest")["usage"][0];
+    assert_eq!(
+        json!([usage["calls"], usage["cached_calls"], usage["latency_median_s"]]),
+        json!([0, 10, null])
+    );
+    for flags in ["--no-cache", "--temperature 0.5", "--seed 1", "--system Hi", "--max-tokens 50"] {
+        assert_eq!(calls(pinned, flags), 10, "{flags}");
+    }
+    let moved = format!("{pinned}\nurl = \"{}/v1\"", twin.url);
+    for settings in [
+        pinned.replace("\"1\"", "\"2\""),
+        pinned.replace(":m", ":n"),
+        format!("{pinned}\nextra.a = 1"),
+        moved,
+    ] {
+        assert_eq!(calls(&settings, ""), 10, "{settings}");
+    }
+    assert_eq!([calls(pinned, "--repeats 2"), calls(pinned, "--repeats 5")], [20, 30]);
+
+    let export = desk.viva("export latest").stdout;
+    assert_eq!(desk.report("cache list")["models"][0]["replies"], 140);
+    desk.viva("cache prune").exits(2);
+    desk.viva("cache prune --model n").exits(2).says(&["nothing of n"]);
+    assert_eq!(desk.report("cache prune --older-than 1d")["removed"], 0);
+    assert_eq!(desk.report("cache prune --model m --older-than 0s")["removed"], 140);
+    assert_eq!(desk.viva("export latest").stdout, export);
+    assert_eq!(calls(pinned, ""), 10);
+}
+
+#[test]
+fn an_empty_reply_is_never_served_from_the_cache() {
+    let (desk, server) = OPENAI.desk_saying(saying(""));
+    desk.write_bank(1);
+    desk.write("viva.toml", "[models.\"openai:m\"]\nrevision = \"1\"");
+    for _ in 0..2 {
+        let report = desk.report(&format!("{EXAM} -m openai:m"));
+        assert_eq!(metric(&report, "unreadable", "all", "all")["value"], 1.0);
+        assert_eq!(server.requests().len(), 8);
+    }
+}
+
+#[test]
+fn the_engines_scores_are_reused_until_its_weights_or_precision_change() {
+    let desk = Desk::new();
+    desk.write_bank(5);
+    desk.copy_model("gpt2", "model");
+    let calls = |flags: &str| {
+        number(&desk.report(&format!("{EXAM} -m model {flags}"))["usage"][0]["calls"])
+    };
+    assert_eq!([calls(""), calls(""), calls("--precision bf16")], [5.0, 0.0, 5.0]);
+    desk.copy_model("gpt2", "model");
+    assert_eq!(calls(""), 5.0);
+}
