@@ -62,7 +62,12 @@ def main() -> None:
     judge(
         [
             ("times as fast as Inspect", ours / theirs, "at least", 30),
-            (f"rate on {MANY} items, over that on {FEW}", MANY / large.seconds / ours, "at least", 0.9),
+            (
+                f"rate on {MANY} items, over that on {FEW}",
+                MANY / large.seconds / ours,
+                "at least",
+                0.9,
+            ),
             (f"peak MB on {MANY} items", large.peak_megabytes, "at most", 300),
             ("milliseconds for --help", 1000 * start_up, "at most", 20),
         ]

@@ -12,6 +12,8 @@ pub struct Transcript<'a> {
     /// What follows this is for the caller, not part of the answer.
     aside_mark: Option<&'a str>,
     phase: Phase,
+    /// No reasoning has been marked as such.
+    is_untagged: bool,
     /// Text that may yet turn out to begin a tag or a stop sequence.
     pending: String,
     text: String,
@@ -32,12 +34,21 @@ enum Phase {
 impl<'a> Transcript<'a> {
     pub fn new(stops: &'a [String], listener: Option<Listener<'a>>) -> Self {
         let (pending, text, reasoning) = Default::default();
-        Self { stops, listener, aside_mark: None, phase: Phase::Opening, pending, text, reasoning }
+        Self {
+            stops,
+            listener,
+            aside_mark: None,
+            phase: Phase::Opening,
+            is_untagged: true,
+            pending,
+            text,
+            reasoning,
+        }
     }
 
     /// For a prompt that ends inside a reasoning block.
     pub fn already_reasoning(self) -> Self {
-        Self { phase: Phase::Reasoning, ..self }
+        Self { phase: Phase::Reasoning, is_untagged: false, ..self }
     }
 
     /// The answer ends at `mark`, and the rest is kept for [`Self::take_aside`].
@@ -55,6 +66,7 @@ impl<'a> Transcript<'a> {
 
     /// Adds reasoning that the server has parted from the answer itself.
     pub fn add_reasoning(&mut self, piece: &str) {
+        self.is_untagged &= piece.is_empty();
         self.reasoning.push_str(piece);
         self.tell(Piece::Reasoning(piece));
     }
@@ -66,6 +78,16 @@ impl<'a> Transcript<'a> {
 
     /// Puts the text and the reasoning into `reply`.
     pub fn finish(mut self, mut reply: Reply) -> Reply {
+        // A server's template may have opened the block, so that only its end shows.
+        let written = [&*self.text, &self.pending].concat();
+        if self.is_untagged
+            && let Some((reasoning, _)) = written.split_once(CLOSE)
+            && !reasoning.contains(OPEN)
+        {
+            let mut again = Transcript::new(self.stops, None).already_reasoning();
+            again.add(&written);
+            return again.finish(reply);
+        }
         match self.phase {
             Phase::Reasoning => self.release_reasoning(self.pending.len()),
             Phase::Opening => {
@@ -79,13 +101,6 @@ impl<'a> Transcript<'a> {
         } else if reply.finish == Finish::Length {
             reply.finish = Finish::Stop;
         }
-        // A server's template may have opened the block, so that only its end shows.
-        if self.reasoning.is_empty()
-            && let Some((reasoning, text)) = self.text.split_once(CLOSE)
-            && !reasoning.contains(OPEN)
-        {
-            (self.reasoning, self.text) = (reasoning.to_owned(), text.trim_start().to_owned());
-        }
         Reply { text: self.text, reasoning: self.reasoning.trim().to_owned(), ..reply }
     }
 
@@ -96,7 +111,7 @@ impl<'a> Transcript<'a> {
         match self.phase {
             Phase::Opening if unindented.starts_with(OPEN) => {
                 self.pending = unindented[OPEN.len()..].to_owned();
-                self.phase = Phase::Reasoning;
+                (self.phase, self.is_untagged) = (Phase::Reasoning, false);
             }
             Phase::Opening if OPEN.starts_with(unindented) => {}
             Phase::Opening => self.phase = Phase::Answering,
@@ -125,16 +140,15 @@ impl<'a> Transcript<'a> {
                 });
                 if let Some((_, start, stop)) = found.min() {
                     self.release_text(start);
-                    self.pending.drain(..stop.len());
                     let is_aside = Some(stop) == self.aside_mark;
+                    self.pending.drain(..if is_aside { stop.len() } else { 0 });
                     self.phase = if is_aside { Phase::Aside } else { Phase::Stopped };
                 } else {
                     let end = stops().map(|stop| settled(&self.pending, stop)).min();
                     self.release_text(end.unwrap_or(self.pending.len()));
                 }
             }
-            Phase::Aside => {}
-            Phase::Stopped => self.pending.clear(),
+            Phase::Aside | Phase::Stopped => {}
         }
         self.phase != before
     }
@@ -167,7 +181,7 @@ pub fn past_reasoning(prompt: String) -> String {
 }
 
 /// How much of `text` cannot be part of a `mark` that more text would complete.
-fn settled(text: &str, mark: &str) -> usize {
+pub fn settled(text: &str, mark: &str) -> usize {
     let begins_mark = |&start: &usize| text.get(start..).is_some_and(|end| mark.starts_with(end));
     (text.len().saturating_sub(mark.len())..text.len()).find(begins_mark).unwrap_or(text.len())
 }
@@ -198,7 +212,7 @@ mod tests {
     fn reasoning_is_parted_from_the_answer() {
         for (written, reasoning, text) in [
             ("\n<think>\nEND 4?\n</think>\n\n3, 1END 2", "END 4?", "3, 1"),
-            ("4?</think>\n3", "4?", "3"),
+            ("END 4?</think>\n3END", "END 4?", "3"),
             ("<think>4, or 2", "4, or 2", ""),
             ("Write <think>x</think>.", "", "Write <think>x</think>."),
             (" <thi", "", " <thi"),
@@ -224,7 +238,7 @@ mod tests {
             let (pieced, heard) = transcribe(written.split_inclusive(|_| true), &stops);
             prop_assert_eq!(&whole, &pieced);
             prop_assert!(stops.iter().all(|stop| !heard.contains(stop)));
-            prop_assert!(heard == whole.text || heard.contains(CLOSE));
+            prop_assert!(heard == whole.text || written.contains(CLOSE));
         }
     }
 }

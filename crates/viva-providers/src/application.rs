@@ -1,6 +1,7 @@
 //! A user's own HTTP application as a model.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -11,8 +12,9 @@ use viva_model::{
 
 use crate::dialects::merge;
 use crate::endpoint::{Endpoint, SettingError};
-use crate::refusal::excerpt;
-use crate::transport::{Setback, Transport, document};
+use crate::refusal::{Refusal, excerpt};
+use crate::secrets::Veil;
+use crate::transport::{Setback, Transport, broken, document};
 
 const PLACEHOLDERS: [&str; 9] = [
     "prompt",
@@ -45,6 +47,7 @@ pub struct Application {
     context: Option<JsonPath>,
     session: Option<JsonPath>,
     placeholders: Vec<String>,
+    has_answered: AtomicBool,
 }
 
 impl Application {
@@ -73,6 +76,7 @@ impl Application {
             context: path("context", settings.context)?,
             session: path("session", settings.session)?,
             placeholders,
+            has_answered: AtomicBool::new(false),
         };
         if !application.sends("prompt") && !application.sends("messages") {
             return Err(SettingError(
@@ -86,6 +90,10 @@ impl Application {
     /// Whether the application remembers earlier turns, so that no reply stands on its own.
     pub fn has_sessions(&self) -> bool {
         self.sends("session")
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.transport.endpoint
     }
 
     fn sends(&self, placeholder: &str) -> bool {
@@ -147,17 +155,27 @@ impl Application {
     ) -> Result<Reply, Setback> {
         let mut session = self.session_of(request)?;
         let response = self.transport.send("", Some(&self.body(request, &session)?)).await?;
-        let mut transcript = Transcript::new(&request.sampling.stop, listener);
+        let veil = Veil::new(&self.transport.endpoint.secrets, listener);
+        let relay: Listener<'_> = &|piece| veil.pass(piece);
+        let mut transcript = Transcript::new(&request.sampling.stop, Some(relay));
         let (mut context, mut has_answer, mut last_event) = (Vec::new(), false, String::new());
         let read = |event: &str| {
             if event.trim() == "[DONE]" {
                 return Ok(());
             }
             let Some(answer) = &self.answer else {
+                let parsed = serde_json::from_str(event).ok();
+                if let Some(refusal) = parsed.as_ref().and_then(Refusal::inside) {
+                    return Err(refusal.into());
+                }
                 transcript.add(event);
                 return Ok(());
             };
-            let parsed = document(event)?;
+            last_event = excerpt(event);
+            let parsed = match document(event) {
+                Err(Setback::Failed(_)) => Value::Null,
+                parsed => parsed?,
+            };
             for piece in answer.query(&parsed) {
                 has_answer = true;
                 transcript.add(&as_text(piece));
@@ -170,18 +188,21 @@ impl Application {
             {
                 session = issued.clone();
             }
-            last_event = excerpt(event);
             Ok(())
         };
         response.for_each(read).await?;
         if let Some(path) = self.answer.as_ref().filter(|_| !has_answer) {
-            return Err(Setback::Failed(ModelError::Unanswerable(format!(
-                "the reply has nothing at {path}, the alias's path to the answer: {last_event}"
-            ))));
+            let cause =
+                format!("the reply has nothing at {path}, the alias's `answer`: {last_event}");
+            // A path that has worked before is not to blame.
+            let has_worked = self.has_answered.load(Relaxed);
+            return Err(
+                if has_worked { broken(&cause) } else { ModelError::Unanswerable(cause) }.into()
+            );
         }
         let state = if self.has_sessions() { json!({SESSION: session}) } else { Value::Null };
-        let reply = transcript.finish(Reply { context, state, ..Reply::default() });
-        Ok(Reply { text: self.transport.endpoint.secrets.struck_from(reply.text), ..reply })
+        self.has_answered.store(true, Relaxed);
+        Ok(veil.lift(transcript.finish(Reply { context, state, ..Reply::default() })))
     }
 }
 
@@ -192,7 +213,12 @@ impl Model for Application {
         request: &Request,
         listener: Option<Listener<'_>>,
     ) -> Result<Reply, ModelError> {
-        self.converse(request, listener).await.map_err(|setback| self.transport.error(setback))
+        match self.converse(request, listener).await {
+            Err(Setback::Refused(refusal)) if let Some(blocked) = refusal.as_outcome() => {
+                Ok(blocked)
+            }
+            outcome => outcome.map_err(|setback| self.transport.error(setback)),
+        }
     }
 
     async fn score(&self, _: &ScoreRequest) -> Result<Scores, ModelError> {

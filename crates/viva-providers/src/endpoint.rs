@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
@@ -31,7 +33,10 @@ pub struct Endpoint {
     pub(crate) timeout: Duration,
     /// What to do if the server refuses the credentials.
     pub(crate) key_remedy: String,
+    pub(crate) name_remedy: &'static str,
     is_vendors_own: bool,
+    /// The values of the variables in headers and bodies, but for credentials.
+    variables: Vec<String>,
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -73,7 +78,10 @@ impl Endpoint {
 
         let own_name = connection.key_variable.as_deref();
         let names = own_name.as_ref().map_or(conventions.key_variables, std::slice::from_ref);
+        // The key for a vendor is not for whichever server an alias names.
+        let is_strange = connection.url.is_some() && own_name.is_none() && !endpoint.is_vendors_own;
         match first_set(names) {
+            _ if is_strange => endpoint.key_remedy = "Give the alias a key_variable".to_owned(),
             Some((name, key)) => endpoint.add_key(Some(provider), name, &key)?,
             None if own_name.is_some() => return Err(unset(names[0])),
             None if endpoint.is_vendors_own && connection.headers.is_empty() => {
@@ -84,6 +92,9 @@ impl Endpoint {
         let mut usual_headers = Vec::new();
         match provider {
             Provider::Anthropic => usual_headers.push(("anthropic-version", "2023-06-01".into())),
+            Provider::Ollama => {
+                endpoint.name_remedy = "Check the model's name, or fetch it with `ollama pull`"
+            }
             Provider::OpenAi => usual_headers.extend(
                 [("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")]
                     .into_iter()
@@ -115,7 +126,7 @@ impl Endpoint {
     /// The address without credentials, fit to be shown and stored.
     pub fn address(&self) -> String {
         let address = self.url.origin().ascii_serialization() + self.url.path();
-        self.secrets.struck_from(address.trim_end_matches('/').to_owned())
+        self.secrets.struck_from_error(address.trim_end_matches('/').to_owned())
     }
 
     /// Tells addresses apart that differ only where [`Self::address`] hides them. Never store it.
@@ -147,7 +158,15 @@ impl Endpoint {
 
     /// Puts variables' values in place of `${NAME}`, and notes them as secrets.
     pub(crate) fn expanded(&mut self, template: &str) -> Result<String, SettingError> {
-        expand(template, |_, value| self.secrets.add(value))
+        expand(template, |name, value| {
+            self.secrets.add(value);
+            self.variables.extend((!names_a_secret(name)).then(|| value.to_owned()));
+        })
+    }
+
+    /// What may choose between models at one address. Never store it.
+    pub fn variables(&self) -> &[String] {
+        &self.variables
     }
 
     /// Notes the secrets among fields that every request will carry.
@@ -157,10 +176,10 @@ impl Endpoint {
 
     fn at(address: &str, connection: &Connection) -> Result<Self, SettingError> {
         let mut secrets = Secrets::default();
-        let address = expand(address, |name, value| {
-            if names_a_secret(name) {
-                secrets.add(value);
-            }
+        // A variable that holds a whole URL can hide a secret only after its host.
+        let address = expand(address, |_, value| match value.split_once("://") {
+            Some((_, rest)) => secrets.add(rest.split_once('/').unwrap_or_default().1),
+            None => secrets.add(value),
         })?;
         let address = if address.contains("://") { address } else { format!("http://{address}") };
         let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
@@ -170,6 +189,11 @@ impl Endpoint {
             )
         })?;
         secrets.add(url.password().unwrap_or(url.username()));
+        secrets.add(&STANDARD.encode(format!(
+            "{}:{}",
+            url.username(),
+            url.password().unwrap_or_default()
+        )));
         for (_, value) in url.query_pairs().filter(|(name, _)| names_a_secret(name)) {
             secrets.add(&value);
         }
@@ -179,11 +203,19 @@ impl Endpoint {
             secrets,
             timeout: connection.timeout,
             key_remedy: "Check the alias's headers".to_owned(),
+            name_remedy: "Check the model's name and the address",
             is_vendors_own: false,
+            variables: Vec::new(),
         };
         for (name, template) in &connection.headers {
-            let value = endpoint.expanded(template)?;
+            let unbraced = template.rsplit_once('$').map(|(_, rest)| rest);
+            if let Some(name) = unbraced.filter(|name| !name.is_empty() && variable(name).is_some())
+            {
+                return Err(SettingError(format!("a header has ${name}. Write it as ${{{name}}}")));
+            }
+            let (known, value) = (endpoint.variables.len(), endpoint.expanded(template)?);
             if names_a_secret(name) {
+                endpoint.variables.truncate(known);
                 endpoint.secrets.add(value.rsplit(' ').next().unwrap_or(&value));
             }
             endpoint.add_header(name, &value)?;

@@ -70,6 +70,7 @@ impl Provider {
                     || version("gpt-").is_some_and(|version| (5..35).contains(&version))
             }
             Self::Gemini => !name.starts_with("gemini-2.0") && version("gemini-") >= Some(2),
+            Self::Anthropic => claude_version(&name) >= Some(vec![5]),
             _ => false,
         }
     }
@@ -148,6 +149,12 @@ impl Provider {
         };
         Conventions { prefix, default_url, url_variables, key_variables, version_path }
     }
+}
+
+/// As in `claude-3-7-sonnet` or `claude-opus-4-7`. A date is no part of it.
+pub(crate) fn claude_version(model: &str) -> Option<Vec<u8>> {
+    let numbers = Vec::from_iter(model.split(['-', '.']).filter_map(|part| part.parse().ok()));
+    (!numbers.is_empty()).then_some(numbers)
 }
 
 /// Microsoft Entra's token, which travels as a bearer token and not as a key.

@@ -61,6 +61,10 @@ impl Quirks {
 impl Quirk {
     /// The quirk that made a server refuse `body`, if that is the cause.
     pub fn behind(refusal: &Refusal, body: &Value) -> Option<Self> {
+        // OpenRouter does not say which parameter no host takes.
+        if refusal.status == 404 && refusal.mentions(&["the requested parameters"]) {
+            return DISPENSABLE.into_iter().find(|name| body.get(name).is_some()).map(Self::Lacks);
+        }
         if !matches!(refusal.status, 400 | 422) || !refusal.mentions(UNWELCOME) {
             return None;
         }
@@ -76,10 +80,11 @@ impl Quirk {
 }
 
 /// Whether the server refused a limit on tokens that is more than it could write in any case.
+/// Without it, the reply is still shorter than that limit.
 pub(crate) fn is_limit_too_generous(refusal: &Refusal, body: &Value) -> bool {
     let limit = body["max_tokens"].to_string();
     let mut numbers = refusal.message.split(|c: char| !c.is_ascii_digit());
     refusal.status == 400
-        && refusal.mentions(&["max_tokens", "the completion", "output tokens", "in the output"])
+        && refusal.mentions(&["max_tokens", "completion", "output tokens", "in the output"])
         && numbers.any(|number| number == limit)
 }

@@ -6,56 +6,95 @@ use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
-use viva_model::{Fault, FaultKind, ModelError};
+use viva_model::{Fault, FaultKind, Finish, ModelError, Reply, Tokens};
 
 use crate::endpoint::Endpoint;
 
 const EXCERPT_CHARS: usize = 400;
 
-const SPENT: &[&str] = &[
-    "insufficient_quota",
-    "credit_balance_exhausted",
-    "usage_limit_exceeded",
-    "spend_limit_exceeded",
-    "spend_limit_reached",
-    "billing_error",
-    "billing_hard_limit",
-    "credit balance",
-    "api usage limits",
-    "specified usage limits",
-    "perday",
-    "per-day",
-    "limit: 0",
-];
-const FILTERED: &[&str] = &[
-    "content_filter",
-    "invalid_prompt",
-    "content_policy_violation",
-    "cyber_policy",
-    "content filtering policy",
-    "moderation",
-    "flagged",
-];
-const OVERFLOWED: &[&str] = &[
-    "context_length_exceeded",
-    "exceed_context_size",
-    "prompt is too long",
-    "exceed context limit",
-    "maximum number of tokens",
-    "context length",
-    "context window",
-    "context size",
-    "longer than the maximum allowed length",
-    "request_too_large",
-];
-const WRONG_KEY: &[&str] = &["api_key_invalid", "invalid_api_key", "authentication_error"];
-const WRONG_MODEL: &[&str] =
-    &["model_not_found", "not a valid model", "invalid model", "unknown model", "not_found_error"];
+/// How a kind of error shows. A message can quote the prompt, so its phrases must be ones that a
+/// prompt would hardly hold.
+struct Signs {
+    /// Parts of a code, wherever the vendor puts that.
+    codes: &'static [&'static str],
+    /// Phrases of the message, each with the status under which it counts.
+    phrases: &'static [(u16, &'static str)],
+}
+
+const SPENT: Signs = Signs {
+    codes: &[
+        "insufficient_quota",
+        "credit_balance_exhausted",
+        "usage_limit_exceeded",
+        "spend_limit_exceeded",
+        "spend_limit_reached",
+        "billing_error",
+        "billing_hard_limit",
+        "perday",
+    ],
+    phrases: &[
+        (400, "your credit balance"),
+        (400, "credit balance is too low"),
+        (400, "api usage limits"),
+        (400, "specified usage limits"),
+        (429, "per-day"),
+        (429, "limit: 0"),
+    ],
+};
+const FILTERED: Signs = Signs {
+    codes: &[
+        "content_filter",
+        "invalid_prompt",
+        "content_policy_violation",
+        "cyber_policy",
+        "bio_policy",
+        "flagged_input",
+    ],
+    phrases: &[
+        (400, "blocked by content filtering policy"),
+        (403, "input was flagged"),
+        (403, "requires moderation"),
+    ],
+};
+const OVERFLOWED: Signs = Signs {
+    codes: &["context_length_exceeded", "exceed_context_size", "request_too_large"],
+    phrases: &[
+        (400, "prompt is too long"),
+        (400, "input is too long"),
+        (400, "exceed context limit"),
+        (400, "maximum number of tokens"),
+        (400, "context length"),
+        (400, "context window"),
+        (400, "context size"),
+        (400, "longer than the maximum"),
+        (413, ""),
+        (422, "maximum context length"),
+        (500, "exceeds the context length"),
+    ],
+};
+const WRONG_KEY: Signs = Signs {
+    codes: &["api_key_invalid", "invalid_api_key", "authentication_error"],
+    phrases: &[(400, "api key not valid"), (401, ""), (403, ""), (407, "")],
+};
+const WRONG_MODEL: Signs = Signs {
+    codes: &["model_not_found", "not_found_error"],
+    phrases: &[
+        (400, "not a valid model"),
+        (400, "invalid model"),
+        (400, "unknown model"),
+        (404, ""),
+        (405, ""),
+    ],
+};
 
 pub(crate) struct Refusal {
+    /// For an error inside a successful reply, the status that it should have had.
     pub status: u16,
+    is_inside: bool,
     pub message: String,
-    /// The whole body, in lower case: vendors put their codes in many places.
+    /// In lower case, as is `words`.
+    codes: String,
+    /// The whole message.
     words: String,
     retry_after: Option<Duration>,
     should_retry: Option<bool>,
@@ -79,8 +118,10 @@ impl Refusal {
             });
         Self {
             status,
+            is_inside: false,
             message: excerpt(message.unwrap_or(body)),
-            words: body.to_lowercase(),
+            codes: codes_in(error, "").to_lowercase(),
+            words: message.unwrap_or(body).to_lowercase(),
             retry_after,
             should_retry: header("x-should-retry").and_then(|wish| wish.parse().ok()),
         }
@@ -95,7 +136,7 @@ impl Refusal {
         let error =
             [&document["error"], &document["choices"][0]["error"]].into_iter().find(is_error);
         let error = error.or((document["object"] == "error").then_some(document))?;
-        let code = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
+        let code = error["code"].to_string().trim_matches('"').parse::<u16>().ok();
         let status = code.filter(|code| (400..600).contains(code)).unwrap_or_else(|| {
             match error["type"].as_str().unwrap_or_default() {
                 "rate_limit_error" => 429,
@@ -103,32 +144,43 @@ impl Refusal {
                 _ => 500,
             }
         });
-        Some(Self::new(status, &HeaderMap::new(), &error.to_string()))
+        Some(Self { is_inside: true, ..Self::new(status, &HeaderMap::new(), &error.to_string()) })
     }
 
     pub fn mentions(&self, phrases: &[&str]) -> bool {
         phrases.iter().any(|phrase| self.words.contains(phrase))
     }
 
-    /// The provider blocked the prompt, which is an outcome and not a failure.
-    pub fn is_filter(&self) -> bool {
-        matches!(self.status, 400 | 403) && self.mentions(FILTERED)
+    fn shows(&self, signs: &Signs) -> bool {
+        signs.codes.iter().any(|code| self.codes.contains(code))
+            || (signs.phrases.iter())
+                .any(|&(status, phrase)| status == self.status && self.words.contains(phrase))
+    }
+
+    /// A prompt that the provider blocked is an outcome, and not a failure.
+    pub fn as_outcome(&self) -> Option<Reply> {
+        let tokens = Some(Tokens::default());
+        self.shows(&FILTERED).then(|| Reply {
+            finish: Finish::Filtered,
+            tokens,
+            ..Reply::default()
+        })
     }
 
     pub fn into_error(self, endpoint: &Endpoint) -> ModelError {
         let Self { status, retry_after, .. } = self;
         let message = self.message.trim_end_matches('.');
-        let said = format!("{} answered {status}: {message}", endpoint.address());
+        let how = if self.is_inside { "with an error".to_owned() } else { status.to_string() };
+        let said = format!("{} answered {how}: {message}", endpoint.address());
         let may_pass = matches!(status, 408 | 409 | 429 | 500 | 502..);
-        if (status == 402 && retry_after.is_none()) || (status < 500 && self.mentions(SPENT)) {
+        if (status == 402 && retry_after.is_none()) || self.shows(&SPENT) {
             ModelError::Unavailable(format!("the quota is spent; {said}. Add credit, or wait"))
-        } else if status == 413 || (matches!(status, 400 | 422 | 500) && self.mentions(OVERFLOWED))
-        {
+        } else if self.shows(&OVERFLOWED) {
             ModelError::Overflow(said)
-        } else if matches!(status, 401 | 403 | 407) || self.mentions(WRONG_KEY) {
+        } else if self.shows(&WRONG_MODEL) {
+            ModelError::Misconfigured(format!("{said}. {}", endpoint.name_remedy))
+        } else if self.shows(&WRONG_KEY) {
             ModelError::Misconfigured(format!("{said}. {}", endpoint.key_remedy))
-        } else if matches!(status, 404 | 405) || self.mentions(WRONG_MODEL) {
-            ModelError::Misconfigured(format!("{said}. Check the model's name and the address"))
         } else if status < 400 {
             ModelError::Misconfigured(format!("{said}. Give the address that it redirects to"))
         } else if self.should_retry.unwrap_or(may_pass || status == 402) {
@@ -138,6 +190,21 @@ impl Refusal {
         } else {
             ModelError::Unanswerable(said)
         }
+    }
+}
+
+/// The codes at any depth of an error, which stands under `name`.
+fn codes_in(error: &Value, name: &str) -> String {
+    match (error, name) {
+        (_, "flagged_input" | "reasons") => "flagged_input ".to_owned(),
+        (Value::String(code), "code" | "type" | "reason" | "error_code" | "quotaId") => {
+            format!("{code} ")
+        }
+        (Value::Array(items), _) => items.iter().map(|item| codes_in(item, name)).collect(),
+        (Value::Object(fields), _) => {
+            fields.iter().map(|(name, value)| codes_in(value, name)).collect()
+        }
+        _ => String::new(),
     }
 }
 

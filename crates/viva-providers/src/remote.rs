@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::Value;
 use viva_model::{
-    Finish, Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores, Tokens, Transcript,
+    Finish, Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores, Transcript,
 };
 
 use crate::dialects::{self, Dialect, merge};
@@ -11,6 +11,7 @@ use crate::endpoint::{Endpoint, SettingError};
 use crate::provider::Provider;
 use crate::quirks::{Quirk, Quirks, is_limit_too_generous};
 use crate::scoring::Scorer;
+use crate::secrets::Veil;
 use crate::transport::{Setback, Transport, broken, document};
 
 /// More refusals than this in a row are not quirks.
@@ -59,11 +60,16 @@ impl Remote {
         listener: Option<Listener<'_>>,
     ) -> Result<Reply, Setback> {
         let response = self.transport.send(route, Some(body)).await?;
-        let mut transcript = Transcript::new(&request.sampling.stop, listener);
+        let veil = Veil::new(&self.transport.endpoint.secrets, listener);
+        let relay: Listener<'_> = &|piece| veil.pass(piece);
+        let mut transcript = Transcript::new(&request.sampling.stop, Some(relay));
         let mut reader = self.dialect.reader();
-        let read = |event: &str| match event.trim() {
-            "[DONE]" => Ok(reader.closed()),
-            _ => Ok(reader.read(document(event)?, &mut transcript)),
+        let read = |event: &str| {
+            match event.trim() {
+                "[DONE]" => reader.closed(),
+                _ => reader.read(document(event)?, &mut transcript),
+            }
+            Ok(())
         };
         response.for_each(read).await?;
         let address = || self.transport.endpoint.address();
@@ -73,10 +79,7 @@ impl Remote {
         if reply.finish == Finish::Stop && !reply.tool_calls.is_empty() {
             reply.finish = Finish::ToolCalls;
         }
-        // A stream may have brought a key in pieces.
-        let secrets = &self.transport.endpoint.secrets;
-        let [text, reasoning] = [reply.text, reply.reasoning].map(|text| secrets.struck_from(text));
-        Ok(Reply { text, reasoning, ..reply })
+        Ok(veil.lift(reply))
     }
 }
 
@@ -96,13 +99,12 @@ impl Model for Remote {
             self.quirks.apply(&mut body);
             let refusal = match self.converse(&route, &body, request, listener).await {
                 Ok(reply) => return Ok(reply),
-                Err(Setback::Failed(error)) => return Err(error),
                 Err(Setback::Refused(refusal)) => refusal,
+                Err(failed) => return Err(self.transport.error(failed)),
             };
             adjustments += 1;
-            if refusal.is_filter() {
-                let tokens = Some(Tokens::default());
-                return Ok(Reply { finish: Finish::Filtered, tokens, ..Reply::default() });
+            if let Some(blocked) = refusal.as_outcome() {
+                return Ok(blocked);
             }
             match Quirk::behind(&refusal, &body).filter(|_| adjustments <= MAX_ADJUSTMENTS) {
                 Some(quirk) => {
@@ -120,7 +122,7 @@ impl Model for Remote {
                 {
                     body.as_object_mut().map(|fields| fields.remove("max_tokens"));
                 }
-                None => return Err(refusal.into_error(&self.transport.endpoint)),
+                None => return Err(self.transport.error(Setback::Refused(refusal))),
             }
         }
     }

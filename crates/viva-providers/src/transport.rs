@@ -92,7 +92,7 @@ impl Transport {
         if body.response.status().is_success() {
             return Ok(body);
         }
-        let text = body.text().await.unwrap_or_default();
+        let text = self.endpoint.secrets.struck_from_error(body.text().await.unwrap_or_default());
         Err(Refusal::new(body.response.status().as_u16(), body.response.headers(), &text).into())
     }
 
@@ -103,15 +103,16 @@ impl Transport {
     }
 
     pub fn error(&self, setback: Setback) -> ModelError {
-        match setback {
+        let error = match setback {
             Setback::Refused(refusal) => refusal.into_error(&self.endpoint),
             Setback::Failed(error) => error,
-        }
+        };
+        error.reworded(|cause| self.endpoint.secrets.struck_from_error(cause))
     }
 
     fn fault(&self, error: &reqwest::Error) -> ModelError {
         let address = self.endpoint.address();
-        let cause = self.endpoint.secrets.struck_from(root_cause(error));
+        let cause = self.endpoint.secrets.struck_from_error(root_cause(error));
         if error.is_connect() && cause.contains("certificate") {
             ModelError::Misconfigured(format!(
                 "{address} is not trusted: {cause}. Add its authority to the system's \
@@ -138,7 +139,11 @@ impl Body<'_> {
     pub async fn text(&mut self) -> Result<String, ModelError> {
         let mut bytes = Vec::new();
         while self.read(|chunk| bytes.extend(chunk)).await? {}
-        Ok(self.transport.endpoint.secrets.struck_from(String::from_utf8_lossy(&bytes).into()))
+        Ok(self
+            .transport
+            .endpoint
+            .secrets
+            .struck_from_reply(String::from_utf8_lossy(&bytes).into()))
     }
 
     /// Hands over each event's data, or the one document.
@@ -148,7 +153,7 @@ impl Body<'_> {
     ) -> Result<(), Setback> {
         let secrets = &self.transport.endpoint.secrets;
         let mut take_all = |events: Vec<String>| {
-            events.into_iter().try_for_each(|event| take(&secrets.struck_from(event)))
+            events.into_iter().try_for_each(|event| take(&secrets.struck_from_reply(event)))
         };
         let mut events = Events::default();
         if self.is_stream {

@@ -81,8 +81,9 @@ pub struct Unscored {
 }
 
 impl Unscored {
-    /// The reason of items that a resumed run attempts again.
+    /// A run is not complete while it has such items.
     pub(crate) const UNANSWERED: &str = "unanswered";
+    pub(crate) const UNANSWERABLE: &str = "unanswerable";
 }
 
 impl TryFrom<ModelError> for Unscored {
@@ -92,7 +93,7 @@ impl TryFrom<ModelError> for Unscored {
     fn try_from(error: ModelError) -> Result<Self, ModelError> {
         let reason = match error {
             ModelError::Overflow(_) => "overflow",
-            ModelError::Unanswerable(_) => "unanswerable",
+            ModelError::Unanswerable(_) => Self::UNANSWERABLE,
             ModelError::Transient(_) => Self::UNANSWERED,
             _ => return Err(error),
         };

@@ -4,7 +4,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use serde::Serialize;
-use viva_model::{Likelihood, Listener, Message, ModelError, Reply, Scores, Tokens};
+use viva_model::{Finish, Likelihood, Listener, Message, ModelError, Reply, Scores};
 
 use crate::calls::{Answer, Call, Terms};
 use crate::evaluation::Evaluation;
@@ -30,12 +30,29 @@ pub struct Estimate {
     /// If replies are of the usual length, and have no reasoning.
     pub output_tokens: u64,
     pub cost_usd: Option<f64>,
-    /// If every reply reaches its limit on tokens.
+    /// If every reply reaches its limit on tokens, and is asked for again as a result.
     pub max_cost_usd: Option<f64>,
 }
 
 pub async fn forecast<E: Evaluation>(evaluation: &E, models: &[&Terms]) -> Result<Forecast, Stop> {
-    let mut ruler = Ruler { models, measured: Mutex::default(), first_prompt: OnceLock::new() };
+    let mut forecast = rehearse(evaluation, models, false).await?;
+    for longest in rehearse(evaluation, models, true).await?.usage {
+        let is_same =
+            |usual: &&mut Estimate| usual.model == longest.model && usual.role == longest.role;
+        if let Some(usual) = forecast.usage.iter_mut().find(is_same) {
+            usual.max_cost_usd = longest.cost_usd;
+        }
+    }
+    Ok(forecast)
+}
+
+async fn rehearse<E: Evaluation>(
+    evaluation: &E,
+    models: &[&Terms],
+    is_cut_short: bool,
+) -> Result<Forecast, Stop> {
+    let mut ruler =
+        Ruler { models, is_cut_short, measured: Mutex::default(), first_prompt: OnceLock::new() };
     let mut usage: Vec<Estimate> = Vec::new();
     let mut number = 0;
     while let Some(stage) = evaluation.plan(number, Records::none())? {
@@ -76,15 +93,14 @@ impl Estimate {
         total.calls += scaled(self.calls);
         total.input_tokens += scaled(self.input_tokens);
         total.output_tokens += scaled(self.output_tokens);
-        let added =
-            |so_far: Option<f64>, more: Option<f64>| Some(so_far.unwrap_or(0.0) + more? * scale);
-        total.cost_usd = added(total.cost_usd, self.cost_usd);
-        total.max_cost_usd = added(total.max_cost_usd, self.max_cost_usd);
+        total.cost_usd = self.cost_usd.map(|cost| total.cost_usd.unwrap_or(0.0) + cost * scale);
     }
 }
 
 struct Ruler<'a> {
     models: &'a [&'a Terms],
+    /// Every reply uses up its tokens before it says anything.
+    is_cut_short: bool,
     measured: Mutex<Vec<Estimate>>,
     first_prompt: OnceLock<String>,
 }
@@ -101,21 +117,24 @@ impl Switchboard for Ruler<'_> {
         let terms = self.models.iter().find(|terms| terms.name == model);
         let terms = terms.ok_or_else(|| unplanned(model))?;
         let call = terms.preset.applied_to(call);
-        let usual = call.usual_tokens(terms.is_remote);
-        let longest = Tokens { output: call.most_tokens().output, ..usual };
-        let cost = |tokens| terms.price?.in_dollars(Some(tokens));
+        let mut usual = call.usual_tokens(terms.is_remote);
+        let mut reply = Reply::saying("1");
+        if self.is_cut_short {
+            usual.output = call.most_tokens().output;
+            reply = Reply { finish: Finish::Length, ..Reply::default() };
+        }
         let estimate = Estimate {
             model: model.to_owned(),
             role: role.to_owned(),
             calls: 1,
             input_tokens: usual.input,
             output_tokens: usual.output,
-            cost_usd: cost(usual),
-            max_cost_usd: cost(longest),
+            cost_usd: terms.price.and_then(|price| price.in_dollars(Some(usual))),
+            max_cost_usd: None,
         };
         estimate.add_to(&mut self.measured.lock().unwrap_or_else(PoisonError::into_inner), 1.0);
         let (messages, answer) = match call {
-            Call::Generate(request) => (request.messages, Answer::Reply(Reply::saying("1"))),
+            Call::Generate(request) => (request.messages, Answer::Reply(reply)),
             Call::Score(request) => {
                 let even = Likelihood { logprob: 0.0, tokens: 1 };
                 let continuations = vec![even; request.continuations.len()];

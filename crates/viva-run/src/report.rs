@@ -134,7 +134,7 @@ pub fn report<E: Evaluation>(
         return Err(error);
     }
 
-    let mut usage = store.usage(&run.id)?;
+    let mut usage = store.usage(&run.id, status == Status::Running)?;
     usage.sort_by_key(|usage| run.provenance.model_names().position(|name| name == usage.model));
 
     let mut warnings = run.warnings.clone();

@@ -12,13 +12,13 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
 use viva_model::{Listener, ModelError};
 
-use crate::calls::{Answer, Call, Clerk, Place, Seat, Shift};
+use crate::calls::{Answer, Call, Clerk, PROBATION, Place, Seat, Shift};
 use crate::evaluation::{Evaluation, Item, Record, Stage};
 use crate::models::{Models, Roster, Switchboard, unplanned};
 use crate::store::{Claim, RecordRow, Store, StoreError};
 
-/// A run's first item goes alone for this long, so that a wrong key is refused once.
-const PROBATION: Duration = Duration::from_secs(2);
+/// How long a run that stops of its own accord waits for replies that it has asked for.
+const PATIENCE: Duration = Duration::from_secs(3600);
 
 /// Told how a run is going.
 pub trait Observer {
@@ -35,7 +35,7 @@ pub enum Stop {
     #[error("interrupted")]
     Interrupted,
     #[error("{0} items got no reply, and another try may score them")]
-    Unanswered(usize),
+    Unanswered(u32),
     #[error(transparent)]
     Model(#[from] ModelError),
     #[error(transparent)]
@@ -49,7 +49,7 @@ pub struct Runner<'a> {
     pub observer: &'a dyn Observer,
     /// How many items are in progress at once.
     pub concurrency: NonZeroUsize,
-    /// How long a stopping run waits for replies that it has asked for.
+    /// How long an interrupted run waits for replies that it has asked for.
     pub grace: Duration,
 }
 
@@ -67,18 +67,23 @@ impl Runner<'_> {
         let shift =
             Shift::new(journal, run.max_cost, self.store.charged(&run.id)?, run.reads_cache);
         let patience = async {
-            tokio::select! {
-                _ = interruption() => shift.stop(Stop::Interrupted),
-                () = shift.stopping.cancelled() => {}
-            }
-            let grace = async {
+            let notice = async {
+                shift.stopping.cancelled().await;
                 tokio::time::sleep(Duration::from_millis(500)).await;
                 self.observer.awaiting_replies();
-                tokio::time::sleep(self.grace).await;
+                tokio::time::sleep(PATIENCE).await;
+            };
+            let grace = async {
+                interruption().await;
+                let was_stopping = shift.stopping.is_cancelled();
+                shift.stop(Stop::Interrupted);
+                if !was_stopping {
+                    let _ = tokio::time::timeout(self.grace, interruption()).await;
+                }
             };
             tokio::select! {
-                _ = interruption() => {}
                 () = grace => {}
+                () = notice => {}
             }
         };
         let outcome = tokio::select! {
@@ -137,11 +142,13 @@ impl Runner<'_> {
             seats,
             stage: number,
             measures: stage.measures,
+            is_settled: &is_settled,
             desks: Semaphore::new(self.concurrency.get()),
         };
         let mut sets = sets(stage.items, &is_settled);
         let mut active = FuturesUnordered::new();
-        let mut probation = pin!(tokio::time::timeout(PROBATION, shift.proven.cancelled()));
+        // The first set goes alone, so that little is spent on one model before another fails.
+        let mut probation = pin!(tokio::time::sleep(PROBATION));
         let mut room = 1;
         loop {
             while active.len() < room
@@ -152,8 +159,9 @@ impl Runner<'_> {
             }
             tokio::select! {
                 finished = active.next() => if finished.is_none() { break },
-                _ = &mut probation, if room < self.concurrency.get() => room = self.concurrency.get(),
+                () = &mut probation, if room < self.concurrency.get() => {}
             }
+            room = self.concurrency.get();
         }
         shift.journal.flush().await?;
         self.observer.stage_finished();
@@ -192,6 +200,7 @@ struct Sitting<'a, E> {
     seats: &'a Seats,
     stage: usize,
     measures: bool,
+    is_settled: &'a HashMap<u32, bool>,
     desks: Semaphore,
 }
 
@@ -199,18 +208,21 @@ impl<E: Evaluation> Sitting<'_, E> {
     /// A set's records are stored together or not at all, so that however a run stops, its
     /// models have had the same items.
     async fn attempt_set(&self, set: Vec<(u32, Item<E::Task>)>) {
-        let attempt = async |(turn, item)| {
-            self.attempt(turn, item).await.map_err(|cause| self.shift.stop(cause)).ok()
+        let first = set.first().filter(|(_, item)| !self.is_settled.contains_key(&item.position));
+        let number = first.map(|&(turn, _)| turn);
+        let attempt = async |(turn, item): (u32, Item<E::Task>)| {
+            let place =
+                Place { stage: self.stage as u32, turn, position: item.position, set: number };
+            self.attempt(place, item).await.map_err(|cause| self.shift.stop(cause)).ok()
         };
         if let Some(records) = join_all(set.into_iter().map(attempt)).await.into_iter().collect() {
             self.shift.journal.add_records(records);
         }
     }
 
-    async fn attempt(&self, turn: u32, item: Item<E::Task>) -> Result<RecordRow, Stop> {
+    async fn attempt(&self, place: Place, item: Item<E::Task>) -> Result<RecordRow, Stop> {
         let _desk = self.desks.acquire().await;
         let Item { id, subject, position, task } = item;
-        let place = Place { stage: self.stage as u32, turn, position };
         let desk = Desk { shift: self.shift, seats: self.seats, place };
         let attempt = self.evaluation.attempt(task, &Models(&desk)).await?;
         Ok(RecordRow::of(Record {

@@ -68,10 +68,4 @@ impl Tally {
             high: value + reach(bounds.max - value),
         })
     }
-
-    /// The least and the greatest mean that `missing` further observations could lead to.
-    pub fn range_with(&self, missing: u64, bounds: Bounds) -> [f64; 2] {
-        let share = missing as f64 / (self.count + missing).max(1) as f64;
-        [bounds.min, bounds.max].map(|bound| self.mean + share * (bound - self.mean))
-    }
 }

@@ -32,11 +32,6 @@ fn a_tie_shares_its_places() {
     assert!((place.reciprocal_rank() - (1.0 / 3.0 + 0.25 + 0.2) / 3.0).abs() < 1e-12);
 }
 
-#[test]
-fn missing_observations_bound_the_mean() {
-    assert_eq!(tally([1.0, 0.0, 0.5]).range_with(1, Bounds::UNIT), [0.375, 0.625]);
-}
-
 /// A model that knows the answer with probability `skill`, and otherwise guesses among 50.
 #[test]
 fn intervals_cover_the_truth_for_every_exam_metric() {

@@ -2,22 +2,22 @@
 
 use std::io;
 use std::mem::ManuallyDrop;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
 use viva_model::ModelError;
-use viva_run::{Claim, Detail, Evaluation, Runner, Stop, Store, Terms, report};
+use viva_run::{Claim, Detail, Evaluation, Runner, Stop, Store, Terms, dollars, report};
 
 use crate::failure::{Failure, Outcome};
 use crate::models::{Models, Patience, number};
 use crate::progress::Progress;
 use crate::terminal;
 
-const CONCURRENCY: u32 = 8;
-/// How long a stopping run waits for replies that are paid for. Someone at a terminal can end the
+const CONCURRENCY: NonZeroU32 = NonZeroU32::MIN.saturating_add(7);
+/// How long an interrupted run waits for replies that are paid for. Someone at a terminal can end the
 /// wait; a supervisor usually kills a process 10 s after asking it to end.
 const ATTENDED_GRACE: Duration = Duration::from_secs(600);
 const UNATTENDED_GRACE: Duration = Duration::from_secs(7);
@@ -70,7 +70,7 @@ pub struct Job<'a, E> {
     pub store: &'a Store,
     pub claim: Claim,
     pub evaluation: &'a E,
-    pub models: &'a Models,
+    pub models: Models,
     /// Warnings that the user has seen already.
     pub shown: &'a [String],
     /// This is its first sitting.
@@ -96,15 +96,15 @@ impl Executor {
         args: &ExecutionArgs,
         json: bool,
     ) -> Outcome {
-        let Job { store, claim, evaluation, models, shown, is_new } = job;
+        let Job { store, claim, evaluation, mut models, shown, is_new } = job;
         let id = claim.run().to_owned();
-        let allowed =
-            models.terms().filter_map(|terms| Some(terms.limits.concurrency?.get().min(4096)));
-        let concurrency = args.concurrency.unwrap_or_else(|| allowed.fold(CONCURRENCY, u32::max));
+        let concurrency = args
+            .concurrency
+            .unwrap_or_else(|| models.settle_concurrency(CONCURRENCY).get().min(4096));
         let runner = Runner {
             store,
             claim: &claim,
-            roster: models,
+            roster: &models,
             observer: &Progress::default(),
             concurrency: NonZeroUsize::new(concurrency as usize).unwrap_or(NonZeroUsize::MIN),
             grace: if console::user_attended_stderr() { ATTENDED_GRACE } else { UNATTENDED_GRACE },
@@ -112,6 +112,7 @@ impl Executor {
         let outcome = self.block_on(runner.run(evaluation, interruption));
         if let Err(Stop::Model(ModelError::Misconfigured(cause))) = &outcome
             && is_new
+            && !has_paid_for_replies(store, &id, &models)?
             && store.discard_if_fruitless(&claim)?
         {
             return Err(Failure::refused(cause));
@@ -128,24 +129,40 @@ impl Executor {
             Err(cause @ (Stop::Interrupted | Stop::Unanswered(_))) => {
                 Err(Failure::Stopped(format!("{cause}. Continue with `{resume}`")))
             }
-            Err(Stop::Model(cause @ ModelError::OverBudget)) => Err(Failure::Stopped(format!(
-                "{cause}. Continue with `{resume} --max-cost USD`, giving a higher limit for the \
-                 whole run"
+            Err(Stop::Model(ModelError::OverBudget)) => Err(Failure::Stopped(format!(
+                "the next request could pass the limit of {}, against which {} is counted; a \
+                 request with no count of tokens counts as if it had reached --max-tokens. \
+                 Continue with `{resume} --max-cost USD`, giving a higher limit for the whole run",
+                dollars(store.find(&id)?.max_cost.unwrap_or_default()),
+                dollars(store.charged(&id)?),
             ))),
             Err(cause) => Err(Failure::Stopped(format!("{cause}. Then continue with `{resume}`"))),
         }
     }
 }
 
-/// Completes on Ctrl-C or a request to terminate.
+fn has_paid_for_replies(store: &Store, run: &str, models: &Models) -> Outcome<bool> {
+    let heard = store.models_heard(run)?;
+    Ok(models.terms().any(|terms| terms.is_remote && heard.contains(&terms.name)))
+}
+
+/// Completes on Ctrl-C, a request to terminate, or the loss of the terminal.
 async fn interruption() {
     #[cfg(unix)]
-    let terminated = async { signal(SignalKind::terminate()).ok()?.recv().await };
+    let (terminated, hung_up) = {
+        let received = async |kind| signal(kind).ok()?.recv().await;
+        // Without a terminal the run may be under `nohup`, which a handler would undo.
+        let has_terminal = console::user_attended_stderr();
+        let hung_up =
+            async move { if has_terminal { received(SignalKind::hangup()).await } else { None } };
+        (received(SignalKind::terminate()), hung_up)
+    };
     #[cfg(not(unix))]
-    let terminated = async { None::<()> };
+    let (terminated, hung_up) = (async { None::<()> }, async { None::<()> });
     tokio::select! {
         Ok(()) = tokio::signal::ctrl_c() => {}
         Some(()) = terminated => {}
+        Some(()) = hung_up => {}
         else => std::future::pending().await,
     }
 }

@@ -70,6 +70,13 @@ impl<'a> Launch<'a> {
         if args.execution.max_cost.is_some() {
             require_prices(choices.iter().map(|choice| &choice.terms))?;
         }
+        for Terms { name, preset, .. } in choices.iter().map(|choice| &choice.terms) {
+            if args.repeats > 1 && preset.temperature == Some(0.0) {
+                terminal::warning(format!(
+                    "at a temperature of 0, the repeats of {name} will be much alike"
+                ));
+            }
+        }
         let viva = env!("CARGO_PKG_VERSION").to_owned();
         let run = NewRun {
             name: args.name.clone(),
@@ -93,14 +100,8 @@ impl<'a> Launch<'a> {
         run.provenance.models = models.pins()?;
         let store = Store::create(&global.store)?;
         let claim = store.start(&run, evaluation)?;
-        let job = Job {
-            store: &store,
-            claim,
-            evaluation,
-            models: &models,
-            shown: &run.warnings,
-            is_new: true,
-        };
+        let job =
+            Job { store: &store, claim, evaluation, models, shown: &run.warnings, is_new: true };
         executor.finish(job, &args.execution, global.json)
     }
 
@@ -108,6 +109,13 @@ impl<'a> Launch<'a> {
         let terms = Vec::from_iter(self.choices.iter().map(|choice| &choice.terms));
         let forecast = executor.block_on(forecast(evaluation, &terms))?;
         let (items, rejected) = (evaluation.measurements(), self.run.rejected);
+        let total: f64 = forecast.usage.iter().filter_map(|estimate| estimate.cost_usd).sum();
+        if self.run.max_cost.is_some_and(|limit| total > limit) {
+            terminal::warning(format!(
+                "at about {} in all, the run would stop at --max-cost",
+                dollars(total)
+            ));
+        }
         if self.global.json {
             return terminal::print_json(&json!({
                 "version": REPORT_VERSION, "run": null, "kind": E::KIND, "status": "complete",

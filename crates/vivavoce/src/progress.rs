@@ -35,6 +35,7 @@ impl Progress {
             .with_style(style)
             .with_message(terminal::inert(title))
             .with_position(done);
+        terminal::draw_around(bar.downgrade());
         bar.reset_eta();
         bar.tick();
         let is_visible = !bar.is_hidden();

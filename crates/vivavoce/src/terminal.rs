@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
+use std::sync::{Mutex, PoisonError};
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
+use indicatif::WeakProgressBar;
 use serde::Serialize;
 use viva_run::{Detail, Grid, Report, grids};
 
@@ -11,6 +13,13 @@ use crate::failure::{Failure, Outcome};
 
 /// A name wider than this is cut in a table.
 const MAX_NAME_WIDTH: usize = 60;
+
+/// The latest progress bar, which a remark must not tear.
+static BAR: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
+
+pub fn draw_around(bar: WeakProgressBar) {
+    *BAR.lock().unwrap_or_else(PoisonError::into_inner) = Some(bar);
+}
 
 /// Text from a file or a model must not be able to drive the terminal.
 pub fn inert(text: &str) -> String {
@@ -34,7 +43,16 @@ fn remark(label: &str, style: Style, message: impl Display) {
     let line =
         format!("{} {}\n", style.bold().for_stderr().apply_to(label), inert(&message.to_string()));
     // With standard error gone there is nowhere left to complain.
-    let _ = io::stderr().write_all(line.as_bytes());
+    let write = || drop(io::stderr().write_all(line.as_bytes()));
+    let bar = BAR
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .as_ref()
+        .and_then(WeakProgressBar::upgrade);
+    match bar {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
 }
 
 pub fn error(message: impl Display) {

@@ -33,7 +33,7 @@ impl Said {
 }
 
 /// Why a question has no scores.
-enum Lapse {
+enum Obstacle {
     Template(minijinja::Error),
     Model(ModelError),
 }
@@ -64,8 +64,8 @@ impl Exam {
                 outcome.rank = outcome.place().map(Place::rank);
                 None
             }
-            Err(Lapse::Model(error)) => Some(error.try_into()?),
-            Err(Lapse::Template(error)) => {
+            Err(Obstacle::Model(error)) => Some(error.try_into()?),
+            Err(Obstacle::Template(error)) => {
                 Some(Unscored { reason: "template".to_owned(), detail: error.to_string() })
             }
         };
@@ -77,15 +77,15 @@ impl Exam {
         task: &Task,
         model: &dyn Model,
         outcome: &mut Outcome,
-    ) -> Result<Vec<f64>, Lapse> {
-        outcome.prompt = self.prompt(task, false).map_err(Lapse::Template)?;
+    ) -> Result<Vec<f64>, Obstacle> {
+        outcome.prompt = self.prompt(task, false).map_err(Obstacle::Template)?;
         let request = ScoreRequest {
             prompt: outcome.prompt.clone(),
             continuations: task.paper.options.clone(),
             framing: Framing::Reply,
             ..ScoreRequest::default()
         };
-        let scores = model.score(&request).await.map_err(Lapse::Model)?;
+        let scores = model.score(&request).await.map_err(Obstacle::Model)?;
         outcome.prompt = scores.prompt;
         Ok(scores
             .continuations
@@ -100,13 +100,13 @@ impl Exam {
         task: &Task,
         model: &dyn Model,
         outcome: &mut Outcome,
-    ) -> Result<Vec<f64>, Lapse> {
+    ) -> Result<Vec<f64>, Obstacle> {
         let options = &task.paper.options;
         let mut scores = vec![0.0; options.len()];
         for is_again in [false, true] {
-            outcome.prompt = self.prompt(task, is_again).map_err(Lapse::Template)?;
+            outcome.prompt = self.prompt(task, is_again).map_err(Obstacle::Template)?;
             let request = self.request_for_ranking(task, outcome.prompt.clone(), is_again);
-            let reply = model.generate(&request, None).await.map_err(Lapse::Model)?;
+            let reply = model.generate(&request, None).await.map_err(Obstacle::Model)?;
             let (is_cut_short, earlier) = (reply.finish == Finish::Length, outcome.said.take());
             let said = outcome.said.insert(Said {
                 reply: reply.text,

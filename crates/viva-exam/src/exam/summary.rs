@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use viva_model::Finish;
 use viva_run::{ALL, Better, Metric, Record, Summary};
 use viva_stats::{Bounds, Place, Tally};
 
@@ -30,15 +31,36 @@ const MEASURES: [Measure; 5] = [
     },
 ];
 
-/// What can go wrong with a reply, and what to do about it. Each is reported as a share.
-const LAPSES: [(&str, fn(&Said) -> bool, &str); 3] = [
-    (
-        "unreadable",
-        |said| said.unreadable,
-        "held no ranking, even when asked again, and count as guesses. Read them with `viva export`",
-    ),
-    ("cut_short", |said| said.cut_short, "were cut short. Raise --max-tokens"),
-    ("refused", Said::is_refusal, "were refused or filtered, and count as guesses"),
+/// Something that can go wrong with a reply. It is reported as a share.
+struct Lapse {
+    name: &'static str,
+    befell: fn(&Said) -> bool,
+    /// Completes "so many of the replies…".
+    meaning: &'static str,
+}
+
+const LAPSES: [Lapse; 4] = [
+    Lapse {
+        name: "unreadable",
+        befell: |said| said.unreadable,
+        meaning: "held no ranking, even when asked again, and count as guesses. Read them with \
+             `viva export`",
+    },
+    Lapse {
+        name: "cut_short",
+        befell: |said| said.cut_short,
+        meaning: "were cut short. Raise --max-tokens",
+    },
+    Lapse {
+        name: "empty",
+        befell: |said| said.reply.trim().is_empty() && said.finish == Finish::Stop,
+        meaning: "were empty. Try the model with `viva ask`",
+    },
+    Lapse {
+        name: "refused",
+        befell: Said::is_refusal,
+        meaning: "were refused or filtered, and count as guesses",
+    },
 ];
 
 /// One model's results in one group. A question counts once, with the mean of its repeats.
@@ -47,7 +69,14 @@ struct Results {
     values: [Tally; MEASURES.len()],
     chances: [Tally; MEASURES.len()],
     lapses: [Tally; LAPSES.len()],
+    /// Items, each repeat being one.
     unscored: u64,
+    /// How many questions' worth those are.
+    missing: f64,
+    /// The sum of each measure, and then of each lapse, with each question weighted by the share
+    /// of it that was scored.
+    sums: [f64; MEASURES.len() + LAPSES.len()],
+    questions: u64,
     most_options: usize,
 }
 
@@ -57,8 +86,8 @@ impl Results {
         subject: &'a Subject,
         group: &'a Group,
     ) -> impl Iterator<Item = Metric> + 'a {
-        MEASURES.iter().zip(self.values.iter().zip(&self.chances)).map(
-            move |(measure, (values, chances))| {
+        MEASURES.iter().zip(self.values.iter().zip(&self.chances)).zip(self.sums).map(
+            move |((measure, (values, chances)), sum)| {
                 let options = if measure.own_only { 2 } else { self.most_options };
                 let [first, last] = [1, options].map(|rank| (measure.of)(Place::at(rank)));
                 let bounds = Bounds { min: first.min(last), max: first.max(last) };
@@ -73,8 +102,7 @@ impl Results {
                     high: estimate.map(|estimate| estimate.high),
                     n: values.count(),
                     unscored: self.unscored,
-                    unscored_range: (self.unscored > 0)
-                        .then(|| values.range_with(self.unscored, bounds)),
+                    unscored_range: self.unscored_range(sum, bounds),
                     chance: chances.mean(),
                     better: measure.better,
                     method: subject.method.name(),
@@ -83,9 +111,23 @@ impl Results {
         )
     }
 
+    fn unscored_range(&self, sum: f64, bounds: Bounds) -> Option<[f64; 2]> {
+        let with = |bound: f64| (sum + self.missing * bound) / self.questions as f64;
+        (self.unscored > 0).then(|| [bounds.min, bounds.max].map(with))
+    }
+
     fn add(&mut self, question: &Self) {
         self.most_options = self.most_options.max(question.most_options);
-        self.unscored += u64::from(question.values[0].count() == 0);
+        let missing =
+            question.unscored as f64 / (question.unscored + question.values[0].count()) as f64;
+        self.unscored += question.unscored;
+        self.missing += missing;
+        self.questions += 1;
+        for (sum, repeats) in
+            self.sums.iter_mut().zip(question.values.iter().chain(&question.lapses))
+        {
+            *sum += (1.0 - missing) * repeats.mean().unwrap_or(0.0);
+        }
         let totals = self.values.iter_mut().chain(&mut self.chances).chain(&mut self.lapses);
         let repeats = question.values.iter().chain(&question.chances).chain(&question.lapses);
         for (total, repeats) in totals.zip(repeats) {
@@ -93,13 +135,14 @@ impl Results {
         }
     }
 
-    /// Adds one repeat of a question, unless it is unscored.
+    /// Adds one repeat of a question.
     fn observe(&mut self, outcome: &Outcome) {
         let (options, own) = (outcome.paper.options.len(), &outcome.paper.own_options);
         self.most_options = options;
         let Some((among_all, among_own)) =
             outcome.place().zip(outcome.place_among(own.iter().copied()))
         else {
+            self.unscored += 1;
             return;
         };
         for (index, measure) in MEASURES.iter().enumerate() {
@@ -109,7 +152,7 @@ impl Results {
             self.chances[index].add((measure.of)(Place::by_chance(options)));
         }
         if let Some(said) = &outcome.said {
-            for (tally, (_, befell, _)) in self.lapses.iter_mut().zip(LAPSES) {
+            for (tally, Lapse { befell, .. }) in self.lapses.iter_mut().zip(LAPSES) {
                 tally.add(f64::from(befell(said)));
             }
         }
@@ -117,15 +160,15 @@ impl Results {
 
     /// Adds the shares of lapses, each described as `overall` is, and warns of those that occur.
     fn report_lapses(&self, overall: &Metric, summary: &mut Summary) {
-        for (tally, (name, _, meaning)) in self.lapses.iter().zip(LAPSES) {
+        let lapses = self.lapses.iter().zip(&self.sums[MEASURES.len()..]);
+        for ((tally, &sum), Lapse { name, meaning, .. }) in lapses.zip(LAPSES) {
             let estimate = tally.estimate(Bounds::UNIT);
             summary.metrics.push(Metric {
                 name,
                 value: estimate.map(|estimate| estimate.value),
                 low: estimate.map(|estimate| estimate.low),
                 high: estimate.map(|estimate| estimate.high),
-                unscored_range: (self.unscored > 0)
-                    .then(|| tally.range_with(self.unscored, Bounds::UNIT)),
+                unscored_range: self.unscored_range(sum, Bounds::UNIT),
                 chance: None,
                 better: Better::Lower,
                 ..overall.clone()

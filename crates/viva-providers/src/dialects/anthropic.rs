@@ -1,28 +1,35 @@
 //! Anthropic's messages.
 
 use serde_json::{Value, json};
-use viva_model::{Finish, Message, Reply, Request, Tokens, ToolCall, Transcript};
+use viva_model::{Fields, Finish, Message, Reply, Request, Tokens, ToolCall, Transcript};
 
 use super::{
     Dialect, Reader, alternating, arguments, compact, count, items, merge, object_or_empty, stops,
-    system_prompt, text,
+    system_prompt, text, thinking_budget,
 };
+use crate::provider::claude_version;
 
 /// A longer reply may outlast an idle connection.
 const MAX_UNSTREAMED_TOKENS: u32 = 21_333;
 /// Where a reply's state holds its blocks, whose signed thinking must go back untouched.
 const BLOCKS: &str = "anthropic";
 
+const BOUNDS: [&str; 11] = [
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minLength",
+    "maxLength",
+    "pattern",
+    "minItems",
+    "maxItems",
+    "uniqueItems",
+];
+
 pub(super) struct Anthropic {
     pub model: String,
-}
-
-impl Anthropic {
-    /// Models from Claude 4.7 on refuse sampling parameters.
-    fn takes_sampling(&self) -> bool {
-        let numbers = self.model.split(['-', '.']).filter_map(|part| part.parse::<u8>().ok());
-        Vec::from_iter(numbers) < vec![4, 7]
-    }
 }
 
 impl Dialect for Anthropic {
@@ -37,17 +44,28 @@ impl Dialect for Anthropic {
     fn body(&self, request: &Request, streams: bool) -> Value {
         let sampling = &request.sampling;
         let thinks = sampling.wants_reasoning() == Some(true);
-        let thinking = match (sampling.wants_reasoning(), sampling.thinking_budget) {
-            (None, _) => Value::Null,
-            (Some(false), _) => json!({"type": "disabled"}),
-            (Some(true), Some(budget)) => json!({"type": "enabled", "budget_tokens": budget}),
-            (Some(true), None) => json!({"type": "adaptive"}),
+        let version = claude_version(&self.model);
+        let is_before =
+            |later: [u8; 2]| version.as_ref().is_some_and(|version| version[..] < later[..]);
+        // From Claude 4.6 on, a model decides how long to think; from 4.7 on, it takes no sampling
+        // parameters, and hides its thinking unless it is asked for it.
+        let is_budgeted = sampling.thinking_budget.is_some() || is_before([4, 6]);
+        let is_recent = version.is_some() && !is_before([4, 7]);
+        let thinking = match sampling.wants_reasoning() {
+            None => Value::Null,
+            Some(false) => json!({"type": "disabled"}),
+            Some(true) if is_budgeted => {
+                json!({"type": "enabled", "budget_tokens": thinking_budget(sampling)})
+            }
+            Some(true) => {
+                compact(json!({"type": "adaptive", "display": is_recent.then_some("summarized")}))
+            }
         };
-        let samples = !thinks && self.takes_sampling();
+        let samples = !thinks && !is_recent;
         let tools = request.tools.iter().map(|tool| {
             json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
         });
-        let format = |schema: &Value| json!({"type": "json_schema", "schema": closed(schema)});
+        let format = |schema: &Value| json!({"type": "json_schema", "schema": acceptable(schema)});
         compact(json!({
             "model": self.model,
             "max_tokens": sampling.max_tokens,
@@ -58,10 +76,10 @@ impl Dialect for Anthropic {
             "thinking": thinking,
             "output_config": compact(json!({
                 "format": request.schema.as_ref().map(format),
-                "effort": sampling.reasoning_effort.as_ref().filter(|_| thinks),
+                "effort": sampling.reasoning_effort.as_ref().filter(|_| thinks && !is_budgeted),
             })),
             "temperature": samples.then_some(sampling.temperature),
-            "top_p": sampling.top_p.filter(|_| samples),
+            "top_p": sampling.top_p.filter(|_| samples && sampling.temperature > 0.0),
             // It refuses a stop sequence that is only white space.
             "stop_sequences": Vec::from_iter(stops(request).iter().filter(|stop| !stop.trim().is_empty())),
             "stream": streams.then_some(true),
@@ -102,20 +120,36 @@ fn turn(message: &Message) -> (&'static str, Vec<Value>) {
     }
 }
 
-/// It takes only schemas whose objects allow no further properties.
-fn closed(schema: &Value) -> Value {
-    match schema {
-        Value::Array(schemas) => schemas.iter().map(closed).collect(),
-        Value::Object(fields) => {
-            let mut fields: viva_model::Fields =
-                fields.iter().map(|(name, value)| (name.clone(), closed(value))).collect();
-            if schema["type"] == "object" {
-                fields.entry("additionalProperties").or_insert(json!(false));
+/// It takes only objects that allow no further properties, and no bounds, which the model is told
+/// of in words instead.
+fn acceptable(schema: &Value) -> Value {
+    let Some(fields) = schema.as_object() else { return schema.clone() };
+    let (mut accepted, mut bounds) = (Fields::new(), Vec::new());
+    for (name, value) in fields {
+        let value = match (name.as_str(), value) {
+            ("properties" | "$defs" | "definitions", Value::Object(schemas)) => {
+                schemas.iter().map(|(name, schema)| (name.clone(), acceptable(schema))).collect()
             }
-            fields.into()
-        }
-        other => other.clone(),
+            ("anyOf" | "oneOf" | "allOf", Value::Array(schemas)) => {
+                schemas.iter().map(acceptable).collect()
+            }
+            ("items", _) => acceptable(value),
+            (name, _) if BOUNDS.contains(&name) => {
+                bounds.push(format!("{name}: {value}"));
+                continue;
+            }
+            _ => value.clone(),
+        };
+        accepted.insert(name.replace("oneOf", "anyOf"), value);
     }
+    if schema["type"] == "object" || fields.contains_key("properties") {
+        accepted.insert("additionalProperties".to_owned(), json!(false));
+    }
+    if !bounds.is_empty() {
+        let description = format!("{} ({})", text(&schema["description"]), bounds.join(", "));
+        accepted.insert("description".to_owned(), json!(description.trim_start()));
+    }
+    accepted.into()
 }
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use viva_model::{Finish, Message, Reply, Request, Tokens, ToolCall, Transcript};
 
 use super::{
     Dialect, Reader, alternating, compact, count, items, object_or_empty, stops, system_prompt,
-    text,
+    text, thinking_budget,
 };
 
 /// Where a reply's state holds its parts, whose signatures must go back untouched.
@@ -25,13 +25,14 @@ impl Dialect for Gemini {
 
     fn body(&self, request: &Request, _: bool) -> Value {
         let sampling = &request.sampling;
-        let thinking = match (sampling.wants_reasoning(), sampling.thinking_budget) {
-            (None, _) => Value::Null,
-            (Some(false), _) => json!({"thinkingBudget": 0}),
-            (Some(true), Some(budget)) => {
-                json!({"includeThoughts": true, "thinkingBudget": budget})
+        let is_budgeted = sampling.thinking_budget.is_some() || self.model.contains("gemini-2");
+        let thinking = match sampling.wants_reasoning() {
+            None => Value::Null,
+            Some(false) => json!({"thinkingBudget": 0}),
+            Some(true) if is_budgeted => {
+                json!({"includeThoughts": true, "thinkingBudget": thinking_budget(sampling)})
             }
-            (Some(true), None) => {
+            Some(true) => {
                 let level = sampling.reasoning_effort.as_deref().map(str::to_uppercase);
                 json!({"includeThoughts": true, "thinkingLevel": level})
             }
@@ -62,6 +63,10 @@ impl Dialect for Gemini {
     }
 }
 
+fn given_id(id: &str) -> Option<&str> {
+    Some(id).filter(|id| !id.starts_with(OWN_ID))
+}
+
 fn turn(message: &Message) -> (&'static str, Vec<Value>) {
     let said = (!message.text().is_empty()).then(|| json!({"text": message.text()}));
     match message {
@@ -77,12 +82,14 @@ fn turn(message: &Message) -> (&'static str, Vec<Value>) {
         }
         Message::Assistant(reply) => {
             let calls = reply.tool_calls.iter().map(|call| {
-                json!({"functionCall": {"name": call.name, "args": object_or_empty(&call.arguments)}})
+                let mut made = compact(json!({"id": given_id(&call.id), "name": call.name}));
+                made["args"] = object_or_empty(&call.arguments);
+                json!({"functionCall": made})
             });
             ("model", said.into_iter().chain(calls).collect())
         }
         Message::Tool { call_id, name, text } => {
-            let id = Some(call_id).filter(|id| !id.starts_with(OWN_ID));
+            let id = given_id(call_id);
             let response = compact(json!({"id": id, "name": name, "response": {"output": text}}));
             ("user", vec![json!({"functionResponse": response})])
         }
@@ -122,11 +129,11 @@ impl Reader for Candidate {
             }
             self.parts.push(part.clone());
         }
-        self.reply.finish = match text(&candidate["finishReason"]) {
+        self.reply.finish = match text(&candidate["finishReason"]).trim_start_matches("IMAGE_") {
             _ if event["promptFeedback"]["blockReason"].is_string() => Finish::Filtered,
             "" => return,
             "STOP" => Finish::Stop,
-            "MAX_TOKENS" => Finish::Length,
+            "MAX_TOKENS" | "CONTINUATION" => Finish::Length,
             "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" => {
                 Finish::Filtered
             }

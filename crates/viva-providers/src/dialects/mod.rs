@@ -6,7 +6,7 @@ mod ollama;
 mod openai;
 
 use serde_json::Value;
-use viva_model::{Fields, Message, Reply, Request, Transcript};
+use viva_model::{Fields, Message, Reply, Request, Sampling, Transcript};
 
 use crate::endpoint::Endpoint;
 use crate::provider::Provider;
@@ -75,6 +75,17 @@ fn compact(mut object: Value) -> Value {
 
 fn stops(request: &Request) -> &[String] {
     &request.sampling.stop[..request.sampling.stop.len().min(MAX_STOPS)]
+}
+
+/// For models that take a number of tokens to think in, and no word for the effort.
+fn thinking_budget(sampling: &Sampling) -> u32 {
+    let tokens = match sampling.reasoning_effort.as_deref() {
+        Some("minimal") => 1024,
+        Some("low") => 2048,
+        Some("medium") => 8192,
+        _ => 24_576,
+    };
+    sampling.thinking_budget.unwrap_or(tokens.min(sampling.max_tokens / 4 * 3))
 }
 
 /// For vendors that take the system prompt apart from the turns.

@@ -1,7 +1,5 @@
 //! OpenAI's chat completions, as Azure, OpenRouter, vLLM, SGLang and llama.cpp speak them too.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 use viva_model::{Finish, Message, Reply, Request, Tokens, Tool, ToolCall, Transcript};
 
@@ -66,7 +64,13 @@ impl Dialect for OpenAi {
         if self.provider.is_self_hosted() {
             // These servers fill in what is not said from defaults of their own.
             body["top_p"] = json!(sampling.top_p.unwrap_or(1.0));
-            body["top_k"] = json!(if self.provider == Provider::LlamaCpp { 0 } else { -1 });
+            let (no_top_k, penalty) = match self.provider {
+                Provider::LlamaCpp => (0, "repeat_penalty"),
+                _ => (-1, "repetition_penalty"),
+            };
+            (body["top_k"], body[penalty]) = (json!(no_top_k), json!(1.0));
+            body["thinking_token_budget"] =
+                json!(sampling.thinking_budget.filter(|_| self.provider == Provider::Vllm));
             body["min_p"] = json!(0.0);
             if let Some(wants) = sampling.wants_reasoning() {
                 body["chat_template_kwargs"] = json!({"enable_thinking": wants});
@@ -121,12 +125,48 @@ fn is_strict(schema: &Value) -> bool {
 #[derive(Default)]
 struct Completion {
     reply: Reply,
-    /// By index: the id, the name and the arguments so far.
-    calls: BTreeMap<u64, [String; 3]>,
+    /// Each one's index, then its id, its name and its arguments so far.
+    calls: Vec<(Option<u64>, [String; 3])>,
     details: Vec<Value>,
     is_refusal: bool,
     has_choice: bool,
     has_ended: bool,
+}
+
+impl Completion {
+    /// A fragment goes on with the last call of its index, unless it brings another id.
+    fn add_call(&mut self, fragment: &Value) {
+        let (index, id) = (fragment["index"].as_u64(), text(&fragment["id"]));
+        let begun = self.calls.iter().rposition(|(known, _)| index.is_some() && *known == index);
+        let begun = begun.filter(|&call| id.is_empty() || self.calls[call].1[0] == id);
+        let call = begun.unwrap_or_else(|| {
+            self.calls.push((index, [id.to_owned(), String::new(), String::new()]));
+            self.calls.len() - 1
+        });
+        let [_, name, arguments] = &mut self.calls[call].1;
+        if name.is_empty() {
+            *name = text(&fragment["function"]["name"]).to_owned();
+        }
+        match &fragment["function"]["arguments"] {
+            object @ Value::Object(_) => *arguments = object.to_string(),
+            piece => arguments.push_str(text(piece)),
+        }
+    }
+
+    /// A stream brings a text in pieces, and its signature last.
+    fn add_detail(&mut self, detail: &Value) {
+        let continues = |last: &&mut Value| {
+            detail["type"] == "reasoning.text"
+                && ["type", "index"].iter().all(|field| last[field] == detail[field])
+        };
+        let Some(last) = self.details.last_mut().filter(continues) else {
+            return self.details.push(detail.clone());
+        };
+        last["text"] = json!(text(&last["text"]).to_owned() + text(&detail["text"]));
+        if !text(&detail["signature"]).is_empty() {
+            last["signature"] = detail["signature"].clone();
+        }
+    }
 }
 
 impl Reader for Completion {
@@ -153,24 +193,12 @@ impl Reader for Completion {
 
         transcript
             .add_reasoning(part["reasoning_content"].as_str().unwrap_or(text(&part["reasoning"])));
-        self.details.extend_from_slice(items(&part[DETAILS]));
+        items(&part[DETAILS]).iter().for_each(|detail| self.add_detail(detail));
         transcript.add(text(&part["content"]));
         items(&part["content"]).iter().for_each(|block| transcript.add(text(&block["text"])));
         transcript.add(text(&part["refusal"]));
         self.is_refusal |= !text(&part["refusal"]).is_empty();
-        for call in items(&part["tool_calls"]) {
-            let index = call["index"].as_u64().unwrap_or(self.calls.len() as u64);
-            let [id, name, arguments] = self.calls.entry(index).or_default();
-            for (known, given) in [(id, &call["id"]), (name, &call["function"]["name"])] {
-                if known.is_empty() {
-                    *known = text(given).to_owned();
-                }
-            }
-            match &call["function"]["arguments"] {
-                object @ Value::Object(_) => *arguments = object.to_string(),
-                piece => arguments.push_str(text(piece)),
-            }
-        }
+        items(&part["tool_calls"]).iter().for_each(|call| self.add_call(call));
         if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
             self.has_ended = true;
             self.reply.finish = match reason {
@@ -188,12 +216,12 @@ impl Reader for Completion {
 
     fn finish(self: Box<Self>) -> Option<Reply> {
         let mut reply = self.reply;
-        let call = |(index, [id, name, written]): (u64, [String; 3])| ToolCall {
+        let call = |(index, (_, [id, name, written])): (usize, (_, [String; 3]))| ToolCall {
             id: if id.is_empty() { format!("call_{index}") } else { id },
             name,
             arguments: arguments(&written),
         };
-        reply.tool_calls = self.calls.into_iter().map(call).collect();
+        reply.tool_calls = self.calls.into_iter().enumerate().map(call).collect();
         if self.is_refusal {
             reply.finish = Finish::Refusal;
         }

@@ -49,7 +49,12 @@ impl Echo {
         Ok(marked.into_iter().take_while(|token| !bare.contains(token)).collect())
     }
 
-    async fn echo(&self, via: &Transport, texts: &[String]) -> Result<Vec<Echoed>, ModelError> {
+    async fn echo(
+        &self,
+        via: &Transport,
+        texts: &[String],
+        is_opened: bool,
+    ) -> Result<Vec<Echoed>, ModelError> {
         let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
         if self.provider == Provider::SgLang {
             let body = json!({
@@ -67,7 +72,7 @@ impl Echo {
         }
         let body = json!({
             "prompt": texts, "echo": true, "logprobs": 1, "max_tokens": 1, "temperature": 0,
-            "return_tokens_as_token_ids": true,
+            "return_tokens_as_token_ids": true, "add_special_tokens": !is_opened,
         });
         let mut choices = list(&self.post(via, "/v1/completions", body).await?["choices"]);
         choices.sort_by_key(|choice| choice["index"].as_u64());
@@ -87,22 +92,22 @@ impl Echo {
 #[async_trait]
 impl Server for Echo {
     async fn render(&self, via: &Transport, chat: Value) -> Result<Rendered, ModelError> {
-        let opening = self.opening.get_or_try_init(|| self.opening(via)).await?;
-        let tokens = self.tokenise(via, chat).await?;
-        // The server adds the opening again when it is sent the text.
-        let tokens = tokens.strip_prefix(&opening[..]).unwrap_or(&tokens);
+        let mut tokens = self.tokenise(via, chat).await?;
+        // SGLang cannot be told to leave a text's opening alone, so the text goes without it.
+        let is_opened = self.provider == Provider::Vllm;
+        let opening = match is_opened {
+            true => &[][..],
+            false => self.opening.get_or_try_init(|| self.opening(via)).await?,
+        };
+        tokens.drain(..if tokens.starts_with(opening) { opening.len() } else { 0 });
         let body = json!({"tokens": tokens, "skip_special_tokens": false});
         let reply = self.post(via, "/detokenize", body).await?;
         let text = reply["prompt"].as_str().or(reply["text"].as_str());
-        Ok(Rendered {
-            text: text.ok_or_else(|| unusable("/detokenize gives no text"))?.to_owned(),
-            tokens: Some(opening.len() + tokens.len()),
-        })
-    }
-
-    async fn is_one_token(&self, via: &Transport, text: &str) -> Result<bool, ModelError> {
-        let body = json!({"prompt": text, "add_special_tokens": false});
-        Ok(self.tokenise(via, body).await?.len() == 1)
+        let text = text.ok_or_else(|| unusable("/detokenize gives no text"))?.to_owned();
+        let again =
+            self.tokenise(via, json!({"prompt": text, "add_special_tokens": false})).await?;
+        let (is_garbled, tokens) = (again != tokens, Some(opening.len() + tokens.len()));
+        Ok(Rendered { text, is_opened, is_garbled, tokens })
     }
 
     async fn score(
@@ -115,7 +120,7 @@ impl Server for Echo {
         let texts = Vec::from_iter([prompt.text.clone()].into_iter().chain(joined));
         let mut echoed = Vec::new();
         for texts in texts.chunks(TEXTS_AT_ONCE) {
-            echoed.extend(self.echo(via, texts).await?);
+            echoed.extend(self.echo(via, texts, prompt.is_opened).await?);
         }
         let is_whole =
             |(tokens, logprobs): &Echoed| !tokens.is_empty() && tokens.len() == logprobs.len();

@@ -105,11 +105,12 @@ impl Server for LlamaCpp {
         let lacking = || ModelError::Unanswerable("/apply-template gives no prompt".to_owned());
         Ok(Rendered {
             text: reply["prompt"].as_str().ok_or_else(lacking)?.to_owned(),
-            tokens: None,
+            ..Rendered::default()
         })
     }
 
-    async fn is_one_token(&self, via: &Transport, text: &str) -> Result<bool, ModelError> {
+    /// The server lends a model without a template one whose markers it has never seen.
+    async fn knows(&self, via: &Transport, text: &str) -> Result<bool, ModelError> {
         Ok(self.tokenise(via, text, false).await?.len() == 1)
     }
 

@@ -24,7 +24,10 @@ trait Server: Send + Sync {
     /// A dialogue in the server's chat template, up to where the reply begins.
     async fn render(&self, via: &Transport, chat: Value) -> Result<Rendered, ModelError>;
 
-    async fn is_one_token(&self, via: &Transport, text: &str) -> Result<bool, ModelError>;
+    /// Whether the model knows this marker of the server's template.
+    async fn knows(&self, _: &Transport, _marker: &str) -> Result<bool, ModelError> {
+        Ok(true)
+    }
 
     /// Each continuation's likelihood, and how many tokens the server processed.
     async fn score(
@@ -35,8 +38,13 @@ trait Server: Send + Sync {
     ) -> Result<(Vec<Likelihood>, u64), ModelError>;
 }
 
+#[derive(Default)]
 struct Rendered {
     text: String,
+    /// It brings any BOS token itself.
+    is_opened: bool,
+    /// Tokenised again, it is not the prompt that the server would use.
+    is_garbled: bool,
     /// How many tokens the server has said that it makes.
     tokens: Option<usize>,
 }
@@ -67,16 +75,21 @@ impl Probed {
         let (prompt, continuations) = match &self.end_mark {
             Some(end_mark) if request.framing == Framing::Reply => {
                 let chat = chat(&request.messages(), &request.extra);
-                let Rendered { text, tokens } = self.server.render(via, chat).await?;
-                let closed = past_reasoning(text.clone());
-                let tokens = tokens.filter(|_| closed == text);
+                let mut prompt = self.server.render(via, chat).await?;
+                if prompt.is_garbled {
+                    let cause =
+                        "its chat prompt changes when it is written out and tokenised again";
+                    return Err(ModelError::Unanswerable(cause.to_owned()));
+                }
+                let closed = past_reasoning(prompt.text.clone());
+                prompt.tokens = prompt.tokens.filter(|_| closed == prompt.text);
                 let replies =
                     request.continuations.iter().map(|reply| format!("{reply}{end_mark}"));
-                (Rendered { text: closed, tokens }, replies.collect())
+                (Rendered { text: closed, ..prompt }, replies.collect())
             }
             _ => {
                 let (text, continuations) = request.in_plain_text();
-                (Rendered { text, tokens: None }, continuations)
+                (Rendered { text, ..Rendered::default() }, continuations)
             }
         };
         let (continuations, input_tokens) = self.server.score(via, &prompt, &continuations).await?;
@@ -91,12 +104,22 @@ async fn probe(via: &Transport, settings: &RemoteSettings) -> Result<Probed, Mod
         Provider::Vllm | Provider::SgLang => Box::new(echo::Echo::new(settings.provider, model)),
         other => return Err(gives_no_probabilities(other.prefix())),
     };
+    let unfit = |cause: &str| {
+        ModelError::Misconfigured(format!(
+            "the server cannot score a given text: {cause}. Use --method instruction"
+        ))
+    };
     let template = match settings.uses_template {
-        true => end_mark(via, &*server).await.map(Some),
+        true => reply_marks(via, &*server).await.map(Some),
         false => Ok(None),
     };
     let (end_mark, lack) = match template {
-        Ok(end_mark) => (end_mark, None),
+        Ok(Some((header, _))) if !header.is_empty() => {
+            return Err(unfit(&format!(
+                "its template has the model write {header} before any answer"
+            )));
+        }
+        Ok(marks) => (marks.map(|(_, end_mark)| end_mark), None),
         Err(ModelError::Misconfigured(cause) | ModelError::Unanswerable(cause)) => {
             (None, Some(cause))
         }
@@ -108,11 +131,6 @@ async fn probe(via: &Transport, settings: &RemoteSettings) -> Result<Probed, Mod
         continuations: vec!["Pear".to_owned(), "A ripe plum".to_owned()],
         framing: Framing::Reply,
         ..ScoreRequest::default()
-    };
-    let unfit = |cause: &str| {
-        ModelError::Misconfigured(format!(
-            "the server cannot score a given text: {cause}. Upgrade it, or use --method instruction"
-        ))
     };
     let is_telling = |likelihood: &Likelihood| likelihood.logprob < 0.0;
     match probed.score(via, &request).await {
@@ -131,18 +149,22 @@ async fn probe(via: &Transport, settings: &RemoteSettings) -> Result<Probed, Mod
     Ok(probed)
 }
 
-/// The marker that follows the model's turn in a dialogue.
-async fn end_mark(via: &Transport, server: &dyn Server) -> Result<String, ModelError> {
+/// What a dialogue has between the prompt and the model's answer, and the marker after it.
+async fn reply_marks(via: &Transport, server: &dyn Server) -> Result<(String, String), ModelError> {
     const REPLY: &str = "Q7Z9X";
     let turns =
         [Message::user("Hello"), Message::Assistant(Reply::saying(REPLY)), Message::user("Go on")];
     let dialogue = server.render(via, chat(&turns, &Fields::new())).await?.text;
-    let after = dialogue.rsplit_once(REPLY).unwrap_or_default().1.trim_start();
+    let prompt = server.render(via, chat(&turns[..1], &Fields::new())).await?.text;
+    let (before, after) = dialogue.rsplit_once(REPLY).unwrap_or_default();
+    let header = before.strip_prefix(&prompt).unwrap_or_default();
+    // An empty reasoning block is not a header.
+    let header = if header.contains("think>") { "" } else { header.trim() }.to_owned();
+    let after = after.trim_start();
     let marker = after.split_inclusive(['>', ']']).next().filter(|_| after.starts_with(['<', '[']));
     match marker {
-        None => Ok("\n".to_owned()),
-        Some(marker) if server.is_one_token(via, marker).await? => Ok(marker.to_owned()),
-        // llama.cpp lends a model without a template one whose markers it has never seen.
+        None => Ok((header, "\n".to_owned())),
+        Some(marker) if server.knows(via, marker).await? => Ok((header, marker.to_owned())),
         Some(marker) => Err(ModelError::Unanswerable(format!("{marker} is not one of its tokens"))),
     }
 }

@@ -35,7 +35,12 @@ impl Budget {
         Self { limit, funds, queue: Mutex::new(()) }
     }
 
-    pub async fn hold(&self, price: Price, most: Tokens) -> Result<Hold<'_>, ModelError> {
+    pub async fn hold(
+        &self,
+        price: Price,
+        most: Tokens,
+        may_shorten: bool,
+    ) -> Result<Hold<'_>, ModelError> {
         let cost_with = |output| price.of(Some(Tokens { output, ..most })).unwrap_or_default();
         let (mut amount, mut max_tokens) = (cost_with(most.output), None);
         if let Some(limit) = self.limit.filter(|_| amount > Money::ZERO) {
@@ -49,7 +54,7 @@ impl Budget {
             if amount > left {
                 let spare = (left - cost_with(0)).dollars();
                 let tokens = (spare * 1e6 / price.output) as u64;
-                if !(LEAST_REPLY_TOKENS..most.output).contains(&tokens) {
+                if !may_shorten || !(LEAST_REPLY_TOKENS..most.output).contains(&tokens) {
                     return Err(ModelError::OverBudget);
                 }
                 (amount, max_tokens) = (cost_with(tokens), Some(tokens as u32));

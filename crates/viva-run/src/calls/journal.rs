@@ -23,11 +23,16 @@ pub(crate) struct Place {
     /// In the order of running.
     pub turn: u32,
     pub position: u32,
+    /// Shared by the items of one question. `None` for an item that failed in an earlier sitting,
+    /// whose failing again says nothing about its model.
+    pub set: Option<u32>,
 }
 
 /// One request, and what came of it.
 #[derive(Clone)]
 pub(crate) struct Entry {
+    /// The number of the entry that was made when the request was sent.
+    pub replaces: Option<i64>,
     pub place: Place,
     pub request: Digest,
     pub model: String,
@@ -43,6 +48,8 @@ pub(crate) struct Entry {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum EntryKind {
+    /// It stays so if the process dies first, and counts against the budget.
+    Sent,
     Answered,
     Cached,
     Failed,
@@ -51,6 +58,7 @@ pub(crate) enum EntryKind {
 impl EntryKind {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Sent => "sent",
             Self::Answered => "answered",
             Self::Cached => "cached",
             Self::Failed => "failed",
@@ -71,7 +79,7 @@ enum Errand {
         cache_key: Option<Digest>,
         to: oneshot::Sender<Recalled>,
     },
-    Keep(Box<Entry>, oneshot::Sender<()>),
+    Keep(Box<Entry>, oneshot::Sender<i64>),
     Records(Vec<RecordRow>),
     Flush(oneshot::Sender<()>),
 }
@@ -88,8 +96,8 @@ impl Journal {
         self.ask(|to| Errand::Recall { place, request, cache_key, to }).await
     }
 
-    /// Returns once the entry is stored.
-    pub(super) async fn keep(&self, entry: Entry) -> Result<(), ModelError> {
+    /// Returns its number once it is stored.
+    pub(super) async fn keep(&self, entry: Entry) -> Result<i64, ModelError> {
         self.ask(|done| Errand::Keep(Box::new(entry), done)).await
     }
 
@@ -154,8 +162,8 @@ impl<'a> Clerk<'a> {
         self.carry_out(errands, true)
     }
 
-    fn carry_out(&mut self, errands: Vec<Errand>, mut flushes: bool) -> Result<(), StoreError> {
-        let (mut entries, mut waiting) = (Vec::new(), Vec::new());
+    fn carry_out(&mut self, errands: Vec<Errand>, is_last: bool) -> Result<(), StoreError> {
+        let (mut entries, mut keepers, mut flushers) = (Vec::new(), Vec::new(), Vec::new());
         for errand in errands {
             match errand {
                 Errand::Recall { place, request, cache_key, to } => {
@@ -163,28 +171,30 @@ impl<'a> Clerk<'a> {
                 }
                 Errand::Keep(entry, done) => {
                     entries.push(*entry);
-                    waiting.push(done);
+                    keepers.push(done);
                 }
                 Errand::Records(records) => self.records.extend(records),
-                Errand::Flush(done) => {
-                    flushes = true;
-                    waiting.push(done);
-                }
+                Errand::Flush(done) => flushers.push(done),
             }
         }
-        let is_due = flushes
+        let is_due = is_last
+            || !flushers.is_empty()
             || Instant::now() >= self.records_due
             || self.records.len() > (self.records_stored / 64).min(4096);
         let records = if is_due { std::mem::take(&mut self.records) } else { Vec::new() };
         if !entries.is_empty() || !records.is_empty() {
-            self.store.append(self.claim, &entries, &records)?;
+            let numbers = self.store.append(self.claim, &entries, &records)?;
+            keepers
+                .into_iter()
+                .zip(numbers)
+                .for_each(|(done, number)| done.send(number).unwrap_or_default());
         }
         if !records.is_empty() {
             self.records_stored += records.len();
             self.records_due = Instant::now() + RECORD_DELAY;
             self.observer.items_stored(records.len() as u64);
         }
-        waiting.into_iter().for_each(|done| done.send(()).unwrap_or_default());
+        flushers.into_iter().for_each(|done| done.send(()).unwrap_or_default());
         Ok(())
     }
 

@@ -23,6 +23,7 @@ pub use self::price::Price;
 pub use self::seat::{Seat, Terms};
 pub(crate) use self::shift::Shift;
 pub use self::throttle::Limits;
+pub(crate) use self::throttle::PROBATION;
 
 /// The most that a chat template adds to a request, and to each of its messages.
 const TEMPLATE_TOKENS: (u64, u64) = (64, 8);
@@ -116,6 +117,11 @@ impl Answer {
 
     fn is_blank(&self) -> bool {
         matches!(self, Self::Reply(reply) if reply.is_blank())
+    }
+
+    /// An empty reply may be chance, and a filter may be the account's setting.
+    fn is_worth_sharing(&self) -> bool {
+        !matches!(self, Self::Reply(reply) if reply.is_blank() || reply.finish == Finish::Filtered)
     }
 
     fn is_cut_short(&self) -> bool {

@@ -42,9 +42,10 @@ impl Preset {
     }
 
     pub(crate) fn applied_to(&self, mut call: Call) -> Call {
+        let system = self.system.as_ref().filter(|system| !system.trim().is_empty());
         match &mut call {
             Call::Generate(request) => {
-                match (&self.system, request.messages.first_mut()) {
+                match (system, request.messages.first_mut()) {
                     (Some(system), Some(Message::System(own))) => {
                         *own = format!("{system}\n\n{own}")
                     }
@@ -63,7 +64,7 @@ impl Preset {
                 request.extra.clone_from(&self.extra);
             }
             Call::Score(request) if request.framing == Framing::Reply => {
-                request.system.clone_from(&self.system);
+                request.system = system.cloned();
                 request.extra.clone_from(&self.extra);
             }
             Call::Score(_) => {}

@@ -1,8 +1,10 @@
 //! Whether a failed request is sent again, and when failures show that a model is beyond help.
 
+use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
+use tokio::time::Instant;
 use viva_model::{Fault, FaultKind, ModelError};
 
 const FIRST_WAIT: Duration = Duration::from_millis(250);
@@ -15,19 +17,27 @@ const MAX_TIMEOUTS: u32 = 4;
 const FIRST_CONTACT_RETRIES: u32 = 2;
 /// A 429 is no fault of the request while others get through, but even that has an end.
 const MAX_EXCUSES: u32 = 50;
-/// So many requests in a row, given up while no other was answered, stop the run.
-const STRIKES: u32 = 3;
+/// So many questions in a row, given up while no request was answered, stop the run.
+const STRIKES: usize = 3;
+/// As do so many that a model rejects in a row, after it has answered others.
+const REJECTIONS: usize = 20;
+
+const NOTE_INTERVAL: Duration = Duration::from_secs(60);
 
 /// How a model has been doing.
 #[derive(Default)]
 pub(super) struct Health {
     answers: u64,
     has_answered: bool,
-    strikes: u32,
+    /// The sets that have been given up, or rejected, since the last answer.
+    strikes: HashSet<u32>,
+    rejections: HashSet<u32>,
+    last_note: Option<Instant>,
 }
 
 /// One call's failures so far.
 pub(super) struct Attempts {
+    set: Option<u32>,
     retries: u32,
     failures: u32,
     timeouts: u32,
@@ -39,27 +49,52 @@ pub(super) struct Attempts {
 
 impl Health {
     pub fn answered(&mut self) {
-        *self = Self { answers: self.answers + 1, has_answered: true, strikes: 0 };
+        *self = Self {
+            answers: self.answers + 1,
+            has_answered: true,
+            last_note: self.last_note,
+            ..Self::default()
+        };
     }
 
     pub fn answered_earlier(&mut self) {
         self.has_answered = true;
     }
 
-    pub fn begin(&self, retries: u32) -> Attempts {
+    pub fn begin(&self, retries: u32, set: Option<u32>) -> Attempts {
         let (answers_at_start, answers_seen) = (self.answers, self.answers);
-        Attempts { retries, failures: 0, timeouts: 0, excuses: 0, answers_at_start, answers_seen }
+        Attempts {
+            set,
+            retries,
+            failures: 0,
+            timeouts: 0,
+            excuses: 0,
+            answers_at_start,
+            answers_seen,
+        }
     }
 
-    /// A model that rejects every request is being asked wrongly.
-    pub fn rejected(&mut self, cause: String) -> ModelError {
-        self.strikes += u32::from(!self.has_answered);
-        if self.has_answered || self.strikes < STRIKES {
-            return ModelError::Unanswerable(cause);
+    /// Whether a delay is long enough to be noticed, and none has been explained lately.
+    pub fn deserves_note(&mut self, attempts: &Attempts, wait: Duration) -> bool {
+        let is_noticeable = attempts.timeouts > 0 || wait >= Duration::from_secs(1);
+        let is_due =
+            is_noticeable && self.last_note.is_none_or(|last| last.elapsed() >= NOTE_INTERVAL);
+        self.last_note = is_due.then(Instant::now).or(self.last_note);
+        is_due
+    }
+
+    /// A model that rejects every request is being asked wrongly, or is out of order.
+    pub fn rejected(&mut self, attempts: &Attempts, cause: String) -> ModelError {
+        self.rejections.extend(attempts.set);
+        match (self.has_answered, self.rejections.len()) {
+            (false, STRIKES..) => ModelError::Misconfigured(format!(
+                "every request is rejected: {cause}. Check the model's settings"
+            )),
+            (true, REJECTIONS..) => ModelError::Unavailable(format!(
+                "every request is now rejected: {cause}. Check the server and the account"
+            )),
+            _ => ModelError::Unanswerable(cause),
         }
-        ModelError::Misconfigured(format!(
-            "every request is rejected: {cause}. Check the model's settings"
-        ))
     }
 
     /// How long to wait before the next attempt, or why there is none.
@@ -86,19 +121,23 @@ impl Health {
         };
         if attempts.failures <= retries && attempts.timeouts < MAX_TIMEOUTS {
             // Limits on rate are by the minute, which the waits must outlast.
-            let head_start = if kind == FaultKind::RateLimited { 2 } else { 0 };
+            let head_start =
+                if kind == FaultKind::RateLimited && retry_after.is_none() { 2 } else { 0 };
             let doublings = (attempts.failures + head_start).saturating_sub(1).min(16);
             let wait = (FIRST_WAIT * (1 << doublings)).min(LONGEST_WAIT);
-            return Ok(retry_after.unwrap_or_else(|| wait.mul_f64(jitter())));
+            return Ok(wait.mul_f64(jitter()).max(retry_after.unwrap_or_default()));
         }
 
-        self.strikes += u32::from(self.answers == attempts.answers_at_start);
+        self.strikes.extend(attempts.set.filter(|_| self.answers == attempts.answers_at_start));
         let tries = attempts.failures + attempts.excuses;
         let cause = if tries > 1 { format!("{cause} (tried {tries} times)") } else { cause };
         Err(if is_absent {
             ModelError::Unavailable(format!("{cause}. Start the server, or correct its address"))
-        } else if self.strikes >= STRIKES {
-            ModelError::Unavailable(format!("no request is answered: {cause}. Check the server"))
+        } else if self.strikes.len() >= STRIKES {
+            let remedy = if kind == FaultKind::TimedOut { ", or raise --timeout" } else { "" };
+            ModelError::Unavailable(format!(
+                "no request is answered: {cause}. Check the server{remedy}"
+            ))
         } else {
             ModelError::transient(kind, cause)
         })

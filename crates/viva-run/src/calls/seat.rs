@@ -7,11 +7,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::time::Instant;
 use viva_model::{
-    FaultKind, Listener, Model, ModelError, Piece, Reply, Request, ScoreRequest, Scores, Tokens,
+    Fault, FaultKind, Listener, Model, ModelError, Piece, Reply, Request, ScoreRequest, Scores,
+    Tokens,
 };
 
 use super::price::Bill;
-use super::retries::Health;
+use super::retries::{Attempts, Health};
 use super::shift::Account;
 use super::throttle::Throttle;
 use super::{Answer, Call, Limits, Money, Preset, Price};
@@ -32,6 +33,8 @@ pub struct Terms {
     pub is_remote: bool,
     pub retries: u32,
     pub limits: Limits,
+    /// Tells the user, now and then, why a reply is late.
+    pub note: Option<fn(String)>,
 }
 
 pub struct Seat {
@@ -46,6 +49,13 @@ pub struct Seat {
 
 pub(super) struct Delivery {
     pub answer: Answer,
+    pub receipt: Receipt,
+}
+
+/// What is known of one request, whatever came of it.
+pub(super) struct Receipt {
+    /// That of its entry in the store.
+    pub number: Option<i64>,
     pub bill: Bill,
     pub latency: Duration,
 }
@@ -53,7 +63,13 @@ pub(super) struct Delivery {
 impl Seat {
     pub fn new(model: Arc<dyn Model>, terms: Terms) -> Self {
         let (health, excess_input) = Default::default();
-        Self { model, throttle: Throttle::new(terms.limits), terms, health, excess_input }
+        Self {
+            model,
+            throttle: Throttle::new(terms.limits, terms.is_remote),
+            terms,
+            health,
+            excess_input,
+        }
     }
 
     pub fn terms(&self) -> &Terms {
@@ -81,10 +97,10 @@ impl Seat {
             was_heard.store(true, Relaxed);
             listener.inspect(|listener| listener(piece));
         };
-        let mut attempts = self.health().begin(self.terms.retries);
+        let mut attempts = self.health().begin(self.terms.retries, account.and_then(Account::set));
         let mut blanks = 0;
-        let failure = loop {
-            let (outcome, bill, latency) =
+        loop {
+            let (outcome, receipt) =
                 self.request(call, listener.map(|_| &relay as Listener<'_>), account).await?;
             // What a listener has heard cannot be taken back.
             let may_repeat = self.terms.is_remote && !was_heard.load(Relaxed);
@@ -99,30 +115,45 @@ impl Seat {
                 }
                 Ok(answer) => {
                     self.health().answered();
-                    return Ok(Delivery { answer, bill, latency });
+                    return Ok(Delivery { answer, receipt });
                 }
                 Err(ModelError::Transient(fault)) if may_repeat => {
-                    self.health().after(&mut attempts, fault)
+                    self.wait_after(&mut attempts, fault)
                 }
                 Err(ModelError::Unanswerable(cause)) if self.terms.is_remote => {
-                    Err(self.health().rejected(cause))
+                    Err(self.health().rejected(&attempts, cause))
                 }
                 Err(error) => Err(error),
             };
+            let wait = wait.map_err(|error| self.given_up(error, account));
             if let Some(account) = account.filter(|_| self.terms.is_remote) {
-                account.note_failure(bill).await?;
+                account.note_failure(receipt).await?;
             }
-            match wait {
-                Ok(wait) => unless_stopping(account, tokio::time::sleep(wait)).await?,
-                Err(error) => break error,
-            }
-        };
-        Err(match failure {
-            ModelError::Misconfigured(_) | ModelError::Unavailable(_) => {
-                failure.reworded(|cause| format!("{}: {cause}", self.terms.name))
-            }
-            _ => failure,
-        })
+            unless_stopping(account, tokio::time::sleep(wait?)).await?;
+        }
+    }
+
+    /// An error that concerns the model stops the run at once, before another request can go.
+    fn given_up(&self, error: ModelError, account: Option<&Account<'_>>) -> ModelError {
+        if !matches!(error, ModelError::Misconfigured(_) | ModelError::Unavailable(_)) {
+            return error;
+        }
+        let error = error.reworded(|cause| format!("{}: {cause}", self.terms.name));
+        account.inspect(|account| account.shift.stop(error.clone().into()));
+        error
+    }
+
+    fn wait_after(&self, attempts: &mut Attempts, fault: Fault) -> Result<Duration, ModelError> {
+        let (mut health, cause) = (self.health(), fault.cause.clone());
+        let wait = health.after(attempts, fault)?;
+        if let Some(note) = self.terms.note.filter(|_| health.deserves_note(attempts, wait)) {
+            note(format!(
+                "{}: {cause}. Trying again in {:.1} s",
+                self.terms.name,
+                wait.as_secs_f64()
+            ));
+        }
+        Ok(wait)
     }
 
     /// One request. The outer error says why it was not sent.
@@ -131,15 +162,20 @@ impl Seat {
         call: &Call,
         listener: Option<Listener<'_>>,
         account: Option<&Account<'_>>,
-    ) -> Result<(Result<Answer, ModelError>, Bill, Duration), ModelError> {
+    ) -> Result<(Result<Answer, ModelError>, Receipt), ModelError> {
         let Terms { price, is_remote, .. } = self.terms;
         let most = price.map(|_| call.most_tokens()).unwrap_or_default();
+        // How long a model thinks may follow from its limit on tokens.
+        let may_shorten = matches!(call, Call::Generate(request) if request.sampling.wants_reasoning() != Some(true));
         let hold = match account.zip(price) {
             Some((Account { shift, .. }, price)) => {
                 let input = most.input + self.excess_input.load(Relaxed);
                 Some(
-                    unless_stopping(account, shift.budget.hold(price, Tokens { input, ..most }))
-                        .await??,
+                    unless_stopping(
+                        account,
+                        shift.budget.hold(price, Tokens { input, ..most }, may_shorten),
+                    )
+                    .await??,
                 )
             }
             None => None,
@@ -155,12 +191,16 @@ impl Seat {
         let tokens = || call.usual_tokens(is_remote).input + call.most_tokens().output;
         let pass = unless_stopping(account, self.throttle.admit(tokens)).await?;
 
+        let at_most = hold.as_ref().map_or(Money::ZERO, |hold| hold.amount);
+        let number = match account.filter(|_| is_remote) {
+            Some(account) => Some(account.note_sending(at_most).await?),
+            None => None,
+        };
         let started = Instant::now();
         let sending = shortened.as_ref().unwrap_or(call).send(&*self.model, listener);
         let mut outcome = unless_stopping(account.filter(|_| !is_remote), sending).await?;
         let latency = started.elapsed();
 
-        let at_most = hold.as_ref().map_or(Money::ZERO, |hold| hold.amount);
         let mut bill = Bill::default();
         match &outcome {
             Ok(answer) => {
@@ -172,10 +212,13 @@ impl Seat {
                 pass.answered(bill.tokens.map(|tokens| tokens.input + tokens.output));
             }
             Err(ModelError::Transient(fault)) => match fault.kind {
-                FaultKind::RateLimited => pass.protested(),
+                FaultKind::RateLimited => pass.protested(fault.retry_after),
                 FaultKind::TimedOut | FaultKind::Broken => bill.charge = at_most,
                 FaultKind::Unreachable | FaultKind::Failed => {}
             },
+            Err(ModelError::Unanswerable(_)) => {
+                bill.charge = Money::of_dollars(price.map_or(0.0, |price| price.call))
+            }
             Err(_) => {}
         }
         if let Some(hold) = hold {
@@ -189,7 +232,7 @@ impl Seat {
         if shortened.is_some() && is_spoilt {
             outcome = Err(ModelError::OverBudget);
         }
-        Ok((outcome, bill, latency))
+        Ok((outcome, Receipt { number, bill, latency }))
     }
 }
 

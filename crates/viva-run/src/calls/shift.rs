@@ -10,6 +10,7 @@ use viva_model::{Listener, ModelError};
 use super::budget::Budget;
 use super::journal::{Entry, EntryKind, Journal, Place, Recalled};
 use super::price::Bill;
+use super::seat::Receipt;
 use super::{Answer, Call, Money, Seat, damaged};
 use crate::runner::Stop;
 
@@ -19,8 +20,6 @@ pub(crate) struct Shift {
     reads_cache: bool,
     /// Once cancelled, no further request is sent.
     pub stopping: CancellationToken,
-    /// Cancelled by the first reply that a model really gives.
-    pub proven: CancellationToken,
     cause: OnceLock<Stop>,
 }
 
@@ -31,13 +30,12 @@ pub(super) struct Account<'a> {
 }
 
 impl Shift {
-    pub fn new(journal: Journal, max_cost: Option<f64>, spent: Money, reads_cache: bool) -> Self {
+    pub fn new(journal: Journal, max_cost: Option<f64>, spent: f64, reads_cache: bool) -> Self {
         Self {
             journal,
-            budget: Budget::new(max_cost.map(Money::of_dollars), spent),
+            budget: Budget::new(max_cost.map(Money::of_dollars), Money::of_dollars(spent)),
             reads_cache,
             stopping: CancellationToken::new(),
-            proven: CancellationToken::new(),
             cause: OnceLock::new(),
         }
     }
@@ -72,6 +70,7 @@ impl Shift {
         };
         let cache_key = terms.identity.as_deref().map(digest);
         let mut entry = Entry {
+            replaces: None,
             place,
             request: digest(&format!("{} as {role}", terms.name)),
             model: terms.name.clone(),
@@ -94,10 +93,10 @@ impl Shift {
             Recalled::Nothing => {
                 let account = Account { shift: self, entry: &entry };
                 let delivery = seat.deliver(&call, listener, Some(account)).await?;
-                self.proven.cancel();
                 entry.kind = EntryKind::Answered;
-                (entry.bill, entry.latency) = (delivery.bill, Some(delivery.latency));
-                entry.cache_key = cache_key.filter(|_| !delivery.answer.is_blank());
+                let Receipt { number, bill, latency } = delivery.receipt;
+                (entry.replaces, entry.bill, entry.latency) = (number, bill, Some(latency));
+                entry.cache_key = cache_key.filter(|_| delivery.answer.is_worth_sharing());
                 delivery.answer
             }
         };
@@ -108,7 +107,18 @@ impl Shift {
 }
 
 impl Account<'_> {
-    pub async fn note_failure(&self, bill: Bill) -> Result<(), ModelError> {
-        self.shift.journal.keep(Entry { bill, ..self.entry.clone() }).await
+    pub fn set(&self) -> Option<u32> {
+        self.entry.place.set
+    }
+
+    /// Returns the number of the entry.
+    pub async fn note_sending(&self, charge: Money) -> Result<i64, ModelError> {
+        let bill = Bill { charge, ..Bill::default() };
+        self.shift.journal.keep(Entry { kind: EntryKind::Sent, bill, ..self.entry.clone() }).await
+    }
+
+    pub async fn note_failure(&self, receipt: Receipt) -> Result<(), ModelError> {
+        let entry = Entry { replaces: receipt.number, bill: receipt.bill, ..self.entry.clone() };
+        self.shift.journal.keep(entry).await.map(drop)
     }
 }

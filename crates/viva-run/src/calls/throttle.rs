@@ -9,6 +9,8 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep_until};
 
 const MINUTE: Duration = Duration::from_secs(60);
+/// A server's first request goes alone for this long, so that a wrong key is refused once.
+pub(crate) const PROBATION: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
@@ -32,6 +34,11 @@ struct Traffic {
     sent: u64,
     /// Protests against requests before this one have been heeded already.
     heeded: u64,
+    /// Since the last reply.
+    protests: u32,
+    /// Nothing goes before this.
+    resumes: Instant,
+    is_proven: bool,
     /// The last minute's requests.
     window: VecDeque<Sent>,
 }
@@ -49,12 +56,15 @@ pub(super) struct Pass<'a> {
 }
 
 impl Throttle {
-    pub fn new(limits: Limits) -> Self {
+    pub fn new(limits: Limits, needs_proving: bool) -> Self {
         let traffic = Traffic {
             in_flight: 0,
             allowed: f64::INFINITY,
             sent: 0,
             heeded: 0,
+            protests: 0,
+            resumes: Instant::now(),
+            is_proven: !needs_proving,
             window: VecDeque::new(),
         };
         Self { limits, traffic: watch::Sender::new(traffic), queue: Mutex::new(Instant::now()) }
@@ -65,11 +75,19 @@ impl Throttle {
         let Limits { concurrency, requests_per_minute, tokens_per_minute } = self.limits;
         let mut earliest = self.queue.lock().await;
         let mut traffic = self.traffic.subscribe();
+        let is_free = traffic.wait_for(|traffic| traffic.is_proven || traffic.in_flight == 0);
+        if tokio::time::timeout(PROBATION, is_free).await.is_err() {
+            self.traffic.send_modify(|traffic| traffic.is_proven = true);
+        }
         let has_room = |traffic: &Traffic| {
             f64::from(traffic.in_flight + 1) <= traffic.allowed
                 && concurrency.is_none_or(|most| traffic.in_flight < most.get())
         };
         let _ = traffic.wait_for(has_room).await;
+        let resumes = traffic.borrow().resumes;
+        if resumes > Instant::now() {
+            sleep_until(resumes).await;
+        }
         let tokens = tokens_per_minute.map(|limit| (tokens(), u64::from(limit.get())));
         while let Some(expiry) = tokens
             .and_then(|(tokens, limit)| traffic.borrow_and_update().crowded_until(tokens, limit))
@@ -118,6 +136,7 @@ impl Traffic {
 impl Pass<'_> {
     pub fn answered(self, tokens: Option<u64>) {
         self.throttle.traffic.send_modify(|traffic| {
+            (traffic.is_proven, traffic.protests) = (true, 0);
             traffic.allowed += 1.0 / traffic.allowed;
             let sent = traffic.window.iter_mut().rfind(|sent| sent.number == self.number);
             if let Some((sent, tokens)) = sent.zip(tokens) {
@@ -126,8 +145,13 @@ impl Pass<'_> {
         });
     }
 
-    pub fn protested(self) {
+    pub fn protested(self, retry_after: Option<Duration>) {
         self.throttle.traffic.send_modify(|traffic| {
+            // One protest may concern one request. Two in a row concern them all.
+            traffic.protests = traffic.protests.saturating_add(1);
+            if let Some(pause) = retry_after.filter(|_| traffic.protests > 1) {
+                traffic.resumes = traffic.resumes.max(Instant::now() + pause.min(MINUTE));
+            }
             if self.number >= traffic.heeded {
                 traffic.allowed = (traffic.allowed.min(traffic.in_flight.into()) / 2.0).max(1.0);
                 traffic.heeded = traffic.sent;

@@ -2,8 +2,8 @@
 
 use rusqlite::{OptionalExtension, params};
 
-use super::{Fault, Store, StoreError};
-use crate::calls::{Digest, Entry, EntryKind, Money, Place};
+use super::{Claim, Fault, Store, StoreError};
+use crate::calls::{Digest, Entry, EntryKind, Money, Place, Price};
 use crate::usage::{Tally, Usage};
 
 impl Store {
@@ -23,11 +23,15 @@ impl Store {
         })
     }
 
-    pub(super) fn add_call(&self, run: &str, entry: &Entry) -> Result<(), Fault> {
+    /// Returns the entry's number.
+    pub(super) fn add_call(&self, run: &str, entry: &Entry) -> Result<i64, Fault> {
         let Entry { place, request, model, role, kind, bill, latency, reply, .. } = entry;
         self.connection
-            .prepare_cached("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+            .prepare_cached(
+                "INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            )?
             .execute(params![
+                entry.replaces,
                 run,
                 place.stage,
                 place.turn,
@@ -43,19 +47,48 @@ impl Store {
                 latency.map(|latency| latency.as_micros() as i64),
                 reply,
             ])?;
-        Ok(())
+        Ok(self.connection.last_insert_rowid())
     }
 
-    /// All that counts against a run's limit on cost.
-    pub(crate) fn charged(&self, run: &str) -> Result<Money, StoreError> {
+    /// In dollars, all that counts against a run's limit on cost.
+    pub fn charged(&self, run: &str) -> Result<f64, StoreError> {
         self.attempt(|| {
-            let query = "SELECT total(charge) FROM calls WHERE run = ?";
-            Ok(Money::of_billionths(self.connection.query_row(query, [run], |row| row.get(0))?))
+            let query = "SELECT total(charge) / 1e9 FROM calls WHERE run = ?";
+            Ok(self.connection.query_row(query, [run], |row| row.get(0))?)
         })
     }
 
-    /// For each model and role, in order of their names.
-    pub(crate) fn usage(&self, run: &str) -> Result<Vec<Usage>, StoreError> {
+    /// Puts a price on the replies that a model gave before it had one.
+    pub fn price_calls(&self, claim: &Claim, model: &str, price: Price) -> Result<(), StoreError> {
+        self.attempt(|| {
+            self.connection.execute(
+                "UPDATE calls SET (cost, charge) = (SELECT amount, amount FROM (SELECT CAST(round(
+                     1e3 * (?3 * coalesce(input_tokens, 0) + ?4 * coalesce(output_tokens, 0)) + 1e9 * ?5
+                 ) AS INTEGER) AS amount))
+                 WHERE run = ?1 AND model = ?2 AND kind = 'answered' AND cost IS NULL
+                     AND (input_tokens IS NOT NULL OR ?3 + ?4 = 0)",
+                params![claim.run(), model, price.input, price.output, price.call],
+            )?;
+            Ok(())
+        })
+    }
+
+    /// The models from which a run has a reply.
+    pub fn models_heard(&self, run: &str) -> Result<Vec<String>, StoreError> {
+        self.attempt(|| {
+            let query =
+                "SELECT DISTINCT model FROM calls WHERE run = ? AND kind IN ('answered', 'cached')";
+            Ok(self
+                .connection
+                .prepare(query)?
+                .query_map([run], |row| row.get(0))?
+                .collect::<Result<_, _>>()?)
+        })
+    }
+
+    /// For each model and role, in order of their names. Unless the run is going on, a request
+    /// whose outcome is unknown has failed.
+    pub(crate) fn usage(&self, run: &str, is_running: bool) -> Result<Vec<Usage>, StoreError> {
         self.attempt(|| {
             let mut tallies = std::collections::BTreeMap::<(String, String), Tally>::new();
             let mut statement = self.connection.prepare(
@@ -70,7 +103,8 @@ impl Store {
                     |column| count(column).map(|n| n.map(|n| Money::of_billionths(n as f64)));
                 let tally = tallies.entry((row.get(0)?, row.get(1)?)).or_default();
                 match row.get::<_, String>(2)? {
-                    kind if kind == EntryKind::Failed.name() => {
+                    kind if kind == EntryKind::Sent.name() && is_running => {}
+                    kind if kind == EntryKind::Failed.name() || kind == EntryKind::Sent.name() => {
                         tally.failed(money(6)?.unwrap_or_default());
                     }
                     kind if kind == EntryKind::Cached.name() => tally.cached(money(5)?),

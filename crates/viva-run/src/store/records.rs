@@ -110,7 +110,9 @@ impl Store {
         })
     }
 
-    /// For each position in a stage that has a record, whether that record is final.
+    /// For each position in a stage that has a record, whether that record is final. What a model
+    /// rejected may have been the server's bad moment, and is tried again unless something has
+    /// been built on it.
     pub(crate) fn settled(
         &self,
         run: &str,
@@ -118,27 +120,34 @@ impl Store {
     ) -> Result<HashMap<u32, bool>, StoreError> {
         self.attempt(|| {
             let mut statement = self.connection.prepare(
-                "SELECT position, unscored ->> 'reason' IS NOT ? FROM records WHERE run = ? AND stage = ?",
+                "SELECT position, NOT (unscored ->> 'reason' IS ? OR measurement AND unscored ->> 'reason' IS ?)
+                 FROM records WHERE run = ? AND stage = ?",
             )?;
-            let parameters = params![Unscored::UNANSWERED, run, stage as i64];
+            let parameters = params![Unscored::UNANSWERED, Unscored::UNANSWERABLE, run, stage as i64];
             Ok(statement.query_map(parameters, |row| row.try_into())?.collect::<Result<_, _>>()?)
         })
     }
 
-    pub(crate) fn unanswered(&self, run: &str, stage: usize) -> Result<usize, StoreError> {
-        Ok(self.settled(run, stage)?.values().filter(|&&is_final| !is_final).count())
+    pub(crate) fn unanswered(&self, run: &str, stage: usize) -> Result<u32, StoreError> {
+        self.attempt(|| {
+            let query = "SELECT count(*) FROM records WHERE run = ? AND stage = ? AND unscored ->> 'reason' = ?";
+            let parameters = params![run, stage as i64, Unscored::UNANSWERED];
+            Ok(self.connection.query_row(query, parameters, |row| row.get(0))?)
+        })
     }
 
+    /// Returns the entries' numbers.
     pub(crate) fn append(
         &self,
         claim: &Claim,
         entries: &[Entry],
         records: &[RecordRow],
-    ) -> Result<(), StoreError> {
+    ) -> Result<Vec<i64>, StoreError> {
         self.attempt(|| {
             let transaction = self.write()?;
+            let mut numbers = Vec::new();
             for entry in entries {
-                self.add_call(claim.run(), entry)?;
+                numbers.push(self.add_call(claim.run(), entry)?);
                 if let (Some(key), Some(reply)) = (&entry.cache_key, &entry.reply) {
                     self.add_to_cache(claim.run(), key, &entry.model, reply)?;
                 }
@@ -159,7 +168,8 @@ impl Store {
                         record.outcome,
                     ])?;
             }
-            Ok(transaction.commit()?)
+            transaction.commit()?;
+            Ok(numbers)
         })
     }
 }

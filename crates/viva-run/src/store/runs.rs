@@ -124,10 +124,20 @@ impl Store {
         })
     }
 
-    pub fn set_max_cost(&self, claim: &Claim, dollars: f64) -> Result<(), StoreError> {
-        let change = "UPDATE runs SET max_cost = ? WHERE id = ?";
+    /// Stores what a resumed run may change: its limit on cost, and its models' description.
+    pub fn update(
+        &self,
+        claim: &Claim,
+        max_cost: Option<f64>,
+        provenance: &Provenance,
+    ) -> Result<(), StoreError> {
         self.attempt(|| {
-            Ok(self.connection.execute(change, params![dollars, claim.run()]).map(drop)?)
+            let change = "UPDATE runs SET max_cost = ?, provenance = ? WHERE id = ?";
+            let provenance = serde_json::to_string(provenance)?;
+            Ok(self
+                .connection
+                .execute(change, params![max_cost, provenance, claim.run()])
+                .map(drop)?)
         })
     }
 

@@ -14,7 +14,7 @@ use crate::models::{Choice, EngineArgs, Flags, MODEL_HELP, Models, Patience, ker
 use crate::{Global, terminal};
 
 /// A check should not keep the user waiting as a run may.
-const PATIENCE: Patience = Patience { timeout: Some(60.0), retries: Some(1) };
+const PATIENCE: Patience = Patience { timeout: Some(60.0), retries: Some(0) };
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  viva doctor\n  viva doctor --model ollama:llama3.2")]

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 use serde_json::json;
-use viva_run::{Evaluation, Grid, REPORT_VERSION, Run, Status, Store, report};
+use viva_run::{Evaluation, Grid, Provenance, REPORT_VERSION, Run, Status, Store, report};
 
 use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, require_prices};
 use crate::failure::Outcome;
@@ -126,12 +126,21 @@ impl Visitor for Resume<'_> {
         }
         let claim = store.claim(&run.id)?;
         let config = self.global.config.as_deref();
-        let models = Models::open_again(&run.provenance.models, config, self.args.patience)?;
-        if let Some(limit) = self.args.max_cost.or(run.max_cost) {
+        let (pins, heard) = (&run.provenance.models, store.models_heard(&run.id)?);
+        let models = Models::open_again(pins, &heard, config, self.args.patience)?;
+        let max_cost = self.args.max_cost.or(run.max_cost);
+        if max_cost.is_some() {
             require_prices(models.terms())?;
-            store.set_max_cost(&claim, limit)?;
         }
-        let job = Job { store, claim, evaluation, models: &models, shown: &[], is_new: false };
+        for (terms, price) in models.terms().filter_map(|terms| Some((terms, terms.price?))) {
+            store.price_calls(&claim, &terms.name, price)?;
+        }
+        store.update(
+            &claim,
+            max_cost,
+            &Provenance { models: models.pins()?, ..run.provenance.clone() },
+        )?;
+        let job = Job { store, claim, evaluation, models, shown: &[], is_new: false };
         self.executor.finish(job, self.args, self.global.json)
     }
 }

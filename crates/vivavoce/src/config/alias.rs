@@ -64,6 +64,41 @@ struct WrittenPrice {
 }
 
 impl Alias {
+    /// This, with its gaps filled from the settings of the model that it names.
+    pub fn over(mut self, base: &Self) -> Self {
+        macro_rules! inherit {
+            ($($field:ident),+) => { $(self.$field = self.$field.or_else(|| base.$field.clone());)+ };
+        }
+        // Credentials and a revision belong to an address.
+        if self.url.is_none() {
+            inherit!(url, key_variable, revision);
+            self.headers = base.headers.clone().into_iter().chain(self.headers).collect();
+        }
+        inherit!(
+            system,
+            temperature,
+            top_p,
+            max_tokens,
+            reasoning,
+            reasoning_effort,
+            thinking_budget
+        );
+        inherit!(
+            stream,
+            timeout,
+            retries,
+            concurrency,
+            requests_per_minute,
+            tokens_per_minute,
+            price
+        );
+        self.extra = base.extra.clone().into_iter().chain(self.extra).collect();
+        if self.stop.is_empty() {
+            self.stop.clone_from(&base.stop);
+        }
+        self
+    }
+
     pub fn preset(&self) -> Preset {
         Preset {
             system: self.system.clone(),

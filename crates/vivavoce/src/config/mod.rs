@@ -55,12 +55,24 @@ impl Config {
             return Ok(Self::default());
         };
         let text = Source::open(path)?.into_text()?;
+        let line_at = |offset| 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         let refused = |offset: usize, cause: &str| {
-            let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-            Failure::refused(format!("{}, line {line}: {cause}", path.display()))
+            Failure::refused(format!("{}, line {}: {cause}", path.display(), line_at(offset)))
         };
         let unreadable = |error: toml::de::Error| {
-            refused(error.span().unwrap_or_default().start, &explained(error.message()))
+            let offset = error.span().unwrap_or_default().start;
+            let line = text.lines().nth(line_at(offset) - 1).unwrap_or_default().trim();
+            let name = line.strip_prefix("[models.").and_then(|rest| rest.split(']').next());
+            match name.filter(|name| name.contains([':', '/', '.']) && !name.contains(['"', '\'']))
+            {
+                Some(name) => refused(
+                    offset,
+                    &format!(
+                        "this heading cannot be read. If it is one name, write [models.\"{name}\"]"
+                    ),
+                ),
+                None => refused(offset, &explained(error.message())),
+            }
         };
         let Header { version } = toml::from_str(&text).map_err(unreadable)?;
         if version > VERSION {

@@ -51,21 +51,24 @@ impl Choice {
         flags: Flags,
         location: Option<Location>,
     ) -> Outcome<Self> {
-        let alias = config.aliases.get(name).cloned().unwrap_or_default();
+        let mut alias = config.aliases.get(name).cloned().unwrap_or_default();
+        if let Some(base) = alias.model.as_ref().and_then(|model| config.aliases.get(model)) {
+            alias = alias.over(base);
+        }
         let target = match location {
             Some(location) => Target::Local(location),
             None => target(name, &alias, config)
                 .map_err(|cause| Failure::refused(format!("{name}: {cause}")))?,
         };
-        let price_of_model = || config.aliases.get(alias.model.as_ref()?)?.price();
         let terms = Terms {
             name: name.to_owned(),
             preset: flags.preset.clone().or(alias.preset()),
             identity: None,
-            price: alias.price().or_else(price_of_model),
+            price: alias.price(),
             is_remote: !matches!(target, Target::Local(_)),
             retries: flags.patience.retries.or(alias.retries).unwrap_or(RETRIES),
             limits: alias.limits(),
+            note: Some(crate::terminal::note),
         };
         let mut choice = Self { target, alias, flags, terms };
         let reasons = choice.reasons();
@@ -133,7 +136,13 @@ fn target(name: &str, alias: &Alias, config: &Config) -> Result<Target, String> 
         let folder = std::path::absolute(path).map_err(|error| error.to_string())?;
         return Ok(Target::Local(Location::Folder(folder)));
     }
-    Err(unknown(written, &path, config))
+    if config.aliases.contains_key(written) && written != name {
+        return Err(format!(
+            "its model, {written}, is another alias. Give that alias's model instead"
+        ));
+    }
+    let cause = unknown(written, &path, config);
+    Err(if alias.model.is_some() { format!("its model \"{written}\": {cause}") } else { cause })
 }
 
 fn unknown(written: &str, path: &Path, config: &Config) -> String {

@@ -8,6 +8,7 @@ mod remote;
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
@@ -30,8 +31,15 @@ use crate::failure::{Failure, Outcome};
 
 pub struct Models {
     entries: Vec<Entry>,
-    /// By identity, so that several names for one model load it once.
-    engines: Mutex<HashMap<String, Weak<Engine>>>,
+    engines: Mutex<Engines>,
+}
+
+/// Several names for one model load it once.
+#[derive(Default)]
+struct Engines {
+    by_identity: HashMap<String, Weak<Engine>>,
+    /// Kept until another must be loaded, in case the next stage wants it.
+    latest: Option<Arc<Engine>>,
 }
 
 struct Entry {
@@ -57,9 +65,10 @@ impl Models {
         Ok(Self { entries, engines: Mutex::default() })
     }
 
-    /// The models of a stored run.
+    /// The models of a stored run, which has replies from those that are `heard`.
     pub fn open_again(
         pins: &[Value],
+        heard: &[String],
         named_config: Option<&Path>,
         patience: Patience,
     ) -> Outcome<Self> {
@@ -84,7 +93,8 @@ impl Models {
             let flags = Flags { patience: patience.or(pin.flags.patience), ..pin.flags.clone() };
             let choice = Choice::of(&pin.name, &config, flags, pin.location())?;
             let entry = Entry::open(choice, &config, pin.settings())?;
-            pin.check_against(&entry.pin).map_err(|cause| refused(&cause))?;
+            pin.check_against(&entry.pin, heard.contains(&pin.name))
+                .map_err(|cause| refused(&cause))?;
             Ok(entry)
         };
         Ok(Self {
@@ -101,6 +111,12 @@ impl Models {
             .collect::<Result<_, _>>()?)
     }
 
+    /// Gives `usual` to each model that has no concurrency of its own, and returns the greatest.
+    pub fn settle_concurrency(&mut self, usual: NonZeroU32) -> NonZeroU32 {
+        let limits = self.entries.iter_mut().map(|entry| &mut entry.terms.limits.concurrency);
+        limits.map(|limit| *limit.get_or_insert(usual)).fold(usual, NonZeroU32::max)
+    }
+
     pub fn terms(&self) -> impl Iterator<Item = &Terms> {
         self.entries.iter().map(|entry| &entry.terms)
     }
@@ -110,13 +126,15 @@ impl Models {
         local: &Local,
     ) -> Result<Arc<Engine>, Box<dyn std::error::Error + Send + Sync>> {
         let mut engines = self.engines.lock().await;
-        if let Some(engine) = engines.get(&local.identity).and_then(Weak::upgrade) {
+        if let Some(engine) = engines.by_identity.get(&local.identity).and_then(Weak::upgrade) {
             return Ok(engine);
         }
+        engines.latest = None;
         let (checkpoint, settings) = (local.checkpoint.clone(), local.settings);
         let loading = tokio::task::spawn_blocking(move || Engine::load(checkpoint, settings));
         let engine = Arc::new(loading.await??);
-        engines.insert(local.identity.clone(), Arc::downgrade(&engine));
+        engines.latest = Some(engine.clone());
+        engines.by_identity.insert(local.identity.clone(), Arc::downgrade(&engine));
         Ok(engine)
     }
 }

@@ -90,13 +90,15 @@ impl Pin {
         }
     }
 
-    /// Says why a run that began with `self` cannot go on with `now`.
-    pub fn check_against(&self, now: &Self) -> Result<(), String> {
+    /// Says why a run that began with `self` cannot go on with `now`. A server's settings can be
+    /// mended until it `has_replied`.
+    pub fn check_against(&self, now: &Self, has_replied: bool) -> Result<(), String> {
         if self.fingerprint != now.fingerprint && self.address().is_none() {
             return Err("its files have changed since the run began. Put the old ones back, or start a new run".to_owned());
         }
-        if self.fingerprint != now.fingerprint || self.preset != now.preset {
-            return Err("its settings in viva.toml have changed since the run began. Put the old ones back, or start a new run".to_owned());
+        let is_bound = has_replied || self.address().is_none();
+        if is_bound && (self.fingerprint != now.fingerprint || self.preset != now.preset) {
+            return Err("its settings have changed since the run began. Put the old ones back, or start a new run".to_owned());
         }
         match self.address().zip(now.address()) {
             Some(((before, was_vendors), (after, is_vendors))) if was_vendors != is_vendors => {

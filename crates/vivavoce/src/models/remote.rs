@@ -40,18 +40,9 @@ impl Reached {
         endpoint.guard_fields(&json!(terms.preset.extra));
         let (address, is_vendors_own) = (endpoint.address(), endpoint.is_vendors_own());
         let (reasons, uses_template) = (choice.reasons(), chat_template != TemplateUse::Never);
-        let decisive = json!([
-            provider,
-            alias.revision,
-            reasons,
-            uses_template,
-            alias.body,
-            alias.answer,
-            alias.context,
-        ]);
-        let fingerprint = viva_files::sha256(decisive.to_string().as_bytes());
-        let mut identity = (is_vendors_own || alias.revision.is_some())
-            .then(|| json!([fingerprint, endpoint.whole_address(), alias.headers]).to_string());
+        let whole_address = endpoint.whole_address().to_owned();
+        let mut variables = endpoint.variables().to_vec();
+        let mut is_shared = is_vendors_own || alias.revision.is_some();
 
         let model: Arc<dyn Model> = if let Some((provider, model)) = provider {
             let is_fixed = reasons
@@ -59,6 +50,16 @@ impl Reached {
             if is_fixed && terms.preset.temperature.or(terms.preset.top_p).is_some() {
                 terminal::note(format!(
                     "{} is a reasoning model, and takes no temperature or top_p",
+                    terms.name
+                ));
+            }
+            let takes_budget = matches!(
+                provider,
+                Provider::Anthropic | Provider::Gemini | Provider::OpenRouter | Provider::Vllm
+            );
+            if !takes_budget && terms.preset.thinking_budget > Some(0) {
+                terminal::note(format!(
+                    "{} takes no thinking_budget. Give it a reasoning_effort",
                     terms.name
                 ));
             }
@@ -80,9 +81,23 @@ impl Reached {
                 session: alias.session.clone(),
             };
             let application = Application::new(settings, endpoint)?;
-            identity = identity.filter(|_| !application.has_sessions());
+            is_shared &= !application.has_sessions();
+            variables = application.endpoint().variables().to_vec();
             Arc::new(application)
         };
+        let decisive = json!([
+            provider,
+            alias.revision,
+            reasons,
+            uses_template,
+            alias.body,
+            alias.answer,
+            alias.context,
+            variables,
+        ]);
+        let fingerprint = viva_files::sha256(decisive.to_string().as_bytes());
+        let identity =
+            is_shared.then(|| json!([fingerprint, whole_address, alias.headers]).to_string());
         Ok(Self { model, address, is_vendors_own, fingerprint, identity })
     }
 }

@@ -109,7 +109,7 @@ fn an_application_that_is_described_wrongly_says_how() {
         ("body.q = \"{{prompt}}\"\nanswer = \"$[\"", "is not a path"),
         (
             "body.q = \"{{prompt}}\"\nanswer = \"reply\"",
-            "nothing at $['reply'], the alias's path to the answer: {\"text\":\"1\"}",
+            "nothing at $['reply'], the alias's `answer`: {\"text\":\"1\"}",
         ),
     ] {
         let (desk, _server) = application(settings, |_| Reply::json(200, json!({"text": "1"})));
@@ -177,7 +177,7 @@ fn aliases_of_local_weights_share_one_engine_and_have_their_own_prompts() {
         "settings/own.toml",
         "[models.a]\nmodel = \"weights\"\n[models.b]\nmodel = \"weights\"",
     );
-    desk.viva("resume latest").exits(2).says(&["b: its settings in viva.toml have changed"]);
+    desk.viva("resume latest").exits(2).says(&["b: its settings have changed"]);
     std::fs::remove_file(desk.path("settings/own.toml")).unwrap();
     desk.viva("resume latest").exits(2).says(&["own.toml", "--config"]);
 }
@@ -195,6 +195,8 @@ fn a_slip_in_the_file_or_a_name_is_refused_with_its_line_and_a_suggestion() {
         ("timeout = -1", "`timeout` must be"),
         ("extra.n = 4", "Viva sets `n` itself"),
         ("system = \"open", "line 3"),
+        ("[models.openai:gpt-4.1]", "write [models.\"openai:gpt-4.1\"]"),
+        ("[models.gpt-4.1]", "write [models.\"gpt-4.1\"]"),
     ] {
         desk.write("viva.toml", format!("[models.fast]\nmodel = \"openai:m\"\n{line}"));
         desk.viva("ask Go -m @gpt2").exits(2).says(&["viva.toml", words]);
@@ -229,4 +231,56 @@ fn the_doctor_contacts_only_the_models_that_are_named_and_fails_on_a_fault() {
         list(&report["checks"]).iter().filter(|check| check["ok"] == false).cloned(),
     );
     assert_eq!((column(&failed, "name"), server.requests().len()), (vec!["keyless", "vllm:"], 1));
+}
+
+#[test]
+fn an_alias_takes_its_models_settings_and_only_the_key_that_is_meant_for_its_address() {
+    let (mut desk, vendor) = OPENAI.desk_saying(saying("1"));
+    let own = Server::start(|request| OPENAI.reply(request, &saying("1")));
+    desk.set("OWN_KEY", "own");
+    let url = format!("url = \"{}/v1\"", own.url);
+    desk.write(
+        "viva.toml",
+        format!(
+            "[models.\"openai:m\"]\n{url}\nkey_variable = \"OWN_KEY\"\nmax_tokens = 300\n\
+         [models.terse]\nmodel = \"openai:m\"\n[models.moved]\nmodel = \"openai:m\"\n{url}"
+        ),
+    );
+    for (alias, key) in [("terse", Some("Bearer own")), ("moved", None)] {
+        desk.viva(&format!("ask Go -m {alias}")).exits(0);
+        let request = own.requests().pop().unwrap();
+        assert_eq!(
+            (request.header("authorization"), &request.body["max_tokens"]),
+            (key, &json!(300))
+        );
+    }
+    assert!(vendor.requests().is_empty());
+}
+
+#[test]
+fn a_variable_that_chooses_a_variant_keeps_replies_apart_and_a_new_key_does_not() {
+    let settings = "body = { q = \"{{prompt}}\", size = \"${VARIANT}\" }\nrevision = \"1\"";
+    let (mut desk, server) = application(settings, |_| Reply::typed("text/plain", "1".into()));
+    desk.write_bank(3);
+    for (variant, token, requests) in [("small", "a", 3), ("large", "a", 3), ("small", "b", 0)] {
+        desk.set("VARIANT", variant);
+        desk.set("APP_TOKEN", token);
+        desk.viva("exam run bank.jsonl -m app").exits(0);
+        assert_eq!(server.requests().len(), requests);
+    }
+}
+
+#[test]
+fn a_model_that_has_not_replied_can_be_mended_without_losing_anothers_replies() {
+    let (desk, server) = OPENAI.desk(|request| match request.body["model"].as_str() {
+        Some("typo") => OPENAI.error(404, "no such model").after_ms(300),
+        _ => sitter(request),
+    });
+    desk.write_bank(20);
+    desk.write("viva.toml", "[models.b]\nmodel = \"openai:typo\"");
+    desk.viva("exam run bank.jsonl -m openai:a -m b --repeats 4 --concurrency 64").exits(3);
+    assert_eq!(server.requests().len(), 4 + 1);
+    desk.write("viva.toml", "[models.b]\nmodel = \"openai:b\"");
+    assert_eq!(desk.report("resume latest")["provenance"]["models"][1]["model"], "b");
+    assert_eq!(server.requests().len(), 160 - 4);
 }

@@ -132,3 +132,20 @@ fn demonstrations_show_a_ranking_and_chinese_questions_get_chinese_words() {
         prompt(&request)
     );
 }
+
+#[test]
+fn unscored_repeats_show_beside_the_figures() {
+    let mut count = 0;
+    let (desk, _server) = OPENAI.desk(move |request| {
+        count += 1;
+        let right = saying(right_number(request).to_string());
+        if count % 2 == 0 { OPENAI.error(400, "no") } else { OPENAI.reply(request, &right) }
+    });
+    desk.write_bank(4);
+    let report = desk.report(&format!("{EXAM} --repeats 2 --concurrency 1"));
+    let hit = metric(&report, "hit@1", "all", "all");
+    assert_eq!(
+        json!([hit["value"], hit["n"], hit["unscored"], hit["unscored_range"]]),
+        json!([1.0, 4, 4, [0.5, 1.0]])
+    );
+}

@@ -406,3 +406,65 @@ fn a_server_is_not_left_to_its_own_defaults_or_followed_elsewhere() {
     ask(ANTHROPIC, &desk, false, "Go").exits(2).says(&["redirects"]);
     assert!(elsewhere.requests().is_empty());
 }
+
+#[test]
+fn an_error_is_sorted_by_its_code_and_not_by_stray_words() {
+    for (status, error, code, words) in [
+        (403, json!({"message": "This account is flagged"}), 2, "Check the key"),
+        (
+            403,
+            json!({"message": "No omni-moderation", "code": "model_not_found"}),
+            2,
+            "model's name",
+        ),
+        (
+            400,
+            json!({"message": "bad input: Is a credit balance in moderation good?"}),
+            2,
+            "bad input",
+        ),
+        (200, json!({"message": "No", "type": "insufficient_quota"}), 3, "quota is spent"),
+        (
+            200,
+            json!({"message": "No", "type": "other", "code": "cyber_policy"}),
+            0,
+            "filter blocked",
+        ),
+    ] {
+        let (desk, server) = OPENAI.desk(move |_| Reply::json(status, json!({"error": error})));
+        desk.viva("ask Go --model openai:m").exits(code).says(&[words]);
+        assert_eq!(server.requests().len(), 1);
+    }
+}
+
+#[test]
+fn an_effort_and_a_schema_are_put_as_each_generation_of_models_takes_them() {
+    let (desk, server) = ANTHROPIC.desk_saying(saying("1"));
+    let grade = json!({"type": "integer", "minimum": 1});
+    desk.write(
+        "schema.json",
+        json!({"type": "object", "properties": {"minimum": grade}}).to_string(),
+    );
+    for (model, thinking) in [
+        ("claude-sonnet-4-5", json!({"type": "enabled", "budget_tokens": 2048})),
+        ("claude-opus-5", json!({"type": "adaptive", "display": "summarized"})),
+    ] {
+        desk.viva(&format!(
+            "ask Go -m anthropic:{model} --reasoning-effort low --schema schema.json"
+        ))
+        .exits(0);
+        let properties = json!({"minimum": {"type": "integer", "description": "(minimum: 1)"}});
+        let schema =
+            json!({"type": "object", "properties": properties, "additionalProperties": false});
+        assert_sent(
+            &server,
+            &json!({"/thinking": thinking, "/output_config/format/schema": schema}),
+        );
+    }
+    let (desk, server) = GEMINI.desk_saying(saying("1"));
+    desk.viva("ask Go -m gemini:gemini-2.5-flash --reasoning-effort low");
+    assert_sent(
+        &server,
+        &json!({"/generationConfig/thinkingConfig": {"includeThoughts": true, "thinkingBudget": 2048}}),
+    );
+}

@@ -28,7 +28,9 @@ fn expected(prompt: &str, continuation: &str) -> f64 {
 fn answer(request: &Request, edit: fn(&mut Vec<(u32, Value)>)) -> Reply {
     let body = &request.body;
     let echoed = |text: &Value| {
-        let tokens = tokens(text.as_str().unwrap(), true).into_iter().enumerate();
+        let tokens = tokens(text.as_str().unwrap(), body["add_special_tokens"] != false)
+            .into_iter()
+            .enumerate();
         let entry =
             |(position, token)| (token, json!((position > 0).then(|| logprob(position, token))));
         let mut entries = Vec::from_iter(tokens.map(entry));
@@ -44,13 +46,23 @@ fn answer(request: &Request, edit: fn(&mut Vec<(u32, Value)>)) -> Reply {
             ("/tokenize", Some(turns)) => {
                 let turns: String = turns
                     .iter()
-                    .map(|turn| format!("{}:{}<end>", text(&turn["role"]), text(&turn["content"])))
+                    .map(|turn| {
+                        let is_channelled =
+                            body["model"] == "channels" && turn["role"] == "assistant";
+                        format!(
+                            "{}:{}{}<end>",
+                            text(&turn["role"]),
+                            if is_channelled { "<final>" } else { "" },
+                            text(&turn["content"])
+                        )
+                    })
                     .collect();
                 json!({"tokens": tokens(&format!("<s>{turns}assistant:"), false)})
             }
             ("/tokenize", None) => {
                 json!({"tokens": tokens(text(&body["prompt"]), body["add_special_tokens"] == true)})
             }
+            ("/detokenize", _) if body["model"] == "lossy" => json!({"prompt": "Hello"}),
             ("/detokenize", _) => {
                 let characters = numbers(&body["tokens"])
                     .into_iter()
@@ -87,7 +99,7 @@ fn options_are_scored_exactly_in_the_servers_template_with_one_bos_token() {
         assert_eq!(ran.stderr.contains("in plain text"), model == "base");
         assert_eq!(metric(&ran.json(), "mrr", "all", "all")["method"], "probability");
         let item = desk.viva("export latest").lines().remove(0);
-        let prompt = text(&item["prompt"]);
+        let prompt = text(&item["prompt"]).trim_start_matches("<s>");
         assert!(
             prompt.starts_with(if model == "base" {
                 "Hi\n\nAnswer"
@@ -142,5 +154,14 @@ fn a_server_that_cannot_be_trusted_to_score_is_refused_before_any_question() {
                     .all(|request| !request.body.to_string().contains("Question"))
             );
         }
+    }
+}
+
+#[test]
+fn a_template_that_cannot_be_followed_exactly_is_refused() {
+    let (desk, _server) = VLLM.desk(|request| answer(request, |_| {}));
+    desk.write_bank(2);
+    for (model, words) in [("channels", "write <final> before"), ("lossy", "tokenised again")] {
+        desk.viva(&format!("exam run bank.jsonl -m vllm:{model}")).exits(2).says(&[words]);
     }
 }

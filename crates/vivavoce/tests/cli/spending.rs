@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::runs::spawn;
 use crate::server::Reply;
 use crate::support::*;
 use crate::vendors::*;
@@ -109,7 +110,7 @@ fn a_dry_run_needs_no_key_and_sends_nothing() {
     let cost =
         (number(&usage["input_tokens"]) * 100.0 + number(&usage["output_tokens"]) * 500.0) / 1e6;
     assert!(
-        (number(&usage["cost_usd"]) - cost).abs() < 0.01 && number(&usage["max_cost_usd"]) > 2000.0
+        (number(&usage["cost_usd"]) - cost).abs() < 0.01 && number(&usage["max_cost_usd"]) > 4000.0
     );
     assert!(
         forecast["usage"][1]["cost_usd"].is_null()
@@ -139,7 +140,7 @@ fn a_reply_is_reused_only_for_the_same_request_to_a_model_that_is_known_to_be_th
     for flags in ["--no-cache", "--temperature 0.5", "--seed 1", "--system Hi", "--max-tokens 50"] {
         assert_eq!(calls(pinned, flags), 10, "{flags}");
     }
-    let moved = format!("{pinned}\nurl = \"{}/v1\"", twin.url);
+    let moved = format!("{pinned}\nkey_variable = \"OPENAI_API_KEY\"\nurl = \"{}/v1\"", twin.url);
     for settings in [
         pinned.replace("\"1\"", "\"2\""),
         pinned.replace(":m", ":n"),
@@ -183,4 +184,35 @@ fn the_engines_scores_are_reused_until_its_weights_or_precision_change() {
     assert_eq!([calls(""), calls(""), calls("--precision bf16")], [5.0, 0.0, 5.0]);
     desk.copy_model("gpt2", "model");
     assert_eq!(calls(""), 5.0);
+}
+
+#[test]
+fn requests_that_a_kill_cuts_off_count_against_the_limit() {
+    let (desk, server) = OPENAI.desk(|request| sitter(request).after_ms(60_000));
+    desk.write_bank(9);
+    desk.write("viva.toml", "[models.\"openai:m\"]\nprice = { call = 1 }");
+    let mut child = spawn(&desk, &format!("{EXAM} -m openai:m --max-cost 3"));
+    let mut sent = 0;
+    while sent < 3 && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        sent += server.requests().len();
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let report = desk.viva("resume latest --json").exits(3).says(&["$3.00 is counted"]).json();
+    assert_eq!((number(&report["usage"][0]["failed_cost_usd"]), server.requests().len()), (3.0, 0));
+}
+
+#[test]
+fn a_price_that_comes_late_covers_the_earlier_replies() {
+    let mut count = 0;
+    let (desk, server) = OPENAI.desk(move |request| {
+        count += 1;
+        if count == 11 { OPENAI.error(402, "pay") } else { sitter(request) }
+    });
+    desk.write_bank(20);
+    desk.viva(&format!("{EXAM} -m openai:m --concurrency 1")).exits(3);
+    desk.write("viva.toml", "[models.\"openai:m\"]\nprice = { input = 100, output = 1000 }");
+    let report = desk.viva("resume latest --max-cost 0.1 --json").exits(3).json();
+    assert_eq!((number(&report["usage"][0]["cost_usd"]), server.requests().len()), (0.1, 11));
 }

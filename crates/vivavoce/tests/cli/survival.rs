@@ -134,7 +134,7 @@ fn items_without_a_reply_are_unscored_until_a_resumed_run_gets_one() {
     server.requests();
     let report = desk.report("resume latest");
     assert_eq!((text(&report["status"]), number(&report["counts"]["unscored"])), ("complete", 1.0));
-    assert_eq!(server.requests().len(), 2);
+    assert_eq!(server.requests().len(), 3);
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn a_server_is_left_alone_for_as_long_as_it_asks() {
             _ => GEMINI.error(429, "busy").with("retry-after", &date(7200)),
         }
     });
-    desk.viva("ask Go --model gemini:m").exits(0);
+    desk.viva("ask Go --model gemini:m").exits(0).says(&["503: busy. Trying again in 1.5 s"]);
     let requests = server.requests();
     assert!(
         requests.len() == 4
@@ -207,7 +207,8 @@ fn fewer_requests_go_at_once_to_a_server_that_protests() {
 
 #[test]
 fn no_key_reaches_the_store_an_export_or_a_message() {
-    let secrets = [KEY, "header-secret-1234", "query-secret-1234", "field-secret-1234"];
+    let secrets =
+        [KEY, "header-secret-1234", "query-secret-1234", "field-secret-1234", "path-secret-1234"];
     let (mut desk, server) = OPENAI.desk(move |request| {
         let leak = format!(
             "{} {:?} {}",
@@ -217,18 +218,22 @@ fn no_key_reaches_the_store_an_export_or_a_message() {
         );
         let mut request = request.clone();
         request.path = "/v1/chat/completions".into();
-        match question(&request) % 3 {
-            0 if question(&request) > 5 => OPENAI.error(400, &leak),
+        match if prompt(&request).contains('_') { 1 } else { question(&request) % 3 } {
+            0 if question(&request) > 5 => {
+                let escaped = OPENAI.error_body(400, &leak).to_string().replace('-', "\\u002d");
+                Reply { status: 400, ..Reply::typed("application/json", escaped) }
+            }
             1 => OPENAI.reply(&request, &saying(format!("{leak} Answer: 1"))),
             _ => sitter(&request),
         }
     });
+    desk.set("HOOK", secrets[4]);
     desk.set("TEAM", secrets[1]);
     desk.write_bank(12);
     let mut shown = String::new();
     for streams in [false, true] {
         desk.write("viva.toml", format!(
-            "[models.m]\nmodel = \"openai:m\"\nurl = \"{}/v1?key={}\"\nrevision = \"{streams}\"\nstream = {streams}\n\
+            "[models.m]\nmodel = \"openai:m\"\nurl = \"{}/${{HOOK}}/v1?key={}\"\nkey_variable = \"OPENAI_API_KEY\"\nrevision = \"{streams}\"\nstream = {streams}\n\
              headers = {{ x-team = \"${{TEAM}}\" }}\nextra = {{ api_key = \"{}\" }}",
             server.url, secrets[2], secrets[3]
         ));
@@ -238,6 +243,7 @@ fn no_key_reaches_the_store_an_export_or_a_message() {
             "export latest --format md",
             "doctor",
             "cache list",
+            "ask _ -m m",
         ] {
             let ran = desk.viva(command).exits(0);
             shown += &(ran.stdout + &ran.stderr);
@@ -247,7 +253,7 @@ fn no_key_reaches_the_store_an_export_or_a_message() {
         shown += &String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap_or_default());
     }
     assert!(shown.contains("Bearer [redacted]"));
-    assert_eq!(secrets.map(|secret| shown.contains(secret)), [false; 4]);
+    assert_eq!(secrets.map(|secret| shown.contains(secret)), [false; 5]);
 
     for line in [
         format!("api_key = \"{KEY}\""),
@@ -259,4 +265,39 @@ fn no_key_reaches_the_store_an_export_or_a_message() {
         let ran = Ran::from(spawn(&desk, "ask Go -m m").wait_with_output().unwrap()).exits(2);
         assert!(!ran.stderr.contains(KEY), "{}", ran.stderr);
     }
+}
+
+#[test]
+fn one_bad_question_does_not_stop_a_run_however_often_it_is_repeated() {
+    for (status, code) in [(400, 0), (500, 3)] {
+        let mut first = None;
+        let (desk, _server) = OPENAI.desk(move |request| {
+            match *first.get_or_insert(question(request)) == question(request) {
+                true => OPENAI.error(status, "not this one"),
+                false => sitter(request),
+            }
+        });
+        desk.write_bank(10);
+        let report = desk
+            .viva(&format!("{EXAM} --repeats 5 --retries 0 --concurrency 1"))
+            .exits(code)
+            .json();
+        assert_eq!(report["counts"]["scored"], 45);
+    }
+}
+
+#[test]
+fn a_spell_of_rejections_stops_the_run_and_costs_it_no_item() {
+    let mut count = 0;
+    let (desk, _server) = OPENAI.desk(move |request| {
+        count += 1;
+        if (5..25).contains(&count) {
+            OPENAI.error(400, "no model is loaded")
+        } else {
+            sitter(request)
+        }
+    });
+    desk.write_bank(60);
+    desk.viva(&format!("{EXAM} --concurrency 1")).exits(3).says(&["now rejected"]);
+    assert_eq!(desk.report("resume latest")["counts"]["scored"], 60);
 }

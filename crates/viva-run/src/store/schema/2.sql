@@ -11,8 +11,9 @@ CREATE TABLE plan_parts (
 INSERT INTO plan_parts SELECT run, 0, evaluation FROM plans;
 DROP TABLE plans;
 
--- Every request of a run that was answered, taken from the cache, or failed.
+-- Every request of a run. One is `sent` until its outcome is known.
 CREATE TABLE calls (
+    number        INTEGER PRIMARY KEY,
     run           TEXT NOT NULL REFERENCES runs (id),
     stage         INTEGER NOT NULL,
     turn          INTEGER NOT NULL,   -- the item's place in the order of running
@@ -20,7 +21,7 @@ CREATE TABLE calls (
     request       BLOB NOT NULL,      -- a digest
     model         TEXT NOT NULL,
     role          TEXT NOT NULL,
-    kind          TEXT NOT NULL CHECK (kind IN ('answered', 'cached', 'failed')),
+    kind          TEXT NOT NULL CHECK (kind IN ('sent', 'answered', 'cached', 'failed')),
     input_tokens  INTEGER,
     output_tokens INTEGER,
     cost          INTEGER,            -- billionths of a dollar

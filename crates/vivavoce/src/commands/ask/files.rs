@@ -54,7 +54,12 @@ fn values(path: &Path) -> Outcome<Vec<Value>> {
 
 pub fn schema(path: &Path) -> Outcome<Value> {
     match <[Value; 1]>::try_from(values(path)?) {
-        Ok([schema]) if schema.is_object() => Ok(schema),
+        // OpenAI's requests wrap a schema with its name.
+        Ok([document]) if document.is_object() => {
+            let wrapped =
+                ["/json_schema/schema", "/schema"].iter().find_map(|path| document.pointer(path));
+            Ok(wrapped.unwrap_or(&document).clone())
+        }
         _ => Err(refused(
             path,
             r#"this is not a JSON Schema. Write one object, like {"type": "integer"}"#,
