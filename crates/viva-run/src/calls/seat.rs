@@ -42,6 +42,8 @@ pub struct Seat {
     terms: Terms,
     throttle: Throttle,
     health: Mutex<Health>,
+    /// The engine scores one request at a time, and waiting for it is no part of a latency.
+    scoring: tokio::sync::Mutex<()>,
     /// The most tokens that the server has counted beyond what a request can hold, as a gateway
     /// that adds to the prompt does.
     excess_input: AtomicU64,
@@ -62,12 +64,13 @@ pub(super) struct Receipt {
 
 impl Seat {
     pub fn new(model: Arc<dyn Model>, terms: Terms) -> Self {
-        let (health, excess_input) = Default::default();
+        let (health, scoring, excess_input) = Default::default();
         Self {
             model,
             throttle: Throttle::new(terms.limits, terms.is_remote),
             terms,
             health,
+            scoring,
             excess_input,
         }
     }
@@ -195,6 +198,12 @@ impl Seat {
         let number = match account.filter(|_| is_remote) {
             Some(account) => Some(account.note_sending(at_most).await?),
             None => None,
+        };
+        let _turn = match call {
+            Call::Score(_) if !is_remote => {
+                Some(unless_stopping(account, self.scoring.lock()).await?)
+            }
+            _ => None,
         };
         let started = Instant::now();
         let sending = shortened.as_ref().unwrap_or(call).send(&*self.model, listener);
