@@ -30,7 +30,8 @@ def sit(bank: Path, count: int) -> Finished:
 def time_inspect(bank: Path) -> float:
     converted = bank.with_name("converted.jsonl")
     converted.write_text(viva("bank", "convert", str(bank)).output)
-    command = [sys.executable, HERE / "inspect_task.py", converted, bank.with_name("logs")]
+    paths = [HERE / "inspect_task.py", converted, bank.with_name("logs")]
+    command = [sys.executable, *map(str, paths)]
     start = time.perf_counter()
     scored = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     seconds = time.perf_counter() - start
