@@ -115,6 +115,14 @@ impl Taxonomy {
         groups
     }
 
+    pub(crate) fn parent(&self, group: &Group) -> Option<Group> {
+        let names = [&*group.name, group.name.rsplit(" / ").next()?];
+        let places = names.into_iter().filter_map(|name| self.by_name.get(&key(name))).flatten();
+        let path =
+            places.map(|&place| &self.paths[place]).find(|path| self.group_at(path) == *group)?;
+        (path.len() > 1).then(|| self.group_at(&path[..path.len() - 1]))
+    }
+
     /// Namesakes on one level are told apart by their parents.
     fn group_at(&self, path: &[String]) -> Group {
         let name = &path[path.len() - 1];

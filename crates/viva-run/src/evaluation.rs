@@ -8,6 +8,7 @@ use viva_model::ModelError;
 use crate::models::Models;
 use crate::report::{Metric, Reference};
 use crate::store::{Records, StoreError};
+use crate::view::{Glance, Group, Measure, View};
 
 /// An evaluation is a value: its settings, and all that it needs of its input files. It is
 /// stored with its run, so resuming and reporting never read those files again.
@@ -43,6 +44,24 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
 
     /// A pure function of the records, which come in order of stage and position.
     fn summarise(&self, records: impl Iterator<Item = Record<Self::Outcome>>) -> Summary;
+
+    /// The metrics that are means over items, the headline first. Items that share an id are one
+    /// independent unit.
+    fn measures(&self) -> Vec<Measure>;
+
+    /// The groups that an item with these labels counts towards.
+    fn groups(&self, labels: &[String]) -> Vec<Group> {
+        let group = |label: &String| Group {
+            dimension: "label".to_owned(),
+            name: label.clone(),
+            parent: None,
+        };
+        labels.iter().map(group).collect()
+    }
+
+    fn glance(outcome: &Self::Outcome) -> Glance<'_>;
+
+    fn view(outcome: Self::Outcome) -> View;
 }
 
 pub struct Stage<'a, T> {

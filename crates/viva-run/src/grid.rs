@@ -5,11 +5,13 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use crate::report::{ALL, Better, Metric, Reference, Report};
+use crate::standings::Standings;
 use crate::usage::Usage;
 
 /// How many groups a brief table shows.
-const BRIEF_GROUPS: usize = 15;
+pub(crate) const BRIEF_GROUPS: usize = 15;
 
+#[derive(serde::Serialize)]
 pub struct Grid {
     pub title: String,
     pub header: Vec<String>,
@@ -34,15 +36,17 @@ pub fn grids(report: &Report, detail: Detail) -> Vec<Grid> {
 
     let overall =
         gathered(report.metrics.iter().filter(|metric| metric.dimension == ALL), |metric| {
-            metric.name
+            &metric.name
         });
     let name = |metric: &Metric| match metric.better {
         Better::Higher => metric.name.to_owned(),
         Better::Lower => format!("{} (lower is better)", metric.name),
     };
-    let methods = distinct(report.metrics.iter().map(|metric| metric.method)).join(" and ");
+    let methods = distinct(report.metrics.iter().map(|metric| &*metric.method)).join(" and ");
     let title = format!("{}, by {methods}", if several { "Overall" } else { &headline.subject });
     let mut grids = vec![grid(title, ["metric", "value"], &overall, name, several, &[])];
+
+    grids.extend(report.standings.iter().map(standings_grid));
 
     let by_group = || {
         report
@@ -70,7 +74,7 @@ pub fn grids(report: &Report, detail: Detail) -> Vec<Grid> {
             let title = format!("By {dimension}");
             grids.push(grid(
                 title,
-                ["group", headline.name],
+                ["group", &headline.name],
                 &groups[..shown],
                 |metric| metric.group.clone(),
                 several,
@@ -86,7 +90,25 @@ pub fn grids(report: &Report, detail: Detail) -> Vec<Grid> {
     grids
 }
 
-fn usage_grid(usage: &[Usage]) -> Grid {
+fn standings_grid(standings: &Standings) -> Grid {
+    let row = |(index, model): (usize, &String)| {
+        let peers = Vec::from_iter(standings.peers(index).iter().map(usize::to_string)).join(", ");
+        vec![
+            (index + 1).to_string(),
+            model.clone(),
+            if peers.is_empty() { "-".to_owned() } else { peers },
+        ]
+    };
+    Grid {
+        title: format!("Standings by {}, paired", standings.metric),
+        header: ["place", "model", "cannot be told from places"].map(str::to_owned).into(),
+        name_columns: 3,
+        rows: standings.models.iter().enumerate().map(row).collect(),
+        notes: vec![standings.summary()],
+    }
+}
+
+pub fn usage_grid(usage: &[Usage]) -> Grid {
     type Column = (&'static str, fn(&Usage) -> String);
     fn known<T>(value: Option<T>, shown: fn(T) -> String) -> String {
         value.map_or_else(|| "unknown".to_owned(), shown)
@@ -148,11 +170,11 @@ fn grid(
         .iter()
         .filter(|reference| metrics().any(|metric| beside(metric, reference)))
         .collect();
-    let reference_names = distinct(references.iter().map(|reference| reference.name));
+    let reference_names = distinct(references.iter().map(|reference| &*reference.name));
     let has_chance = metrics().any(|metric| metric.chance.is_some());
     let has_unscored = metrics().any(|metric| metric.unscored > 0);
 
-    let is_mixed = distinct(metrics().map(|metric| metric.method)).len() > 1;
+    let is_mixed = distinct(metrics().map(|metric| &metric.method)).len() > 1;
 
     let mut header = vec![key];
     header.extend(several.then_some("model"));
@@ -198,7 +220,7 @@ fn grid(
         header: header.into_iter().map(str::to_owned).collect(),
         name_columns: 1 + usize::from(several) + usize::from(is_mixed),
         rows: blocks.iter().flat_map(|block| block.iter().enumerate().map(row)).collect(),
-        notes: distinct(references.iter().map(|reference| reference.note))
+        notes: distinct(references.iter().map(|reference| &*reference.note))
             .into_iter()
             .map(str::to_owned)
             .collect(),

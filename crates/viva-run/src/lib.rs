@@ -1,6 +1,8 @@
 //! What every evaluation shares: its trait, the runner, the store, the report and the exports.
 
 mod calls;
+mod compare;
+mod digest;
 mod evaluation;
 mod export;
 mod forecast;
@@ -8,18 +10,27 @@ mod grid;
 mod models;
 mod report;
 mod runner;
+mod standings;
 mod store;
 mod usage;
+mod view;
 
 pub use calls::{Limits, Preset, Price, Seat, Terms};
+pub use compare::{
+    CompareError, CompareSettings, Comparison, Difference, Side, SideReference, Verdict, compare,
+    sides,
+};
+pub use digest::{Address, Digest, Filter, ItemStatus, Kinds, Order, Outline};
 pub use evaluation::{Attempt, Evaluation, Item, Record, Stage, Summary, Unscored};
 pub use export::{
-    ExportError, write_csv, write_json_line, write_json_lines, write_json_list, write_markdown,
+    Eee, ExportError, ModelRun, slug, write_csv, write_inspect, write_json_line, write_json_lines,
+    write_json_list, write_markdown, write_markdown_tables,
 };
 pub use forecast::{Estimate, Forecast, forecast};
-pub use grid::{Detail, Grid, dollars, grids};
+pub use grid::{Detail, Grid, dollars, grids, usage_grid};
 pub use models::{Models, Roster};
 pub use report::{ALL, Better, Counts, Metric, REPORT_VERSION, Reference, Report, Status, report};
 pub use runner::{Observer, Runner, Stop};
 pub use store::{Claim, Input, NewRun, Provenance, Records, Run, Shelf, Store, StoreError};
 pub use usage::Usage;
+pub use view::{Bar, Glance, Group, Measure, Shown, View};

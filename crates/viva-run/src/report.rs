@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::evaluation::Evaluation;
+use crate::evaluation::{Evaluation, Record};
+use crate::standings::{Field, Standings};
 use crate::store::{Provenance, Run, Store, StoreError};
 use crate::usage::Usage;
 
@@ -12,7 +13,7 @@ pub const REPORT_VERSION: u32 = 1;
 /// The dimension and the group of an overall figure.
 pub const ALL: &str = "all";
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Report {
     pub version: u32,
     pub run: String,
@@ -23,12 +24,14 @@ pub struct Report {
     pub counts: Counts,
     pub metrics: Vec<Metric>,
     pub references: Vec<Reference>,
+    /// For runs of several models.
+    pub standings: Vec<Standings>,
     pub usage: Vec<Usage>,
     pub warnings: Vec<String>,
     pub provenance: Provenance,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Running,
@@ -46,7 +49,7 @@ impl std::fmt::Display for Status {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
     pub items: u64,
     pub scored: u64,
@@ -69,9 +72,9 @@ impl std::fmt::Display for Counts {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Metric {
-    pub name: &'static str,
+    pub name: String,
     pub subject: String,
     pub dimension: String,
     pub group: String,
@@ -85,10 +88,10 @@ pub struct Metric {
     /// What guessing would give.
     pub chance: Option<f64>,
     pub better: Better,
-    pub method: &'static str,
+    pub method: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Better {
     Higher,
@@ -96,14 +99,14 @@ pub enum Better {
 }
 
 /// A published figure shown beside a group for context. It is not a measurement of this run.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reference {
-    pub name: &'static str,
+    pub name: String,
     pub dimension: String,
     pub group: String,
     pub value: f64,
     /// Where it comes from, and how far it can be compared.
-    pub note: &'static str,
+    pub note: String,
 }
 
 pub fn report<E: Evaluation>(
@@ -111,6 +114,17 @@ pub fn report<E: Evaluation>(
     run: &Run,
     evaluation: &E,
 ) -> Result<Report, StoreError> {
+    report_with(store, run, evaluation, |_| {})
+}
+
+/// Hands each final measurement to `visit` on the way.
+pub(crate) fn report_with<E: Evaluation>(
+    store: &Store,
+    run: &Run,
+    evaluation: &E,
+    mut visit: impl FnMut(&Record<E::Outcome>),
+) -> Result<Report, StoreError> {
+    let (mut field, has_rivals) = (Field::default(), run.provenance.models.len() != 1);
     let mut counts = Counts { items: run.items, rejected: run.rejected, ..Counts::default() };
     let mut unscored = BTreeMap::new();
     let mut failure = None;
@@ -120,6 +134,15 @@ pub fn report<E: Evaluation>(
         .records::<E::Outcome>(&run.id)
         .map_while(|record| record.map_err(|error| failure = Some(error)).ok());
     let summary = evaluation.summarise(records.inspect(|record| {
+        if record.is_measurement {
+            visit(record);
+        }
+        if has_rivals && record.is_measurement && record.unscored.is_none() {
+            let headline = E::glance(&record.outcome).values.first().copied();
+            headline
+                .filter(|value| !value.is_nan())
+                .inspect(|&value| field.add(&record.subject, &record.id, value));
+        }
         counts.scored += u64::from(record.is_measurement && record.unscored.is_none());
         if let Some(cause) = record.unscored.as_ref().filter(|_| record.is_measurement) {
             counts.unscored += 1;
@@ -151,7 +174,11 @@ pub fn report<E: Evaluation>(
             counts.scored, counts.items
         ));
     }
+    let headline = evaluation.measures().into_iter().next();
     Ok(Report {
+        standings: headline
+            .map(|measure| field.standings(&measure, &summary.metrics))
+            .unwrap_or_default(),
         version: REPORT_VERSION,
         run: run.id.clone(),
         name: run.name.clone(),

@@ -1,10 +1,10 @@
 //! What a run used of one model in one role.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::calls::Money;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub model: String,
     pub role: String,

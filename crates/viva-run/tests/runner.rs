@@ -71,6 +71,18 @@ impl Evaluation for Echo {
         Ok(Attempt { outcome: Said { number }, unscored })
     }
 
+    fn measures(&self) -> Vec<Measure> {
+        Vec::new()
+    }
+
+    fn glance(_: &Said) -> Glance<'_> {
+        Glance { question: "", keywords: Vec::new(), labels: &[], values: Vec::new() }
+    }
+
+    fn view(_: Said) -> View {
+        View::default()
+    }
+
     fn summarise(&self, records: impl Iterator<Item = Record<Said>>) -> Summary {
         Summary {
             warnings: vec![records.map(|record| record.id).collect::<Vec<_>>().join(" ")],

@@ -1,5 +1,5 @@
 /// The standard normal's 97.5th percentile.
-const Z: f64 = 1.959_963_984_540_054;
+pub(crate) const Z: f64 = 1.959_963_984_540_054;
 
 /// The least and the greatest value that one observation can take.
 #[derive(Clone, Copy, Debug, PartialEq)]

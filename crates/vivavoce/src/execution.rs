@@ -147,7 +147,7 @@ fn has_paid_for_replies(store: &Store, run: &str, models: &Models) -> Outcome<bo
 }
 
 /// Completes on Ctrl-C, a request to terminate, or the loss of the terminal.
-async fn interruption() {
+pub async fn interruption() {
     #[cfg(unix)]
     let (terminated, hung_up) = {
         let received = async |kind| signal(kind).ok()?.recv().await;

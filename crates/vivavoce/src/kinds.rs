@@ -3,9 +3,24 @@
 use std::path::Path;
 
 use viva_exam::Exam;
-use viva_run::{Evaluation, Run, Store};
+use viva_run::{Address, Digest, Evaluation, Kinds, Run, Shown, Store, StoreError};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
+
+/// Evaluates `$body` with `$kind` standing for the run's type of evaluation.
+macro_rules! with_kind {
+    ($run:expr, $kind:ident => $body:expr) => {
+        match $run.kind.as_str() {
+            Exam::KIND => {
+                type $kind = Exam;
+                $body
+            }
+            kind => {
+                Err(StoreError::UnknownKind { run: $run.id.clone(), kind: kind.to_owned() }.into())
+            }
+        }
+    };
+}
 
 /// Something to do with a stored run of any kind.
 pub trait Visitor {
@@ -15,11 +30,17 @@ pub trait Visitor {
 pub fn visit(folder: &Path, reference: &str, visitor: impl Visitor) -> Outcome {
     let store = Store::open(folder)?;
     let run = store.find(reference)?;
-    match run.kind.as_str() {
-        Exam::KIND => visitor.visit(&store, &run, &store.evaluation::<Exam>(&run)?),
-        kind => Err(Failure::refused(format!(
-            "run {} is of the kind \"{kind}\", which this Viva does not know. Upgrade Viva",
-            run.id
-        ))),
+    with_kind!(run, E => visitor.visit(&store, &run, &store.evaluation::<E>(&run)?))
+}
+
+pub struct AllKinds;
+
+impl Kinds for AllKinds {
+    fn digest(&self, store: &Store, run: &Run) -> Result<Digest, StoreError> {
+        with_kind!(run, E => Digest::build(store, run, &store.evaluation::<E>(run)?))
+    }
+
+    fn item(&self, store: &Store, run: &Run, at: Address) -> Result<Option<Shown>, StoreError> {
+        with_kind!(run, E => Ok(store.record(&run.id, at)?.map(Shown::of::<E>)))
     }
 }

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{ask, bank, cache, data, doctor, exam, export, runs, score};
+use crate::commands::{ask, bank, cache, compare, data, doctor, exam, export, runs, score, view};
 use crate::execution::Executor;
 use crate::failure::Outcome;
 
@@ -75,6 +75,10 @@ enum Command {
     /// Finish a run that stopped early
     #[command(after_help = "Example:\n  viva resume latest")]
     Resume(runs::ResumeArgs),
+    /// Find out whether a difference between models is real
+    Compare(compare::Args),
+    /// Look at runs in a browser
+    View(view::Args),
     /// Write a run's items or its report to a file
     Export(export::Args),
     /// See and prune the replies that runs share
@@ -99,6 +103,8 @@ fn dispatch(command: Command, global: &Global) -> Outcome {
         Command::Runs(args) => runs::list(&args, global),
         Command::Show(args) => runs::show(&args, global),
         Command::Resume(args) => runs::resume(&args, global, &executor),
+        Command::Compare(args) => compare::run(&args, global),
+        Command::View(args) => view::run(&args, global, &executor),
         Command::Export(args) => export::run(&args, global),
         Command::Cache(args) => cache::run(&args, global),
         Command::Doctor(args) => doctor::run(&args, global, &executor),

@@ -16,14 +16,14 @@ pub(super) struct Said {
     pub unreadable: bool,
     pub cut_short: bool,
     #[serde(default, skip_serializing_if = "String::is_empty")]
-    reasoning: String,
+    pub reasoning: String,
     /// The reply after which it was asked again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    first_reply: Option<String>,
+    pub first_reply: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    context: Vec<String>,
+    pub context: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    served_by: Option<String>,
+    pub served_by: Option<String>,
 }
 
 impl Said {

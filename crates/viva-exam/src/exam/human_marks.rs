@@ -41,12 +41,12 @@ pub(super) fn beside(group: &Group) -> Vec<Reference> {
     else {
         return Vec::new();
     };
-    let reference = |(name, value)| Reference {
-        name,
+    let reference = |(name, value): (&str, _)| Reference {
+        name: name.to_owned(),
         dimension: group.dimension.to_string(),
         group: group.name.clone(),
         value,
-        note: NOTE,
+        note: NOTE.to_owned(),
     };
     [("top people", top), ("avg people", average)].map(reference).into()
 }

@@ -10,11 +10,15 @@ mod prompt;
 mod ranking;
 mod settings;
 mod summary;
+mod view;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
-use viva_run::{Attempt, Evaluation, Item, Models, Record, Records, Stage, StoreError, Summary};
+use viva_run::{
+    Attempt, Evaluation, Glance, Group, Item, Measure, Models, Record, Records, Stage, StoreError,
+    Summary, View,
+};
 use viva_stats::Place;
 
 use self::attempt::Said;
@@ -211,5 +215,37 @@ impl Evaluation for Exam {
 
     fn summarise(&self, records: impl Iterator<Item = Record<Outcome>>) -> Summary {
         summary::summarise(self, records)
+    }
+
+    fn measures(&self) -> Vec<Measure> {
+        summary::measures(self)
+    }
+
+    fn groups(&self, labels: &[String]) -> Vec<Group> {
+        let described = |group: crate::taxonomy::Group| Group {
+            parent: self
+                .taxonomy
+                .parent(&group)
+                .map(|parent| (parent.dimension.to_string(), parent.name)),
+            dimension: group.dimension.to_string(),
+            name: group.name,
+        };
+        self.taxonomy.groups(labels).into_iter().map(described).collect()
+    }
+
+    fn glance(outcome: &Outcome) -> Glance<'_> {
+        let Paper { question, answer, labels, .. } = &outcome.paper;
+        let reply = outcome.said.as_ref().map(|said| &said.reply);
+        let keywords = [Some(answer), outcome.top.as_ref(), reply].into_iter().flatten();
+        Glance {
+            question,
+            keywords: keywords.map(String::as_str).collect(),
+            labels,
+            values: summary::values(outcome),
+        }
+    }
+
+    fn view(outcome: Outcome) -> View {
+        view::of(outcome)
     }
 }

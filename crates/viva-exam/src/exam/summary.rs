@@ -93,7 +93,7 @@ impl Results {
                 let bounds = Bounds { min: first.min(last), max: first.max(last) };
                 let estimate = values.estimate(bounds);
                 Metric {
-                    name: measure.name,
+                    name: measure.name.to_owned(),
                     subject: subject.name.clone(),
                     dimension: group.dimension.to_string(),
                     group: group.name.clone(),
@@ -105,7 +105,7 @@ impl Results {
                     unscored_range: self.unscored_range(sum, bounds),
                     chance: chances.mean(),
                     better: measure.better,
-                    method: subject.method.name(),
+                    method: subject.method.name().to_owned(),
                 }
             },
         )
@@ -137,25 +137,16 @@ impl Results {
 
     /// Adds one repeat of a question.
     fn observe(&mut self, outcome: &Outcome) {
-        let (options, own) = (outcome.paper.options.len(), &outcome.paper.own_options);
-        self.most_options = options;
-        let Some((among_all, among_own)) =
-            outcome.place().zip(outcome.place_among(own.iter().copied()))
-        else {
+        self.most_options = outcome.paper.options.len();
+        let Some(places) = places(outcome) else {
             self.unscored += 1;
             return;
         };
-        for (index, measure) in MEASURES.iter().enumerate() {
-            let (place, options) =
-                if measure.own_only { (among_own, own.len()) } else { (among_all, options) };
+        for (index, (measure, (place, options))) in MEASURES.iter().zip(places).enumerate() {
             self.values[index].add((measure.of)(place));
             self.chances[index].add((measure.of)(Place::by_chance(options)));
         }
-        if let Some(said) = &outcome.said {
-            for (tally, Lapse { befell, .. }) in self.lapses.iter_mut().zip(LAPSES) {
-                tally.add(f64::from(befell(said)));
-            }
-        }
+        self.lapses.iter_mut().zip(lapses(outcome)).for_each(|(tally, value)| tally.add(value));
     }
 
     /// Adds the shares of lapses, each described as `overall` is, and warns of those that occur.
@@ -164,7 +155,7 @@ impl Results {
         for ((tally, &sum), Lapse { name, meaning, .. }) in lapses.zip(LAPSES) {
             let estimate = tally.estimate(Bounds::UNIT);
             summary.metrics.push(Metric {
-                name,
+                name: name.to_owned(),
                 value: estimate.map(|estimate| estimate.value),
                 low: estimate.map(|estimate| estimate.low),
                 high: estimate.map(|estimate| estimate.high),
@@ -181,6 +172,43 @@ impl Results {
             }
         }
     }
+}
+
+/// For each measure, the right option's place and how many compete; `None` if unscored.
+fn places(outcome: &Outcome) -> Option<[(Place, usize); MEASURES.len()]> {
+    let own = &outcome.paper.own_options;
+    let among_all = (outcome.place()?, outcome.paper.options.len());
+    let among_own = (outcome.place_among(own.iter().copied())?, own.len());
+    Some(MEASURES.map(|measure| if measure.own_only { among_own } else { among_all }))
+}
+
+/// Nothing for a question that was ranked by probability.
+fn lapses(outcome: &Outcome) -> impl Iterator<Item = f64> {
+    outcome.said.iter().flat_map(|said| LAPSES.map(|lapse| f64::from((lapse.befell)(said))))
+}
+
+pub(super) fn measures(exam: &Exam) -> Vec<viva_run::Measure> {
+    let own_options = exam.entries.iter().map(|entry| entry.question.options.len());
+    let own = own_options.max().unwrap_or(2);
+    let options = exam.settings.options.min(exam.pool.len() + own).max(own);
+    let all = MEASURES.iter().map(|measure| (measure.name, measure.better));
+    let all = all.chain(LAPSES.iter().map(|lapse| (lapse.name, Better::Lower)));
+    let described = |(name, better): (&str, _)| {
+        let (min, max) = if name == "mean_rank" { (1.0, options as f64) } else { (0.0, 1.0) };
+        viva_run::Measure { name: name.to_owned(), better, min, max }
+    };
+    all.map(described).collect()
+}
+
+/// Parallel to [`measures`], as far as the question has them.
+pub(super) fn values(outcome: &Outcome) -> Vec<f64> {
+    let Some(places) = places(outcome) else { return Vec::new() };
+    MEASURES
+        .iter()
+        .zip(places)
+        .map(|(measure, (place, _))| (measure.of)(place))
+        .chain(lapses(outcome))
+        .collect()
 }
 
 pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcome>>) -> Summary {

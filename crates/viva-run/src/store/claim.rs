@@ -5,7 +5,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Store, StoreError};
+use super::{Run, Store, StoreError};
 use crate::report::Status;
 
 /// The sole right to add to a run, for as long as this lives.
@@ -52,6 +52,16 @@ impl Store {
             (true, _) => Status::Complete,
             (false, true) => Status::Running,
             (false, false) => Status::Stopped,
+        })
+    }
+
+    /// Differs whenever the run's report could.
+    pub fn stamp(&self, run: &Run) -> Result<String, StoreError> {
+        let status = self.status(&run.id)?;
+        self.attempt(|| {
+            let query = "SELECT changes FROM runs WHERE id = ?";
+            let changes: i64 = self.connection.query_row(query, [&run.id], |row| row.get(0))?;
+            Ok(format!("{} {} {status} {changes}", env!("CARGO_PKG_VERSION"), run.created))
         })
     }
 

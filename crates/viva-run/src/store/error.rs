@@ -26,6 +26,8 @@ pub enum StoreError {
     Ambiguous { reference: String, candidates: Vec<String> },
     #[error("run {0} is running in another process. Wait for it, or stop it first")]
     Running(String),
+    #[error("run {run} is of the kind \"{kind}\", which this Viva does not know. Upgrade Viva")]
+    UnknownKind { run: String, kind: String },
     #[error("a record cannot be written as JSON: {0}. Report this bug")]
     Unwritable(serde_json::Error),
 }

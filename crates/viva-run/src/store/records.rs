@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Claim, Fault, Run, Store, StoreError};
 use crate::calls::Entry;
+use crate::digest::Address;
 use crate::evaluation::{Record, Unscored};
 use crate::report::Counts;
 
@@ -90,6 +91,21 @@ impl Store {
         Records { source: Some((self, run)), before_stage: i64::MAX, ..Records::none() }
     }
 
+    pub fn record<O: DeserializeOwned>(
+        &self,
+        run: &str,
+        at: Address,
+    ) -> Result<Option<Record<O>>, StoreError> {
+        self.attempt(|| {
+            let query = "SELECT * FROM records WHERE run = ? AND stage = ? AND position = ?";
+            let mut statement = self.connection.prepare_cached(query)?;
+            statement
+                .query_and_then(params![run, at.stage, at.position], record_of)?
+                .next()
+                .transpose()
+        })
+    }
+
     pub(crate) fn records_before<'a, O>(&'a self, run: &'a str, stage: usize) -> Records<'a, O> {
         Records { before_stage: stage as i64, ..self.records(run) }
     }
@@ -168,6 +184,9 @@ impl Store {
                         record.outcome,
                     ])?;
             }
+            transaction
+                .prepare_cached("UPDATE runs SET changes = changes + 1 WHERE id = ?")?
+                .execute([claim.run()])?;
             transaction.commit()?;
             Ok(numbers)
         })

@@ -132,7 +132,8 @@ impl Store {
         provenance: &Provenance,
     ) -> Result<(), StoreError> {
         self.attempt(|| {
-            let change = "UPDATE runs SET max_cost = ?, provenance = ? WHERE id = ?";
+            let change =
+                "UPDATE runs SET changes = changes + 1, max_cost = ?, provenance = ? WHERE id = ?";
             let provenance = serde_json::to_string(provenance)?;
             Ok(self
                 .connection

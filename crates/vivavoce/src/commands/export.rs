@@ -5,24 +5,33 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use viva_files::Source;
-use viva_run::{Evaluation, ExportError, REPORT_VERSION, Run, Status, Store, report};
+use viva_run::{
+    Eee, Evaluation, ExportError, ModelRun, REPORT_VERSION, Run, Status, Store, report,
+};
 
 use super::runs::RunArg;
 use crate::failure::{Failure, Outcome};
 use crate::kinds::{Visitor, visit};
 use crate::{Global, terminal};
 
+const LARGE_PAGE_ITEMS: u64 = 20_000;
+
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  viva export latest --format csv --out results.csv")]
+#[command(
+    after_help = "Examples:\n  viva export latest --out report.html\n  viva export latest --format inspect --out logs/"
+)]
 pub struct Args {
     #[command(flatten)]
     run: RunArg,
     /// [default: the extension of --out, else jsonl]
     #[arg(long)]
     format: Option<Format>,
-    /// The file to write [default: standard output]
+    /// The file to write, or for inspect and eee a folder that gets every model [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// For inspect and eee, whose files hold one model each: which one
+    #[arg(long, short)]
+    model: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -33,6 +42,13 @@ enum Format {
     Csv,
     /// The report as Markdown
     Md,
+    /// The report and every item, in one file for a browser
+    Html,
+    /// An .eval log for Inspect
+    #[value(alias = "eval")]
+    Inspect,
+    /// Every Eval Ever's figures; in a folder, its items too
+    Eee,
 }
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
@@ -42,17 +58,27 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
         (None, None) => Format::Jsonl,
         (None, Some(extension)) => clap::ValueEnum::from_str(&extension, true).map_err(|_| {
             Failure::refused(format!(
-                "there is no export to .{extension}. End the name in .jsonl, .csv or .md, or \
+                "there is no export to .{extension}. End the name in .jsonl, .csv, .md, .html or .eval, or \
                  give --format"
             ))
         })?,
     };
-    if global.json && out.is_none() && format != Format::Jsonl {
+    if global.json && out.is_none() && !matches!(format, Format::Jsonl | Format::Eee) {
         return Err(Failure::refused(
             "--json keeps standard output for one JSON document. Give the export a file with --out",
         ));
     }
-    visit(&global.store, &args.run.run, Export { format, out, json: global.json })
+    if args.model.is_some() && !matches!(format, Format::Inspect | Format::Eee) {
+        return Err(Failure::refused("this format holds all models. Leave --model out"));
+    }
+    if format == Format::Inspect && out.is_none() && console::user_attended() {
+        return Err(Failure::refused("an .eval log is not text. Give it a file with --out"));
+    }
+    visit(
+        &global.store,
+        &args.run.run,
+        Export { format, out, model: args.model.as_deref(), json: global.json },
+    )
 }
 
 /// Whether the file holds one of the run's own inputs.
@@ -65,6 +91,7 @@ fn is_input(path: &Path, run: &Run) -> bool {
 struct Export<'a> {
     format: Format,
     out: Option<&'a Path>,
+    model: Option<&'a str>,
     json: bool,
 }
 
@@ -82,35 +109,118 @@ impl Visitor for Export<'_> {
                 "the run is {status}, so the export holds only what is done"
             ));
         }
-        let write = |out: &mut dyn Write| {
-            let mut out = BufWriter::new(out);
-            match self.format {
-                Format::Jsonl if self.json && self.out.is_none() => {
-                    viva_run::write_json_list::<E>(store.records(&run.id), &mut out)?
-                }
-                Format::Jsonl => viva_run::write_json_lines::<E>(store.records(&run.id), &mut out)?,
-                Format::Csv => viva_run::write_csv::<E>(store.records(&run.id), &mut out)?,
-                Format::Md => viva_run::write_markdown(&report(store, run, evaluation)?, &mut out)?,
+        if self.format == Format::Html && run.items > LARGE_PAGE_ITEMS {
+            terminal::warning(
+                "with this many items the file will be slow to open. `viva view` pages through them",
+            );
+        }
+        let records = || store.records(&run.id);
+        match self.format {
+            Format::Jsonl if self.json && self.out.is_none() => {
+                deliver(None, |out| viva_run::write_json_list::<E>(records(), out))
             }
-            Ok(out.flush()?)
-        };
-        let written = match self.out {
-            Some(path) => write_whole(path, write),
-            None => write(&mut io::stdout().lock()),
-        };
-        match (written, self.out) {
-            (Err(ExportError::Store(error)), _) => Err(error.into()),
-            (Err(ExportError::Write(error)), None) => Err(terminal::output_failure(&error)),
-            (Err(ExportError::Write(error)), Some(path)) => Err(Failure::refused(format!(
-                "{} cannot be written: {error}. Check its folder and the free space",
-                path.display()
-            ))),
-            (Ok(()), Some(path)) if self.json => terminal::print_json(
+            Format::Jsonl => {
+                deliver(self.out, |out| viva_run::write_json_lines::<E>(records(), out))
+            }
+            Format::Csv => deliver(self.out, |out| viva_run::write_csv::<E>(records(), out)),
+            Format::Md => deliver(self.out, |out| {
+                Ok(viva_run::write_markdown(&report(store, run, evaluation)?, out)?)
+            }),
+            Format::Html => {
+                deliver(self.out, |out| viva_web::write_html(store, run, evaluation, out))
+            }
+            Format::Inspect | Format::Eee => self.each_model(store, run, evaluation),
+        }?;
+        match self.out.filter(|_| self.json) {
+            Some(path) => terminal::print_json(
                 &json!({"version": REPORT_VERSION, "run": run.id, "out": path.to_string_lossy()}),
             ),
-            (Ok(()), _) => Ok(()),
+            None => Ok(()),
         }
     }
+}
+
+impl Export<'_> {
+    fn each_model<E: Evaluation>(&self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
+        let report = report(store, run, evaluation)?;
+        let is_measured = |name: &&str| {
+            report.metrics.iter().any(|metric| metric.subject == *name && metric.value.is_some())
+        };
+        let all = Vec::from_iter(run.provenance.model_names().filter(is_measured));
+        let models = Vec::from_iter(
+            all.iter().filter(|&&name| self.model.is_none_or(|model| model == name)),
+        );
+        let folder =
+            self.out.filter(|path| path.is_dir() || (path.extension().is_none() && !path.exists()));
+        if all.is_empty() {
+            return Err(Failure::refused(format!(
+                "run {} has no figures yet. Resume it first",
+                run.id
+            )));
+        }
+        if models.is_empty() || (models.len() > 1 && folder.is_none()) {
+            return Err(Failure::refused(format!(
+                "such a file holds one model. Choose one of {} with --model, or give --out a folder",
+                all.join(", ")
+            )));
+        }
+        for (number, model) in (1..).zip(models) {
+            let source = ModelRun { store, run, evaluation, report: &report, model };
+            let inside = |name: &str| -> Outcome<Option<PathBuf>> {
+                let Some(path) = folder.map(|folder| folder.join(name)) else {
+                    return Ok(self.out.map(Path::to_owned));
+                };
+                path.parent()
+                    .map_or(Ok(()), std::fs::create_dir_all)
+                    .map_err(|error| unwritable(&path, &error))?;
+                Ok(Some(path))
+            };
+            if self.format == Format::Inspect {
+                let path = inside(&format!("{}-{number}-{}.eval", run.id, viva_run::slug(model)))?;
+                deliver(path.as_deref(), |out| viva_run::write_inspect(&source, out))?;
+                continue;
+            }
+            let (eee, mut count) = (Eee(&source), None);
+            let [figures, items] = eee.paths();
+            if folder.is_some() {
+                deliver(inside(&items)?.as_deref(), |out| {
+                    eee.write_items(out).map(|written| count = Some(written))
+                })?;
+            }
+            deliver(inside(&figures)?.as_deref(), |out| {
+                Ok(writeln!(out, "{:#}", eee.figures(count))?)
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> Failure {
+    Failure::refused(format!(
+        "{} cannot be written: {error}. Check its folder and the free space",
+        path.display()
+    ))
+}
+
+/// Writes to a file, or without one to standard output.
+fn deliver(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> Result<(), ExportError>,
+) -> Outcome {
+    let buffered = |out: &mut dyn Write| {
+        let mut out = BufWriter::new(out);
+        write(&mut out)?;
+        Ok(out.flush()?)
+    };
+    let written = match path {
+        Some(path) => write_whole(path, buffered),
+        None => buffered(&mut io::stdout().lock()),
+    };
+    written.map_err(|error| match (error, path) {
+        (ExportError::Store(error), _) => error.into(),
+        (ExportError::Write(error), None) => terminal::output_failure(&error),
+        (ExportError::Write(error), Some(path)) => unwritable(path, &error),
+    })
 }
 
 /// A failed export leaves an earlier file of that name as it was.

@@ -3,12 +3,14 @@
 pub mod ask;
 pub mod bank;
 pub mod cache;
+pub mod compare;
 pub mod data;
 pub mod doctor;
 pub mod exam;
 pub mod export;
 pub mod runs;
 pub mod score;
+pub mod view;
 
 use std::ops::RangeBounds;
 

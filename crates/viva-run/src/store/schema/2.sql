@@ -1,5 +1,7 @@
 ALTER TABLE runs ADD COLUMN max_cost REAL;
 ALTER TABLE runs ADD COLUMN reads_cache INTEGER NOT NULL DEFAULT 1;
+-- Grows with every write to the run, so that a stale digest is known at once.
+ALTER TABLE runs ADD COLUMN changes INTEGER NOT NULL DEFAULT 0;
 
 CREATE TABLE plan_parts (
     run   TEXT NOT NULL REFERENCES runs (id),

@@ -1,12 +1,19 @@
-//! Records as JSON lines or CSV, and a report as Markdown.
+//! Records as JSON lines or CSV, a report as Markdown, and both in other tools' formats.
+
+mod eee;
+mod inspect;
+mod model_run;
 
 use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::eee::Eee;
+pub use self::inspect::write_inspect;
+pub use self::model_run::{ModelRun, slug};
 use crate::evaluation::Evaluation;
-use crate::grid::{Detail, grids};
+use crate::grid::{Detail, Grid, grids};
 use crate::report::Report;
 use crate::store::{Records, StoreError};
 
@@ -92,24 +99,7 @@ pub fn write_markdown(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         "# Viva {} {}{name}\n\nThe run is {}: {}.",
         report.kind, report.run, report.status, report.counts
     )?;
-    for grid in grids(report, Detail::Full) {
-        let line = |cells: &[String]| {
-            cells.iter().map(|cell| format!("| {} ", markdown_text(cell))).collect::<String>() + "|"
-        };
-        let rule: String = (0..grid.header.len())
-            .map(|column| if column < grid.name_columns { "| --- " } else { "| --: " })
-            .collect();
-        writeln!(out, "\n## {}\n\n{}\n{rule}|", markdown_text(&grid.title), line(&grid.header))?;
-        grid.rows.iter().try_for_each(|row| writeln!(out, "{}", line(row)))?;
-        grid.notes.iter().try_for_each(|note| writeln!(out, "\n{}", markdown_text(note)))?;
-    }
-    if !report.warnings.is_empty() {
-        writeln!(out, "\n## Warnings\n")?;
-        report
-            .warnings
-            .iter()
-            .try_for_each(|warning| writeln!(out, "- {}", markdown_text(warning)))?;
-    }
+    write_markdown_tables(&grids(report, Detail::Full), &report.warnings, out)?;
     writeln!(out, "\n## Settings\n")?;
     for input in &report.provenance.inputs {
         writeln!(out, "- {}: {}", input.role, markdown_text(&input.name))?;
@@ -129,6 +119,29 @@ pub fn write_markdown(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         )?;
     }
     writeln!(out, "- viva: {}", report.provenance.viva)
+}
+
+pub fn write_markdown_tables(
+    grids: &[Grid],
+    warnings: &[String],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    for grid in grids {
+        let line = |cells: &[String]| {
+            cells.iter().map(|cell| format!("| {} ", markdown_text(cell))).collect::<String>() + "|"
+        };
+        let rule: String = (0..grid.header.len())
+            .map(|column| if column < grid.name_columns { "| --- " } else { "| --: " })
+            .collect();
+        writeln!(out, "\n## {}\n\n{}\n{rule}|", markdown_text(&grid.title), line(&grid.header))?;
+        grid.rows.iter().try_for_each(|row| writeln!(out, "{}", line(row)))?;
+        grid.notes.iter().try_for_each(|note| writeln!(out, "\n{}", markdown_text(note)))?;
+    }
+    if !warnings.is_empty() {
+        writeln!(out, "\n## Warnings\n")?;
+        warnings.iter().try_for_each(|warning| writeln!(out, "- {}", markdown_text(warning)))?;
+    }
+    Ok(())
 }
 
 fn markdown_text(text: &str) -> String {

@@ -1,0 +1,60 @@
+//! One question as people are shown it.
+
+use viva_run::{Bar, View};
+
+use super::{Method, Outcome};
+
+pub(super) fn of(outcome: Outcome) -> View {
+    let Outcome { paper, scores, rank, top, prompt, method, said, .. } = outcome;
+    let (is_scored, scores) = (scores.is_some(), scores.unwrap_or_default());
+    let peak = scores.iter().copied().fold(f64::MIN, f64::max);
+    let total: f64 = scores.iter().map(|score| (score - peak).exp()).sum();
+    let count = paper.options.len() as f64;
+    let bar = |(index, text): (usize, String)| {
+        let (length, figure) = match (scores.get(index), method) {
+            (None, _) => (0.0, String::new()),
+            (Some(score), Method::Probability) => {
+                let share = (score - peak).exp() / total;
+                (
+                    share,
+                    if share < 0.001 {
+                        "<0.1%".to_owned()
+                    } else {
+                        format!("{:.1}%", 100.0 * share)
+                    },
+                )
+            }
+            (Some(0.0), Method::Instruction) => (0.0, "left out".to_owned()),
+            (Some(score), Method::Instruction) => {
+                (score / count, format!("#{}", count + 1.0 - score))
+            }
+        };
+        Bar { is_right: text == paper.answer, text, length, figure }
+    };
+    let mut view = View {
+        options: paper.options.into_iter().enumerate().map(bar).collect(),
+        options_note: match method {
+            _ if !is_scored => "As they were shown.",
+            Method::Probability => {
+                "Each option's share of the probability that the model gives them all."
+            }
+            Method::Instruction => "In the order that the model gave.",
+        },
+        question: paper.question,
+        labels: paper.labels,
+        expected: Some(paper.answer),
+        given: top,
+        is_right: rank.map(|rank| rank == 1.0),
+        prompt,
+        ..View::default()
+    };
+    if let Some(said) = said {
+        view.reply = Some(said.reply);
+        view.reasoning = Some(said.reasoning).filter(|reasoning| !reasoning.is_empty());
+        view.texts
+            .extend(said.first_reply.map(|reply| ("First reply, which held no ranking", reply)));
+        view.texts.extend(said.context.into_iter().map(|passage| ("Retrieved context", passage)));
+        view.texts.extend(said.served_by.map(|host| ("Served by", host)));
+    }
+    view
+}

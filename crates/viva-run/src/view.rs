@@ -1,0 +1,86 @@
+//! What an evaluation says of one item. Comparisons, the viewer and the exports are built on this
+//! alone.
+
+use serde::{Deserialize, Serialize};
+
+use crate::evaluation::{Evaluation, Record, Unscored};
+use crate::report::Better;
+
+/// Something of which an item has a value, and a report the mean.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Measure {
+    pub name: String,
+    pub better: Better,
+    pub min: f64,
+    pub max: f64,
+}
+
+/// A slice of a run, named as its metrics name it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Group {
+    pub dimension: String,
+    pub name: String,
+    /// The dimension and the name of the group that this one is part of.
+    pub parent: Option<(String, String)>,
+}
+
+/// The little that is needed of every item at once.
+pub struct Glance<'a> {
+    pub question: &'a str,
+    /// Further texts by which a search finds it.
+    pub keywords: Vec<&'a str>,
+    pub labels: &'a [String],
+    /// Parallel to the evaluation's measures; NaN where the item has none.
+    pub values: Vec<f64>,
+}
+
+/// All that a person is shown of one item.
+#[derive(Default, Serialize)]
+pub struct View {
+    pub question: String,
+    pub labels: Vec<String>,
+    /// The right answer, where there is one.
+    pub expected: Option<String>,
+    /// What the subject chose, in short.
+    pub given: Option<String>,
+    pub is_right: Option<bool>,
+    /// In the order shown to the subject.
+    pub options: Vec<Bar>,
+    /// What the bars' lengths mean.
+    pub options_note: &'static str,
+    pub prompt: String,
+    pub reply: Option<String>,
+    pub reasoning: Option<String>,
+    /// Further texts, each with a heading.
+    pub texts: Vec<(&'static str, String)>,
+}
+
+#[derive(Serialize)]
+pub struct Bar {
+    pub text: String,
+    /// From 0 to 1.
+    pub length: f64,
+    pub figure: String,
+    pub is_right: bool,
+}
+
+/// A record, as any evaluation's can be shown.
+#[derive(Serialize)]
+pub struct Shown {
+    pub id: String,
+    pub subject: String,
+    pub stage: usize,
+    pub position: u32,
+    pub unscored: Option<Unscored>,
+    pub values: Vec<f64>,
+    #[serde(flatten)]
+    pub view: View,
+}
+
+impl Shown {
+    pub fn of<E: Evaluation>(record: Record<E::Outcome>) -> Self {
+        let Record { id, subject, stage, position, unscored, outcome, .. } = record;
+        let values = E::glance(&outcome).values;
+        Self { id, subject, stage, position, unscored, values, view: E::view(outcome) }
+    }
+}

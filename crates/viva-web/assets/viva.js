@@ -1,0 +1,63 @@
+// @ts-check
+// Conveniences only: every page works without this.
+"use strict";
+
+const REFRESH_MS = 2000;
+const root = document.documentElement;
+root.dataset.theme = localStorage.getItem("theme") ?? "";
+
+/** @returns {void} */
+function switchTheme() {
+  const systemIsDark = matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : systemIsDark;
+  root.dataset.theme = isDark ? "light" : "dark";
+  localStorage.setItem("theme", root.dataset.theme);
+}
+
+/**
+ * `/` goes to the search box, and the arrow keys turn pages.
+ * @param {KeyboardEvent} event
+ * @returns {void}
+ */
+function followShortcut(event) {
+  const isBusy = document.activeElement?.matches("input, select, .scroll, pre");
+  if (isBusy || event.altKey || event.ctrlKey || event.metaKey) return;
+  const selector = {
+    "/": "input[type=search]",
+    ArrowLeft: "a[rel=prev]",
+    ArrowRight: "a[rel=next]",
+  }[event.key];
+  const target = selector && document.querySelector(selector);
+  if (!(target instanceof HTMLElement)) return;
+  event.preventDefault();
+  target.focus();
+  target.click();
+}
+
+/**
+ * Keeps a page of runs in progress up to date, and the keyboard's place in it.
+ * @returns {Promise<void>}
+ */
+async function refresh() {
+  const shown = document.querySelector("main[data-live]");
+  if (!shown) return;
+  if (!document.hidden && getSelection()?.isCollapsed) {
+    const reply = await fetch(location.href).catch(() => null);
+    const html = reply?.ok ? await reply.text() : "";
+    const fresh = new DOMParser().parseFromString(html, "text/html").querySelector("main");
+    if (fresh && !fresh.isEqualNode(shown)) {
+      const stops = (/** @type {Element} */ main) => [...main.querySelectorAll("a, [tabindex]")];
+      const focused = stops(shown).findIndex((stop) => stop === document.activeElement);
+      shown.replaceWith(fresh);
+      const stop = stops(fresh)[focused];
+      if (stop instanceof HTMLElement) stop.focus({ preventScroll: true });
+    }
+  }
+  setTimeout(refresh, REFRESH_MS);
+}
+
+addEventListener("keydown", followShortcut);
+addEventListener("DOMContentLoaded", () => {
+  document.getElementById("theme")?.addEventListener("click", switchTheme);
+  setTimeout(refresh, REFRESH_MS);
+});

@@ -1,0 +1,92 @@
+//! The geometry of charts. Templates only place what is worked out here.
+
+use std::f64::consts::TAU;
+
+use serde_json::{Value, json};
+
+/// Maps values to percentages of an axis that ends on round numbers.
+#[derive(Clone, Copy)]
+pub(crate) struct Axis {
+    min: f64,
+    max: f64,
+    step: f64,
+}
+
+impl Axis {
+    pub fn covering(values: impl Iterator<Item = f64>) -> Self {
+        let (min, max) =
+            values.fold((f64::MAX, f64::MIN), |(min, max), value| (min.min(value), max.max(value)));
+        let (min, max) = if max > min { (min, max) } else { (min.min(0.0), max.max(1.0)) };
+        let rough = (max - min) / 4.0;
+        let power = 10_f64.powf(rough.log10().floor());
+        let step = power
+            * [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= rough).unwrap_or(10.0);
+        Self { min: (min / step).floor() * step, max: (max / step).ceil() * step, step }
+    }
+
+    pub fn at(&self, value: f64) -> f64 {
+        (1e4 * (value - self.min) / (self.max - self.min)).round() / 100.0
+    }
+
+    pub fn ticks(&self) -> Vec<Value> {
+        let decimals = (-self.step.log10().floor()).max(0.0) as usize;
+        let count = ((self.max - self.min) / self.step).round() as i32;
+        let tick = |index| {
+            let value = ((self.min / self.step).round() + f64::from(index)) * self.step + 0.0;
+            json!({"at": self.at(value), "label": format!("{value:.decimals$}")})
+        };
+        (0..=count).map(tick).collect()
+    }
+
+    /// Where a figure and its interval lie.
+    pub fn span(&self, value: f64, low: Option<f64>, high: Option<f64>) -> Value {
+        json!({"at": self.at(value), "from": self.at(low.unwrap_or(value)), "to": self.at(high.unwrap_or(value))})
+    }
+}
+
+const RADAR_RADIUS: f64 = 120.0;
+const RADAR_LABEL_CHARS: usize = 16;
+
+/// Each series has a value for each spoke, or none.
+pub(crate) fn radar(spokes: &[&str], series: &[Vec<Option<f64>>]) -> Value {
+    let axis = Axis::covering(series.iter().flatten().flatten().copied().chain([0.0]));
+    let point = |spoke: usize, percent: f64| {
+        let (sin, cos) = (TAU * spoke as f64 / spokes.len() as f64).sin_cos();
+        [sin, -cos].map(|direction| (direction * RADAR_RADIUS * percent / 10.0).round() / 10.0)
+    };
+    let outline = |percents: &mut dyn Iterator<Item = Option<f64>>| {
+        let points =
+            percents.enumerate().filter_map(|(spoke, percent)| Some(point(spoke, percent?)));
+        Vec::from_iter(points.map(|[x, y]| format!("{x},{y}"))).join(" ")
+    };
+    let ring = |tick: &Value| {
+        let points = outline(&mut spokes.iter().map(|_| tick["at"].as_f64()));
+        json!({"points": points, "label": tick["label"], "y": point(0, tick["at"].as_f64().unwrap_or(0.0))[1]})
+    };
+    let spoke = |(index, name): (usize, &&str)| {
+        let [x, y] = point(index, 109.0);
+        let anchor = if x.abs() < 8.0 {
+            "middle"
+        } else if x > 0.0 {
+            "start"
+        } else {
+            "end"
+        };
+        json!({"end": point(index, 100.0), "x": x, "y": y + 4.0, "anchor": anchor, "name": name, "label": shortened(name, RADAR_LABEL_CHARS)})
+    };
+    let shape = |values: &Vec<Option<f64>>| {
+        outline(&mut values.iter().map(|value| value.map(|value| axis.at(value))))
+    };
+    json!({
+        "rings": Value::from_iter(axis.ticks()[1..].iter().map(ring)),
+        "spokes": Value::from_iter(spokes.iter().enumerate().map(spoke)),
+        "shapes": Value::from_iter(series.iter().map(shape)),
+    })
+}
+
+pub(crate) fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", text[..end].trim_end()),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,93 @@
+//! Two runs, or two models, side by side.
+
+use serde_json::{Value, json};
+use viva_run::{ALL, CompareError, CompareSettings, Comparison, Difference, SideReference, sides};
+
+use super::{Page, Visit, drawn, item_link};
+use crate::charts::{Axis, shortened};
+use crate::templates::link;
+
+const OFFERED_RUNS: usize = 200;
+const GROUP_ROWS: usize = 40;
+const CHANGES: usize = 10;
+
+pub(crate) fn compare(visit: &Visit<'_>) -> Page {
+    let mut choices = Vec::new();
+    for run in visit.store.runs()?.iter().take(OFFERED_RUNS) {
+        let title = run.name.as_ref().unwrap_or(&run.id);
+        choices.extend(
+            run.provenance
+                .model_names()
+                .map(|model| (format!("{}:{model}", run.id), format!("{model} in {title}"))),
+        );
+    }
+    let mut context = json!({"section": "compare", "has_choice": choices.len() > 1});
+    let menu = |(name, label): (&str, &str)| {
+        let (chosen, mut options) = (visit.get(name), choices.clone());
+        if !chosen.is_empty() && options.iter().all(|(value, _)| value != chosen) {
+            options.insert(0, (chosen.to_owned(), chosen.to_owned()));
+        }
+        json!({"name": name, "label": label, "unset": "Choose…", "options": options, "chosen": chosen})
+    };
+    context["menus"] = json!([("baseline", "Baseline"), ("candidate", "Candidate")].map(menu));
+    if !visit.get("baseline").is_empty() && !visit.get("candidate").is_empty() {
+        match comparison(visit) {
+            Ok(comparison) => {
+                (context["pairs"], context["warnings"]) =
+                    (pairs(&comparison), json!(comparison.warnings))
+            }
+            Err(error) => context["problem"] = json!(error.to_string()),
+        }
+    }
+    drawn("compare", &context)
+}
+
+fn comparison(visit: &Visit<'_>) -> Result<Comparison, CompareError> {
+    let open = |name: &str| {
+        let reference = SideReference::find(&visit.store, visit.get(name))?;
+        let digest = visit.library.digest(&visit.store, &reference.run)?;
+        reference.sides(digest)
+    };
+    let settings = CompareSettings { changes: CHANGES, ..CompareSettings::default() };
+    viva_run::compare(
+        &visit.store,
+        &*visit.library.kinds,
+        &sides(open("baseline")?, open("candidate")?)?,
+        &settings,
+    )
+}
+
+fn pairs(comparison: &Comparison) -> Value {
+    let pair = |pairing| {
+        let overall =
+            Vec::from_iter(comparison.of(pairing).filter(|metric| metric.dimension == ALL));
+        let mut groups = comparison.telling_groups(pairing);
+        let hidden = groups.len().saturating_sub(GROUP_ROWS);
+        groups.truncate(GROUP_ROWS);
+        let changes = pairing.changes.iter().map(|change| {
+            let beside = format!("{}/{}-{}", pairing.candidate.run, change.candidate_item.stage, change.candidate_item.position);
+            let link = link(&item_link(&pairing.baseline.run, change.baseline_item), &[("beside", &beside)]);
+            json!({"link": link, "question": shortened(&change.question, 160), "is_loss": change.is_loss, "before": change.baseline_value, "after": change.candidate_value})
+        });
+        json!({
+            "baseline": pairing.baseline, "candidate": pairing.candidate, "conclusion": comparison.conclusion(pairing),
+            "overall": forest(&overall), "groups": forest(&groups), "hidden": hidden, "changes": Value::from_iter(changes),
+        })
+    };
+    comparison.pairs.iter().map(pair).collect()
+}
+
+/// Rows of one metric share an axis, with no difference at its middle.
+fn forest(metrics: &[&Difference]) -> Vec<Value> {
+    let row = |metric: &&Difference| {
+        let alike = metrics.iter().filter(|other| other.name == metric.name);
+        let reach = alike.map(|other| other.low.abs().max(other.high.abs())).fold(0.0, f64::max);
+        let span = Axis::covering([-reach, reach].into_iter()).span(
+            metric.value,
+            Some(metric.low),
+            Some(metric.high),
+        );
+        json!({"metric": metric, "finding": metric.finding(), "span": span})
+    };
+    metrics.iter().map(row).collect()
+}

@@ -1,0 +1,75 @@
+//! One item, alone or beside another.
+
+use serde_json::{Value, json};
+use viva_run::{Address, Digest, Measure, Run, Shown};
+
+use super::{Page, Problem, Visit, drawn, item_link};
+use crate::templates::link;
+
+const MOST_NAMESAKES: usize = 60;
+
+pub(crate) fn item(visit: &Visit<'_>) -> Page {
+    let (run, digest) = visit.run(visit.get("run"))?;
+    let (at, first) = find(visit, &run, &digest, visit.get("item"))?;
+    let mut namesakes = Vec::new();
+    for other in digest
+        .namesakes(first["id"].as_str().unwrap_or_default())
+        .into_iter()
+        .filter(|&other| other != at)
+        .take(MOST_NAMESAKES)
+    {
+        let beside = format!("{}/{}-{}", run.id, other.stage, other.position);
+        namesakes.extend(visit.library.kinds.item(&visit.store, &run, other)?.map(|item| {
+            let link = link(&item_link(&run.id, at), &[("beside", &beside)]);
+            json!({"subject": item.subject, "given": item.view.given, "is_right": item.view.is_right, "unscored": item.unscored, "link": link})
+        }));
+    }
+    let mut items = vec![first];
+    if let Some((reference, address)) = visit.get("beside").rsplit_once('/') {
+        let (run, digest) = visit.run(reference)?;
+        items.push(find(visit, &run, &digest, address)?.1);
+    }
+    let run = visit.heading(&run, &digest.outline)?;
+    drawn(
+        "item",
+        &json!({"section": "runs", "has_links": true, "run": run, "items": items, "namesakes": namesakes}),
+    )
+}
+
+fn find(
+    visit: &Visit<'_>,
+    run: &Run,
+    digest: &Digest,
+    address: &str,
+) -> Result<(Address, Value), Problem> {
+    let absent = || Problem::NotFound(format!("Run {} has no item \"{address}\".", run.id));
+    let parsed = address
+        .split_once('-')
+        .and_then(|(stage, position)| stage.parse().ok().zip(position.parse().ok()));
+    let at = parsed.map(|(stage, position)| Address { stage, position }).ok_or_else(absent)?;
+    let item = visit.library.kinds.item(&visit.store, run, at)?.ok_or_else(absent)?;
+    Ok((at, shown(item, run, &digest.details.measures)))
+}
+
+/// An item as templates take it.
+pub(crate) fn shown(mut item: Shown, run: &Run, measures: &[Measure]) -> Value {
+    let mut options = Vec::from_iter((1..).zip(std::mem::take(&mut item.view.options)));
+    options.sort_by(|left, right| right.1.length.total_cmp(&left.1.length));
+    let option = |(number, bar): (u32, viva_run::Bar)| json!({"number": number, "text": bar.text, "percent": (1e3 * bar.length).round() / 10.0, "figure": bar.figure, "is_right": bar.is_right});
+    let figures = measures.iter().zip(&item.values).filter(|(_, value)| !value.is_nan());
+    let figures = Value::from_iter(
+        figures.map(|(measure, value)| json!({"name": measure.name, "value": value})),
+    );
+    // A prompt that was scored already holds its system prompt.
+    let pin = run
+        .provenance
+        .models
+        .iter()
+        .find(|pin| pin["name"] == item.subject)
+        .filter(|_| item.view.reply.is_some());
+    let mut shown = json!(item);
+    shown["options"] = options.into_iter().map(option).collect();
+    shown["system"] = json!(pin.map(|pin| &pin["preset"]["system"]));
+    (shown["figures"], shown["run"]) = (figures, super::heading(run, 0, None));
+    shown
+}

@@ -1,0 +1,96 @@
+//! A run's items: filtered, searched, sorted and paged.
+
+use serde_json::{Value, json};
+use viva_run::{Filter, ItemStatus, Order};
+
+use super::{Page, Problem, Visit, drawn, group_key, item_link};
+use crate::charts::shortened;
+
+const QUESTION_CHARS: usize = 220;
+const ANSWER_CHARS: usize = 60;
+
+pub(crate) fn items(visit: &Visit<'_>) -> Page {
+    let (run, digest) = visit.run(visit.get("run"))?;
+    let details = &digest.details;
+    // Showing everything in place of what an address asks for would mislead.
+    let chosen = |name: &str, options: &[(String, String)]| match visit.get(name) {
+        "" => Ok(None),
+        wanted => (options.iter().position(|(value, _)| value == wanted).map(Some))
+            .ok_or_else(|| Problem::NotFound(format!("This run has no {name} \"{wanted}\"."))),
+    };
+    let models = Vec::from_iter(details.subjects.iter().map(|name| (name.clone(), name.clone())));
+    let mut groups = Vec::from_iter(
+        details
+            .groups
+            .iter()
+            .map(|group| (group_key(group), format!("{} ({})", group.name, group.dimension))),
+    );
+    let reasons = details
+        .reasons
+        .iter()
+        .map(|(reason, _)| (format!("unscored:{reason}"), format!("Unscored: {reason}")));
+    let statuses = [("scored", "Scored"), ("unscored", "Unscored")]
+        .map(|(value, label)| (value.to_owned(), label.to_owned()));
+    let statuses = Vec::from_iter(statuses.into_iter().chain(reasons));
+    let is_reported =
+        |name: &String| digest.outline.overall.iter().any(|metric| metric.name == *name);
+    let measures = Vec::from_iter(
+        details.measures.iter().enumerate().filter(|(_, measure)| is_reported(&measure.name)),
+    );
+    let sorts = measures.iter().flat_map(|(_, measure)| {
+        ["worst", "best"].map(|end| {
+            (format!("{end}:{}", measure.name), format!("{}, {end} first", measure.name))
+        })
+    });
+    let sorts = Vec::from_iter(sorts);
+
+    let filter = Filter {
+        subject: chosen("model", &models)?,
+        group: chosen("group", &groups)?,
+        status: match chosen("status", &statuses)? {
+            None => ItemStatus::Any,
+            Some(0) => ItemStatus::Scored,
+            Some(1) => ItemStatus::Unscored,
+            Some(index) => ItemStatus::UnscoredFor(index - 2),
+        },
+        words: visit.get("q"),
+    };
+    let (measure, order) =
+        match chosen("sort", &sorts)?.map(|index| (measures[index / 2].0, index % 2)) {
+            None => (0, Order::AsStored),
+            Some((measure, 0)) => (measure, Order::WorstFirst(measure)),
+            Some((measure, _)) => (measure, Order::BestFirst(measure)),
+        };
+    let (total, found) = digest.search(&filter, order, visit.rows());
+    let mut rows = Vec::new();
+    for at in found {
+        let Some(item) = visit.library.kinds.item(&visit.store, &run, at)? else { continue };
+        let [expected, given] = [item.view.expected, item.view.given]
+            .map(|text| text.map(|text| shortened(&text, ANSWER_CHARS)));
+        rows.push(json!({
+            "link": item_link(&run.id, at), "id": item.id, "subject": item.subject, "unscored": item.unscored,
+            "question": shortened(&item.view.question, QUESTION_CHARS), "expected": expected, "given": given,
+            "is_right": item.view.is_right, "value": item.values.get(measure),
+        }));
+    }
+    groups.sort();
+    let menu = |name: &str, label: &str, unset: &str, options: Vec<(String, String)>| json!({"name": name, "label": label, "unset": unset, "options": options, "chosen": visit.get(name)});
+    let is_several = models.len() > 1;
+    let menus = [
+        is_several.then(|| menu("model", "Model", "All models", models)),
+        (!groups.is_empty()).then(|| menu("group", "Group", "All groups", groups)),
+        Some(menu("status", "Status", "Any status", statuses)),
+        Some(menu("sort", "Order", "As in the bank", sorts)),
+    ];
+    let kept = ["q", "model", "group", "status", "sort"];
+    drawn(
+        "items",
+        &json!({
+            "section": "runs", "tab": "items", "has_links": true, "run": visit.heading(&run, &digest.outline)?, "rows": rows,
+            "menus": Value::from_iter(menus.into_iter().flatten()), "q": visit.get("q"), "is_several": is_several,
+            "measure": details.measures.get(measure).map(|measure| &measure.name),
+            "is_filtered": kept.iter().any(|name| !visit.get(name).is_empty()),
+            "pager": visit.pager(&format!("/runs/{}/items", run.id), &kept, total),
+        }),
+    )
+}

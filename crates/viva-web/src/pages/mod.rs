@@ -1,0 +1,127 @@
+//! One file for each page. All that a page shows follows from its address.
+
+mod compare;
+mod item;
+mod items;
+mod run;
+mod runs;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use viva_run::{Address, Digest, Group, Run, Store, StoreError};
+
+pub(crate) use self::compare::compare;
+pub(crate) use self::item::{item, shown};
+pub(crate) use self::items::items;
+pub(crate) use self::run::{figures, run};
+pub(crate) use self::runs::runs;
+use crate::library::Library;
+use crate::templates::{link, render};
+
+const PAGE_ROWS: usize = 50;
+
+pub(crate) type Parameters = HashMap<String, String>;
+pub(crate) type Page = Result<String, Problem>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Problem {
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Broken(String),
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::NoSuchRun { reference, .. } => {
+                Self::NotFound(format!("This store has no run \"{reference}\"."))
+            }
+            StoreError::Ambiguous { .. } => Self::NotFound(error.to_string()),
+            _ => Self::Broken(error.to_string()),
+        }
+    }
+}
+
+/// One request for a page.
+pub(crate) struct Visit<'a> {
+    pub library: &'a Library,
+    pub store: Store,
+    /// From the path and the query.
+    pub parameters: Parameters,
+}
+
+impl Visit<'_> {
+    /// Empty if it is not given.
+    fn get(&self, name: &str) -> &str {
+        self.parameters.get(name).map_or("", String::as_str)
+    }
+
+    fn run(&self, reference: &str) -> Result<(Run, Arc<Digest>), Problem> {
+        let run = self.store.find(reference)?;
+        let digest = self.library.digest(&self.store, &run)?;
+        Ok((run, digest))
+    }
+
+    /// A run's name and progress, as they are at this moment.
+    fn heading(&self, run: &Run, outline: &viva_run::Outline) -> Result<Value, Problem> {
+        let is_stale = self.store.stamp(run)? != outline.stamp;
+        let counts = is_stale.then(|| self.store.counts(run)).transpose()?;
+        let done = counts.map_or(outline.done, |counts| counts.scored + counts.unscored);
+        let mut heading = heading(run, done, outline.cost_usd);
+        (heading["status"], heading["is_stale"]) =
+            (json!(self.store.status(&run.id)?), json!(is_stale));
+        Ok(heading)
+    }
+
+    /// The rows of the page that is asked for.
+    fn rows(&self) -> std::ops::Range<usize> {
+        let page = self.get("page").parse::<usize>().unwrap_or(1).clamp(1, 1 << 30);
+        (page - 1) * PAGE_ROWS..page * PAGE_ROWS
+    }
+
+    /// Links to the neighbouring pages, which keep these parameters.
+    fn pager(&self, path: &str, kept: &[&str], total: usize) -> Value {
+        let (rows, pages) = (self.rows(), total.div_ceil(PAGE_ROWS));
+        let page = rows.end / PAGE_ROWS;
+        let to = |page: usize| {
+            let page = page.to_string();
+            link(
+                path,
+                &Vec::from_iter(
+                    kept.iter().map(|&name| (name, self.get(name))).chain([("page", &*page)]),
+                ),
+            )
+        };
+        json!({
+            "total": total, "first": (rows.start + 1).min(total), "last": rows.end.min(total),
+            "previous": (page > 1).then(|| to((page - 1).min(pages.max(1)))), "next": (page < pages).then(|| to(page + 1)),
+        })
+    }
+}
+
+pub(crate) fn heading(run: &Run, done: u64, cost_usd: Option<f64>) -> Value {
+    let tag = |tag: &String| json!({"name": tag, "link": link("/", &[("tag", tag)])});
+    json!({
+        "id": run.id, "title": run.name.as_ref().unwrap_or(&run.id), "kind": run.kind, "created": run.created,
+        "tags": Value::from_iter(run.tags.iter().map(tag)), "done": done, "items": run.items, "cost": cost_usd,
+        "percent": 100 * done / run.items.max(1), "link": format!("/runs/{}", run.id),
+        "models": Vec::from_iter(run.provenance.model_names()),
+        "bank": run.provenance.inputs.first().map(|input| &input.name),
+    })
+}
+
+fn drawn(template: &str, context: &Value) -> Page {
+    render(template, context).map_err(Problem::Broken)
+}
+
+/// How an address names a group.
+fn group_key(group: &Group) -> String {
+    format!("{}:{}", group.dimension, group.name)
+}
+
+fn item_link(run: &str, at: Address) -> String {
+    format!("/runs/{run}/items/{}-{}", at.stage, at.position)
+}

@@ -1,0 +1,200 @@
+//! A run's figures: overall, by group, and what they leave out.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use viva_run::{Better, Digest, Group, Metric, usage_grid};
+
+use super::{Page, Problem, Visit, drawn, group_key};
+use crate::charts::{Axis, radar};
+use crate::templates::link;
+
+const HEAT_ROWS: usize = 40;
+const HEAT_SHADES: f64 = 7.0;
+const RADAR_SPOKES: usize = 14;
+const RADAR_MODELS: usize = 6;
+
+pub(crate) fn run(visit: &Visit<'_>) -> Page {
+    let (run, digest) = visit.run(visit.get("run"))?;
+    let opened = digest.details.groups.iter().find(|group| group_key(group) == visit.get("group"));
+    if opened.is_none() && !visit.get("group").is_empty() {
+        return Err(Problem::NotFound(format!(
+            "This run has no group \"{}\".",
+            visit.get("group")
+        )));
+    }
+    let most_rows = if visit.get("all").is_empty() { HEAT_ROWS } else { usize::MAX };
+    let mut context = figures(&digest, visit.get("metric"), opened, most_rows);
+    context["run"] = visit.heading(&run, &digest.outline)?;
+    context["is_live"] =
+        json!(context["run"]["status"] != "complete" || context["run"]["is_stale"] == true);
+    (context["section"], context["tab"], context["has_links"]) =
+        (json!("runs"), json!("figures"), json!(true));
+    drawn("run", &context)
+}
+
+/// What the run's page and the one-file report share.
+pub(crate) fn figures(
+    digest: &Digest,
+    metric: &str,
+    opened: Option<&Group>,
+    most_rows: usize,
+) -> Value {
+    let (details, overall) = (&digest.details, &digest.outline.overall);
+    let (report, path) = (&details.report, format!("/runs/{}", digest.details.report.run));
+    let name = overall
+        .iter()
+        .find(|other| other.name == metric)
+        .or(overall.first())
+        .map_or("", |metric| &metric.name);
+    let mut names = Vec::new();
+    overall
+        .iter()
+        .for_each(|metric| names.extend((!names.contains(&&metric.name)).then_some(&metric.name)));
+    let subjects = Vec::from_iter(digest.measured().map(|(_, subject)| subject));
+    let opened_key = opened.map(group_key).unwrap_or_default();
+    let choice = |other: &&String| json!({"name": other, "link": link(&path, &[("metric", other), ("group", &opened_key)]), "is_current": *other == name});
+    let headlines = subjects.iter().map(|subject| {
+        let of_name = |name: &&String| {
+            overall.iter().find(|metric| metric.name == **name && metric.subject == **subject)
+        };
+        json!({"subject": subject, "metrics": Vec::from_iter(names.iter().map(of_name))})
+    });
+    let standings = report.standings.iter().map(|standings| {
+        let versus = |model: &String| {
+            let [best, other] = [&standings.models[0], model].map(|model| format!("{}:{model}", report.run));
+            link("/compare", &[("baseline", &best), ("candidate", &other)])
+        };
+        let rows = standings.models.iter().enumerate();
+        let rows = rows.map(|(index, model)| json!({"model": model, "peers": standings.peers(index), "link": versus(model)}));
+        json!({"metric": standings.metric, "method": standings.method, "summary": standings.summary(), "rows": Value::from_iter(rows)})
+    });
+    let reason = |(reason, count): &(String, u64)| json!({"name": reason, "count": count, "link": link(&format!("{path}/items"), &[("status", &format!("unscored:{reason}"))])});
+    let slices = Slices::new(digest, name, &subjects, opened);
+    json!({
+        "metric": name, "choices": Value::from_iter(names.iter().map(choice)), "names": names, "lower": Vec::from_iter(details.measures.iter().filter(|measure| measure.better == Better::Lower).map(|measure| &measure.name)),
+        "subjects": subjects,
+        "headlines": Value::from_iter(headlines), "standings": Value::from_iter(standings), "counts": report.counts,
+        "bars": bars(&Vec::from_iter(overall.iter().filter(|metric| metric.name == name))),
+        "radar": slices.radar(), "heat": slices.heat(&path, most_rows),
+        "reasons": Value::from_iter(details.reasons.iter().map(reason)), "warnings": report.warnings,
+        "usage": usage_grid(&report.usage), "provenance": report.provenance,
+    })
+}
+
+fn bars(metrics: &[&Metric]) -> Value {
+    let ends =
+        metrics.iter().flat_map(|metric| [metric.value, metric.high, metric.chance]).flatten();
+    let axis = Axis::covering(ends.chain([0.0]));
+    let bar = |metric: &&Metric| {
+        let span = metric.value.map(|value| axis.span(value, metric.low, metric.high));
+        json!({"metric": metric, "span": span, "chance": metric.chance.map(|chance| axis.at(chance))})
+    };
+    json!({"ticks": axis.ticks(), "rows": Value::from_iter(metrics.iter().map(bar))})
+}
+
+/// One metric for the groups just inside the opened one, the largest first.
+struct Slices<'a> {
+    groups: &'a [Group],
+    metric: &'a str,
+    opened: Option<&'a Group>,
+    /// Each has a figure, or none, for each subject.
+    rows: Vec<(&'a Group, Vec<Option<&'a Metric>>)>,
+}
+
+fn is_inside(group: &Group, outer: Option<&Group>) -> bool {
+    group.parent.as_ref().map(|(dimension, name)| (dimension, name))
+        == outer.map(|outer| (&outer.dimension, &outer.name))
+}
+
+impl<'a> Slices<'a> {
+    fn new(
+        digest: &'a Digest,
+        metric: &'a str,
+        subjects: &[&String],
+        opened: Option<&'a Group>,
+    ) -> Self {
+        let chosen = digest.details.report.metrics.iter().filter(|other| other.name == metric);
+        let figures: HashMap<_, _> = chosen
+            .map(|metric| ((&metric.subject, &metric.dimension, &metric.group), metric))
+            .collect();
+        let row = |group: &'a Group| {
+            (
+                group,
+                Vec::from_iter(subjects.iter().map(|&subject| {
+                    figures.get(&(subject, &group.dimension, &group.name)).copied()
+                })),
+            )
+        };
+        let groups = &digest.details.groups;
+        let mut rows =
+            Vec::from_iter(groups.iter().filter(|group| is_inside(group, opened)).map(row));
+        rows.retain(|(_, cells)| cells.iter().any(Option::is_some));
+        rows.sort_by_key(|(group, cells)| {
+            (Reverse(cells.iter().flatten().map(|metric| metric.n).max()), &group.name)
+        });
+        Self { groups, metric, opened, rows }
+    }
+
+    fn radar(&self) -> Option<Value> {
+        let rows =
+            self.rows.get(..self.rows.len().min(RADAR_SPOKES)).filter(|rows| rows.len() > 2)?;
+        let values =
+            |subject: usize| Vec::from_iter(rows.iter().map(|(_, cells)| cells[subject]?.value));
+        let series = Vec::from_iter((0..rows[0].1.len().min(RADAR_MODELS)).map(values));
+        Some(radar(&Vec::from_iter(rows.iter().map(|(group, _)| &*group.name)), &series))
+    }
+
+    fn heat(&self, path: &str, most_rows: usize) -> Option<Value> {
+        let shown = self
+            .rows
+            .get(..self.rows.len().min(most_rows))
+            .filter(|rows| !rows.is_empty() || self.opened.is_some())?;
+        let values = || {
+            shown.iter().flat_map(|(_, cells)| cells).flatten().filter_map(|metric| metric.value)
+        };
+        let (min, max) = (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
+        let opening = |group: &Group| {
+            link(path, &[("metric", self.metric), ("group", &group_key(group))]) + "#groups"
+        };
+        let row = |(group, cells): &(&Group, Vec<Option<&Metric>>)| {
+            let cell = |metric: &Option<&Metric>| {
+                let metric = (*metric)?;
+                let share = if max > min { (metric.value? - min) / (max - min) } else { 0.5 };
+                let merit = if metric.better == Better::Higher { share } else { 1.0 - share };
+                let filter = [
+                    ("model", &*metric.subject),
+                    ("group", &group_key(group)),
+                    ("sort", &format!("worst:{}", self.metric)),
+                ];
+                Some(json!({
+                    "value": metric.value, "low": metric.low, "high": metric.high, "shade": (merit * HEAT_SHADES).round() as u8,
+                    "link": link(&format!("{path}/items"), &filter),
+                }))
+            };
+            let opens = self.groups.iter().any(|inner| is_inside(inner, Some(group)));
+            json!({
+                "name": group.name, "link": opens.then(|| opening(group)), "cells": Value::from_iter(cells.iter().map(cell)),
+                "n": cells.iter().flatten().map(|metric| metric.n).max(),
+            })
+        };
+        let outward = std::iter::successors(self.opened, |inner| {
+            self.groups.iter().find(|outer| is_inside(inner, Some(outer)))
+        });
+        let mut trail = Vec::from_iter(
+            outward
+                .take(self.groups.len())
+                .map(|group| json!({"name": group.name, "link": opening(group)})),
+        );
+        trail.push(
+            json!({"name": "All", "link": link(path, &[("metric", self.metric)]) + "#groups"}),
+        );
+        trail.reverse();
+        let key = self.opened.map(group_key).unwrap_or_default();
+        Some(json!({
+            "rows": Value::from_iter(shown.iter().map(row)), "trail": trail, "hidden": self.rows.len() - shown.len(),
+            "whole": link(path, &[("metric", self.metric), ("group", &key), ("all", "1")]) + "#groups",
+        }))
+    }
+}

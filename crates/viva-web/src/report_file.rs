@@ -1,0 +1,44 @@
+//! A run in one file, with its items. It has no script, and asks the network for nothing.
+
+use std::io::{self, Write};
+
+use serde_json::json;
+use viva_run::{Digest, Evaluation, ExportError, Run, Shown, Store};
+
+use crate::pages::{figures, heading, shown};
+use crate::templates::{STYLE, render};
+
+/// Where the template leaves room for the items. Data cannot forge it, since its `<` is escaped.
+const ITEMS_MARK: &str = "<!--items-->";
+
+pub fn write_html<E: Evaluation>(
+    store: &Store,
+    run: &Run,
+    evaluation: &E,
+    out: &mut dyn Write,
+) -> Result<(), ExportError> {
+    let digest = Digest::build(store, run, evaluation)?;
+    let mut context = figures(&digest, "", None, usize::MAX);
+    context["run"] = heading(run, digest.outline.done, digest.outline.cost_usd);
+    (context["run"]["status"], context["style"]) =
+        (json!(digest.details.report.status), json!(STYLE));
+    let outer = digest.details.groups.iter().filter(|outer| {
+        digest.details.groups.iter().any(|inner| {
+            inner.parent.as_ref().is_some_and(|(dimension, name)| {
+                *dimension == outer.dimension && *name == outer.name
+            })
+        })
+    });
+    context["inner_heats"] =
+        outer.map(|group| figures(&digest, "", Some(group), usize::MAX)["heat"].take()).collect();
+    let page = render("file", &context).map_err(io::Error::other)?;
+    let (before, after) = page.split_once(ITEMS_MARK).unwrap_or((&page, ""));
+    out.write_all(before.as_bytes())?;
+    for record in store.records::<E::Outcome>(&run.id) {
+        let item = shown(Shown::of::<E>(record?), run, &digest.details.measures);
+        out.write_all(
+            render("file_item", &json!({"item": item})).map_err(io::Error::other)?.as_bytes(),
+        )?;
+    }
+    Ok(out.write_all(after.as_bytes())?)
+}

@@ -1,0 +1,75 @@
+//! Every value is escaped for HTML unless a template says otherwise, and none does for data.
+
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, Error, Value};
+
+pub(crate) const STYLE: &str = include_str!("../assets/viva.css");
+
+macro_rules! templates {
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("../templates/", $name, ".html")))),+] };
+}
+
+static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    environment.set_auto_escape_callback(|_| AutoEscape::Html);
+    environment
+        .add_filter("figure", |value: Option<f64>| value.map_or_else(|| "–".to_owned(), figure));
+    environment.add_filter("signed", |value: f64| {
+        format!("{}{}", if value < 0.0 { '−' } else { '+' }, figure(value.abs()))
+    });
+    environment.add_filter("dollars", viva_run::dollars);
+    environment.add_filter("count", |count: u64| {
+        let digits = count.to_string();
+        let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+        Vec::from_iter(groups).join(",")
+    });
+    environment.add_filter("date", |time: &str| {
+        let local =
+            time.parse::<Timestamp>().map(|time| time.to_zoned_datetime(TimeZone::system()));
+        local.map(|time| time.strftime("%-d %b %Y, %H:%M").to_string()).unwrap_or_default()
+    });
+    for (name, source) in templates![
+        "layout",
+        "parts",
+        "charts",
+        "figures",
+        "runs",
+        "run",
+        "items",
+        "item",
+        "compare",
+        "problem",
+        "file",
+        "file_item"
+    ] {
+        environment.add_template(name, source)?;
+    }
+    Ok(environment)
+});
+
+pub(crate) fn figure(value: f64) -> String {
+    format!("{value:.*}", if value.abs() > 1.0 { 2 } else { 3 })
+}
+
+pub(crate) fn render(name: &str, context: &serde_json::Value) -> Result<String, String> {
+    let environment = ENVIRONMENT.as_ref().map_err(ToString::to_string)?;
+    let page = environment
+        .get_template(name)
+        .and_then(|template| template.render(Value::from(Serde(context))));
+    page.map_err(|error| format!("the page cannot be drawn: {error}. Report this bug"))
+}
+
+/// A path with those of the parameters that are not empty.
+pub(crate) fn link(path: &str, parameters: &[(&str, &str)]) -> String {
+    let given = Vec::from_iter(parameters.iter().filter(|(_, value)| !value.is_empty()));
+    match serde_urlencoded::to_string(given).unwrap_or_default() {
+        query if query.is_empty() => path.to_owned(),
+        query => format!("{path}?{query}"),
+    }
+}

@@ -1,0 +1,101 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use viva_run::{CompareSettings, Comparison, Digest, SideReference, Status, Store, compare, sides};
+
+use crate::execution::DetailArgs;
+use crate::failure::{Failure, Outcome};
+use crate::kinds::AllKinds;
+use crate::models::number;
+use crate::{Global, terminal};
+
+/// How many regressions are named on standard error.
+const NAMED_REGRESSIONS: usize = 10;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    viva compare last-week latest --fail-on-regression\n  \
+    viva compare latest:./base latest:./tuned\n  \
+    viva compare base step-1000 step-2000 --metric mrr")]
+pub struct Args {
+    /// RUN, RUN:MODEL, or a model in the newest run that has it. Alone, a run's first model is the
+    /// baseline of its others
+    baseline: String,
+    /// Written the same way
+    #[arg(value_name = "CANDIDATE")]
+    candidates: Vec<String>,
+    /// Exit with 1 if any figure, overall or in a group, is significantly worse
+    #[arg(long)]
+    fail_on_regression: bool,
+    /// A worsening up to this is no regression; for mean_rank, it is a share of the range
+    #[arg(long, default_value = "0", value_name = "AMOUNT", value_parser = number(0.0..=1.0))]
+    margin: f64,
+    /// Compare only this metric, which makes its test sharper; can be repeated
+    #[arg(long = "metric", value_name = "NAME")]
+    metrics: Vec<String>,
+    /// How many of the items that changed most to show, each way
+    #[arg(long, default_value = "5", value_name = "N")]
+    changes: usize,
+    /// Print Markdown, as for a pull request
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    #[command(flatten)]
+    detail: DetailArgs,
+}
+
+pub fn run(args: &Args, global: &Global) -> Outcome {
+    let store = Store::open(&global.store)?;
+    let mut digests: HashMap<String, Arc<Digest>> = HashMap::new();
+    let mut open = |written: &String| -> Outcome<_> {
+        let reference = SideReference::find(&store, written)?;
+        let digest = match digests.get(&reference.run.id) {
+            Some(digest) => digest.clone(),
+            None => Arc::new(Digest::open(&store, &reference.run, &AllKinds)?),
+        };
+        digests.insert(reference.run.id.clone(), digest.clone());
+        Ok(reference.sides(digest)?)
+    };
+    let baseline = open(&args.baseline)?;
+    let candidates = args.candidates.iter().map(open).collect::<Outcome<Vec<_>>>()?.concat();
+    let settings = CompareSettings {
+        metrics: args.metrics.clone(),
+        margin: args.margin,
+        changes: args.changes,
+    };
+    let comparison = compare(&store, &AllKinds, &sides(baseline, candidates)?, &settings)?;
+    let printed = print(&comparison, args, global);
+    comparison.warnings.iter().for_each(terminal::warning);
+    // The verdict stands even if nobody reads the table to its end.
+    if args.fail_on_regression { gate(&comparison).and(printed) } else { printed }
+}
+
+fn print(comparison: &Comparison, args: &Args, global: &Global) -> Outcome {
+    if global.json {
+        return terminal::print_json(comparison);
+    }
+    let grids = comparison.grids(args.detail.level());
+    terminal::print(|out| match args.markdown {
+        true => viva_run::write_markdown_tables(&grids, &comparison.warnings, out),
+        false => grids
+            .iter()
+            .try_for_each(|grid| terminal::write_grid(out, grid).and_then(|()| writeln!(out))),
+    })
+}
+
+fn gate(comparison: &Comparison) -> Outcome {
+    let regressions = comparison.metrics.iter().filter(|metric| metric.regression);
+    for metric in regressions.take(NAMED_REGRESSIONS) {
+        let (subject, name, group, change) =
+            (&metric.subject, &metric.name, &metric.group, metric.value);
+        terminal::error(format!(
+            "{subject} has regressed: {name} in {group} changed by {change:+.3}"
+        ));
+    }
+    match comparison.status {
+        _ if comparison.regressions > 0 => Err(Failure::Check),
+        Status::Complete => Ok(()),
+        _ => Err(Failure::Stopped(
+            "an unfinished run cannot pass the gate. Finish it with `viva resume`".to_owned(),
+        )),
+    }
+}

@@ -1,0 +1,66 @@
+use std::io::ErrorKind;
+use std::net::{IpAddr, Ipv4Addr, TcpListener};
+
+use serde_json::json;
+use viva_run::REPORT_VERSION;
+use viva_web::Library;
+
+use crate::execution::Executor;
+use crate::failure::{Failure, Outcome};
+use crate::kinds::AllKinds;
+use crate::{Global, terminal};
+
+const USUAL_PORT: u16 = 8482;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  viva view --store ~/evaluations")]
+pub struct Args {
+    /// The port; 0 takes any that is free [default: 8482, or any if that is taken]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// The address to listen on. Whoever can reach it can read every run
+    #[arg(long, default_value = "127.0.0.1", value_name = "ADDRESS")]
+    host: String,
+    /// A further name under which the viewer is reached; can be repeated
+    #[arg(long = "allow-host", value_name = "NAME")]
+    allowed_hosts: Vec<String>,
+}
+
+pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
+    let library = Library::new(global.store.clone(), Box::new(AllKinds));
+    library.refresh(&|run| {
+        terminal::note(format!("reading the {} items of run {}, once", run.items, run.id))
+    })?;
+    let bind = |port| TcpListener::bind((&*args.host, port));
+    let listener = match bind(args.port.unwrap_or(USUAL_PORT)) {
+        Err(error) if error.kind() == ErrorKind::AddrInUse && args.port.is_none() => bind(0),
+        listener => listener,
+    };
+    let listener = listener.map_err(|error| {
+        Failure::refused(format!(
+            "the viewer cannot listen on {}: {error}. Choose another --port or --host",
+            args.host
+        ))
+    })?;
+    let mut address = listener.local_addr()?;
+    if !address.ip().is_loopback() {
+        terminal::warning(
+            "the viewer has no password: whoever can reach this address can read every run",
+        );
+    }
+    if address.ip().is_unspecified() {
+        address.set_ip(IpAddr::V4(Ipv4Addr::LOCALHOST));
+    }
+    let url = format!("http://{address}/");
+    terminal::print(|out| match global.json {
+        true => viva_run::write_json_line(out, &json!({"version": REPORT_VERSION, "url": url})),
+        false => writeln!(out, "The viewer is at {url} (Ctrl-C stops it)"),
+    })?;
+    let hosts = [&args.allowed_hosts[..], std::slice::from_ref(&args.host)].concat();
+    executor.block_on(async {
+        tokio::select! {
+            served = viva_web::serve(listener, library, hosts) => Ok(served?),
+            () = crate::execution::interruption() => Ok(()),
+        }
+    })
+}
