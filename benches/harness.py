@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,6 +58,17 @@ def write_large_bank(path: Path, questions: int) -> None:
                 "options": "\n".join(f"{option} {number}" for option in seed["options"]),
             }
             print(json.dumps(row, ensure_ascii=False), file=file)
+
+
+@contextmanager
+def instant_server() -> Iterator[str]:
+    """The address of a server that answers every chat completion at once."""
+    command = [sys.executable, str(Path(__file__).with_name("instant_server.py"))]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            yield f"http://127.0.0.1:{int(next(iter(server.stdout or [])))}/v1"
+        finally:
+            server.kill()
 
 
 def describe_machine() -> str:

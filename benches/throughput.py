@@ -10,7 +10,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from harness import Finished, describe_machine, judge, viva, write_large_bank
+from harness import Finished, describe_machine, instant_server, judge, viva, write_large_bank
 
 HERE = Path(__file__).parent
 FEW, MANY = 2_000, 200_000
@@ -41,9 +41,7 @@ def time_inspect(bank: Path) -> float:
 
 
 def main() -> None:
-    server = subprocess.Popen([sys.executable, HERE / "instant_server.py"], stdout=subprocess.PIPE)
-    try:
-        url = f"http://127.0.0.1:{int(next(iter(server.stdout or [])))}/v1"
+    with instant_server() as url:
         for name in ("OPENAI", "LOCAL"):
             os.environ.update({f"{name}_BASE_URL": url, f"{name}_API_KEY": "none"})
         with tempfile.TemporaryDirectory() as folder:
@@ -53,8 +51,6 @@ def main() -> None:
             ours = FEW / statistics.median(sit(few, FEW).seconds for _ in range(5))
             large = sit(many, MANY)
             theirs = FEW / time_inspect(few)
-    finally:
-        server.kill()
     start_up = statistics.median(viva("--help").seconds for _ in range(50))
 
     print(f"{describe_machine()}; items a second")

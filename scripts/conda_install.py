@@ -1,4 +1,4 @@
-"""conda_install.py FOLDER PACKAGE: installs from conda-forge on a machine without conda."""
+"""conda_install.py FOLDER PACKAGE…: installs from conda-forge on a machine without conda."""
 
 import asyncio
 import sys
@@ -6,8 +6,8 @@ import sys
 from rattler import VirtualPackage, install, solve
 
 
-async def create(folder: str, package: str) -> None:
-    records = await solve(["conda-forge"], [package], virtual_packages=VirtualPackage.detect())
+async def create(folder: str, *packages: str) -> None:
+    records = await solve(["conda-forge"], packages, virtual_packages=VirtualPackage.detect())
     await install(records, folder, show_progress=False)
 
 

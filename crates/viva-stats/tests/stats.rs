@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use viva_stats::{Bounds, Draws, Place, Tally};
+use viva_stats::{Bounds, Differences, Draws, Place, Tally, corrected, spread};
 
 fn tally(values: impl IntoIterator<Item = f64>) -> Tally {
     let mut tally = Tally::default();
@@ -80,5 +80,111 @@ proptest! {
         let mut numbers: Vec<usize> = Draws::new(seed, "test", "").permutation(len).collect();
         numbers.sort_unstable();
         prop_assert_eq!(numbers, (0..len).collect::<Vec<_>>());
+    }
+}
+
+/// A unit's difference: the mean over `cluster` items, which share half of their luck.
+fn difference(draws: &mut Draws, cluster: usize, item: &impl Fn(f64, &mut Draws) -> f64) -> f64 {
+    let shared = draws.unit();
+    let one = |_| {
+        let luck = if draws.unit() < 0.5 { shared } else { draws.unit() };
+        item(luck, draws)
+    };
+    (0..cluster).map(one).sum::<f64>() / cluster as f64
+}
+
+/// The grid: 100 or 400 single items, and 100 clusters of 4; right-or-wrong items on which models disagree 3%
+/// to 50% of the time, evenly or all one way; and reciprocal ranks among 50 for models that know
+/// 10% to 70% of the answers.
+#[test]
+fn intervals_of_differences_cover_the_truth_whether_or_not_items_are_clustered() {
+    const TRIALS: u32 = 1500;
+    let mut coverages = Vec::new();
+    let mut simulate = |truth: f64, item: &dyn Fn(f64, &mut Draws) -> f64| {
+        for (units, cluster) in [(100, 1), (100, 4), (400, 1)] {
+            let mut draws = Draws::new(coverages.len() as u64, "paired", "");
+            let covers = |_: &u32| {
+                let mut differences = Differences::default();
+                (0..units).for_each(|_| differences.add(difference(&mut draws, cluster, &item)));
+                let estimate = differences.estimate(1.0).unwrap();
+                let is_inside = (estimate.low..=estimate.high).contains(&truth);
+                assert_eq!(is_inside, differences.p_value(truth, 1.0) >= 0.05);
+                is_inside
+            };
+            coverages.push((0..TRIALS).filter(covers).count() as f64 / f64::from(TRIALS));
+        }
+    };
+    for disagreement in [0.03, 0.1, 0.25, 0.5] {
+        for gains in [0.5, 0.75, 1.0].map(|share| share * disagreement) {
+            let item = |luck: f64, _: &mut Draws| {
+                f64::from(luck < gains) - f64::from(luck >= gains && luck < disagreement)
+            };
+            simulate(2.0 * gains - disagreement, &item);
+        }
+    }
+    let by_chance = Place::by_chance(50).reciprocal_rank();
+    for (before, after) in [(0.1, 0.1), (0.1, 0.3), (0.4, 0.4), (0.4, 0.45), (0.7, 0.4), (0.7, 0.7)]
+    {
+        let item = |luck: f64, draws: &mut Draws| {
+            let mut score = |skill: f64| {
+                let luck = if draws.unit() < 0.6 { luck } else { draws.unit() };
+                if luck < skill { 1.0 } else { 1.0 / (1 + draws.below(50)) as f64 }
+            };
+            score(after) - score(before)
+        };
+        simulate((after - before) * (1.0 - by_chance), &item);
+    }
+    let mean = coverages.iter().sum::<f64>() / coverages.len() as f64;
+    let least = coverages.iter().copied().fold(1.0, f64::min);
+    assert!(
+        (0.93..=0.97).contains(&mean) && least >= 0.9,
+        "mean {mean}, least {least}: {coverages:?}"
+    );
+}
+
+#[test]
+fn agreement_on_every_item_leaves_an_interval_and_a_few_items_prove_nothing() {
+    let of = |count: usize, value: f64| {
+        let mut differences = Differences::default();
+        (0..count).for_each(|_| differences.add(value));
+        differences
+    };
+    let agreed = of(100, 0.0).estimate(1.0).unwrap();
+    assert!(
+        agreed.low < -0.02 && agreed.high > 0.02 && of(100, 0.0).more_needed(0.05, 1.0).is_none()
+    );
+    // Tossing a coin gives five losses in five with probability 2 / 32.
+    assert!(of(5, -1.0).p_value(0.0, 1.0) > 0.045 && of(30, -1.0).p_value(0.0, 1.0) < 1e-6);
+    assert_eq!(corrected(&[0.04, 0.01, 0.03]), [0.06, 0.03, 0.06]);
+}
+
+#[test]
+fn the_items_said_to_settle_a_difference_do_so_four_times_in_five() {
+    let mut seen = Differences::default();
+    (0..100).for_each(|item| seen.add(f64::from(item < 15) - f64::from(item >= 90)));
+    let total = 100 + seen.more_needed(0.05, 1.0).unwrap();
+    let mut draws = Draws::new(0, "power", "");
+    let settles = |_: &u32| {
+        let mut differences = Differences::default();
+        let luck = std::iter::repeat_with(|| draws.unit()).take(total as usize);
+        luck.for_each(|luck| differences.add(f64::from(luck < 0.15) - f64::from(luck >= 0.9)));
+        differences.p_value(0.0, 1.0) < 0.05
+    };
+    assert!((760..840).contains(&(0..1000).filter(settles).count()));
+}
+
+#[test]
+fn the_spread_of_models_is_covered_and_chance_does_not_count_as_spread() {
+    for (skills, truth) in
+        [([0.5, 0.5, 0.5], 0.0), ([0.45, 0.5, 0.55], 0.05), ([0.2, 0.5, 0.8], 0.3)]
+    {
+        let mut draws = Draws::new(0, "spread", "");
+        let covers = |_: &u32| {
+            let columns = skills
+                .map(|skill| Vec::from_iter((0..200).map(|_| f64::from(draws.unit() < skill))));
+            let estimate = spread(&columns, 1.0).unwrap();
+            (estimate.low..=estimate.high).contains(&truth)
+        };
+        assert!((0..500).filter(covers).count() >= 450, "{truth}");
     }
 }

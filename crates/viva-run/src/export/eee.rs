@@ -36,7 +36,7 @@ impl<E: Evaluation> Eee<'_, E> {
         let pin = self.0.pin();
         let name = pin["repository"].as_str().or(pin["model"].as_str());
         let vendor =
-            pin["provider"].as_str().filter(|_| pin["is_vendors_own"] == true).unwrap_or("unknown");
+            pin["provider"].as_str().filter(|_| pin["is_vendors_own"] == true).unwrap_or("local");
         let own_name = self.0.model.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
         let (developer, model) =
             name.map_or((vendor, own_name), |name| name.split_once('/').unwrap_or((vendor, name)));

@@ -5,9 +5,11 @@
 mod aliases;
 mod answers;
 mod banks;
+mod compare;
 mod data;
 mod engine;
 mod exam;
+mod exports;
 mod generation;
 mod hub;
 mod instruction;
@@ -21,3 +23,4 @@ mod spending;
 mod support;
 mod survival;
 mod vendors;
+mod viewer;

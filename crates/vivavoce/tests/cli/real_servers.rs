@@ -1,29 +1,13 @@
 //! Ollama and `llama-server`, on SmolLM2's weights as Ollama converts them to 16 bits.
 
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::server::free_port;
 use crate::support::*;
-
-/// Ends its process when the test does.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        // Killed outright, Ollama would leave the process that holds its model behind.
-        let _ = Command::new("kill").arg(self.0.id().to_string()).status();
-        let _ = self.0.wait();
-    }
-}
-
-fn program(name: &str) -> String {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/model-server");
-    Ran::from(Command::new(script).arg(name).output().unwrap()).exits(0).stdout.trim().to_owned()
-}
 
 fn start(command: &mut Command, mut is_ready: impl FnMut() -> bool) -> Running {
     let running = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
@@ -39,7 +23,7 @@ fn start(command: &mut Command, mut is_ready: impl FnMut() -> bool) -> Running {
 fn llama_server(desk: &mut Desk, gguf: &Path, flags: &str) -> Running {
     let port = free_port().to_string();
     desk.set("LLAMACPP_BASE_URL", format!("http://127.0.0.1:{port}"));
-    let mut server = desk.program(&program("llama-server"));
+    let mut server = desk.program(&tool("llama-server"));
     server.args(["--port", &port, "--ctx-size", "2048", "--threads", "1", "--model"]).arg(gguf);
     let answers =
         || desk.viva("ask Hi -m llamacpp:smol --max-tokens 1 --retries 0").code == Some(0);
@@ -92,7 +76,7 @@ fn ollama_and_llama_server_answer_and_the_servers_scores_match_the_engines() {
     let exam = "bank.jsonl --options 3 --layout cloze --system Brief. --concurrency 1 --model";
     let ours = desk.sit(&format!("{exam} {SMOLLM2}"));
 
-    let (ollama, port) = (program("ollama"), free_port());
+    let (ollama, port) = (tool("ollama"), free_port());
     desk.set("OLLAMA_HOST", format!("127.0.0.1:{port}"));
     desk.set("OLLAMA_MODELS", desk.path("ollama").display());
     desk.set("OLLAMA_CONTEXT_LENGTH", 2048);
@@ -134,7 +118,7 @@ fn ollama_and_llama_server_answer_and_the_servers_scores_match_the_engines() {
 
     // With 16-bit rounding out of the way, any fault in tokens or templates would show.
     let (quantise, wide) = (
-        program("llama-server").replace("bin/llama-server", "bin/llama-quantize"),
+        tool("llama-server").replace("bin/llama-server", "bin/llama-quantize"),
         desk.path("f32.gguf"),
     );
     assert!(

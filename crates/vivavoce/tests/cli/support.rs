@@ -1,5 +1,5 @@
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -17,6 +17,23 @@ pub fn beside_tests(name: &str) -> PathBuf {
 
 pub fn reference_data(name: &str) -> String {
     format!("{}/{name}", std::env::var("VIVA_REFERENCE_DATA").unwrap())
+}
+
+/// The path of a program that `scripts/test` has installed.
+pub fn tool(name: &str) -> String {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/test-tool");
+    Ran::from(Command::new(script).arg(name).output().unwrap()).exits(0).stdout.trim().to_owned()
+}
+
+/// Ends its process when the test does.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // Killed outright, Ollama would leave the process that holds its model behind.
+        let _ = Command::new("kill").arg(self.0.id().to_string()).status();
+        let _ = self.0.wait();
+    }
 }
 
 /// A folder to run in, with its own store and data sets.
