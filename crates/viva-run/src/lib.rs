@@ -17,8 +17,8 @@ mod view;
 
 pub use calls::{Limits, Preset, Price, Seat, Terms};
 pub use compare::{
-    CompareError, CompareSettings, Comparison, Difference, Side, SideReference, Verdict, compare,
-    sides,
+    CompareError, CompareSettings, Comparison, Difference, Side, SideReference, Sides, Verdict,
+    compare, sides,
 };
 pub use digest::{Address, Digest, Filter, ItemStatus, Kinds, Order, Outline};
 pub use evaluation::{Attempt, Evaluation, Item, Record, Stage, Summary, Unscored};

@@ -27,6 +27,8 @@ pub struct Group {
 /// The little that is needed of every item at once.
 pub struct Glance<'a> {
     pub question: &'a str,
+    /// What the item is scored against; empty if nothing is.
+    pub expected: &'a str,
     /// Further texts by which a search finds it.
     pub keywords: Vec<&'a str>,
     pub labels: &'a [String],

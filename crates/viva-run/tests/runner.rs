@@ -76,7 +76,7 @@ impl Evaluation for Echo {
     }
 
     fn glance(_: &Said) -> Glance<'_> {
-        Glance { question: "", keywords: Vec::new(), labels: &[], values: Vec::new() }
+        Glance { question: "", expected: "", keywords: Vec::new(), labels: &[], values: Vec::new() }
     }
 
     fn view(_: Said) -> View {

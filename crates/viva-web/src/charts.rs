@@ -17,7 +17,7 @@ impl Axis {
         let (min, max) =
             values.fold((f64::MAX, f64::MIN), |(min, max), value| (min.min(value), max.max(value)));
         let (min, max) = if max > min { (min, max) } else { (min.min(0.0), max.max(1.0)) };
-        let rough = (max - min) / 4.0;
+        let rough = (max - min) / 5.0;
         let power = 10_f64.powf(rough.log10().floor());
         let step = power
             * [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= rough).unwrap_or(10.0);

@@ -61,6 +61,15 @@ impl Library {
         Ok(())
     }
 
+    /// Takes the newest runs' digests in hand, since those are the ones that people open first.
+    pub fn warm_up(&self) -> Result<(), StoreError> {
+        let store = self.store()?;
+        for run in store.runs()?.iter().take(DIGESTS_AT_HAND / 2) {
+            let _ = self.digest(&store, run);
+        }
+        Ok(())
+    }
+
     pub(crate) fn keep_fresh(&self) {
         loop {
             let started = Instant::now();

@@ -29,8 +29,11 @@ pub fn write_html<E: Evaluation>(
             })
         })
     });
-    context["inner_heats"] =
-        outer.map(|group| figures(&digest, "", Some(group), usize::MAX)["heat"].take()).collect();
+    let mut inner = Vec::from_iter(
+        outer.map(|group| figures(&digest, "", Some(group), usize::MAX)["heat"].take()),
+    );
+    inner.sort_by_cached_key(|heat| heat["trail"].to_string().replace(']', ""));
+    context["inner_heats"] = inner.into();
     let page = render("file", &context).map_err(io::Error::other)?;
     let (before, after) = page.split_once(ITEMS_MARK).unwrap_or((&page, ""));
     out.write_all(before.as_bytes())?;

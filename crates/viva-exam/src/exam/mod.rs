@@ -236,9 +236,10 @@ impl Evaluation for Exam {
     fn glance(outcome: &Outcome) -> Glance<'_> {
         let Paper { question, answer, labels, .. } = &outcome.paper;
         let reply = outcome.said.as_ref().map(|said| &said.reply);
-        let keywords = [Some(answer), outcome.top.as_ref(), reply].into_iter().flatten();
+        let keywords = [outcome.top.as_ref(), reply].into_iter().flatten();
         Glance {
             question,
+            expected: answer,
             keywords: keywords.map(String::as_str).collect(),
             labels,
             values: summary::values(outcome),

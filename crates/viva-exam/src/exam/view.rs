@@ -35,9 +35,7 @@ pub(super) fn of(outcome: Outcome) -> View {
         options: paper.options.into_iter().enumerate().map(bar).collect(),
         options_note: match method {
             _ if !is_scored => "As they were shown.",
-            Method::Probability => {
-                "Each option's share of the probability that the model gives them all."
-            }
+            Method::Probability => "Each option's share of the probability, going by its score.",
             Method::Instruction => "In the order that the model gave.",
         },
         question: paper.question,

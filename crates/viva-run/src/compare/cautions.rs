@@ -5,6 +5,15 @@ use std::collections::BTreeSet;
 use super::{LeftOut, Side};
 use crate::report::Status;
 
+/// How a model was asked, as its run describes it.
+const ASKING: [(&str, &str); 5] = [
+    ("/preset/system", "system prompt"),
+    ("/preset/temperature", "temperature"),
+    ("/preset/top_p", "top_p"),
+    ("/preset/max_tokens", "limit on tokens"),
+    ("/preset/reasoning_effort", "reasoning effort"),
+];
+
 pub(super) fn of(baseline: &Side, candidate: &Side, left_out: &LeftOut) -> Vec<String> {
     let (sides, label) = ([baseline, candidate], candidate.named().label);
     let mut cautions = Vec::new();
@@ -68,6 +77,18 @@ pub(super) fn of(baseline: &Side, candidate: &Side, left_out: &LeftOut) -> Vec<S
         });
         if models[0] != models[1] {
             differs(role, models);
+        }
+    }
+    let pins =
+        sides.map(|side| side.run.provenance.models.iter().find(|pin| pin["name"] == side.model()));
+    for (path, what) in ASKING {
+        let values = pins.map(|pin| pin.and_then(|pin| pin.pointer(path)));
+        if values[0] != values[1] {
+            differs(
+                what,
+                values
+                    .map(|value| value.map_or_else(|| "the usual".to_owned(), ToString::to_string)),
+            );
         }
     }
     let settings = sides.map(|side| &side.run.provenance.settings);

@@ -83,12 +83,20 @@ fn names(sides: &[Side]) -> String {
     Vec::from_iter(sides.iter().map(Side::model)).join(", ")
 }
 
-/// Each candidate with its baseline. A baseline of several models is matched by name, or if it
+pub struct Sides {
+    /// Each candidate after its baseline.
+    pub(super) pairs: Vec<(Side, Side)>,
+    /// Baselines without a candidate.
+    pub(super) unmatched: Vec<Side>,
+}
+
+/// A baseline of several models is matched by name, or if it
 /// stands alone, its first model is the baseline of the others.
-pub fn sides(
-    baseline: Vec<Side>,
-    candidates: Vec<Side>,
-) -> Result<Vec<(Side, Side)>, CompareError> {
+pub fn sides(baseline: Vec<Side>, named: Vec<Side>) -> Result<Sides, CompareError> {
+    let mut candidates: Vec<Side> = Vec::new();
+    for side in named {
+        candidates.extend((!candidates.iter().any(|known| known.is(&side))).then_some(side));
+    }
     let refused = |message: String| Err(CompareError::Refused(message));
     let pairs: Vec<(Side, Side)> = match &baseline[..] {
         [] => Vec::new(),
@@ -120,5 +128,7 @@ pub fn sides(
     if pairs.is_empty() {
         return refused("there is only one model to compare. Name a candidate too".to_owned());
     }
-    Ok(pairs)
+    let is_used =
+        |side: &Side| pairs.iter().any(|(before, after)| before.is(side) || after.is(side));
+    Ok(Sides { unmatched: baseline.into_iter().filter(|side| !is_used(side)).collect(), pairs })
 }

@@ -8,7 +8,7 @@ mod tables;
 use serde::Serialize;
 use viva_stats::{Differences, corrected};
 
-pub use self::choice::{Reference as SideReference, Side, sides};
+pub use self::choice::{Reference as SideReference, Side, Sides, sides};
 use self::pairing::Paired;
 use crate::digest::{Address, Kinds};
 use crate::report::{ALL, Better, Counts, REPORT_VERSION, Status};
@@ -16,6 +16,9 @@ use crate::store::{Store, StoreError};
 
 /// A corrected p-value under this is significant.
 pub(crate) const LEVEL: f64 = 0.05;
+
+/// Fewer items say nothing about how many more are needed.
+const FEWEST_TO_FORECAST: u64 = 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompareError {
@@ -99,6 +102,8 @@ pub struct Pairing {
     pub candidate: Named,
     pub paired: u64,
     pub left_out: LeftOut,
+    /// Groups of five items or more, of which the candidate scored none.
+    pub unjudged: Vec<String>,
     /// By the first metric: the greatest losses, then the greatest gains.
     pub changes: Vec<Change>,
 }
@@ -118,7 +123,7 @@ pub struct LeftOut {
     pub unscored_in_baseline: u64,
     /// Scored in the baseline.
     pub unscored_in_candidate: u64,
-    /// One id stands for different questions.
+    /// One id stands for different questions, or different right answers.
     pub reworded: u64,
 }
 
@@ -144,7 +149,7 @@ impl LeftOut {
             (self.only_in_candidate, "only in the candidate"),
             (self.unscored_in_baseline, "unscored in the baseline"),
             (self.unscored_in_candidate, "unscored in the candidate"),
-            (self.reworded, "with one id and two different questions"),
+            (self.reworded, "whose question or right answer differs"),
         ]
     }
 }
@@ -152,7 +157,7 @@ impl LeftOut {
 pub fn compare(
     store: &Store,
     kinds: &dyn Kinds,
-    sides: &[(Side, Side)],
+    Sides { pairs: sides, unmatched }: &Sides,
     settings: &CompareSettings,
 ) -> Result<Comparison, CompareError> {
     let mut comparison = Comparison {
@@ -165,13 +170,21 @@ pub fn compare(
         regressions: 0,
         pairs: Vec::new(),
         usage: [],
-        warnings: Vec::new(),
+        warnings: unmatched
+            .iter()
+            .map(|side| format!("{} has no candidate, and is left out", side.named().label))
+            .collect(),
     };
     for (baseline, candidate) in sides {
-        let namesakes =
-            sides.iter().filter(|(_, other)| other.model() == candidate.model()).count();
-        let subject =
-            if namesakes > 1 { candidate.named().label } else { candidate.model().to_owned() };
+        let is_unique = |name: &dyn Fn(&Side) -> String| {
+            sides.iter().filter(|(_, other)| name(other) == name(candidate)).count() == 1
+        };
+        let names: [&dyn Fn(&Side) -> String; 2] =
+            [&|side| side.model().to_owned(), &|side| side.named().label];
+        let subject = match names.into_iter().find(|name| is_unique(name)) {
+            Some(name) => name(candidate),
+            None => format!("{} in {}", candidate.model(), candidate.run.id),
+        };
         let paired = Paired::new(baseline, candidate, settings)?;
         comparison.metrics.extend(paired.differences(&subject));
         let (left_out, changes) = (paired.left_out, paired.changes(store, kinds)?);
@@ -180,6 +193,13 @@ pub fn compare(
                 .warnings
                 .extend((!comparison.warnings.contains(&warning)).then_some(warning));
         }
+        let unjudged = paired.unjudged_groups();
+        comparison.warnings.extend((!unjudged.is_empty()).then(|| {
+            format!(
+                "{subject} left every item unscored in {}, which cannot be compared",
+                unjudged.join(", ")
+            )
+        }));
         for status in [baseline, candidate].map(|side| side.digest.details.report.status) {
             comparison.status = if status == Status::Complete { comparison.status } else { status };
         }
@@ -193,6 +213,7 @@ pub fn compare(
             candidate,
             paired: paired.count,
             left_out,
+            unjudged,
             changes,
         });
     }
@@ -228,7 +249,7 @@ fn judge(metrics: &mut [Difference], margin: f64) {
                 (true, false) => Verdict::Worse,
             };
             metric.regression = metric.verdict == Verdict::Worse && p_beyond_margin < LEVEL;
-            if metric.verdict == Verdict::Unclear {
+            if metric.verdict == Verdict::Unclear && metric.n >= FEWEST_TO_FORECAST {
                 metric.more_items = metric.differences.more_needed(level, metric.range);
             }
         }

@@ -7,6 +7,9 @@ use crate::digest::{Address, Kinds, Unit};
 use crate::report::{ALL, Better};
 use crate::store::Store;
 
+/// A smaller group may lose all its items by chance.
+const FEWEST_TO_MISS: u64 = 5;
+
 pub(super) struct Paired<'a> {
     baseline: &'a Side,
     candidate: &'a Side,
@@ -16,6 +19,8 @@ pub(super) struct Paired<'a> {
     cells: Vec<Cell>,
     /// The same slices' items that are unscored on either side.
     unscored: Vec<u64>,
+    /// For each group, how many of those the baseline did score.
+    lost: Vec<u64>,
     /// The gain by the first measure, then both sides' addresses and values.
     moved: Vec<(f64, [Address; 2], [f64; 2])>,
     wanted_changes: usize,
@@ -66,6 +71,7 @@ impl<'a> Paired<'a> {
             candidate,
             cells: vec![Cell::default(); (1 + ours.groups.len()) * measures.len()],
             unscored: vec![0; 1 + ours.groups.len()],
+            lost: vec![0; ours.groups.len()],
             measures,
             moved: Vec::new(),
             wanted_changes: settings.changes,
@@ -98,7 +104,10 @@ impl<'a> Paired<'a> {
             self.left_out.unscored_in_baseline += u64::from(!ours.is_scored());
             self.left_out.unscored_in_candidate += u64::from(ours.is_scored());
             self.unscored[0] += 1;
-            ours.all_groups().into_iter().for_each(|group| self.unscored[1 + group] += 1);
+            for group in ours.all_groups() {
+                self.unscored[1 + group] += 1;
+                self.lost[group] += u64::from(ours.is_scored());
+            }
             return;
         }
         self.count += 1;
@@ -132,6 +141,15 @@ impl<'a> Paired<'a> {
                 ));
             }
         }
+    }
+
+    pub fn unjudged_groups(&self) -> Vec<String> {
+        let cells = self.cells.chunks(self.measures.len().max(1)).skip(1);
+        let groups = self.baseline.digest.details.groups.iter().zip(&self.lost).zip(cells);
+        let unjudged = groups.filter(|((_, lost), cells)| {
+            **lost >= FEWEST_TO_MISS && cells.iter().all(|cell| cell.differences.count() == 0)
+        });
+        unjudged.map(|((group, _), _)| group.name.clone()).collect()
     }
 
     /// Still without a verdict.

@@ -11,6 +11,7 @@ impl Difference {
             (Verdict::Better, _) => "better".to_owned(),
             (Verdict::Worse, _) if self.regression => "worse".to_owned(),
             (Verdict::Worse, _) => "worse, perhaps within the margin".to_owned(),
+            (Verdict::Unclear, None) if self.value.abs() > 1e-9 => "unclear".to_owned(),
             (Verdict::Unclear, None) => "no difference seen".to_owned(),
             (Verdict::Unclear, Some(more)) => {
                 // Two digits are all that such a guess deserves.
@@ -106,7 +107,10 @@ impl Comparison {
                 Better::Lower => metric.row(format!("{} (lower is better)", metric.name)),
             }
         });
-        let mut groups = self.telling_groups(pairing);
+        let mut groups = match detail {
+            Detail::Brief => self.telling_groups(pairing),
+            Detail::Full => self.of(pairing).filter(|metric| metric.dimension != ALL).collect(),
+        };
         let hidden =
             if detail == Detail::Brief { groups.len().saturating_sub(BRIEF_GROUPS) } else { 0 };
         groups.truncate(groups.len() - hidden);
@@ -122,7 +126,7 @@ impl Comparison {
                 "metric",
                 overall.collect(),
                 vec![format!(
-                    "{} p is corrected for the number of comparisons.",
+                    "{} p is corrected for their number; the intervals are not.",
                     self.conclusion(pairing)
                 )],
             ),
@@ -134,7 +138,7 @@ impl Comparison {
                     .map(|metric| metric.row(format!("{}: {}", metric.group, metric.name)))
                     .collect(),
                 Vec::from_iter(
-                    (hidden > 0).then(|| format!("For {hidden} more rows: --all-groups")),
+                    (hidden > 0).then(|| "For every group and metric: --all-groups".to_owned()),
                 ),
             ),
             Grid {

@@ -121,7 +121,9 @@ impl Digest {
                 *set_of_labels.entry(glance.labels.to_vec()).or_insert(sets.len() - 1)
             });
             let start = text.len();
-            for part in [&record.id, glance.question].into_iter().chain(glance.keywords) {
+            for part in
+                [&record.id, glance.question, glance.expected].into_iter().chain(glance.keywords)
+            {
                 text.extend(
                     part[..part.floor_char_boundary(SEARCHED_BYTES)].to_lowercase().bytes(),
                 );
@@ -133,7 +135,7 @@ impl Digest {
                 index_in(&mut subjects, record.subject.clone()) as u64,
                 short_hash(&record.id),
                 (record.stage as u64) << 32 | u64::from(record.position),
-                short_hash(glance.question),
+                short_hash(glance.question) ^ short_hash(glance.expected).rotate_left(1),
                 set as u64,
                 reason.map_or(0, |index| index as u64 + 1),
                 start as u64,

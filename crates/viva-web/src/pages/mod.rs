@@ -96,7 +96,7 @@ impl Visit<'_> {
             )
         };
         json!({
-            "total": total, "first": (rows.start + 1).min(total), "last": rows.end.min(total),
+            "total": total, "first": rows.start + 1, "last": rows.end.min(total),
             "previous": (page > 1).then(|| to((page - 1).min(pages.max(1)))), "next": (page < pages).then(|| to(page + 1)),
         })
     }

@@ -4,12 +4,14 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use viva_run::{Better, Digest, Group, Metric, usage_grid};
+use viva_run::{ALL, Better, Digest, Group, Metric, usage_grid};
 
 use super::{Page, Problem, Visit, drawn, group_key};
 use crate::charts::{Axis, radar};
 use crate::templates::link;
 
+/// A lone model has room beside it for its largest groups.
+const BARRED_GROUPS: usize = 5;
 const HEAT_ROWS: usize = 40;
 const HEAT_SHADES: f64 = 7.0;
 const RADAR_SPOKES: usize = 14;
@@ -72,24 +74,40 @@ pub(crate) fn figures(
     });
     let reason = |(reason, count): &(String, u64)| json!({"name": reason, "count": count, "link": link(&format!("{path}/items"), &[("status", &format!("unscored:{reason}"))])});
     let slices = Slices::new(digest, name, &subjects, opened);
+    let mut barred = Vec::from_iter(overall.iter().filter(|metric| metric.name == name));
+    if subjects.len() == 1 {
+        barred.extend(slices.rows.iter().take(BARRED_GROUPS).filter_map(|(_, cells)| cells[0]));
+    }
     json!({
         "metric": name, "choices": Value::from_iter(names.iter().map(choice)), "names": names, "lower": Vec::from_iter(details.measures.iter().filter(|measure| measure.better == Better::Lower).map(|measure| &measure.name)),
-        "subjects": subjects,
+        "subjects": short_names(&subjects),
         "headlines": Value::from_iter(headlines), "standings": Value::from_iter(standings), "counts": report.counts,
-        "bars": bars(&Vec::from_iter(overall.iter().filter(|metric| metric.name == name))),
+        "bars": bars(&barred, &subjects),
         "radar": slices.radar(), "heat": slices.heat(&path, most_rows),
         "reasons": Value::from_iter(details.reasons.iter().map(reason)), "warnings": report.warnings,
         "usage": usage_grid(&report.usage), "provenance": report.provenance,
     })
 }
 
-fn bars(metrics: &[&Metric]) -> Value {
+/// Without folders and organisations, if that still tells them apart.
+fn short_names<'a>(subjects: &[&'a String]) -> Vec<&'a str> {
+    let short = Vec::from_iter(
+        subjects.iter().map(|name| name.trim_end_matches('/').rsplit('/').next().unwrap_or(name)),
+    );
+    let are_distinct = (0..short.len()).all(|index| !short[..index].contains(&short[index]));
+    if are_distinct { short } else { subjects.iter().map(|name| name.as_str()).collect() }
+}
+
+fn bars(metrics: &[&Metric], subjects: &[&String]) -> Value {
     let ends =
         metrics.iter().flat_map(|metric| [metric.value, metric.high, metric.chance]).flatten();
     let axis = Axis::covering(ends.chain([0.0]));
     let bar = |metric: &&Metric| {
         let span = metric.value.map(|value| axis.span(value, metric.low, metric.high));
-        json!({"metric": metric, "span": span, "chance": metric.chance.map(|chance| axis.at(chance))})
+        let series = subjects.iter().position(|subject| **subject == metric.subject).unwrap_or(0);
+        let label = if metric.dimension == ALL { &metric.subject } else { &metric.group };
+        json!({"metric": metric, "label": label, "series": series, "span": span,
+ "chance": metric.chance.map(|chance| axis.at(chance))})
     };
     json!({"ticks": axis.ticks(), "rows": Value::from_iter(metrics.iter().map(bar))})
 }

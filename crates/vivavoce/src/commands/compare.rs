@@ -93,6 +93,12 @@ fn gate(comparison: &Comparison) -> Outcome {
     }
     match comparison.status {
         _ if comparison.regressions > 0 => Err(Failure::Check),
+        _ if comparison.pairs.iter().any(|pairing| !pairing.unjudged.is_empty()) => {
+            Err(Failure::Stopped(
+                "the gate cannot pass while a whole group is unscored. See why with `viva show`"
+                    .to_owned(),
+            ))
+        }
         Status::Complete => Ok(()),
         _ => Err(Failure::Stopped(
             "an unfinished run cannot pass the gate. Finish it with `viva resume`".to_owned(),

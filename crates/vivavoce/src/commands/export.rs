@@ -154,7 +154,7 @@ impl Export<'_> {
             self.out.filter(|path| path.is_dir() || (path.extension().is_none() && !path.exists()));
         if all.is_empty() {
             return Err(Failure::refused(format!(
-                "run {} has no figures yet. Resume it first",
+                "run {} has scored nothing. See why with `viva show`",
                 run.id
             )));
         }

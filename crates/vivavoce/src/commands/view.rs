@@ -31,6 +31,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     library.refresh(&|run| {
         terminal::note(format!("reading the {} items of run {}, once", run.items, run.id))
     })?;
+    library.warm_up()?;
     let bind = |port| TcpListener::bind((&*args.host, port));
     let listener = match bind(args.port.unwrap_or(USUAL_PORT)) {
         Err(error) if error.kind() == ErrorKind::AddrInUse && args.port.is_none() => bind(0),

@@ -12,7 +12,8 @@ pub fn field(questions: usize) -> (Desk, Server) {
         let luck = viva_stats::Draws::new(0, model, &number.to_string()).unit();
         let is_right = match model {
             "patchy" if number < 4 => return OPENAI.error(400, "maximum context length"),
-            "base" | "patchy" => number % 10 < 8,
+            "even" if number % 2 == 1 => return OPENAI.error(400, "maximum context length"),
+            "base" | "patchy" | "even" => number % 10 < 8,
             "lopsided" => number % 2 == 0 || number % 10 < 5,
             "weak" => number % 10 < 3,
             _ => luck < 0.5,
@@ -210,4 +211,29 @@ fn equal_models_seldom_fail_the_gate() {
     };
     let failures = (0..100).filter(fails).count();
     assert!(failures <= 6, "{failures} in 100");
+}
+
+#[test]
+fn the_gate_is_not_fooled_by_a_lost_group_a_new_answer_key_or_a_missing_model() {
+    let (desk, _server) = field(40);
+    sit(&desk, "before", "-m openai:base -m openai:weak");
+    sit(&desk, "even", "-m openai:even");
+    desk.viva("compare before:base even --fail-on-regression")
+        .exits(3)
+        .says(&["every item unscored in Odd"]);
+
+    let bank = std::fs::read_to_string(desk.path("bank.jsonl")).unwrap();
+    desk.write("bank.jsonl", bank.replace("\"answer\":\"a", "\"answer\":\"b"));
+    sit(&desk, "after", "-m openai:base --system Terse");
+    let said = [
+        "10 whose question or right answer differs",
+        "openai:weak in before has no candidate",
+        "system prompt differs",
+    ];
+    let report = desk
+        .viva("compare before after after --fail-on-regression --json")
+        .exits(0)
+        .says(&said)
+        .json();
+    assert_eq!(list(&report["pairs"]).len(), 1);
 }
