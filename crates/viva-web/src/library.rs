@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use viva_run::{Digest, Kinds, Outline, Run, Store, StoreError};
+use viva_run::{Digest, Kinds, Outline, Run, Status, Store, StoreError};
 
 /// A digest of 250,000 items takes about 100 MB.
 const DIGESTS_AT_HAND: usize = 6;
@@ -83,6 +83,10 @@ impl Library {
         let (stamp, known) = (store.stamp(run)?, self.shelves().outlines.get(&run.id).cloned());
         match known.filter(|outline| outline.stamp == stamp || run.items > QUICK_ITEMS) {
             Some(outline) => Ok(outline),
+            // Its figures follow once the thread has read it.
+            None if run.items > QUICK_ITEMS && store.status(&run.id)? == Status::Running => {
+                Ok(Outline::default())
+            }
             None => Ok(self.digest(store, run)?.outline.clone()),
         }
     }

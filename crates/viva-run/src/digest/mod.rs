@@ -43,7 +43,7 @@ pub struct Digest {
 }
 
 /// What a list of runs needs.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Outline {
     /// The state of the run from which this was made.
     pub stamp: String,
