@@ -15,3 +15,9 @@ pub fn estimated_tokens(text: &str) -> u64 {
     let quarters = text.chars().map(|character| if is_chinese(character) { 4 } else { 1 });
     quarters.sum::<u64>().div_ceil(4)
 }
+
+/// Random bits in the form of a version 4 UUID.
+pub fn uuid([high, low]: [u64; 2]) -> String {
+    let hex = format!("{high:016x}{low:016x}");
+    format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+}

@@ -295,7 +295,5 @@ fn filled(template: &str, values: &Value) -> Value {
 
 /// A random UUID, the form that applications most often insist on.
 fn new_session() -> String {
-    let [high, low] = [0, 1].map(|half| RandomState::new().hash_one(half));
-    let hex = format!("{high:016x}{low:016x}");
-    format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+    viva_model::uuid([0, 1].map(|half| RandomState::new().hash_one(half)))
 }

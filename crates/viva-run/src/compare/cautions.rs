@@ -79,8 +79,7 @@ pub(super) fn of(baseline: &Side, candidate: &Side, left_out: &LeftOut) -> Vec<S
             differs(role, models);
         }
     }
-    let pins =
-        sides.map(|side| side.run.provenance.models.iter().find(|pin| pin["name"] == side.model()));
+    let pins = sides.map(|side| side.run.provenance.pin(side.model()));
     for (path, what) in ASKING {
         let values = pins.map(|pin| pin.and_then(|pin| pin.pointer(path)));
         if values[0] != values[1] {

@@ -21,11 +21,7 @@ impl Side {
 
     pub(super) fn named(&self) -> Named {
         let (run, model) = (self.run.id.clone(), self.model().to_owned());
-        Named {
-            label: format!("{model} in {}", self.run.name.as_ref().unwrap_or(&run)),
-            run,
-            model,
-        }
+        Named { label: format!("{model} in {}", self.run.title()), run, model }
     }
 
     fn is(&self, other: &Self) -> bool {

@@ -18,15 +18,7 @@ impl<E: Evaluation> Eee<'_, E> {
     /// Where its datastore keeps the figures, and the items.
     pub fn paths(&self) -> [String; 2] {
         let mut draws = Draws::new(0, &self.0.run.id, self.0.model);
-        let hex = format!("{:016x}{:016x}", draws.word(), draws.word());
-        let uuid = format!(
-            "{}-{}-4{}-a{}-{}",
-            &hex[..8],
-            &hex[8..12],
-            &hex[13..16],
-            &hex[17..20],
-            &hex[20..]
-        );
+        let uuid = viva_model::uuid([draws.word(), draws.word()]);
         let stem = format!("data/{}/{}/{uuid}", slug(self.0.data_set()), self.model_id());
         [format!("{stem}.json"), format!("{stem}_samples.jsonl")]
     }

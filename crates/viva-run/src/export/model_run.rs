@@ -42,12 +42,7 @@ impl<E: Evaluation> ModelRun<'_, E> {
     }
 
     pub(super) fn pin(&self) -> &Value {
-        self.run
-            .provenance
-            .models
-            .iter()
-            .find(|pin| pin["name"] == self.model)
-            .unwrap_or(&Value::Null)
+        self.run.provenance.pin(self.model).unwrap_or(&Value::Null)
     }
 
     /// The name of the run's first input, without its folder.

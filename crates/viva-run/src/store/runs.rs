@@ -20,7 +20,19 @@ pub struct Provenance {
     pub models: Vec<Value>,
 }
 
+impl Run {
+    /// Its name, or else its id.
+    pub fn title(&self) -> &str {
+        self.name.as_ref().unwrap_or(&self.id)
+    }
+}
+
 impl Provenance {
+    /// What is recorded of one model.
+    pub fn pin(&self, model: &str) -> Option<&Value> {
+        self.models.iter().find(|pin| pin["name"] == model)
+    }
+
     pub fn model_names(&self) -> impl Iterator<Item = &str> {
         self.models.iter().filter_map(|model| model["name"].as_str())
     }

@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 use viva_run::{ALL, CompareError, CompareSettings, Comparison, Difference, SideReference, sides};
 
-use super::{Page, Visit, drawn, item_link};
+use super::{Page, Visit, drawn, pair_link};
 use crate::charts::{Axis, shortened};
-use crate::templates::link;
 
 const OFFERED_RUNS: usize = 200;
 const GROUP_ROWS: usize = 40;
@@ -14,7 +13,7 @@ const CHANGES: usize = 10;
 pub(crate) fn compare(visit: &Visit<'_>) -> Page {
     let mut choices = Vec::new();
     for run in visit.store.runs()?.iter().take(OFFERED_RUNS) {
-        let title = run.name.as_ref().unwrap_or(&run.id);
+        let title = run.title();
         choices.extend(
             run.provenance
                 .model_names()
@@ -27,7 +26,7 @@ pub(crate) fn compare(visit: &Visit<'_>) -> Page {
         if !chosen.is_empty() && options.iter().all(|(value, _)| value != chosen) {
             options.insert(0, (chosen.to_owned(), chosen.to_owned()));
         }
-        json!({"name": name, "label": label, "unset": "Choose…", "options": options, "chosen": chosen})
+        visit.menu(name, label, "Choose…", options)
     };
     context["menus"] = json!([("baseline", "Baseline"), ("candidate", "Candidate")].map(menu));
     if !visit.get("baseline").is_empty() && !visit.get("candidate").is_empty() {
@@ -65,8 +64,10 @@ fn pairs(comparison: &Comparison) -> Value {
         let hidden = groups.len().saturating_sub(GROUP_ROWS);
         groups.truncate(GROUP_ROWS);
         let changes = pairing.changes.iter().map(|change| {
-            let beside = format!("{}/{}-{}", pairing.candidate.run, change.candidate_item.stage, change.candidate_item.position);
-            let link = link(&item_link(&pairing.baseline.run, change.baseline_item), &[("beside", &beside)]);
+            let link = pair_link(
+                (&pairing.baseline.run, change.baseline_item),
+                (&pairing.candidate.run, change.candidate_item),
+            );
             json!({"link": link, "question": shortened(&change.question, 160), "is_loss": change.is_loss, "before": change.baseline_value, "after": change.candidate_value})
         });
         json!({

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 use viva_run::{Address, Digest, Measure, Run, Shown};
 
-use super::{Page, Problem, Visit, drawn, item_link};
-use crate::templates::link;
+use super::{Page, Problem, Visit, drawn, pair_link};
 
 const MOST_NAMESAKES: usize = 60;
 
@@ -18,9 +17,8 @@ pub(crate) fn item(visit: &Visit<'_>) -> Page {
         .filter(|&other| other != at)
         .take(MOST_NAMESAKES)
     {
-        let beside = format!("{}/{}-{}", run.id, other.stage, other.position);
         namesakes.extend(visit.library.kinds.item(&visit.store, &run, other)?.map(|item| {
-            let link = link(&item_link(&run.id, at), &[("beside", &beside)]);
+            let link = pair_link((&run.id, at), (&run.id, other));
             json!({"subject": item.subject, "given": item.view.given, "is_right": item.view.is_right, "unscored": item.unscored, "link": link})
         }));
     }
@@ -61,12 +59,7 @@ pub(crate) fn shown(mut item: Shown, run: &Run, measures: &[Measure]) -> Value {
         figures.map(|(measure, value)| json!({"name": measure.name, "value": value})),
     );
     // A prompt that was scored already holds its system prompt.
-    let pin = run
-        .provenance
-        .models
-        .iter()
-        .find(|pin| pin["name"] == item.subject)
-        .filter(|_| item.view.reply.is_some());
+    let pin = run.provenance.pin(&item.subject).filter(|_| item.view.reply.is_some());
     let mut shown = json!(item);
     shown["options"] = options.into_iter().map(option).collect();
     shown["system"] = json!(pin.map(|pin| &pin["preset"]["system"]));

@@ -74,13 +74,12 @@ pub(crate) fn items(visit: &Visit<'_>) -> Page {
         }));
     }
     groups.sort();
-    let menu = |name: &str, label: &str, unset: &str, options: Vec<(String, String)>| json!({"name": name, "label": label, "unset": unset, "options": options, "chosen": visit.get(name)});
     let is_several = models.len() > 1;
     let menus = [
-        is_several.then(|| menu("model", "Model", "All models", models)),
-        (!groups.is_empty()).then(|| menu("group", "Group", "All groups", groups)),
-        Some(menu("status", "Status", "Any status", statuses)),
-        Some(menu("sort", "Order", "As in the bank", sorts)),
+        is_several.then(|| visit.menu("model", "Model", "All models", models)),
+        (!groups.is_empty()).then(|| visit.menu("group", "Group", "All groups", groups)),
+        Some(visit.menu("status", "Status", "Any status", statuses)),
+        Some(visit.menu("sort", "Order", "As in the bank", sorts)),
     ];
     let kept = ["q", "model", "group", "status", "sort"];
     drawn(

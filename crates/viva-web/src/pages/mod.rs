@@ -76,6 +76,11 @@ impl Visit<'_> {
         Ok(heading)
     }
 
+    /// A choice among `options`, each a value and its label, for the parameter `name`.
+    fn menu(&self, name: &str, label: &str, unset: &str, options: Vec<(String, String)>) -> Value {
+        json!({"name": name, "label": label, "unset": unset, "options": options, "chosen": self.get(name)})
+    }
+
     /// The rows of the page that is asked for.
     fn rows(&self) -> std::ops::Range<usize> {
         let page = self.get("page").parse::<usize>().unwrap_or(1).clamp(1, 1 << 30);
@@ -105,7 +110,7 @@ impl Visit<'_> {
 pub(crate) fn heading(run: &Run, done: u64, cost_usd: Option<f64>) -> Value {
     let tag = |tag: &String| json!({"name": tag, "link": link("/", &[("tag", tag)])});
     json!({
-        "id": run.id, "title": run.name.as_ref().unwrap_or(&run.id), "kind": run.kind, "created": run.created,
+        "id": run.id, "title": run.title(), "kind": run.kind, "created": run.created,
         "tags": Value::from_iter(run.tags.iter().map(tag)), "done": done, "items": run.items, "cost": cost_usd,
         "percent": 100 * done / run.items.max(1), "link": format!("/runs/{}", run.id),
         "models": Vec::from_iter(run.provenance.model_names()),
@@ -123,5 +128,15 @@ fn group_key(group: &Group) -> String {
 }
 
 fn item_link(run: &str, at: Address) -> String {
-    format!("/runs/{run}/items/{}-{}", at.stage, at.position)
+    format!("/runs/{run}/items/{}", item_key(at))
+}
+
+/// To an item with another beside it.
+fn pair_link((run, at): (&str, Address), (other_run, other): (&str, Address)) -> String {
+    link(&item_link(run, at), &[("beside", &format!("{other_run}/{}", item_key(other)))])
+}
+
+/// How an address names an item.
+fn item_key(at: Address) -> String {
+    format!("{}-{}", at.stage, at.position)
 }
