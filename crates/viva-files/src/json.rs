@@ -212,7 +212,7 @@ fn cell_of(value: &RawValue, depth: usize) -> Result<Cell, serde_json::Error> {
             let cells = fields.map(|(name, inner)| Ok((name, cell_of(inner, depth + 1)?)));
             Cell::Map(cells.collect::<Result<_, serde_json::Error>>()?)
         }
-        Some(b't' | b'f') => Cell::Text(text.to_owned()),
+        Some(first @ (b't' | b'f')) => Cell::Truth(first == b't'),
         Some(b'n') | None => Cell::Empty,
         Some(_) => Cell::Number(text.to_owned()),
     })

@@ -1,3 +1,5 @@
+use serde_json::Value;
+
 /// The longest row that is read.
 pub(crate) const MAX_ROW_BYTES: usize = 1 << 20;
 /// How deep lists and maps may nest inside a row.
@@ -9,6 +11,7 @@ pub enum Cell {
     Text(String),
     /// A value that the file types as a number, spelled as it was written or displayed.
     Number(String),
+    Truth(bool),
     List(Vec<Cell>),
     Map(Vec<(String, Cell)>),
     /// What stands in place of a value, such as a spreadsheet's `#REF!`.
@@ -21,8 +24,55 @@ impl Cell {
         match self {
             Self::Empty => Some(""),
             Self::Text(text) | Self::Number(text) => Some(text.trim_matches(is_blank)),
+            Self::Truth(truth) => Some(if *truth { "true" } else { "false" }),
             Self::List(_) | Self::Map(_) | Self::Unreadable(_) => None,
         }
+    }
+
+    pub fn to_json(&self) -> Value {
+        match self {
+            Self::Empty | Self::Unreadable(_) => Value::Null,
+            Self::Text(text) => text.as_str().into(),
+            Self::Number(text) => text.parse().map_or_else(|_| text.as_str().into(), Value::Number),
+            Self::Truth(truth) => (*truth).into(),
+            Self::List(cells) => cells.iter().map(Self::to_json).collect(),
+            Self::Map(fields) => {
+                fields.iter().map(|(name, cell)| (name.clone(), cell.to_json())).collect()
+            }
+        }
+    }
+
+    /// As [`Self::text`], but with the white space around it.
+    pub fn verbatim(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { self.text() }
+    }
+
+    /// A finite number, which a sheet may write with a decimal comma.
+    pub fn number(&self) -> Option<f64> {
+        self.text()?.replacen(',', ".", 1).parse().ok().filter(|number: &f64| number.is_finite())
+    }
+
+    /// Yes or no, however it is spelled.
+    pub fn truth(&self) -> Option<bool> {
+        match &*self.text()?.to_ascii_lowercase() {
+            "true" | "yes" => Some(true),
+            "false" | "no" => Some(false),
+            _ => self
+                .number()
+                .filter(|number| [0.0, 1.0].contains(number))
+                .map(|number| number == 1.0),
+        }
+    }
+
+    /// A list's entries; anything else is a list of one.
+    pub fn entries(&self) -> &[Self] {
+        if let Self::List(cells) = self { cells } else { std::slice::from_ref(self) }
+    }
+
+    /// A map's field, in any letter case.
+    pub fn field(&self, wanted: &str) -> Option<&Self> {
+        let Self::Map(fields) = self else { return None };
+        fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, cell)| cell)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -16,6 +16,14 @@ pub fn estimated_tokens(text: &str) -> u64 {
     quarters.sum::<u64>().div_ceil(4)
 }
 
+/// At most so many characters of a text, and an ellipsis for any more.
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", text[..end].trim_end()),
+        None => text.to_owned(),
+    }
+}
+
 /// Random bits in the form of a version 4 UUID.
 pub fn uuid([high, low]: [u64; 2]) -> String {
     let hex = format!("{high:016x}{low:016x}");

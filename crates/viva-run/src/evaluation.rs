@@ -8,7 +8,7 @@ use viva_model::ModelError;
 use crate::models::Models;
 use crate::report::{Metric, Reference};
 use crate::store::{Records, StoreError};
-use crate::view::{Glance, Group, Measure, View};
+use crate::view::{Exchange, Glance, Group, Measure, View};
 
 /// An evaluation is a value: its settings, and all that it needs of its input files. It is
 /// stored with its run, so resuming and reporting never read those files again.
@@ -62,6 +62,11 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
     fn glance(outcome: &Self::Outcome) -> Glance<'_>;
 
     fn view(outcome: Self::Outcome) -> View;
+
+    /// What the subject was asked and what it wrote, for a record that people could vote on.
+    fn exchanges(_: Self::Outcome) -> Vec<Exchange> {
+        Vec::new()
+    }
 }
 
 pub struct Stage<'a, T> {

@@ -8,6 +8,7 @@ mod export;
 mod forecast;
 mod grid;
 mod models;
+mod open_run;
 mod report;
 mod runner;
 mod standings;
@@ -29,8 +30,11 @@ pub use export::{
 pub use forecast::{Estimate, Forecast, forecast};
 pub use grid::{Detail, Grid, dollars, grids, usage_grid};
 pub use models::{Models, Roster};
-pub use report::{ALL, Better, Counts, Metric, REPORT_VERSION, Reference, Report, Status, report};
+pub use open_run::OpenRun;
+pub use report::{
+    ALL, Better, Counts, Findings, Metric, REPORT_VERSION, Reference, Report, Status, report,
+};
 pub use runner::{Observer, Runner, Stop};
 pub use store::{Claim, Input, NewRun, Provenance, Records, Run, Shelf, Store, StoreError};
 pub use usage::Usage;
-pub use view::{Bar, Glance, Group, Measure, Shown, View};
+pub use view::{Bar, Conversation, Exchange, Glance, Group, Measure, Rival, Shown, View};

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use viva_stats::Estimate;
 
-use crate::evaluation::{Evaluation, Record};
+use crate::evaluation::{Evaluation, Record, Summary};
 use crate::standings::{Field, Standings};
 use crate::store::{Provenance, Run, Store, StoreError};
 use crate::usage::Usage;
@@ -29,6 +30,33 @@ pub struct Report {
     pub usage: Vec<Usage>,
     pub warnings: Vec<String>,
     pub provenance: Provenance,
+}
+
+/// The report of a command that works figures out and stores no run.
+#[derive(Serialize)]
+pub struct Findings {
+    version: u32,
+    run: (),
+    kind: &'static str,
+    status: Status,
+    pub counts: Counts,
+    pub metrics: Vec<Metric>,
+    usage: [(); 0],
+    pub warnings: Vec<String>,
+    pub provenance: Provenance,
+}
+
+impl Findings {
+    pub fn new(
+        kind: &'static str,
+        counts: Counts,
+        summary: Summary,
+        provenance: Provenance,
+    ) -> Self {
+        let (version, status) = (REPORT_VERSION, Status::Complete);
+        let Summary { metrics, warnings, .. } = summary;
+        Self { version, run: (), kind, status, counts, metrics, usage: [], warnings, provenance }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,6 +117,41 @@ pub struct Metric {
     pub chance: Option<f64>,
     pub better: Better,
     pub method: String,
+    /// In an experiment, what was done to the items.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
+}
+
+impl Metric {
+    /// An overall figure of which more is better, with nothing unscored.
+    pub fn new(
+        name: &str,
+        subject: &str,
+        method: &str,
+        estimate: Option<Estimate>,
+        n: u64,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            subject: subject.to_owned(),
+            dimension: ALL.to_owned(),
+            group: ALL.to_owned(),
+            value: estimate.map(|estimate| estimate.value),
+            low: estimate.map(|estimate| estimate.low),
+            high: estimate.map(|estimate| estimate.high),
+            n,
+            unscored: 0,
+            unscored_range: None,
+            chance: None,
+            better: Better::Higher,
+            method: method.to_owned(),
+            condition: None,
+        }
+    }
+
+    pub fn within(self, dimension: &str, group: &str) -> Self {
+        Self { dimension: dimension.to_owned(), group: group.to_owned(), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,10 +201,12 @@ pub(crate) fn report_with<E: Evaluation>(
             visit(record);
         }
         if has_rivals && record.is_measurement && record.unscored.is_none() {
-            let headline = E::glance(&record.outcome).values.first().copied();
-            headline
-                .filter(|value| !value.is_nan())
-                .inspect(|&value| field.add(&record.subject, &record.id, value));
+            let glance = E::glance(&record.outcome);
+            let rival = glance.rival.map(|rival| (rival.subject, rival.values));
+            for (subject, values) in [(&*record.subject, glance.values)].into_iter().chain(rival) {
+                let headline = values.first().filter(|value| !value.is_nan());
+                headline.inspect(|&&value| field.add(subject, &record.id, value));
+            }
         }
         counts.scored += u64::from(record.is_measurement && record.unscored.is_none());
         if let Some(cause) = record.unscored.as_ref().filter(|_| record.is_measurement) {
@@ -168,7 +233,7 @@ pub(crate) fn report_with<E: Evaluation>(
         ));
     }
     warnings.extend(summary.warnings);
-    if status != Status::Complete {
+    if status != Status::Complete && counts.scored + counts.unscored < counts.items {
         warnings.push(format!(
             "the run is {status}, so its figures cover {} of {} items",
             counts.scored, counts.items

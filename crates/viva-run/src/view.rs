@@ -34,6 +34,26 @@ pub struct Glance<'a> {
     pub labels: &'a [String],
     /// Parallel to the evaluation's measures; NaN where the item has none.
     pub values: Vec<f64>,
+    pub rival: Option<Rival<'a>>,
+}
+
+/// A second subject that the same item measures, as a verdict on a pair does.
+pub struct Rival<'a> {
+    pub subject: &'a str,
+    pub values: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Exchange {
+    pub prompt: String,
+    pub answer: String,
+}
+
+#[derive(Serialize)]
+pub struct Conversation {
+    pub model: String,
+    pub exchanges: Vec<Exchange>,
+    pub is_preferred: bool,
 }
 
 /// All that a person is shown of one item.
@@ -46,6 +66,8 @@ pub struct View {
     /// What the subject chose, in short.
     pub given: Option<String>,
     pub is_right: Option<bool>,
+    /// To be shown side by side.
+    pub conversations: Vec<Conversation>,
     /// In the order shown to the subject.
     pub options: Vec<Bar>,
     /// What the bars' lengths mean.
@@ -54,7 +76,7 @@ pub struct View {
     pub reply: Option<String>,
     pub reasoning: Option<String>,
     /// Further texts, each with a heading.
-    pub texts: Vec<(&'static str, String)>,
+    pub texts: Vec<(String, String)>,
 }
 
 #[derive(Serialize)]

@@ -76,7 +76,14 @@ impl Evaluation for Echo {
     }
 
     fn glance(_: &Said) -> Glance<'_> {
-        Glance { question: "", expected: "", keywords: Vec::new(), labels: &[], values: Vec::new() }
+        Glance {
+            question: "",
+            expected: "",
+            keywords: Vec::new(),
+            labels: &[],
+            values: Vec::new(),
+            rival: None,
+        }
     }
 
     fn view(_: Said) -> View {

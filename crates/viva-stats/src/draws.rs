@@ -1,5 +1,6 @@
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
+use rand_distr::{Binomial, Distribution};
 use sha2::{Digest, Sha256};
 
 /// Random numbers that depend on a seed, a purpose and an item's id, and on nothing else.
@@ -31,6 +32,31 @@ impl Draws {
     /// A number in `[0, 1)`.
     pub fn unit(&mut self) -> f64 {
         (self.word() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    /// An index, drawn in proportion to its weight. `None` if no weight is positive.
+    pub fn weighted(&mut self, weights: &[f64]) -> Option<usize> {
+        let mut left = self.unit() * weights.iter().sum::<f64>();
+        let is_hit = |weight: &f64| {
+            left -= weight;
+            left < 0.0
+        };
+        weights.iter().position(is_hit).or_else(|| weights.iter().rposition(|&weight| weight > 0.0))
+    }
+
+    /// How often each kind comes up when all the things that `counts` counts are drawn again, with
+    /// replacement. Unlike the other draws this may change between releases, so nothing stored
+    /// may rest on it.
+    pub(crate) fn redrawn(&mut self, counts: &[u64]) -> Vec<u64> {
+        let mut pool: u64 = counts.iter().sum();
+        let mut left = pool;
+        let redraw = |&count: &u64| {
+            let binomial = Binomial::new(left, count as f64 / pool.max(1) as f64);
+            let drawn = binomial.map_or(0, |binomial| binomial.sample(&mut self.0));
+            (left, pool) = (left - drawn, pool - count);
+            drawn
+        };
+        counts.iter().map(redraw).collect()
     }
 
     pub fn shuffle<T>(&mut self, values: &mut [T]) {

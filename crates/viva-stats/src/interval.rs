@@ -20,6 +20,30 @@ pub struct Estimate {
     pub high: f64,
 }
 
+impl Estimate {
+    pub fn exactly(value: f64) -> Self {
+        Self { value, low: value, high: value }
+    }
+
+    /// The normal interval.
+    pub fn with_variance(value: f64, variance: f64) -> Self {
+        let reach = Z * variance.max(0.0).sqrt();
+        Self { value, low: value - reach, high: value + reach }
+    }
+
+    /// `change` must keep numbers in their order.
+    pub fn map(self, change: impl Fn(f64) -> f64) -> Self {
+        Self { value: change(self.value), low: change(self.low), high: change(self.high) }
+    }
+}
+
+/// Interpolated linearly between sorted values.
+pub(crate) fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
+    let place = share * sorted.len().checked_sub(1)? as f64;
+    let (below, above) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
+    Some(below + (above - below) * place.fract())
+}
+
 /// The running mean and spread of independent observations.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
@@ -29,6 +53,12 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// So many ones among `count` ones and zeros.
+    pub fn of_share(ones: u64, count: u64) -> Self {
+        let mean = ones as f64 / count.max(1) as f64;
+        Self { count, mean, squared_deviations: count as f64 * mean * (1.0 - mean) }
+    }
+
     pub fn add(&mut self, value: f64) {
         self.count += 1;
         let step = value - self.mean;
@@ -44,6 +74,11 @@ impl Tally {
         (self.count > 0).then_some(self.mean)
     }
 
+    /// That of the observations themselves, not of their mean.
+    pub fn variance(&self) -> f64 {
+        self.squared_deviations / self.count.max(1) as f64
+    }
+
     /// Wilson's score interval, extended from shares to any bounded quantity.
     ///
     /// A candidate mean is tested with the variance that the sample would have if just enough
@@ -52,7 +87,7 @@ impl Tally {
     pub fn estimate(&self, bounds: Bounds) -> Option<Estimate> {
         let value = self.mean()?;
         let count = self.count as f64;
-        let variance = self.squared_deviations / count;
+        let variance = self.variance();
         let reach = |room: f64| {
             if room <= 0.0 {
                 return 0.0;

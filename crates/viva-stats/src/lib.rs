@@ -1,11 +1,13 @@
-//! Numbers in, numbers out: intervals, paired tests, ranks with ties, and seeded draws.
+//! Numbers in, numbers out: intervals, paired tests, ranks with ties, ratings, and seeded draws.
 
 mod draws;
 mod interval;
 mod paired;
 mod rank;
+mod ratings;
 
 pub use draws::Draws;
 pub use interval::{Bounds, Estimate, Tally};
 pub use paired::{Differences, corrected, spread};
 pub use rank::Place;
+pub use ratings::{Contest, Contests, Intervals, Ratings, Schedule, online_elo};

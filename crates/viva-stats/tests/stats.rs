@@ -1,6 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use viva_stats::{Bounds, Differences, Draws, Place, Tally, corrected, spread};
+use viva_stats::{
+    Bounds, Contest, Contests, Differences, Draws, Intervals, Place, Schedule, Tally, corrected,
+    spread,
+};
 
 fn tally(values: impl IntoIterator<Item = f64>) -> Tally {
     let mut tally = Tally::default();
@@ -187,4 +190,60 @@ fn the_spread_of_models_is_covered_and_chance_does_not_count_as_spread() {
         };
         assert!((0..500).filter(covers).count() >= 450, "{truth}");
     }
+}
+
+/// A contest between players who stand half a logit apart for each step of their numbers.
+fn contest([first, second]: [usize; 2], draws: &mut Draws) -> Contest {
+    let chance = 1.0 / (1.0 + ((second as f64 - first as f64) / 2.0).exp());
+    let (tie, luck) = (chance * (1.0 - chance), draws.unit());
+    let score = if luck < tie { 0.5 } else { f64::from(luck < chance + tie / 2.0) };
+    Contest { first, second, score, count: 1, ..Contest::default() }
+}
+
+#[test]
+fn ratings_cover_the_truth_from_a_handful_of_votes_up() {
+    for (votes, rounds) in [(8, None), (30, None), (300, None), (30, Some(200)), (300, Some(200))] {
+        let mut covered = Tally::default();
+        for seed in 0..150 {
+            let mut draws = Draws::new(seed, "coverage", "");
+            let pairs = [[0, 1], [2, 3], [1, 2], [0, 3], [0, 2], [1, 3]].into_iter().cycle();
+            let list = pairs.take(votes).map(|pair| contest(pair, &mut draws)).collect();
+            let intervals =
+                rounds.map_or(Intervals::Sandwich, |rounds| Intervals::Bootstrap { rounds, seed });
+            for (player, found) in
+                (Contests { players: 4, list }).rate(intervals, None).players.iter().enumerate()
+            {
+                let truth = 1000.0 + (player as f64 - 1.5) * 200.0 / std::f64::consts::LN_10;
+                covered.add(f64::from((found.low..=found.high).contains(&truth)));
+            }
+        }
+        let covered = covered.mean().unwrap();
+        assert!(
+            covered > 0.91 && (votes < 300 || covered < 0.975),
+            "{votes} votes, {rounds:?}: {covered}"
+        );
+    }
+}
+
+#[test]
+fn a_newcomer_is_drawn_most_unless_it_never_gives_a_result() {
+    let (mut schedule, mut draws) = (Schedule::new(8), Draws::new(0, "schedule", ""));
+    let mut play = |rounds: u32, players: usize| {
+        let mut with_newcomer = 0;
+        for _ in 0..rounds {
+            let pair =
+                schedule.draw(&mut draws, |first, second| first.max(second) < players).unwrap();
+            schedule.begin(pair[0], pair[1]);
+            match pair.contains(&7) {
+                true => with_newcomer += 1,
+                false => schedule.finish(pair[0], pair[1], contest(pair, &mut draws).score),
+            }
+        }
+        f64::from(with_newcomer) / f64::from(rounds)
+    };
+    assert_eq!(play(700, 7), 0.0);
+    assert!(play(50, 8) > 0.9);
+    play(300, 8);
+    let share = play(300, 8);
+    assert!(share < 0.5, "{share}");
 }

@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use serde_json::{Value, json};
+use viva_model::shortened;
 
 /// Maps values to percentages of an axis that ends on round numbers.
 #[derive(Clone, Copy)]
@@ -84,9 +85,11 @@ pub(crate) fn radar(spokes: &[&str], series: &[Vec<Option<f64>>]) -> Value {
     })
 }
 
-pub(crate) fn shortened(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
-        Some((end, _)) => format!("{}…", text[..end].trim_end()),
-        None => text.to_owned(),
-    }
+/// Without folders and organisations, if that still tells them apart.
+pub(crate) fn short_names<'a>(subjects: &[&'a String]) -> Vec<&'a str> {
+    let short = Vec::from_iter(
+        subjects.iter().map(|name| name.trim_end_matches('/').rsplit('/').next().unwrap_or(name)),
+    );
+    let are_distinct = (0..short.len()).all(|index| !short[..index].contains(&short[index]));
+    if are_distinct { short } else { subjects.iter().map(|name| name.as_str()).collect() }
 }

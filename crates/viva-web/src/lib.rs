@@ -1,13 +1,19 @@
-//! The viewer, and the one-file HTML report. Pages are rendered here, with inline SVG for charts;
+//! The viewer, the arena's pages, and the one-file HTML report. Pages are rendered here, with inline SVG for charts;
 //! the browser is sent nothing from anywhere else.
 
+mod arena;
 mod charts;
+mod leaderboard;
 mod library;
+mod markdown;
 mod pages;
 mod report_file;
 mod server;
+mod site;
 mod templates;
 
+pub use arena::serve_arena;
 pub use library::Library;
 pub use report_file::write_html;
 pub use server::serve;
+pub use templates::query;

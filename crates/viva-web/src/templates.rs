@@ -1,4 +1,5 @@
-//! Every value is escaped for HTML unless a template says otherwise, and none does for data.
+//! Every value is escaped for HTML unless a template says otherwise, and for data only the filter
+//! `markdown` does.
 
 use std::sync::LazyLock;
 
@@ -8,7 +9,10 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Error, Value};
 
-pub(crate) const STYLE: &str = include_str!("../assets/viva.css");
+use crate::markdown::to_html;
+
+pub(crate) const STYLE: &str =
+    concat!(include_str!("../assets/viva.css"), include_str!("../assets/arena.css"));
 
 macro_rules! templates {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../templates/", $name, ".html")))),+] };
@@ -23,6 +27,7 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
     environment.add_filter("signed", |value: f64| {
         format!("{}{}", if value < 0.0 { '−' } else { '+' }, figure(value.abs()))
     });
+    environment.add_filter("markdown", |text: &str| Value::from_safe_string(to_html(text)));
     environment.add_filter("dollars", viva_run::dollars);
     environment.add_filter("count", |count: u64| {
         let digits = count.to_string();
@@ -46,7 +51,11 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
         "compare",
         "problem",
         "file",
-        "file_item"
+        "file_item",
+        "usage",
+        "battle",
+        "leaderboard",
+        "token"
     ] {
         environment.add_template(name, source)?;
     }
@@ -54,7 +63,14 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
 });
 
 pub(crate) fn figure(value: f64) -> String {
-    format!("{value:.*}", if value.abs() > 1.0 { 2 } else { 3 })
+    format!(
+        "{value:.*}",
+        match value.abs() {
+            100.0.. => 0,
+            size if size > 1.0 => 2,
+            _ => 3,
+        }
+    )
 }
 
 pub(crate) fn render(name: &str, context: &serde_json::Value) -> Result<String, String> {
@@ -63,6 +79,10 @@ pub(crate) fn render(name: &str, context: &serde_json::Value) -> Result<String, 
         .get_template(name)
         .and_then(|template| template.render(Value::from(Serde(context))));
     page.map_err(|error| format!("the page cannot be drawn: {error}. Report this bug"))
+}
+
+pub fn query(name: &str, value: &str) -> String {
+    serde_urlencoded::to_string([(name, value)]).unwrap_or_default()
 }
 
 /// A path with those of the parameters that are not empty.

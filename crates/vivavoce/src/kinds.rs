@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use viva_arena::Arena;
 use viva_exam::Exam;
 use viva_run::{Address, Digest, Evaluation, Kinds, Run, Shown, Store, StoreError};
 
@@ -13,6 +14,10 @@ macro_rules! with_kind {
         match $run.kind.as_str() {
             Exam::KIND => {
                 type $kind = Exam;
+                $body
+            }
+            Arena::KIND => {
+                type $kind = Arena;
                 $body
             }
             kind => {

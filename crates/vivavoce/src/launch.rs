@@ -45,11 +45,16 @@ pub struct RunArgs {
     engine: EngineArgs,
 }
 
-fn run_name(name: &str) -> Result<String, &'static str> {
+pub fn run_name(name: &str) -> Result<String, &'static str> {
     match name {
         "" | "latest" => Err("a run could not be found by that name; choose another"),
         _ => Ok(name.to_owned()),
     }
+}
+
+/// With Viva's version, and nothing else yet.
+pub fn provenance() -> Provenance {
+    Provenance { viva: env!("CARGO_PKG_VERSION").to_owned(), ..Provenance::default() }
 }
 
 /// A run whose models are chosen.
@@ -77,11 +82,10 @@ impl<'a> Launch<'a> {
                 ));
             }
         }
-        let viva = env!("CARGO_PKG_VERSION").to_owned();
         let run = NewRun {
             name: args.name.clone(),
             tags: args.tags.clone(),
-            provenance: Provenance { viva, ..Provenance::default() },
+            provenance: provenance(),
             max_cost: args.execution.max_cost,
             ignores_cache: args.no_cache,
             ..NewRun::default()

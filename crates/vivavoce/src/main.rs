@@ -6,8 +6,10 @@ mod config;
 mod data_sets;
 mod execution;
 mod failure;
+mod inputs;
 mod kinds;
 mod launch;
+mod listening;
 mod models;
 mod progress;
 mod terminal;
@@ -17,7 +19,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{ask, bank, cache, compare, data, doctor, exam, export, runs, score, view};
+use crate::commands::{
+    arena, ask, bank, cache, compare, data, doctor, exam, export, runs, score, view,
+};
 use crate::execution::Executor;
 use crate::failure::Outcome;
 
@@ -56,6 +60,9 @@ enum Command {
     /// Find out whether a model knows a field
     #[command(subcommand)]
     Exam(exam::Command),
+    /// Find out which model people prefer
+    #[command(subcommand)]
+    Arena(arena::Command),
     /// Check and convert question banks
     #[command(subcommand)]
     Bank(bank::Command),
@@ -96,6 +103,7 @@ fn dispatch(command: Command, global: &Global) -> Outcome {
     let executor = Executor::new()?;
     match command {
         Command::Exam(exam::Command::Run(args)) => exam::run(&args, global, &executor),
+        Command::Arena(command) => arena::run(command, global, &executor),
         Command::Bank(command) => bank::run(command, global),
         Command::Data(command) => data::run(command, global),
         Command::Ask(args) => ask::run(&args, global, &executor),

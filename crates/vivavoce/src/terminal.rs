@@ -116,6 +116,12 @@ pub fn print_report(
     printed
 }
 
+pub fn print_grids(grids: &[Grid]) -> Outcome {
+    print(|out| {
+        grids.iter().try_for_each(|grid| write_grid(out, grid).and_then(|()| writeln!(out)))
+    })
+}
+
 pub fn write_grid(out: &mut dyn Write, grid: &Grid) -> io::Result<()> {
     let shown = |cell: &String| truncate_str(&inert(cell), MAX_NAME_WIDTH, "…").into_owned();
     let rows: Vec<Vec<String>> = std::iter::once(&grid.header)

@@ -237,7 +237,5 @@ fn unsettled(draft: &Draft, readings: &[(usize, AnswerFormat)]) -> String {
 }
 
 pub(super) fn shortened(text: &str) -> String {
-    text.char_indices()
-        .nth(60)
-        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    viva_model::shortened(text, 60)
 }

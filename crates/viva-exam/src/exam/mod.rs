@@ -16,8 +16,8 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Glance, Group, Item, Measure, Models, Record, Records, Stage, StoreError,
-    Summary, View,
+    Attempt, Evaluation, Exchange, Glance, Group, Item, Measure, Models, Record, Records, Stage,
+    StoreError, Summary, View,
 };
 use viva_stats::Place;
 
@@ -243,10 +243,15 @@ impl Evaluation for Exam {
             keywords: keywords.map(String::as_str).collect(),
             labels,
             values: summary::values(outcome),
+            rival: None,
         }
     }
 
     fn view(outcome: Outcome) -> View {
         view::of(outcome)
+    }
+
+    fn exchanges(Outcome { prompt, said, .. }: Outcome) -> Vec<Exchange> {
+        Vec::from_iter(said.map(|said| Exchange { prompt, answer: said.reply }))
     }
 }

@@ -93,19 +93,19 @@ impl Results {
                 let bounds = Bounds { min: first.min(last), max: first.max(last) };
                 let estimate = values.estimate(bounds);
                 Metric {
-                    name: measure.name.to_owned(),
-                    subject: subject.name.clone(),
                     dimension: group.dimension.to_string(),
                     group: group.name.clone(),
-                    value: estimate.map(|estimate| estimate.value),
-                    low: estimate.map(|estimate| estimate.low),
-                    high: estimate.map(|estimate| estimate.high),
-                    n: values.count(),
                     unscored: self.unscored,
                     unscored_range: self.unscored_range(sum, bounds),
                     chance: chances.mean(),
                     better: measure.better,
-                    method: subject.method.name().to_owned(),
+                    ..Metric::new(
+                        measure.name,
+                        &subject.name,
+                        subject.method.name(),
+                        estimate,
+                        values.count(),
+                    )
                 }
             },
         )

@@ -49,10 +49,11 @@ pub(super) fn of(outcome: Outcome) -> View {
     if let Some(said) = said {
         view.reply = Some(said.reply);
         view.reasoning = Some(said.reasoning).filter(|reasoning| !reasoning.is_empty());
-        view.texts
-            .extend(said.first_reply.map(|reply| ("First reply, which held no ranking", reply)));
-        view.texts.extend(said.context.into_iter().map(|passage| ("Retrieved context", passage)));
-        view.texts.extend(said.served_by.map(|host| ("Served by", host)));
+        let first = said.first_reply.map(|reply| ("First reply, which held no ranking", reply));
+        let context = said.context.into_iter().map(|passage| ("Retrieved context", passage));
+        let texts =
+            first.into_iter().chain(context).chain(said.served_by.map(|host| ("Served by", host)));
+        view.texts = texts.map(|(heading, text)| (heading.to_owned(), text)).collect();
     }
     view
 }

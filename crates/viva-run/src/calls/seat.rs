@@ -142,7 +142,7 @@ impl Seat {
             return error;
         }
         let error = error.reworded(|cause| format!("{}: {cause}", self.terms.name));
-        account.inspect(|account| account.shift.stop(error.clone().into()));
+        account.inspect(|account| account.shift.model_failed(&error));
         error
     }
 

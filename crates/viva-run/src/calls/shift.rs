@@ -18,6 +18,8 @@ pub(crate) struct Shift {
     pub journal: Journal,
     pub(super) budget: Budget,
     reads_cache: bool,
+    /// It belongs to an open run, whose replies are private and which outlasts a model's failure.
+    is_open_ended: bool,
     /// Once cancelled, no further request is sent.
     pub stopping: CancellationToken,
     cause: OnceLock<Stop>,
@@ -35,8 +37,19 @@ impl Shift {
             journal,
             budget: Budget::new(max_cost.map(Money::of_dollars), Money::of_dollars(spent)),
             reads_cache,
+            is_open_ended: false,
             stopping: CancellationToken::new(),
             cause: OnceLock::new(),
+        }
+    }
+
+    pub fn open_ended(self) -> Self {
+        Self { is_open_ended: true, ..self }
+    }
+
+    pub(super) fn model_failed(&self, error: &ModelError) {
+        if !self.is_open_ended {
+            self.stop(error.clone().into());
         }
     }
 
@@ -68,7 +81,7 @@ impl Shift {
                 .finalize()
                 .into()
         };
-        let cache_key = terms.identity.as_deref().map(digest);
+        let cache_key = terms.identity.as_deref().filter(|_| !self.is_open_ended).map(digest);
         let mut entry = Entry {
             replaces: None,
             place,

@@ -56,6 +56,12 @@ impl Reference {
     /// The model that is named, by its whole name or a part that only it has; or else all.
     pub fn sides(self, digest: Arc<Digest>) -> Result<Vec<Side>, CompareError> {
         let run = Arc::new(self.run);
+        if digest.details.measures.is_empty() {
+            return Err(CompareError::Refused(format!(
+                "run {} has no score for each item, so it cannot be paired. See its figures with `viva show`",
+                run.id
+            )));
+        }
         let side = |(subject, _)| Side { run: run.clone(), digest: digest.clone(), subject };
         let all = Vec::from_iter(digest.measured().map(side));
         let Some(model) = self.model else { return Ok(all) };

@@ -75,6 +75,8 @@ const SET: usize = 4;
 /// One more than its index; 0 for a scored item.
 const REASON: usize = 5;
 const TEXT: [usize; 2] = [6, 7];
+/// Marks the set of an item's second row.
+const AS_RIVAL: u64 = 1 << 63;
 
 /// One subject's items that share an id: its repeats, turns or orders.
 #[derive(Clone, Copy)]
@@ -90,6 +92,11 @@ pub(crate) fn short_hash(text: &str) -> u64 {
 
 fn address(row: &Row) -> Address {
     Address { stage: (row[ADDRESS] >> 32) as u32, position: row[ADDRESS] as u32 }
+}
+
+/// Whether a row is its item's first, and not a rival's.
+fn is_first(row: &Row) -> bool {
+    row[SET] & AS_RIVAL == 0
 }
 
 fn index_in<T: PartialEq>(list: &mut Vec<T>, entry: T) -> usize {
@@ -111,7 +118,7 @@ impl Digest {
         let (mut groups, mut sets, mut reasons) = (HashMap::new(), Vec::new(), Vec::new());
         let mut set_of_labels: HashMap<Vec<String>, usize> = HashMap::new();
         let add = |record: &Record<E::Outcome>| {
-            let mut glance = E::glance(&record.outcome);
+            let glance = E::glance(&record.outcome);
             let set = set_of_labels.get(glance.labels).copied().unwrap_or_else(|| {
                 let index = |group| {
                     let next = groups.len();
@@ -141,10 +148,18 @@ impl Digest {
                 start as u64,
                 text.len() as u64,
             ];
-            rows.push((row, values.len()));
-            glance.values.truncate(if reason.is_some() { 0 } else { measures.len() });
-            glance.values.resize(measures.len(), f64::NAN);
-            values.extend(glance.values);
+            let of_rival = glance.rival.map(|rival| {
+                let mut row = row;
+                row[SET] |= AS_RIVAL;
+                row[SUBJECT] = index_in(&mut subjects, rival.subject.to_owned()) as u64;
+                (row, rival.values)
+            });
+            for (row, mut own) in [(row, glance.values)].into_iter().chain(of_rival) {
+                rows.push((row, values.len()));
+                own.truncate(if reason.is_some() { 0 } else { measures.len() });
+                own.resize(measures.len(), f64::NAN);
+                values.extend(own);
+            }
         };
         let report = report_with(store, run, evaluation, add)?;
 
@@ -156,7 +171,10 @@ impl Digest {
             .collect();
         let rows = Vec::from_iter(rows.into_iter().map(|(row, _)| row));
         let counted = |(number, reason)| {
-            (reason, rows.iter().filter(|row| row[REASON] == number).count() as u64)
+            (
+                reason,
+                rows.iter().filter(|row| row[REASON] == number && is_first(row)).count() as u64,
+            )
         };
         let mut groups = Vec::from_iter(groups);
         groups.sort_by_key(|&(_, index)| index);
@@ -212,7 +230,7 @@ impl Digest {
     /// Every item with this id, of any subject.
     pub fn namesakes(&self, id: &str) -> Vec<Address> {
         let unit = short_hash(id);
-        self.rows.iter().filter(|row| row[UNIT] == unit).map(address).collect()
+        self.rows.iter().filter(|row| row[UNIT] == unit && is_first(row)).map(address).collect()
     }
 
     fn value(&self, row: usize, measure: usize) -> f64 {
@@ -220,7 +238,7 @@ impl Digest {
     }
 
     fn groups_of(&self, row: &Row) -> &[usize] {
-        self.details.sets.get(row[SET] as usize).map_or(&[], Vec::as_slice)
+        self.details.sets.get((row[SET] & !AS_RIVAL) as usize).map_or(&[], Vec::as_slice)
     }
 }
 
@@ -245,7 +263,7 @@ impl<'a> Unit<'a> {
     pub fn common_groups(&self) -> Option<&'a [usize]> {
         self.rows
             .iter()
-            .all(|row| row[SET] == self.rows[0][SET])
+            .all(|row| (row[SET] ^ self.rows[0][SET]) & !AS_RIVAL == 0)
             .then(|| self.digest.groups_of(&self.rows[0]))
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::{ADDRESS, Address, Digest, REASON, Row, SUBJECT, TEXT, address};
+use super::{ADDRESS, Address, Digest, REASON, Row, SUBJECT, TEXT, address, is_first};
 use crate::report::Better;
 
 /// Each index is into the digest's own list.
@@ -53,7 +53,7 @@ impl Digest {
                 Status::UnscoredFor(reason) => row[REASON] == reason as u64 + 1,
             };
             has_status
-                && filter.subject.is_none_or(|subject| row[SUBJECT] == subject as u64)
+                && filter.subject.map_or(is_first(row), |subject| row[SUBJECT] == subject as u64)
                 && filter.group.is_none_or(|group| self.groups_of(row).contains(&group))
                 && finders.iter().all(|finder| finder.find(text).is_some())
         };

@@ -30,8 +30,8 @@ pub fn write_json_line(out: &mut dyn Write, line: &impl Serialize) -> io::Result
     writeln!(out)
 }
 
-pub fn write_json_lines<E: Evaluation>(
-    records: Records<'_, E::Outcome>,
+pub fn write_json_lines(
+    records: impl Iterator<Item = Result<impl Serialize, StoreError>>,
     out: &mut dyn Write,
 ) -> Result<(), ExportError> {
     for record in records {
@@ -40,8 +40,8 @@ pub fn write_json_lines<E: Evaluation>(
     Ok(())
 }
 
-pub fn write_json_list<E: Evaluation>(
-    records: Records<'_, E::Outcome>,
+pub fn write_json_list(
+    records: impl Iterator<Item = Result<impl Serialize, StoreError>>,
     out: &mut dyn Write,
 ) -> Result<(), ExportError> {
     write!(out, "[")?;

@@ -49,8 +49,8 @@ impl Store {
             )?)
         })?;
         Ok(match (is_complete, is_held) {
-            (true, _) => Status::Complete,
-            (false, true) => Status::Running,
+            (_, true) => Status::Running,
+            (true, false) => Status::Complete,
             (false, false) => Status::Stopped,
         })
     }

@@ -118,6 +118,11 @@ impl Store {
         }
     }
 
+    /// From now on, a write also outlasts a power cut.
+    pub(crate) fn write_through(&self) -> Result<(), StoreError> {
+        self.attempt(|| Ok(self.connection.pragma_update(None, "synchronous", "FULL")?))
+    }
+
     fn write(&self) -> rusqlite::Result<Transaction<'_>> {
         Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
     }

@@ -152,6 +152,16 @@ impl Store {
         })
     }
 
+    /// In an open run, the first position from which on there is no record and no call.
+    pub(crate) fn positions_taken(&self, run: &str) -> Result<u32, StoreError> {
+        self.attempt(|| {
+            let query = "SELECT 1 + max(
+                coalesce((SELECT max(position) FROM records WHERE run = ?1 AND stage = 0), -1),
+                coalesce((SELECT max(turn) FROM calls WHERE run = ?1 AND stage = 0), -1))";
+            Ok(self.connection.query_row(query, [run], |row| row.get(0))?)
+        })
+    }
+
     /// Returns the entries' numbers.
     pub(crate) fn append(
         &self,
@@ -187,6 +197,12 @@ impl Store {
             transaction
                 .prepare_cached("UPDATE runs SET changes = changes + 1 WHERE id = ?")?
                 .execute([claim.run()])?;
+            if !records.is_empty() {
+                // Only an open run is added to while it counts as complete.
+                let recount = "UPDATE runs SET items = (SELECT count(*) FROM records WHERE run = ?1 AND measurement)
+                               WHERE id = ?1 AND complete";
+                transaction.prepare_cached(recount)?.execute([claim.run()])?;
+            }
             transaction.commit()?;
             Ok(numbers)
         })

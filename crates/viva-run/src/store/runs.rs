@@ -57,6 +57,8 @@ pub struct NewRun {
     /// In dollars, for all its sittings together.
     pub max_cost: Option<f64>,
     pub ignores_cache: bool,
+    /// It has no plan to finish, so it is complete whenever nothing is adding to it.
+    pub is_open: bool,
 }
 
 pub struct Run {
@@ -113,8 +115,8 @@ impl Store {
             let claim = self.claim(&id)?;
             transaction.execute(
                 "INSERT INTO runs (id, name, tags, kind, version, created, items, rejected, warnings,
-                                   provenance, max_cost, reads_cache)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                   provenance, max_cost, reads_cache, complete)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
                     id,
                     run.name,
@@ -128,6 +130,7 @@ impl Store {
                     serde_json::to_string(&run.provenance)?,
                     run.max_cost,
                     !run.ignores_cache,
+                    run.is_open,
                 ],
             )?;
             self.add_plan(&id, evaluation)?;

@@ -1,10 +1,11 @@
 //! Two runs, or two models, side by side.
 
 use serde_json::{Value, json};
+use viva_model::shortened;
 use viva_run::{ALL, CompareError, CompareSettings, Comparison, Difference, SideReference, sides};
 
 use super::{Page, Visit, drawn, pair_link};
-use crate::charts::{Axis, shortened};
+use crate::charts::Axis;
 
 const OFFERED_RUNS: usize = 200;
 const GROUP_ROWS: usize = 40;

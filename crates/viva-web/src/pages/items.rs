@@ -1,13 +1,13 @@
 //! A run's items: filtered, searched, sorted and paged.
 
 use serde_json::{Value, json};
+use viva_model::shortened;
 use viva_run::{Filter, ItemStatus, Order};
 
 use super::{Page, Problem, Visit, drawn, group_key, item_link};
-use crate::charts::shortened;
 
 const QUESTION_CHARS: usize = 220;
-const ANSWER_CHARS: usize = 60;
+const ANSWER_CHARS: usize = 100;
 
 pub(crate) fn items(visit: &Visit<'_>) -> Page {
     let (run, digest) = visit.run(visit.get("run"))?;
@@ -70,7 +70,7 @@ pub(crate) fn items(visit: &Visit<'_>) -> Page {
         rows.push(json!({
             "link": item_link(&run.id, at), "id": item.id, "subject": item.subject, "unscored": item.unscored,
             "question": shortened(&item.view.question, QUESTION_CHARS), "expected": expected, "given": given,
-            "is_right": item.view.is_right, "value": item.values.get(measure),
+            "is_pair": item.view.conversations.len() > 1, "is_right": item.view.is_right, "value": item.values.get(measure),
         }));
     }
     groups.sort();
@@ -79,7 +79,7 @@ pub(crate) fn items(visit: &Visit<'_>) -> Page {
         is_several.then(|| visit.menu("model", "Model", "All models", models)),
         (!groups.is_empty()).then(|| visit.menu("group", "Group", "All groups", groups)),
         Some(visit.menu("status", "Status", "Any status", statuses)),
-        Some(visit.menu("sort", "Order", "As in the bank", sorts)),
+        Some(visit.menu("sort", "Order", "As stored", sorts)),
     ];
     let kept = ["q", "model", "group", "status", "sort"];
     drawn(

@@ -4,10 +4,12 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use viva_run::{ALL, Better, Digest, Group, Metric, usage_grid};
+use viva_arena::{Arena, Ranking, Settings};
+use viva_run::{ALL, Better, Digest, Evaluation, Group, Metric, Run, usage_grid};
 
 use super::{Page, Problem, Visit, drawn, group_key};
-use crate::charts::{Axis, radar};
+use crate::charts::{Axis, radar, short_names};
+use crate::leaderboard;
 use crate::templates::link;
 
 /// A lone model has room beside it for its largest groups.
@@ -19,21 +21,50 @@ const RADAR_MODELS: usize = 6;
 
 pub(crate) fn run(visit: &Visit<'_>) -> Page {
     let (run, digest) = visit.run(visit.get("run"))?;
+    if run.kind == Arena::KIND {
+        return arena(visit, &run, &digest);
+    }
     let opened = digest.details.groups.iter().find(|group| group_key(group) == visit.get("group"));
     if opened.is_none() && !visit.get("group").is_empty() {
-        return Err(Problem::NotFound(format!(
-            "This run has no group \"{}\".",
-            visit.get("group")
-        )));
+        return Err(no_such_group(visit));
     }
     let most_rows = if visit.get("all").is_empty() { HEAT_ROWS } else { usize::MAX };
-    let mut context = figures(&digest, visit.get("metric"), opened, most_rows);
-    context["run"] = visit.heading(&run, &digest.outline)?;
+    let context = figures(&digest, visit.get("metric"), opened, most_rows);
+    framed(visit, &run, &digest, "run", context)
+}
+
+fn arena(visit: &Visit<'_>, run: &Run, digest: &Digest) -> Page {
+    let votes = Arena::votes(&visit.store, run, false)?;
+    let ranking = Ranking::of(&votes, &Settings::default())
+        .map_err(|error| Problem::Broken(error.to_string()))?;
+    let board = leaderboard::context(&ranking, &format!("/runs/{}", run.id), visit.get("group"));
+    let board = board.ok_or_else(|| no_such_group(visit))?;
+    framed(
+        visit,
+        run,
+        digest,
+        "leaderboard",
+        json!({"board": board, "usage": usage_grid(&digest.details.report.usage)}),
+    )
+}
+
+fn no_such_group(visit: &Visit<'_>) -> Problem {
+    Problem::NotFound(format!("This run has no group \"{}\".", visit.get("group")))
+}
+
+fn framed(
+    visit: &Visit<'_>,
+    run: &Run,
+    digest: &Digest,
+    template: &str,
+    mut context: Value,
+) -> Page {
+    context["run"] = visit.heading(run, &digest.outline)?;
     context["is_live"] =
         json!(context["run"]["status"] != "complete" || context["run"]["is_stale"] == true);
     (context["section"], context["tab"], context["has_links"]) =
         (json!("runs"), json!("figures"), json!(true));
-    drawn("run", &context)
+    drawn(template, &context)
 }
 
 /// What the run's page and the one-file report share.
@@ -87,15 +118,6 @@ pub(crate) fn figures(
         "reasons": Value::from_iter(details.reasons.iter().map(reason)), "warnings": report.warnings,
         "usage": usage_grid(&report.usage), "provenance": report.provenance,
     })
-}
-
-/// Without folders and organisations, if that still tells them apart.
-fn short_names<'a>(subjects: &[&'a String]) -> Vec<&'a str> {
-    let short = Vec::from_iter(
-        subjects.iter().map(|name| name.trim_end_matches('/').rsplit('/').next().unwrap_or(name)),
-    );
-    let are_distinct = (0..short.len()).all(|index| !short[..index].contains(&short[index]));
-    if are_distinct { short } else { subjects.iter().map(|name| name.as_str()).collect() }
 }
 
 fn bars(metrics: &[&Metric], subjects: &[&String]) -> Value {

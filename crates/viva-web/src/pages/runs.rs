@@ -79,7 +79,7 @@ fn trend(runs: &[(&Run, Outline)], tag: &str, wanted: &str) -> Option<Value> {
         json!({"name": line, "points": Value::from_iter(runs.iter().enumerate().filter_map(point))})
     });
     let labels = runs.iter().enumerate().step_by(runs.len().div_ceil(5));
-    let labels = labels.map(|(index, (run, _))| json!({"x": x(index), "text": crate::charts::shortened(run.title(), 48 / runs.len().min(5))}));
+    let labels = labels.map(|(index, (run, _))| json!({"x": x(index), "text": viva_model::shortened(run.title(), 48 / runs.len().min(5))}));
     let choice = |other: &String| json!({"name": other, "link": link("/", &[("tag", tag), ("metric", other)]), "is_current": other == name});
     Some(json!({
         "name": name, "ticks": axis.ticks(), "series": Value::from_iter(series), "labels": Value::from_iter(labels),

@@ -29,7 +29,7 @@ pub fn run(command: Command, global: &Global) -> Outcome {
 fn print_json<'a>(sets: impl Iterator<Item = &'a DataSet>) -> Outcome {
     let describe = |set: &DataSet| {
         json!({
-            "name": set.name, "description": set.description, "licence": set.licence, "credit": set.credit, "url": set.url(),
+            "name": set.name, "description": set.description, "licence": set.origin.licence, "credit": set.origin.credit, "url": set.url(),
             "checksum": set.checksum.to_string(), "path": set.path().to_string_lossy(), "pulled": set.path().exists(),
         })
     };
@@ -46,7 +46,12 @@ fn list() -> Outcome {
         "built in",
     ];
     let known = DATA_SETS.iter().map(|set| {
-        [set.name, set.description, set.licence, if set.path().exists() { "yes" } else { "no" }]
+        [
+            set.name,
+            set.description,
+            set.origin.licence,
+            if set.path().exists() { "yes" } else { "no" },
+        ]
     });
     let grid = Grid {
         title: "Data sets".to_owned(),
@@ -56,7 +61,7 @@ fn list() -> Outcome {
             .chain(known)
             .map(|row| row.map(str::to_owned).into())
             .collect(),
-        notes: vec!["Name one wherever a file is taken; it is pulled on first use.".to_owned()],
+        notes: vec!["Name one wherever a file is taken; it is pulled on first use. The part before a slash names all its files.".to_owned()],
     };
     terminal::print(|out| terminal::write_grid(out, &grid))
 }
@@ -68,10 +73,14 @@ fn pull(names: &[String], global: &Global) -> Outcome {
                 "there is no data set \"{name}\" to pull. See `viva data list`"
             ))
         };
-        data_sets::find(name).ok_or_else(unknown)
+        Some(data_sets::members(name)).filter(|sets| !sets.is_empty()).ok_or_else(unknown)
     };
-    let sets =
-        names.iter().filter(|name| *name != STARTER).map(find).collect::<Outcome<Vec<_>>>()?;
+    let sets = names
+        .iter()
+        .filter(|name| *name != STARTER)
+        .map(find)
+        .collect::<Outcome<Vec<_>>>()?
+        .concat();
     let paths = sets.iter().map(|set| set.pull()).collect::<Outcome<Vec<_>>>()?;
     if global.json {
         return print_json(sets.into_iter());

@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use viva_arena::{Arena, Battle};
 use viva_files::Source;
 use viva_run::{
     Eee, Evaluation, ExportError, ModelRun, REPORT_VERSION, Run, Status, Store, report,
@@ -49,6 +50,8 @@ enum Format {
     Inspect,
     /// Every Eval Ever's figures; in a folder, its items too
     Eee,
+    /// An arena's battles, as FastChat keeps them
+    Fastchat,
 }
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
@@ -63,7 +66,10 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
             ))
         })?,
     };
-    if global.json && out.is_none() && !matches!(format, Format::Jsonl | Format::Eee) {
+    if global.json
+        && out.is_none()
+        && !matches!(format, Format::Jsonl | Format::Eee | Format::Fastchat)
+    {
         return Err(Failure::refused(
             "--json keeps standard output for one JSON document. Give the export a file with --out",
         ));
@@ -114,14 +120,12 @@ impl Visitor for Export<'_> {
                 "with this many items the file will be slow to open. `viva view` pages through them",
             );
         }
-        let records = || store.records(&run.id);
+        let records = || store.records::<E::Outcome>(&run.id);
         match self.format {
             Format::Jsonl if self.json && self.out.is_none() => {
-                deliver(None, |out| viva_run::write_json_list::<E>(records(), out))
+                deliver(None, |out| viva_run::write_json_list(records(), out))
             }
-            Format::Jsonl => {
-                deliver(self.out, |out| viva_run::write_json_lines::<E>(records(), out))
-            }
+            Format::Jsonl => deliver(self.out, |out| viva_run::write_json_lines(records(), out)),
             Format::Csv => deliver(self.out, |out| viva_run::write_csv::<E>(records(), out)),
             Format::Md => deliver(self.out, |out| {
                 Ok(viva_run::write_markdown(&report(store, run, evaluation)?, out)?)
@@ -129,6 +133,7 @@ impl Visitor for Export<'_> {
             Format::Html => {
                 deliver(self.out, |out| viva_web::write_html(store, run, evaluation, out))
             }
+            Format::Fastchat => self.for_fastchat(store, run),
             Format::Inspect | Format::Eee => self.each_model(store, run, evaluation),
         }?;
         match self.out.filter(|_| self.json) {
@@ -141,6 +146,24 @@ impl Visitor for Export<'_> {
 }
 
 impl Export<'_> {
+    fn for_fastchat(&self, store: &Store, run: &Run) -> Outcome {
+        if run.kind != Arena::KIND {
+            return Err(Failure::refused(format!(
+                "FastChat has no format for a run of the kind \"{}\". Choose another --format",
+                run.kind
+            )));
+        }
+        let battles = store
+            .records::<Battle>(&run.id)
+            .filter_map(|record| record.map(|record| record.outcome.for_fastchat()).transpose());
+        let is_list =
+            self.out.map_or(self.json, |path| path.extension().is_some_and(|end| end == "json"));
+        deliver(self.out, |out| match is_list {
+            true => viva_run::write_json_list(battles, out),
+            false => viva_run::write_json_lines(battles, out),
+        })
+    }
+
     fn each_model<E: Evaluation>(&self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
         let report = report(store, run, evaluation)?;
         let is_measured = |name: &&str| {
@@ -152,6 +175,11 @@ impl Export<'_> {
         );
         let folder =
             self.out.filter(|path| path.is_dir() || (path.extension().is_none() && !path.exists()));
+        if evaluation.measures().is_empty() {
+            return Err(Failure::refused(
+                "this format needs a score for each item, which a battle lacks. Use --format fastchat",
+            ));
+        }
         if all.is_empty() {
             return Err(Failure::refused(format!(
                 "run {} has scored nothing. See why with `viva show`",

@@ -1,5 +1,6 @@
 //! One file for each command: its arguments, and what it does with them.
 
+pub mod arena;
 pub mod ask;
 pub mod bank;
 pub mod cache;

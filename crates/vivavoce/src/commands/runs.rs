@@ -7,7 +7,7 @@ use viva_run::{Evaluation, Grid, Provenance, REPORT_VERSION, Run, Status, Store,
 use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, require_prices};
 use crate::failure::Outcome;
 use crate::kinds::{Visitor, visit};
-use crate::models::Models;
+use crate::models::{Models, is_recorded};
 use crate::{Global, terminal};
 
 #[derive(clap::Args)]
@@ -135,11 +135,9 @@ impl Visitor for Resume<'_> {
         for (terms, price) in models.terms().filter_map(|terms| Some((terms, terms.price?))) {
             store.price_calls(&claim, &terms.name, price)?;
         }
-        store.update(
-            &claim,
-            max_cost,
-            &Provenance { models: models.pins()?, ..run.provenance.clone() },
-        )?;
+        let recorded = pins.iter().filter(|pin| is_recorded(pin)).cloned();
+        let pins = recorded.chain(models.pins()?).collect();
+        store.update(&claim, max_cost, &Provenance { models: pins, ..run.provenance.clone() })?;
         let job = Job { store, claim, evaluation, models, shown: &[], is_new: false };
         self.executor.finish(job, self.args, self.global.json)
     }

@@ -1,13 +1,11 @@
-use std::io::ErrorKind;
-use std::net::{IpAddr, Ipv4Addr, TcpListener};
-
 use serde_json::json;
 use viva_run::REPORT_VERSION;
 use viva_web::Library;
 
 use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 use crate::kinds::AllKinds;
+use crate::listening::{Listening, listen};
 use crate::{Global, terminal};
 
 const USUAL_PORT: u16 = 8482;
@@ -32,27 +30,13 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         terminal::note(format!("reading the {} items of run {}, once", run.items, run.id))
     })?;
     library.warm_up()?;
-    let bind = |port| TcpListener::bind((&*args.host, port));
-    let listener = match bind(args.port.unwrap_or(USUAL_PORT)) {
-        Err(error) if error.kind() == ErrorKind::AddrInUse && args.port.is_none() => bind(0),
-        listener => listener,
-    };
-    let listener = listener.map_err(|error| {
-        Failure::refused(format!(
-            "the viewer cannot listen on {}: {error}. Choose another --port or --host",
-            args.host
-        ))
-    })?;
-    let mut address = listener.local_addr()?;
-    if !address.ip().is_loopback() {
+    let Listening { listener, url, is_loopback } =
+        listen("the viewer", &args.host, args.port, USUAL_PORT)?;
+    if !is_loopback {
         terminal::warning(
             "the viewer has no password: whoever can reach this address can read every run",
         );
     }
-    if address.ip().is_unspecified() {
-        address.set_ip(IpAddr::V4(Ipv4Addr::LOCALHOST));
-    }
-    let url = format!("http://{address}/");
     terminal::print(|out| match global.json {
         true => viva_run::write_json_line(out, &json!({"version": REPORT_VERSION, "url": url})),
         false => writeln!(out, "The viewer is at {url} (Ctrl-C stops it)"),

@@ -81,6 +81,11 @@ impl Choice {
         Ok(choice)
     }
 
+    /// The model for which its name is an alias.
+    pub fn aliased(&self) -> Option<String> {
+        self.alias.model.clone()
+    }
+
     pub fn can_score(&self) -> bool {
         match self.target {
             Target::Local(_) => true,

@@ -25,6 +25,7 @@ pub use self::choice::{Choice, Target};
 pub use self::local::kernels;
 use self::local::{Local, Location};
 use self::pin::{Pin, Source};
+pub use self::pin::{is_recorded, recorded_pin};
 use self::remote::Reached;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
@@ -72,8 +73,12 @@ impl Models {
         named_config: Option<&Path>,
         patience: Patience,
     ) -> Outcome<Self> {
-        let pins =
-            pins.iter().map(Pin::deserialize).collect::<Result<Vec<_>, _>>().map_err(|error| {
+        let pins = pins
+            .iter()
+            .filter(|pin| !is_recorded(pin))
+            .map(Pin::deserialize)
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|error| {
                 Failure::refused(format!(
                     "the run's record of its models is damaged ({error}). Start a new run"
                 ))

@@ -29,6 +29,15 @@ pub(super) struct Pin {
     pub config: Option<PathBuf>,
 }
 
+/// For a model whose answers came from a file, and which is never called.
+pub fn recorded_pin(name: &str) -> Value {
+    serde_json::json!({"name": name, "source": "recorded"})
+}
+
+pub fn is_recorded(pin: &Value) -> bool {
+    pin["source"] == "recorded"
+}
+
 fn is_default(flags: &Flags) -> bool {
     *flags == Flags::default()
 }

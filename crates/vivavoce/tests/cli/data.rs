@@ -11,9 +11,14 @@ fn desk_for(server: &Server) -> Desk {
 fn every_set_is_listed_with_a_pinned_address_a_checksum_and_a_licence() {
     let desk = Desk::new();
     let listing = desk.report("data list");
-    assert_eq!(list(&listing["data_sets"]).len(), 11);
+    assert_eq!(list(&listing["data_sets"]).len(), 29);
     for set in list(&listing["data_sets"]) {
-        assert!(text(&set["url"]).contains("/9c6ba468d1ede4dad84ccd8284264e75665c5fab/"));
+        assert!(
+            text(&set["url"])
+                .split('/')
+                .nth(5)
+                .is_some_and(|commit| hex::decode(commit).is_ok_and(|bytes| bytes.len() == 20))
+        );
         assert!(text(&set["checksum"]).len() > 40);
     }
     assert!(desk.viva("data list").exits(0).stdout.contains("CC BY-NC-SA 4.0"));
@@ -63,4 +68,28 @@ fn sets_are_pulled_on_first_use_and_only_then() {
         .says(&["did not match its checksum"]);
     assert_eq!(server.requests().len(), 6);
     assert_eq!(std::fs::read(desk.path("data/xiezhi-train-en.json.changed")).unwrap(), b"changed");
+}
+
+#[test]
+#[ignore = "needs VIVA_REFERENCE_DATA"]
+fn the_preference_sets_match_their_checksums_and_a_name_can_stand_for_several_files() {
+    let sources = std::fs::read_to_string(reference_data("preference/SOURCES.md")).unwrap();
+    let server = Server::start(move |request| {
+        let parts = Vec::from_iter(request.path.splitn(5, '/'));
+        let section = sources.split("## ").find(|section| section.contains(parts[3])).unwrap();
+        let row = section.lines().find(|line| line.contains(&format!("| {} |", parts[4]))).unwrap();
+        let path = reference_data(&format!("preference/{}", row.split('|').nth(1).unwrap().trim()));
+        let mut bytes = std::fs::read(&path).unwrap_or_default();
+        if let Ok(packed) = std::fs::File::open(path + ".gz") {
+            std::io::copy(&mut flate2::read::GzDecoder::new(packed), &mut bytes).unwrap();
+        }
+        Reply::file(request, &bytes)
+    });
+    let desk = desk_for(&server);
+    let listing = desk.report("data list");
+    let names = column(&list(&listing["data_sets"])[11..], "name").join(" ");
+    desk.viva(&format!("data pull {names}")).exits(0);
+    let report =
+        desk.report("arena rank mt-bench-votes --style-control --answers mt-bench-answers");
+    assert!(number(&figure(&report, "rating", "gpt-3.5-turbo")["n"]) > 1000.0);
 }

@@ -4,6 +4,7 @@
 
 mod aliases;
 mod answers;
+mod arena;
 mod banks;
 mod compare;
 mod data;
@@ -14,6 +15,7 @@ mod generation;
 mod hub;
 mod instruction;
 mod providers;
+mod ratings;
 mod real_servers;
 mod reference;
 mod runs;

@@ -1,5 +1,6 @@
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -127,6 +128,27 @@ impl Desk {
         self.viva(&format!("{arguments} --json")).exits(0).json()
     }
 
+    /// Starts a command that serves pages. Returns its address without `http://`, and any token.
+    pub fn serve(&self, arguments: &str) -> (Running, String) {
+        let mut command = self.command(&format!("{arguments} --port 0 --json"));
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let started: Value = serde_json::from_str(&line).unwrap();
+        let address = text(&started["url"]).trim_start_matches("http://").trim_end_matches('/');
+        (Running(child), address.to_owned())
+    }
+
+    /// Has a script of `tests/python` go through pages in Chromium.
+    pub fn browse(&self, script: &str, arguments: &[&str]) {
+        let mut browse = self.program(&tool("python"));
+        browse
+            .arg("-B")
+            .arg(beside_tests("python").join(script))
+            .arg(tool("chromium"))
+            .args(arguments);
+        assert_eq!(Ran::from(browse.output().unwrap()).exits(0).stdout, "all steps passed\n");
+    }
+
     /// Runs an exam and returns its exported items.
     pub fn sit(&self, arguments: &str) -> Vec<Value> {
         self.viva(&format!("exam run {arguments}")).exits(0);
@@ -197,6 +219,36 @@ pub fn metric<'a>(report: &'a Value, name: &str, dimension: &str, group: &str) -
         .iter()
         .find(wanted)
         .unwrap_or_else(|| panic!("no {name} for {dimension} {group}"))
+}
+
+/// A subject's overall figure.
+#[track_caller]
+pub fn figure<'a>(report: &'a Value, name: &str, subject: &str) -> &'a Value {
+    figure_in(report, name, subject, "all")
+}
+
+#[track_caller]
+pub fn figure_in<'a>(report: &'a Value, name: &str, subject: &str, group: &str) -> &'a Value {
+    let wanted = |metric: &&Value| {
+        metric["name"] == name && metric["subject"] == subject && metric["group"] == group
+    };
+    let found = list(&report["metrics"]).iter().find(wanted);
+    found.unwrap_or_else(|| panic!("no {name} of {subject} in {group}: {report:#}"))
+}
+
+#[track_caller]
+pub fn assert_near(found: &Value, expected: f64, tolerance: f64) {
+    assert!((number(found) - expected).abs() <= tolerance, "{found} is not {expected}");
+}
+
+/// The cells of each row of the first table after `mark` in the published figures.
+pub fn published_table(mark: &str) -> Vec<Vec<String>> {
+    let figures = std::fs::read_to_string(reference_data("preference/FIGURES.md")).unwrap();
+    let lines =
+        figures.split_once(mark).unwrap().1.lines().skip_while(|line| !line.starts_with("|-"));
+    let cells =
+        |line: &str| line.trim_matches('|').split('|').map(|cell| cell.trim().to_owned()).collect();
+    lines.skip(1).take_while(|line| line.starts_with('|')).map(cells).collect()
 }
 
 #[track_caller]

@@ -1,29 +1,17 @@
 //! The viewer and the HTML report. What a person does with them is in `python/browse.py`.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Stdio;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::compare::{field, sit};
 use crate::support::*;
 
-const MARKUP: &str = "</pre><img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script><!--items-->";
+pub const MARKUP: &str = "</pre><img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script><!--items-->";
 
-/// The viewer, and its address without `http://`.
 fn view(desk: &Desk, flags: &str) -> (Running, String) {
-    let mut child = desk
-        .command(&format!("view --port 0 --json {flags}"))
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let started: Value = serde_json::from_str(&line).unwrap();
-    (
-        Running(child),
-        text(&started["url"]).trim_start_matches("http://").trim_end_matches('/').to_owned(),
-    )
+    desk.serve(&format!("view {flags}"))
 }
 
 /// The whole response.
@@ -114,13 +102,5 @@ fn a_person_can_use_every_page_in_chromium() {
     sit(&desk, "second", &format!("-m openai:weak -m openai:patchy -m @qwen3 {shared}"));
     desk.viva("export second --out report.html").exits(0);
     let (_viewer, address) = view(&desk, "");
-    let mut browse = desk.program(&tool("python"));
-    browse.arg(beside_tests("python/browse.py"));
-    browse.args([
-        &tool("chromium"),
-        &format!("http://{address}"),
-        env!("CARGO_BIN_EXE_viva"),
-        MARKUP,
-    ]);
-    assert_eq!(Ran::from(browse.output().unwrap()).exits(0).stdout, "all steps passed\n");
+    desk.browse("browse.py", &[&format!("http://{address}"), env!("CARGO_BIN_EXE_viva"), MARKUP]);
 }

@@ -4,11 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from playwright.sync_api import expect, sync_playwright
+from browser import go_through
+from playwright.sync_api import expect
 
 CHROMIUM, URL, VIVA, MARKUP = sys.argv[1:]
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-expect.set_options(timeout=30_000)
 
 
 def follow(page, name):
@@ -108,22 +107,15 @@ def shows_a_new_run_without_being_reloaded(page):
     expect(page.locator("li.run").first.locator(".badge")).to_have_text("complete")
 
 
-with sync_playwright() as playwright:
-    page = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET).new_page()
-    faults = []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    page.on("request", lambda sent: sent.url.startswith((URL, "file:")) or faults.append(sent.url))
-    for step in (
-        lists_runs_with_cost_and_a_trend,
-        opens_the_heat_map_level_by_level,
-        pages_and_searches_by_keyboard,
-        shows_markup_as_text_and_probabilities_as_bars,
-        compares_two_runs_and_their_items,
-        follows_the_systems_theme_and_the_users_choice,
-        fits_a_phone_and_runs_no_markup,
-        shows_a_new_run_without_being_reloaded,
-    ):
-        step(page)
-        assert not faults, (step.__name__, faults)
-    print("all steps passed")
+go_through(
+    CHROMIUM,
+    (URL, "file:"),
+    lists_runs_with_cost_and_a_trend,
+    opens_the_heat_map_level_by_level,
+    pages_and_searches_by_keyboard,
+    shows_markup_as_text_and_probabilities_as_bars,
+    compares_two_runs_and_their_items,
+    follows_the_systems_theme_and_the_users_choice,
+    fits_a_phone_and_runs_no_markup,
+    shows_a_new_run_without_being_reloaded,
+)

@@ -1,0 +1,20 @@
+//! Votes between two models: their files, the blind battles that produce them, and leaderboards.
+
+mod answers;
+mod battle;
+mod hall;
+mod identity;
+mod leaderboard;
+mod picture;
+mod style;
+mod votes;
+
+pub use answers::{Answer, Answers};
+pub use battle::{Arena, Battle};
+pub use hall::{
+    Contestant, Hall, Phase, Recorded, RecordedQuestion, Refusal, Rules, Scene, Turn, Visitor,
+    secret,
+};
+pub use leaderboard::{Leaderboard, RankError, Ranking, Row, Settings, Slice};
+pub use style::Style;
+pub use votes::{Vote, VoteReader, Winner};

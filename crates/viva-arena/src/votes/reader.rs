@@ -1,0 +1,135 @@
+//! Files of votes: FastChat's battles, raw votes and pairwise judgments, MT-Bench's votes, and sheets.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use viva_files::{Cell, FileError, ReadOptions, Reading, Record, Source, name_key};
+
+use super::{Vote, Winner, counts};
+use crate::style::Style;
+
+const SIDES: [&[&str]; 2] =
+    [&["modela", "model1", "leftmodel", "left"], &["modelb", "model2", "rightmodel", "right"]];
+
+#[derive(Default)]
+pub struct VoteReader {
+    pub votes: Vec<Vote>,
+    /// Measure the answers that votes carry.
+    wants_styles: bool,
+    /// A million votes name a hundred models.
+    names: HashSet<Arc<str>>,
+}
+
+impl VoteReader {
+    pub fn new(wants_styles: bool) -> Self {
+        Self { wants_styles, ..Self::default() }
+    }
+
+    pub fn read(&mut self, source: Source) -> Result<Reading, FileError> {
+        let is_key_field = |name: &str| {
+            let name = name_key(name);
+            SIDES[0].contains(&&*name) || name == "models"
+        };
+        let options = ReadOptions { encoding: None, is_key_field };
+        source.read_records(&options, "model_a, model_b and winner", |record| {
+            if counts::is_counts(record) {
+                self.votes.extend(counts::votes(record)?);
+            } else {
+                let vote = self.vote(record)?;
+                self.votes.push(vote);
+            }
+            Ok(())
+        })
+    }
+
+    fn shared(&mut self, name: &str) -> Arc<str> {
+        self.names.get(name).cloned().unwrap_or_else(|| {
+            let name = Arc::<str>::from(name);
+            self.names.insert(name.clone());
+            name
+        })
+    }
+
+    fn vote(&mut self, record: &Record) -> Result<Vote, String> {
+        let [Some(first), Some(second)] = [0, 1].map(|side| model(record, side)) else {
+            return Err(
+                "the row does not name two models. Give model_a and model_b, or left and right"
+                    .to_owned(),
+            );
+        };
+        let was_named = record.get(&["anony"]).and_then(Cell::truth) == Some(false);
+        let unscored = record.get(&["unscored"]).map(|cause| {
+            let reason = cause.field("reason").unwrap_or(cause).text().unwrap_or("unscored");
+            reason.split(':').next().unwrap_or(reason)
+        });
+        let winner = match unscored {
+            Some(reason) => Err(reason),
+            None => match Winner::of_row(record, [first, second])? {
+                None => Err("no verdict"),
+                Some(_) if was_named => Err("not anonymous"),
+                Some(_) if first == second => Err("a model against itself"),
+                Some(winner) => Ok(winner),
+            },
+        };
+        let whole = |name: &str| {
+            let number = record.get(&[name])?.number()?;
+            (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
+        };
+        // A judge may be a list of a model and a prompt.
+        let voter = record.get(&["judge", "voter", "worker", "annotator"]);
+        let voter = voter.and_then(|voter| voter.entries().first()?.text());
+        let label =
+            |names| record.text(names).filter(|label| !label.eq_ignore_ascii_case("unknown"));
+        let [category, language] = [label(&["category"]), label(&["language"])];
+        Ok(Vote {
+            models: [first, second].map(|name| self.shared(name)),
+            winner: winner.map_err(|reason| self.shared(reason)),
+            count: 1,
+            question: record.id(&["questionid", "promptid", "prompt", "question"]).map(Arc::from),
+            number: whole("num"),
+            turn: whole("turn").and_then(|turn| turn.try_into().ok()),
+            voter: voter.map(|voter| self.shared(voter)),
+            category: category.map(|category| self.shared(category)),
+            language: language.map(|language| self.shared(language)),
+            time: record.get(&["tstamp", "timestamp"]).and_then(Cell::number),
+            styles: self
+                .wants_styles
+                .then(|| styles(record, whole("turn")))
+                .flatten()
+                .map(Box::new),
+        })
+    }
+}
+
+/// A raw vote of an anonymous battle has its names only in its states.
+fn model(record: &Record, side: usize) -> Option<&str> {
+    let entry = |name: &str| record.get(&[name])?.entries().get(side);
+    let raw =
+        || entry("states").and_then(|state| state.field("model_name")).or_else(|| entry("models"));
+    record.get(SIDES[side]).or_else(raw)?.text().filter(|name| !name.is_empty())
+}
+
+/// MT-Bench's votes on a first turn carry the second turn too, which the voter had not seen.
+fn styles(record: &Record, turn: Option<u64>) -> Option<[Style; 2]> {
+    let turns = turn.filter(|&turn| turn > 0).map_or(usize::MAX, |turn| turn as usize);
+    let of_side = |side: &str| {
+        let names = ["conversation", "response", "answer"].map(|name| format!("{name}{side}"));
+        let Some(written) = record.nested(&names.each_ref().map(String::as_str)) else {
+            return Style::of_metadata(&record.nested(&["convmetadata"])?, side);
+        };
+        let answer = |message: &'_ Cell| match message.field("role") {
+            Some(role) if role.text() != Some("assistant") => None,
+            Some(_) => message.field("content").map(text_of),
+            None => message.verbatim().map(str::to_owned),
+        };
+        let answers = Vec::from_iter(written.entries().iter().filter_map(answer).take(turns));
+        (!answers.is_empty()).then(|| Style::of(&answers))
+    };
+    Some([of_side("a")?, of_side("b")?])
+}
+
+/// A message's content is a text, or a list of parts.
+fn text_of(content: &Cell) -> String {
+    let parts = content.entries().iter();
+    parts.filter_map(|part| part.field("text").unwrap_or(part).verbatim()).collect()
+}

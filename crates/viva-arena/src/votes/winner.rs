@@ -1,0 +1,117 @@
+//! Who won, in every spelling.
+
+use serde::{Deserialize, Serialize};
+use viva_files::{Record, name_key};
+
+/// Serialises as FastChat spells it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Winner {
+    #[serde(rename = "model_a", alias = "left")]
+    First,
+    #[serde(rename = "model_b", alias = "right")]
+    Second,
+    #[serde(rename = "tie")]
+    Tie,
+    #[serde(rename = "tie (bothbad)", alias = "both_bad")]
+    BothBad,
+}
+
+const WINNER: &[&str] = &["winner", "vote", "verdict", "outcome", "result", "preference", "type"];
+const ONE_HOT: [(&str, Winner); 3] =
+    [("winnermodela", Winner::First), ("winnermodelb", Winner::Second), ("winnertie", Winner::Tie)];
+
+impl Winner {
+    /// The first model's.
+    pub fn score(self) -> f64 {
+        match self {
+            Self::First => 1.0,
+            Self::Second => 0.0,
+            Self::Tie | Self::BothBad => 0.5,
+        }
+    }
+
+    pub fn swapped(self) -> Self {
+        match self {
+            Self::First => Self::Second,
+            Self::Second => Self::First,
+            tie => tie,
+        }
+    }
+
+    pub fn in_words(self, models: [&str; 2]) -> String {
+        match self {
+            Self::First => format!("{} over {}", models[0], models[1]),
+            Self::Second => format!("{} over {}", models[1], models[0]),
+            Self::Tie => format!("a tie between {} and {}", models[0], models[1]),
+            Self::BothBad => format!("neither {} nor {}", models[0], models[1]),
+        }
+    }
+
+    /// Of two games with the same pair: a win needs both.
+    pub fn of_both([first, second]: [Self; 2]) -> Self {
+        if first == second { first } else { Self::Tie }
+    }
+
+    pub fn spelled(text: &str) -> Option<Self> {
+        Some(match &*name_key(text) {
+            "modela" | "model1" | "left" | "leftvote" => Self::First,
+            "modelb" | "model2" | "right" | "rightvote" => Self::Second,
+            "tie" | "tievote" | "tieinconsistent" | "draw" => Self::Tie,
+            "tiebothbad" | "bothbad" | "bothbadvote" => Self::BothBad,
+            _ => return None,
+        })
+    }
+
+    /// `None` for a game in which FastChat's judge gave no verdict.
+    pub fn of_game(record: &Record, field: &str) -> Result<Option<Self>, String> {
+        match record.text(&[field]).unwrap_or_default() {
+            text if text.eq_ignore_ascii_case("error") => Ok(None),
+            text => Self::spelled(text).map(Some).ok_or_else(|| unknown(text)),
+        }
+    }
+
+    /// `None` where a judge failed.
+    pub(super) fn of_row(record: &Record, models: [&str; 2]) -> Result<Option<Self>, String> {
+        if record.has("g1winner") {
+            let games = Self::of_game(record, "g1winner")?.zip(Self::of_game(record, "g2winner")?);
+            return Ok(games.map(|games| Self::of_both(games.into())));
+        }
+        if !record.has("winner") && ONE_HOT.iter().any(|(name, _)| record.has(name)) {
+            return one_hot(record).map(Some);
+        }
+        // An empty winner is not made up for by some other column.
+        let field = WINNER.iter().find(|name| record.has(name));
+        let text = field.and_then(|name| record.text(&[name])).unwrap_or_default();
+        let by_name =
+            [Self::First, Self::Second].into_iter().zip(models).find(|&(_, name)| name == text);
+        let winner = Self::spelled(text).or(by_name.map(|(winner, _)| winner));
+        winner.map(Some).ok_or_else(|| unknown(text))
+    }
+}
+
+fn unknown(text: &str) -> String {
+    let cause = match text {
+        "" => "the row names no winner".to_owned(),
+        _ => format!("the winner \"{}\" is unknown", viva_model::shortened(text, 60)),
+    };
+    format!("{cause}. Write model_a, model_b, tie, both_bad, or the winning model's name")
+}
+
+fn one_hot(record: &Record) -> Result<Winner, String> {
+    let mut marked = Vec::new();
+    for (name, winner) in ONE_HOT {
+        let cell = record.get(&[name]);
+        match cell.map_or(Some(false), |cell| cell.truth()) {
+            Some(is_marked) => marked.extend(is_marked.then_some(winner)),
+            None => marked.extend([winner; 2]),
+        }
+    }
+    match marked[..] {
+        [winner] => Ok(winner),
+        _ => Err(
+            "of winner_model_a, winner_model_b and winner_tie, one must be 1 and the others 0. \
+                  Mend the row"
+                .to_owned(),
+        ),
+    }
+}

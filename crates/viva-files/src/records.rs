@@ -1,0 +1,212 @@
+//! Rows as records whose fields are found by name, whether the file names them in each row or once
+//! in a header.
+
+use std::rc::Rc;
+
+use crate::error::FileError;
+use crate::json::parse_json;
+use crate::row::{Cell, Content, Row};
+use crate::source::Source;
+use crate::table::ReadOptions;
+
+/// A header may come after so many rows of titles.
+const MOST_TITLE_ROWS: usize = 20;
+
+pub struct Record {
+    names: Rc<Vec<Name>>,
+    cells: Vec<Cell>,
+}
+
+struct Name {
+    key: String,
+    written: String,
+}
+
+impl From<String> for Name {
+    fn from(written: String) -> Self {
+        Self { key: name_key(&written), written }
+    }
+}
+
+/// A row that was refused.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{place}: {cause}")]
+pub struct Rejection {
+    /// The file, any sheet, and the line.
+    pub place: String,
+    pub cause: String,
+}
+
+/// What came of reading a file's records.
+#[derive(Default)]
+pub struct Reading {
+    pub rejections: Vec<Rejection>,
+    pub notes: Vec<String>,
+}
+
+/// What the spellings of a field's name share: `Model A`, `model_a` and `modelA` give `modela`.
+pub fn name_key(name: &str) -> String {
+    name.chars()
+        .filter(|character| character.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
+}
+
+impl Record {
+    /// The first of these fields that is not empty. Names are as [`name_key`] gives them.
+    pub fn get(&self, names: &[&str]) -> Option<&Cell> {
+        let filled = |wanted: &&str| {
+            self.fields()
+                .find(|(name, cell)| name == wanted && !cell.is_empty())
+                .map(|(_, cell)| cell)
+        };
+        names.iter().find_map(filled)
+    }
+
+    pub fn text(&self, names: &[&str]) -> Option<&str> {
+        self.get(names)?.text()
+    }
+
+    /// As [`Self::get`], but a list or a map may also be written as JSON inside a sheet's cell.
+    pub fn nested(&self, names: &[&str]) -> Option<Cell> {
+        let cell = self.get(names)?;
+        let written = cell.text().filter(|text| text.starts_with(['[', '{']));
+        Some(written.and_then(|text| parse_json(text).ok()).unwrap_or_else(|| cell.clone()))
+    }
+
+    /// An id, without the `.0` that a spreadsheet or a data frame may give a whole number.
+    pub fn id(&self, names: &[&str]) -> Option<&str> {
+        let id = self.text(names)?;
+        Some(id.strip_suffix(".0").filter(|whole| whole.parse::<u64>().is_ok()).unwrap_or(id))
+    }
+
+    /// Texts in order, from a list, or from columns such as `turn 1` and `turn 2`, or `turn` and
+    /// `turn 2`. Empty ones at the end are dropped.
+    pub fn series(&self, names: &[&str]) -> Result<Vec<String>, String> {
+        let mut texts = Vec::new();
+        for &name in names {
+            let number = |key: &str| match key.strip_prefix(name)? {
+                "" => Some(1),
+                digits => digits.parse::<u8>().ok().filter(|&number| number > 0).map(usize::from),
+            };
+            for (first, cell) in
+                self.fields().filter_map(|(key, cell)| Some((number(key)? - 1, cell)))
+            {
+                // Only a plural's text can be a list: a lone answer may well look like one.
+                let written =
+                    cell.text().filter(|text| name.ends_with('s') && text.starts_with('['));
+                let list = written.and_then(|text| parse_json(text).ok());
+                for (index, entry) in (first..).zip(list.as_ref().unwrap_or(cell).entries()) {
+                    let text = entry
+                        .verbatim()
+                        .ok_or_else(|| format!("`{name}` is not text. Mend the row"))?;
+                    texts.resize(texts.len().max(index + 1), String::new());
+                    if texts[index].is_empty() && !entry.is_empty() {
+                        texts[index] = text.to_owned();
+                    }
+                }
+            }
+        }
+        while texts.pop_if(|text| text.is_empty()).is_some() {}
+        Ok(texts)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.names.iter().any(|known| known.key == name)
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &Cell)> {
+        self.names.iter().map(|name| &*name.key).zip(&self.cells)
+    }
+
+    /// With their names as the file spells them.
+    pub fn written_fields(&self) -> impl Iterator<Item = (&str, &Cell)> {
+        self.names.iter().map(|name| name.written.trim()).zip(&self.cells)
+    }
+}
+
+impl Source {
+    /// Hands each record to `take`, which may refuse it with the cause and the remedy. A header is
+    /// the first row with a key field; `columns` says what it should hold, for a file that has none.
+    pub fn read_records(
+        self,
+        options: &ReadOptions,
+        columns: &str,
+        mut take: impl FnMut(&Record) -> Result<(), String>,
+    ) -> Result<Reading, FileError> {
+        let (file, mut reading) = (self.name.clone(), Reading::default());
+        let (mut headless, mut has_records) = (Vec::new(), false);
+        let guessed = self.read_tables(options, |table| {
+            let place = table.sheet.map_or(file.clone(), |sheet| format!("{file} ({sheet})"));
+            let (mut header, mut titles) = (None::<Rc<Vec<Name>>>, 0);
+            for Row { line, content } in table.rows {
+                let record = match (content, &header) {
+                    (Content::Broken(cause), _) => Err(cause),
+                    (Content::Fields(fields), _) => {
+                        let keyed = fields.into_iter().map(|(name, cell)| (Name::from(name), cell));
+                        let (names, cells) = keyed.unzip();
+                        Ok(Record { names: Rc::new(names), cells })
+                    }
+                    (Content::Cells(cells), Some(names)) if is_repeated(&cells, names) => continue,
+                    (Content::Cells(cells), Some(names)) => {
+                        under(names, cells, table.is_spreadsheet)
+                    }
+                    (Content::Cells(cells), None) if titles < MOST_TITLE_ROWS => {
+                        header = as_header(&cells, options);
+                        titles += 1;
+                        continue;
+                    }
+                    (Content::Cells(_), None) => break,
+                };
+                has_records |= record.is_ok();
+                if let Err(cause) = record.and_then(|record| take(&record)) {
+                    reading.rejections.push(Rejection { place: format!("{place}:{line}"), cause });
+                }
+            }
+            headless.extend((header.is_none() && titles > 0).then_some(place));
+        })?;
+        for place in headless {
+            let cause = format!("no row names the columns. Add a header with {columns}");
+            match has_records {
+                true => reading.notes.push(format!("{place} is passed over: {cause}")),
+                false => reading.rejections.push(Rejection { place, cause }),
+            }
+        }
+        reading.notes.extend(guessed.map(|encoding| {
+            format!("{file} is not UTF-8, and was read as {encoding}. If that is wrong, save it as UTF-8")
+        }));
+        Ok(reading)
+    }
+}
+
+fn as_header(cells: &[Cell], options: &ReadOptions) -> Option<Rc<Vec<Name>>> {
+    let names = Vec::from_iter(
+        cells.iter().map(|cell| Name::from(cell.text().unwrap_or_default().to_owned())),
+    );
+    names.iter().any(|name| (options.is_key_field)(&name.key)).then(|| Rc::new(names))
+}
+
+/// Joined files repeat their header.
+fn is_repeated(cells: &[Cell], names: &[Name]) -> bool {
+    cells.len() == names.len()
+        && cells.iter().zip(names).all(|(cell, name)| cell.text() == Some(&name.written))
+}
+
+fn under(names: &Rc<Vec<Name>>, cells: Vec<Cell>, is_spreadsheet: bool) -> Result<Record, String> {
+    if !is_spreadsheet && cells.iter().skip(names.len()).any(|cell| !cell.is_empty()) {
+        return Err(format!(
+            "the row has {} cells and the header {}. Put quotation marks around a cell that holds \
+             the separator",
+            cells.len(),
+            names.len()
+        ));
+    }
+    Ok(Record { names: names.clone(), cells })
+}
+
+impl Reading {
+    pub fn extend(&mut self, other: Self) {
+        self.rejections.extend(other.rejections);
+        self.notes.extend(other.notes);
+    }
+}

@@ -1,0 +1,5 @@
+//! Open-ended questions.
+
+mod questions;
+
+pub use questions::{Check, Criterion, Question, QuestionReader, Test};

@@ -1,0 +1,79 @@
+//! A run without a plan: a server adds its items as people ask for them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use serde::Serialize;
+use viva_model::{Listener, ModelError, Reply, Request};
+
+use crate::calls::{Call, Clerk, Place, Seat, Shift};
+use crate::evaluation::Record;
+use crate::models::unplanned;
+use crate::runner::Observer;
+use crate::store::{Claim, RecordRow, Store, StoreError};
+
+pub struct OpenRun {
+    shift: Shift,
+    seats: HashMap<String, Seat>,
+    next_position: AtomicU32,
+}
+
+struct Unobserved;
+
+impl Observer for Unobserved {
+    fn stage_started(&self, _: &str, _: u64, _: u64) {}
+    fn items_stored(&self, _: u64) {}
+    fn stage_finished(&self) {}
+}
+
+impl OpenRun {
+    /// Stores what `work` adds to the run, until it ends or the store fails.
+    pub async fn host<T>(
+        store: &Store,
+        claim: &Claim,
+        seats: Vec<Seat>,
+        work: impl AsyncFnOnce(Arc<Self>) -> T,
+    ) -> Result<T, StoreError> {
+        let run = store.find(claim.run())?;
+        // A person's work cannot be done again, as a model's can.
+        store.write_through()?;
+        let (mut clerk, journal) = Clerk::new(store, claim, &Unobserved);
+        let open = Self {
+            shift: Shift::new(journal, run.max_cost, store.charged(&run.id)?, false).open_ended(),
+            seats: seats.into_iter().map(|seat| (seat.terms().name.clone(), seat)).collect(),
+            next_position: store.positions_taken(&run.id)?.into(),
+        };
+        let outcome = tokio::select! {
+            outcome = work(Arc::new(open)) => outcome,
+            error = clerk.serve() => return Err(error),
+        };
+        clerk.close().map(|()| outcome)
+    }
+
+    /// One that no other item has, in this sitting or an earlier one.
+    pub fn new_position(&self) -> u32 {
+        self.next_position.fetch_add(1, Relaxed)
+    }
+
+    /// A call for the item at `position`. An error concerns this call alone.
+    pub async fn generate(
+        &self,
+        position: u32,
+        (model, role): (&str, &str),
+        request: Request,
+        listener: Option<Listener<'_>>,
+    ) -> Result<Reply, ModelError> {
+        let seat = self.seats.get(model).ok_or_else(|| unplanned(model))?;
+        let place = Place { stage: 0, turn: position, position, set: None };
+        self.shift.call(seat, (place, role), Call::Generate(request), listener).await?.into_reply()
+    }
+
+    /// Returns once the record is on disk. It replaces any other at its position.
+    pub async fn keep<O: Serialize>(&self, record: Record<O>) -> Result<(), ModelError> {
+        let row =
+            RecordRow::of(record).map_err(|error| ModelError::Unavailable(error.to_string()))?;
+        self.shift.journal.add_records(vec![row]);
+        self.shift.journal.flush().await
+    }
+}

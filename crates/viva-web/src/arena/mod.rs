@@ -1,0 +1,75 @@
+//! The arena's pages. They share no route with the viewer, so a voter can reach no run.
+
+mod access;
+mod api;
+
+use std::io;
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, Query, State};
+use axum::http::StatusCode;
+use axum::middleware::from_fn_with_state;
+use axum::response::Response;
+use axum::routing::{get, post};
+use serde_json::json;
+use viva_arena::{Hall, Ranking};
+
+use self::access::Door;
+use crate::pages::Parameters;
+use crate::{leaderboard, site};
+
+/// The most that JSON takes to write one character.
+const ESCAPED_BYTES: usize = 12;
+
+/// Serves for ever. With a token, nothing is shown to whoever lacks it.
+pub async fn serve_arena(listener: TcpListener, hall: Hall, token: Option<&str>) -> io::Result<()> {
+    let hall = Arc::new(hall);
+    let door = Arc::new(Door::new(hall.clone(), token));
+    let router = Router::new()
+        .route("/", get(battle))
+        .route("/leaderboard", get(board))
+        .route("/api/leaderboard", get(api::leaderboard))
+        .route("/api/battles", post(api::begin))
+        .route("/api/battles/{id}", get(api::watch))
+        .route("/api/battles/{id}/turns", post(api::ask))
+        .route("/api/battles/{id}/vote", post(api::vote))
+        .route("/api/battles/{id}/images/{number}", get(api::image))
+        .fallback(async || {
+            problem(StatusCode::NOT_FOUND, "Not found", "There is no page at this address.")
+        })
+        .layer(DefaultBodyLimit::max(ESCAPED_BYTES * hall.rules.max_prompt + 1024))
+        .layer(from_fn_with_state(door.clone(), access::admit))
+        .with_state(hall)
+        .route("/enter", post(access::enter).with_state(door))
+        .route("/arena.js", site::asset(site::SCRIPT, include_str!("../../assets/arena.js")));
+    site::serve(listener, router, token.is_none().then(Vec::new)).await
+}
+
+fn problem(status: StatusCode, title: &str, message: &str) -> Response {
+    site::page(status, "problem", &json!({"is_arena": true, "title": title, "message": message}))
+}
+
+async fn battle(State(hall): State<Arc<Hall>>) -> Response {
+    let context = json!({"is_arena": true, "section": "battle", "is_recorded": hall.is_recorded()});
+    site::page(StatusCode::OK, "battle", &context)
+}
+
+async fn ranking(hall: Arc<Hall>) -> Result<Arc<Ranking>, String> {
+    let ranking = tokio::task::spawn_blocking(move || hall.ranking()).await;
+    ranking.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
+}
+
+async fn board(State(hall): State<Arc<Hall>>, Query(parameters): Query<Parameters>) -> Response {
+    let wanted = parameters.get("group").map_or("", String::as_str);
+    match ranking(hall).await.map(|ranking| leaderboard::context(&ranking, "/leaderboard", wanted))
+    {
+        Ok(Some(board)) => {
+            let context = json!({"is_arena": true, "section": "leaderboard", "is_live": true, "board": board});
+            site::page(StatusCode::OK, "leaderboard", &context)
+        }
+        Ok(None) => problem(StatusCode::NOT_FOUND, "Not found", "No vote is in that group."),
+        Err(cause) => problem(StatusCode::INTERNAL_SERVER_ERROR, "This cannot be shown", &cause),
+    }
+}

@@ -1,0 +1,109 @@
+//! Gathers answers for people to vote on, from runs and from folders.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use viva_arena::{Answer, Recorded, RecordedQuestion};
+use viva_run::{Evaluation, Run, Store};
+
+use crate::failure::{Failure, Outcome};
+use crate::inputs::{Inputs, run_named};
+use crate::kinds::{Visitor, visit};
+
+pub fn gather(
+    sources: &[PathBuf],
+    questions: &[PathBuf],
+    store: &Path,
+    inputs: &mut Inputs,
+) -> Outcome<Recorded> {
+    let (mut runs, mut folders) = (Vec::new(), Vec::new());
+    for source in sources {
+        match run_named(source, store)? {
+            Some(run) => runs.push(run),
+            None => folders.push(source.clone()),
+        }
+    }
+    let mut recorded = Recorded { questions: Vec::new(), answers: Default::default() };
+    if let Some(first) = folders.first() {
+        let beside = Vec::from_iter(questions_beside(first));
+        let questions = if questions.is_empty() { &beside } else { questions };
+        if questions.is_empty() {
+            return Err(Failure::refused(format!(
+                "{} holds answers without their questions. Name those with --questions FILE, or --questions mt-bench",
+                first.display()
+            )));
+        }
+        let of_sheet = |question: viva_judge::Question| RecordedQuestion {
+            id: question.id,
+            category: question.category,
+            turns: question.turns,
+        };
+        recorded.questions = inputs.questions(questions)?.into_iter().map(of_sheet).collect();
+        recorded.answers = inputs.answers(&folders, "answers")?;
+    }
+    for run in runs {
+        visit(store, &run.id, Gatherer { recorded: &mut recorded, inputs })?;
+    }
+    if !recorded.has_battle() {
+        return Err(Failure::refused(
+            "no question has written answers from two models. Name a run of several models, a folder \
+             with a file for each, or several with --from; and check that the questions' ids agree",
+        ));
+    }
+    Ok(recorded)
+}
+
+/// FastChat keeps `question.jsonl` beside `model_answer`.
+fn questions_beside(answers: &Path) -> Option<PathBuf> {
+    let answers = answers.canonicalize().ok()?;
+    let above = answers.ancestors().nth(if answers.is_dir() { 1 } else { 2 })?;
+    Some(above.join("question.jsonl")).filter(|path| path.is_file())
+}
+
+struct Gatherer<'a> {
+    recorded: &'a mut Recorded,
+    inputs: &'a mut Inputs,
+}
+
+impl Visitor for Gatherer<'_> {
+    fn visit<E: Evaluation>(self, store: &Store, run: &Run, _: &E) -> Outcome {
+        let Recorded { questions, answers } = self.recorded;
+        let earlier_models = Vec::from_iter(answers.models.iter().map(|(name, _)| name.clone()));
+        let mut places: HashMap<_, _> =
+            questions.iter().map(|question| question.id.clone()).zip(0..).collect();
+        let mut reworded = 0;
+        for record in store.records::<E::Outcome>(&run.id) {
+            let record = record?;
+            let category = E::glance(&record.outcome).labels.first().cloned();
+            let exchanges = E::exchanges(record.outcome);
+            if exchanges.is_empty() {
+                continue;
+            }
+            let (prompts, turns): (Vec<_>, _) =
+                exchanges.into_iter().map(|exchange| (exchange.prompt, exchange.answer)).unzip();
+            let place = *places.entry(record.id.clone()).or_insert(questions.len());
+            questions.extend((place == questions.len()).then(|| RecordedQuestion {
+                id: record.id.clone(),
+                category,
+                turns: Vec::new(),
+            }));
+            let known = &mut questions[place].turns;
+            if prompts.starts_with(known) {
+                *known = prompts;
+            } else if !known.starts_with(&prompts) {
+                reworded += 1;
+                continue;
+            }
+            // The same model in two runs may have been set up in two ways.
+            let model = match earlier_models.contains(&record.subject) {
+                true => format!("{} in {}", record.subject, run.title()),
+                false => record.subject,
+            };
+            answers.shelf(&model).entry(record.id).or_insert(Answer { turns, images: Vec::new() });
+        }
+        if reworded > 0 {
+            self.inputs.warn(format!("run {}: {reworded} answers are left out, since their ids stand for other questions elsewhere", run.id));
+        }
+        Ok(())
+    }
+}

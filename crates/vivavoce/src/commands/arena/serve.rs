@@ -1,0 +1,256 @@
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use viva_arena::{Arena, Contestant, Hall, Rules};
+use viva_run::{
+    Claim, Evaluation, NewRun, OpenRun, Provenance, REPORT_VERSION, Roster, Store, StoreError,
+};
+
+use crate::commands::count;
+use crate::config::Config;
+use crate::execution::{Executor, interruption, require_prices};
+use crate::failure::{Failure, Outcome};
+use crate::inputs::Inputs;
+use crate::launch::{provenance, run_name};
+use crate::listening::{Listening, listen};
+use crate::models::{
+    Choice, EngineArgs, Flags, MODEL_HELP, Models, Patience, SamplingArgs, number, recorded_pin,
+};
+use crate::{Global, terminal};
+
+const USUAL_PORT: u16 = 8483;
+const MAX_MODELS: usize = 200;
+/// Somebody is waiting.
+const PATIENCE: Patience = Patience { timeout: None, retries: Some(2) };
+const SHORTEST_SOUND_TOKEN: usize = 16;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  \
+    viva arena serve --model openai:gpt-4.1 --model ollama:llama3.2 --host 0.0.0.0 --max-cost 20\n  \
+    viva arena serve --from latest\n  \
+    viva arena serve --from model_answer/ --questions question.jsonl",
+    mut_arg("max_tokens", |flag| flag.help("The longest answer [default: 2048; 16384 for reasoning models]")),
+    mut_arg("temperature", |flag| flag.help("How freely tokens are drawn [default: 0.7]")),
+    mut_arg("retries", |flag| flag.help("How often a failed request is sent again [default: 2]"))
+)]
+pub struct Args {
+    #[arg(long = "model", short, value_name = "MODEL", required_unless_present = "from", help = format!("{MODEL_HELP}; give two or more"))]
+    models: Vec<String>,
+    /// Vote on the recorded answers of a run, or of a folder with a file for each model; can be repeated
+    #[arg(long, value_name = "RUN|DIR", conflicts_with = "models")]
+    from: Vec<PathBuf>,
+    /// The questions that a folder answers [default: question.jsonl beside it]
+    #[arg(long, value_name = "FILE", requires = "from")]
+    questions: Vec<PathBuf>,
+    /// Serving under the same name continues its votes and its spending [default: arena, or after --from]
+    #[arg(long, value_parser = run_name)]
+    name: Option<String>,
+    /// A tag for a new arena; can be repeated
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
+    /// The port; 0 takes any that is free [default: 8483, or any if that is taken]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// The address to listen on; 0.0.0.0 lets other machines in, with a token
+    #[arg(long, default_value = "127.0.0.1", value_name = "ADDRESS")]
+    host: String,
+    /// What voters must have [default: none on loopback, else a new one]
+    #[arg(long, env = "VIVA_ARENA_TOKEN", hide_env_values = true, value_parser = token)]
+    token: Option<String>,
+    /// The longest prompt, in characters
+    #[arg(long, default_value = "12000", value_name = "N", value_parser = count(1..=1_000_000))]
+    max_prompt: usize,
+    /// Prompts a minute for each visitor
+    #[arg(long, default_value = "30", value_name = "N", value_parser = count(1..=1_000_000))]
+    rate: usize,
+    /// Take no more prompts once the arena's whole cost could pass this; needs prices in viva.toml
+    #[arg(long, value_name = "USD", value_parser = number(0.0..=1e9))]
+    max_cost: Option<f64>,
+    /// How many answers each model writes at once
+    #[arg(long, default_value = "32", value_name = "N")]
+    concurrency: NonZeroU32,
+    #[command(flatten)]
+    sampling: SamplingArgs,
+    #[command(flatten)]
+    patience: Patience,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+fn token(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned())
+        .filter(|token| !token.is_empty())
+        .ok_or("an empty token would let anyone in")
+}
+
+pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
+    let config = Config::load(global.config.as_deref())?;
+    let flags = Flags { preset: args.sampling.preset(), patience: args.patience.or(PATIENCE) };
+    let choices = Choice::all(&args.models, &config, &flags)?;
+    let mut inputs = Inputs::default();
+    let recorded = (!args.from.is_empty())
+        .then(|| super::recorded::gather(&args.from, &args.questions, &global.store, &mut inputs))
+        .transpose()?;
+    let contestants: Vec<_> = match &recorded {
+        Some(recorded) => recorded
+            .answers
+            .models
+            .iter()
+            .map(|(name, _)| Contestant { name: name.clone(), other_names: Vec::new() })
+            .collect(),
+        None => choices
+            .iter()
+            .map(|choice| Contestant {
+                name: choice.terms.name.clone(),
+                other_names: Vec::from_iter(choice.aliased()),
+            })
+            .collect(),
+    };
+    if !(2..=MAX_MODELS).contains(&contestants.len()) {
+        return Err(Failure::refused(format!(
+            "an arena takes 2 to {MAX_MODELS} models, and this has {}. Put --model before each",
+            contestants.len()
+        )));
+    }
+    let name = arena_name(args, global)?;
+    let earlier = Store::open(&global.store)?
+        .runs()?
+        .into_iter()
+        .find(|run| run.kind == Arena::KIND && run.title() == name);
+    let max_cost = args.max_cost.or(earlier.as_ref().and_then(|run| run.max_cost));
+    if max_cost.is_some() {
+        require_prices(choices.iter().map(|choice| &choice.terms))?;
+    }
+    let Listening { listener, mut url, is_loopback } =
+        listen("the arena", &args.host, args.port, USUAL_PORT)?;
+    let token = access_token(args, is_loopback)?;
+    let mut models = Models::open(choices, &config, args.engine.settings())?;
+    models.settle_concurrency(args.concurrency);
+
+    let store = Store::create(&global.store)?;
+    let mut pins = models.pins()?;
+    pins.extend(
+        recorded
+            .iter()
+            .flat_map(|recorded| &recorded.answers.models)
+            .map(|(name, _)| recorded_pin(name)),
+    );
+    let votes = earlier.as_ref().map(|run| Arena::votes(&store, run, false)).transpose()?;
+    let claim = match earlier {
+        Some(run) => reopen(&store, run, pins, max_cost)?,
+        None => {
+            let provenance = Provenance { models: pins, inputs: inputs.list, ..provenance() };
+            let (name, tags) = (Some(name.clone()), args.tags.clone());
+            store.start(
+                &NewRun { name, tags, provenance, max_cost, is_open: true, ..NewRun::default() },
+                &Arena {},
+            )?
+        }
+    };
+    let mut seats = Vec::new();
+    for terms in models.terms() {
+        terms.price.map(|price| store.price_calls(&claim, &terms.name, price)).transpose()?;
+        seats.push(executor.block_on(models.load(&terms.name)).map_err(Failure::of_model)?);
+    }
+    let votes = votes.unwrap_or_default();
+    if !votes.is_empty() {
+        terminal::note(format!(
+            "\"{name}\" goes on from its {} battles; another --name starts afresh",
+            votes.len()
+        ));
+    }
+    url.extend(token.iter().map(|token| format!("?{}", viva_web::query("token", token))));
+    let rules =
+        Rules { max_prompt: args.max_prompt, per_minute: args.rate, note: terminal::warning };
+    let serve = async |run| -> Outcome {
+        let hall = Hall::new(run, rules, contestants, recorded, votes)?;
+        terminal::print(|out| match global.json {
+            true => viva_run::write_json_line(
+                out,
+                &json!({"version": REPORT_VERSION, "run": claim.run(), "url": url}),
+            ),
+            false => writeln!(out, "The arena is at {url} (Ctrl-C stops it)"),
+        })?;
+        tokio::select! {
+            served = viva_web::serve_arena(listener, hall, token.as_deref()) => Ok(served?),
+            () = interruption() => Ok(()),
+        }
+    };
+    let hosted = executor.block_on(OpenRun::host(&store, &claim, seats, serve));
+    hosted.map_err(|error| Failure::Stopped(format!("{error}. Then start the arena again")))?
+}
+
+/// Votes on recorded answers get a leaderboard of their own.
+fn arena_name(args: &Args, global: &Global) -> Outcome<String> {
+    let mut sources = Vec::new();
+    for source in &args.from {
+        let run = crate::inputs::run_named(source, &global.store)?;
+        let of_folder = || {
+            let path = source.canonicalize().unwrap_or_else(|_| source.clone());
+            let digest = viva_files::sha256(path.as_os_str().as_encoded_bytes());
+            format!("{}-{}", path.file_name().unwrap_or_default().display(), &digest[..4])
+        };
+        sources.push(run.map_or_else(of_folder, |run| run.id));
+    }
+    let usual = || {
+        if sources.is_empty() {
+            "arena".to_owned()
+        } else {
+            format!("votes-on-{}", sources.join("+"))
+        }
+    };
+    Ok(args.name.clone().unwrap_or_else(usual))
+}
+
+fn access_token(args: &Args, is_loopback: bool) -> Outcome<Option<String>> {
+    match &args.token {
+        Some(token) if token.len() < SHORTEST_SOUND_TOKEN => {
+            terminal::warning(format!(
+                "a token of under {SHORTEST_SOUND_TOKEN} characters can be guessed"
+            ));
+        }
+        None if !is_loopback => {
+            terminal::note(
+                "other machines can reach the arena, so its link has a new token. Give voters that link, with this machine's name in it; --token keeps a link the same",
+            );
+            return Ok(Some(viva_arena::secret()?));
+        }
+        _ => {}
+    }
+    Ok(args.token.clone())
+}
+
+/// The run keeps a description of every model that it has had.
+fn reopen(
+    store: &Store,
+    mut run: viva_run::Run,
+    pins: Vec<Value>,
+    max_cost: Option<f64>,
+) -> Outcome<Claim> {
+    let claim = store.claim(&run.id).map_err(|error| match error {
+        StoreError::Running(_) => Failure::refused(format!(
+            "the arena \"{}\" is being served already. Stop it, or give this one another --name",
+            run.title()
+        )),
+        other => other.into(),
+    })?;
+    for pin in pins {
+        let Some(known) =
+            run.provenance.models.iter_mut().find(|known| known["name"] == pin["name"])
+        else {
+            run.provenance.models.push(pin);
+            continue;
+        };
+        if ["fingerprint", "preset"].iter().any(|part| known[part] != pin[part]) {
+            terminal::warning(format!(
+                "{} or its settings have changed, and it inherits the earlier votes. To rate it afresh, give it an alias or the arena another --name",
+                pin["name"].as_str().unwrap_or_default()
+            ));
+        }
+        *known = pin;
+    }
+    store.update(&claim, max_cost, &run.provenance)?;
+    Ok(claim)
+}

@@ -1,0 +1,142 @@
+//! Reads the files of records that a command names, and tells the user what was wrong with them.
+
+use std::path::{Path, PathBuf};
+
+use viva_arena::{Answers, Arena, Vote, VoteReader};
+use viva_files::{FileError, Reading, Source};
+use viva_judge::{Question, QuestionReader};
+use viva_run::{Evaluation, Input, Run, Store, StoreError};
+
+use crate::failure::{Failure, Outcome};
+use crate::{banks, data_sets, terminal};
+
+/// A file of the wrong kind would fill the terminal.
+const MOST_NAMED_ROWS: usize = 1000;
+
+/// What has been read so far.
+#[derive(Default)]
+pub struct Inputs {
+    pub list: Vec<Input>,
+    pub rejected: u64,
+    /// The user has seen them.
+    pub warnings: Vec<String>,
+}
+
+impl Inputs {
+    pub fn warn(&mut self, message: String) {
+        terminal::warning(&message);
+        self.warnings.push(message);
+    }
+
+    pub fn read(
+        &mut self,
+        arguments: &[impl AsRef<Path>],
+        role: &str,
+        mut read: impl FnMut(Source) -> Result<Reading, FileError>,
+    ) -> Outcome {
+        for argument in arguments {
+            for file in data_sets::expand(argument.as_ref())? {
+                let source = data_sets::open(&file)?;
+                let input = banks::input(role, &source);
+                if self.list.iter().any(|known| {
+                    known.role == role && known.sha256 == input.sha256 && known.name == input.name
+                }) {
+                    self.warn(format!("{} is named twice, and read once", input.name));
+                    continue;
+                }
+                self.list.push(input);
+                let Reading { rejections, notes } = read(source)?;
+                rejections.iter().take(MOST_NAMED_ROWS).for_each(terminal::rejected);
+                if rejections.len() > MOST_NAMED_ROWS {
+                    terminal::rejected(format!(
+                        "{}: {} more rows",
+                        file.display(),
+                        rejections.len() - MOST_NAMED_ROWS
+                    ));
+                }
+                self.rejected += rejections.len() as u64;
+                notes.into_iter().for_each(|note| self.warn(note));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn questions(&mut self, arguments: &[PathBuf]) -> Outcome<Vec<Question>> {
+        let mut reader = QuestionReader::default();
+        self.read(arguments, "questions", |source| reader.read(source))?;
+        some(reader.questions, "question", arguments)
+    }
+
+    pub fn answers(&mut self, arguments: &[PathBuf], role: &str) -> Outcome<Answers> {
+        let mut answers = Answers::default();
+        self.read(arguments, role, |source| answers.read(source))?;
+        Ok(Answers { models: some(answers.models, "answer", arguments)? })
+    }
+
+    /// Each argument is a file, a folder, a data set, or a run that holds votes. With none, the
+    /// votes of all the store's arenas.
+    pub fn votes(
+        &mut self,
+        arguments: &[PathBuf],
+        store: &Path,
+        wants_styles: bool,
+    ) -> Outcome<Vec<Vote>> {
+        let (mut reader, mut runs) = (VoteReader::new(wants_styles), Vec::new());
+        for argument in arguments {
+            match run_named(argument, store)? {
+                Some(run) => runs.push(run),
+                None => self.read(&[argument], "votes", |source| reader.read(source))?,
+            }
+        }
+        if arguments.is_empty() {
+            runs.extend(
+                Store::open(store)?.runs()?.into_iter().rev().filter(|run| run.kind == Arena::KIND),
+            );
+        }
+        for run in &runs {
+            reader.votes.extend(stored_votes(&Store::open(store)?, run, wants_styles)?);
+        }
+        if arguments.is_empty() && reader.votes.is_empty() {
+            return Err(Failure::refused(format!(
+                "{} holds no votes. Collect some with `viva arena serve`, or name a file of votes",
+                store.display()
+            )));
+        }
+        some(reader.votes, "vote", arguments)
+    }
+}
+
+/// A file or a data set of that name goes first.
+pub fn run_named(argument: &Path, store: &Path) -> Outcome<Option<Run>> {
+    if data_sets::exists(argument) {
+        return Ok(None);
+    }
+    match Store::open(store)?.find(&argument.to_string_lossy()) {
+        Err(StoreError::NoSuchRun { .. }) => Err(Failure::refused(format!(
+            "{}: there is no such file, folder, data set or run. Check the path, or see `viva data list` and `viva runs`",
+            argument.display()
+        ))),
+        run => Ok(Some(run?)),
+    }
+}
+
+fn stored_votes(store: &Store, run: &Run, wants_styles: bool) -> Outcome<Vec<Vote>> {
+    match &*run.kind {
+        Arena::KIND => Ok(Arena::votes(store, run, wants_styles)?),
+        kind => Err(Failure::refused(format!(
+            "run {} is of the kind \"{kind}\", which has no votes. Name an arena or a judged run",
+            run.id
+        ))),
+    }
+}
+
+fn some<T>(found: Vec<T>, noun: &str, arguments: &[PathBuf]) -> Outcome<Vec<T>> {
+    if found.is_empty() {
+        let names = Vec::from_iter(arguments.iter().map(|argument| argument.to_string_lossy()));
+        return Err(Failure::refused(format!(
+            "{}: no {noun} could be read. Name a file that has some, or mend the rows named above",
+            names.join(", ")
+        )));
+    }
+    Ok(found)
+}
