@@ -1,5 +1,7 @@
-//! Votes between two models: their files, the blind battles that produce them, and leaderboards.
+//! Votes between two models: their files, the blind battles that produce them, leaderboards, and
+//! agreement between voters.
 
+mod agreement;
 mod answers;
 mod battle;
 mod hall;
@@ -9,6 +11,7 @@ mod picture;
 mod style;
 mod votes;
 
+pub use agreement::Agreement;
 pub use answers::{Answer, Answers};
 pub use battle::{Arena, Battle};
 pub use hall::{

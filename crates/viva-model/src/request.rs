@@ -22,6 +22,9 @@ pub struct Request {
     /// How many tokens a reply usually has, for estimates of cost.
     #[serde(skip)]
     pub usual_tokens: u32,
+    /// What ends a reply that need not be asked for again, likewise.
+    #[serde(skip)]
+    pub usual_ending: &'static str,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -19,6 +19,9 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
     const VERSION: u32;
     /// The fields of [`Self::Outcome`] that a spreadsheet should show.
     const COLUMNS: &'static [&'static str];
+    /// Later stages go ahead of items that got no reply. What rests on such an item must be left
+    /// unscored with the same cause, so that it is tried again too.
+    const PASSES_ON_GAPS: bool = false;
 
     type Task: Serialize + DeserializeOwned + Send + Sync;
     /// Serialises as an object.
@@ -108,6 +111,15 @@ impl Unscored {
     /// A run is not complete while it has such items.
     pub(crate) const UNANSWERED: &str = "unanswered";
     pub(crate) const UNANSWERABLE: &str = "unanswerable";
+
+    pub fn new(reason: &str, detail: impl Into<String>) -> Self {
+        Self { reason: reason.to_owned(), detail: detail.into() }
+    }
+
+    /// Resuming the run may score it.
+    pub fn is_passing(&self) -> bool {
+        self.reason == Self::UNANSWERED
+    }
 }
 
 impl TryFrom<ModelError> for Unscored {

@@ -77,6 +77,11 @@ async fn rehearse<E: Evaluation>(
     Ok(Forecast { usage, first_prompt: ruler.first_prompt.into_inner() })
 }
 
+/// Stands in a dry run for a reply of so many tokens.
+pub fn usual_text(tokens: u64) -> String {
+    "... ".repeat(tokens as usize)
+}
+
 impl Estimate {
     fn add_to(self, totals: &mut Vec<Self>, scale: f64) {
         let is_same = |total: &Self| total.model == self.model && total.role == self.role;
@@ -116,9 +121,14 @@ impl Switchboard for Ruler<'_> {
     ) -> Result<Answer, ModelError> {
         let terms = self.models.iter().find(|terms| terms.name == model);
         let terms = terms.ok_or_else(|| unplanned(model))?;
-        let call = terms.preset.applied_to(call);
+        let call = terms.preset_as(role).applied_to(call);
         let mut usual = call.usual_tokens(terms.is_remote);
-        let mut reply = Reply::saying("1");
+        let mut reply = match &call {
+            Call::Generate(request) => {
+                Reply::saying(usual_text(usual.output) + request.usual_ending)
+            }
+            Call::Score(_) => Reply::default(),
+        };
         if self.is_cut_short {
             usual.output = call.most_tokens().output;
             reply = Reply { finish: Finish::Length, ..Reply::default() };

@@ -23,71 +23,79 @@ pub struct Grid {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
-    /// The largest groups of the first dimension.
+    /// The largest groups of the first dimension, and of the others if they are few.
     Brief,
     Full,
 }
 
-/// Every overall figure, the headline metric by group, and usage.
+/// A run's figures, its standings and its usage.
 pub fn grids(report: &Report, detail: Detail) -> Vec<Grid> {
-    let Some(headline) = report.metrics.first() else { return Vec::new() };
-    let subjects = distinct(report.metrics.iter().map(|metric| &metric.subject));
-    let several = subjects.len() > 1;
+    let (mut grids, left_out) = figure_grids(&report.metrics, &report.references, detail);
+    if let Some(last) = grids.last_mut().filter(|_| left_out > 0) {
+        last.notes
+            .push(format!("For {left_out} more groups: viva show {} --all-groups", report.run));
+    }
+    if !grids.is_empty() {
+        grids.splice(1..1, report.standings.iter().map(standings_grid));
+        grids.extend((!report.usage.is_empty()).then(|| usage_grid(&report.usage)));
+    }
+    grids
+}
 
-    let overall =
-        gathered(report.metrics.iter().filter(|metric| metric.dimension == ALL), |metric| {
-            &metric.name
-        });
-    let name = |metric: &Metric| match metric.better {
-        Better::Higher => metric.name.to_owned(),
-        Better::Lower => format!("{} (lower is better)", metric.name),
+/// Every overall figure, and for each dimension the first metric that has it. Also returns how many
+/// groups are left out.
+pub fn figure_grids(
+    metrics: &[Metric],
+    references: &[Reference],
+    detail: Detail,
+) -> (Vec<Grid>, usize) {
+    let Some(headline) = metrics.first() else { return Default::default() };
+    let several = metrics.iter().any(|metric| metric.subject != headline.subject);
+    let overall = || metrics.iter().filter(|metric| metric.dimension == ALL);
+    let name = |metric: &Metric| {
+        let condition = metric.condition.as_ref().map(|condition| format!(", {condition}"));
+        let is_lower = metric.better == Better::Lower && metric.finding.is_none();
+        format!(
+            "{}{}{}",
+            metric.name,
+            condition.unwrap_or_default(),
+            if is_lower { " (lower is better)" } else { "" }
+        )
     };
-    let methods = distinct(report.metrics.iter().map(|metric| &*metric.method)).join(" and ");
+    let methods = distinct(overall().map(|metric| &*metric.method)).join(" and ");
     let title = format!("{}, by {methods}", if several { "Overall" } else { &headline.subject });
-    let mut grids = vec![grid(title, ["metric", "value"], &overall, name, several, &[])];
+    let blocks = gathered(overall(), |metric| (&metric.name, &metric.condition));
+    let own =
+        Vec::from_iter(references.iter().filter(|reference| reference.metric.is_some()).cloned());
+    let mut grids = vec![grid(title, ["metric", "value"], &blocks, name, several, &own)];
 
-    grids.extend(report.standings.iter().map(standings_grid));
-
-    let by_group = || {
-        report
-            .metrics
-            .iter()
-            .filter(|metric| metric.dimension != ALL && metric.name == headline.name)
-    };
-    let dimensions = distinct(by_group().map(|metric| &metric.dimension));
+    let dimensions = gathered(metrics.iter().filter(|metric| metric.dimension != ALL), |metric| {
+        &metric.dimension
+    });
+    let by_group = Vec::from_iter(dimensions.iter().map(|sliced| {
+        let shown = sliced.iter().copied().filter(|metric| metric.name == sliced[0].name);
+        gathered(shown, |metric| &metric.group)
+    }));
+    let all_fit = by_group.iter().map(Vec::len).sum::<usize>() <= 2 * BRIEF_GROUPS;
     let mut left_out = 0;
-    for (index, &dimension) in dimensions.iter().enumerate() {
-        let mut groups =
-            gathered(by_group().filter(|metric| &metric.dimension == dimension), |metric| {
-                &metric.group
-            });
+    for (index, mut groups) in by_group.into_iter().enumerate() {
+        let Metric { name, dimension, .. } = groups[0][0];
         groups.sort_by_key(|group| {
             Reverse(group.iter().map(|metric| metric.n + metric.unscored).max())
         });
         let shown = match detail {
             Detail::Full => groups.len(),
-            Detail::Brief if index == 0 => groups.len().min(BRIEF_GROUPS),
+            Detail::Brief if index == 0 || all_fit => groups.len().min(BRIEF_GROUPS),
             Detail::Brief => 0,
         };
         left_out += groups.len() - shown;
         if shown > 0 {
-            let title = format!("By {dimension}");
-            grids.push(grid(
-                title,
-                ["group", &headline.name],
-                &groups[..shown],
-                |metric| metric.group.clone(),
-                several,
-                &report.references,
-            ));
+            let (title, label) =
+                (format!("By {dimension}"), |metric: &Metric| metric.group.clone());
+            grids.push(grid(title, ["group", name], &groups[..shown], label, several, references));
         }
     }
-    if let Some(last) = grids.last_mut().filter(|_| left_out > 0) {
-        last.notes
-            .push(format!("For {left_out} more groups: viva show {} --all-groups", report.run));
-    }
-    grids.extend((!report.usage.is_empty()).then(|| usage_grid(&report.usage)));
-    grids
+    (grids, left_out)
 }
 
 fn standings_grid(standings: &Standings) -> Grid {
@@ -163,17 +171,15 @@ fn grid(
     references: &[Reference],
 ) -> Grid {
     let metrics = || blocks.iter().flatten();
-    let beside = |metric: &Metric, reference: &Reference| {
-        reference.dimension == metric.dimension && reference.group == metric.group
-    };
     let references: Vec<_> = references
         .iter()
-        .filter(|reference| metrics().any(|metric| beside(metric, reference)))
+        .filter(|reference| metrics().any(|metric| reference.is_beside(metric)))
         .collect();
     let reference_names = distinct(references.iter().map(|reference| &*reference.name));
     let has_chance = metrics().any(|metric| metric.chance.is_some());
     let has_unscored = metrics().any(|metric| metric.unscored > 0);
 
+    let has_findings = metrics().any(|metric| metric.finding.is_some());
     let is_mixed = distinct(metrics().map(|metric| &metric.method)).len() > 1;
 
     let mut header = vec![key];
@@ -183,6 +189,7 @@ fn grid(
     header.extend(has_chance.then_some("chance"));
     header.push("n");
     header.extend(if has_unscored { &["unscored", "could make it"][..] } else { &[] });
+    header.extend(has_findings.then_some("finding"));
     header.extend(&reference_names);
 
     let row = |(index, metric): (usize, &&Metric)| {
@@ -207,9 +214,11 @@ fn grid(
         if has_unscored {
             row.extend([metric.unscored.to_string(), range(metric.unscored_range.map(Into::into))]);
         }
+        let finding = metric.finding.map(|finding| format!("{finding:?}").to_lowercase());
+        row.extend(has_findings.then(|| finding.unwrap_or_default()));
         for name in &reference_names {
             let found = references.iter().find(|reference| {
-                index == 0 && reference.name == *name && beside(metric, reference)
+                index == 0 && reference.name == *name && reference.is_beside(metric)
             });
             row.push(found.map(|reference| number(Some(reference.value))).unwrap_or_default());
         }

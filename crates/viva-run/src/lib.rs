@@ -7,16 +7,18 @@ mod evaluation;
 mod export;
 mod forecast;
 mod grid;
+mod means;
 mod models;
 mod open_run;
 mod report;
 mod runner;
 mod standings;
 mod store;
+mod templates;
 mod usage;
 mod view;
 
-pub use calls::{Limits, Preset, Price, Seat, Terms};
+pub use calls::{Limits, Preset, Price, SUBJECT, Seat, Terms};
 pub use compare::{
     CompareError, CompareSettings, Comparison, Difference, Side, SideReference, Sides, Verdict,
     compare, sides,
@@ -27,14 +29,17 @@ pub use export::{
     Eee, ExportError, ModelRun, slug, write_csv, write_inspect, write_json_line, write_json_lines,
     write_json_list, write_markdown, write_markdown_tables,
 };
-pub use forecast::{Estimate, Forecast, forecast};
-pub use grid::{Detail, Grid, dollars, grids, usage_grid};
+pub use forecast::{Estimate, Forecast, forecast, usual_text};
+pub use grid::{Detail, Grid, dollars, figure_grids, grids, usage_grid};
+pub use means::{Means, Slot};
 pub use models::{Models, Roster};
 pub use open_run::OpenRun;
 pub use report::{
-    ALL, Better, Counts, Findings, Metric, REPORT_VERSION, Reference, Report, Status, report,
+    ALL, Better, Counts, Finding, Findings, Metric, REPORT_VERSION, Reference, Report, Status,
+    report,
 };
 pub use runner::{Observer, Runner, Stop};
 pub use store::{Claim, Input, NewRun, Provenance, Records, Run, Shelf, Store, StoreError};
+pub use templates::{Template, environment};
 pub use usage::Usage;
-pub use view::{Bar, Conversation, Exchange, Glance, Group, Measure, Rival, Shown, View};
+pub use view::{Bar, Conversation, Exchange, Glance, Group, Measure, Reasons, Rival, Shown, View};

@@ -120,6 +120,17 @@ pub struct Metric {
     /// In an experiment, what was done to the items.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub condition: Option<String>,
+    /// For the rate of a fault, where its interval lies against what is tolerated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding: Option<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Finding {
+    Convicted,
+    Cleared,
+    Unclear,
 }
 
 impl Metric {
@@ -146,6 +157,7 @@ impl Metric {
             better: Better::Higher,
             method: method.to_owned(),
             condition: None,
+            finding: None,
         }
     }
 
@@ -170,6 +182,19 @@ pub struct Reference {
     pub value: f64,
     /// Where it comes from, and how far it can be compared.
     pub note: String,
+    /// The one metric beside which it stands, with that metric's condition.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metric: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
+}
+
+impl Reference {
+    pub fn is_beside(&self, metric: &Metric) -> bool {
+        (&self.dimension, &self.group, &self.condition)
+            == (&metric.dimension, &metric.group, &metric.condition)
+            && self.metric.as_ref().is_none_or(|name| *name == metric.name)
+    }
 }
 
 pub fn report<E: Evaluation>(

@@ -104,7 +104,7 @@ impl Runner<'_> {
         let (run, mut seats, mut unanswered) = (self.claim.run(), Seats::new(), 0);
         let mut number = 0;
         while let Some(stage) = evaluation.plan(number, self.store.records_before(run, number))? {
-            let feeds_later_stages = !stage.measures;
+            let feeds_later_stages = !stage.measures && !E::PASSES_ON_GAPS;
             seats.retain(|name, _| stage.models.contains(name));
             self.run_stage(evaluation, shift, number, stage, &mut seats).await?;
             unanswered += self.store.unanswered(run, number)?;

@@ -15,6 +15,13 @@ pub struct Measure {
     pub max: f64,
 }
 
+impl Measure {
+    /// From 0 to 1.
+    pub fn share(name: &str, better: Better) -> Self {
+        Self { name: name.to_owned(), better, min: 0.0, max: 1.0 }
+    }
+}
+
 /// A slice of a run, named as its metrics name it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Group {
@@ -51,9 +58,17 @@ pub struct Exchange {
 
 #[derive(Serialize)]
 pub struct Conversation {
+    /// Empty for the item's subject.
     pub model: String,
     pub exchanges: Vec<Exchange>,
     pub is_preferred: bool,
+}
+
+#[derive(Serialize)]
+pub struct Reasons {
+    pub heading: String,
+    pub text: String,
+    pub prompt: String,
 }
 
 /// All that a person is shown of one item.
@@ -68,6 +83,8 @@ pub struct View {
     pub is_right: Option<bool>,
     /// To be shown side by side.
     pub conversations: Vec<Conversation>,
+    /// What judges said of them.
+    pub reasons: Vec<Reasons>,
     /// In the order shown to the subject.
     pub options: Vec<Bar>,
     /// What the bars' lengths mean.

@@ -59,6 +59,11 @@ impl Tally {
         Self { count, mean, squared_deviations: count as f64 * mean * (1.0 - mean) }
     }
 
+    /// As if `count` observations had given a mean with this variance.
+    pub(crate) fn of_mean(mean: f64, variance: f64, count: u64) -> Self {
+        Self { count, mean, squared_deviations: variance * (count as f64).powi(2) }
+    }
+
     pub fn add(&mut self, value: f64) {
         self.count += 1;
         let step = value - self.mean;

@@ -1,11 +1,13 @@
 //! Numbers in, numbers out: intervals, paired tests, ranks with ties, ratings, and seeded draws.
 
+mod clustered;
 mod draws;
 mod interval;
 mod paired;
 mod rank;
 mod ratings;
 
+pub use clustered::{Clustered, Powered};
 pub use draws::Draws;
 pub use interval::{Bounds, Estimate, Tally};
 pub use paired::{Differences, corrected, spread};

@@ -53,6 +53,7 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
         "file",
         "file_item",
         "usage",
+        "probes",
         "battle",
         "leaderboard",
         "token"

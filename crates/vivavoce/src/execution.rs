@@ -23,7 +23,7 @@ const ATTENDED_GRACE: Duration = Duration::from_secs(600);
 const UNATTENDED_GRACE: Duration = Duration::from_secs(7);
 
 /// How a run is carried out and shown. None of this changes an item's result.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct ExecutionArgs {
     /// How many items are in progress at once; fewer go to a server that answers 429 [default: 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
@@ -49,7 +49,7 @@ pub fn require_prices<'a>(models: impl Iterator<Item = &'a Terms>) -> Outcome {
     if refusals.is_empty() { Ok(()) } else { Err(Failure::Refused(refusals)) }
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, Copy, Default, clap::Args)]
 pub struct DetailArgs {
     /// Show every group in the table, not just the largest
     #[arg(long)]

@@ -1,17 +1,21 @@
 //! Reads the files of records that a command names, and tells the user what was wrong with them.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use viva_arena::{Answers, Arena, Vote, VoteReader};
 use viva_files::{FileError, Reading, Source};
-use viva_judge::{Question, QuestionReader};
-use viva_run::{Evaluation, Input, Run, Store, StoreError};
+use viva_judge::{Judging, Question, QuestionReader};
+use viva_run::{Evaluation, Input, NewRun, Run, Store, StoreError};
 
 use crate::failure::{Failure, Outcome};
+use crate::models::recorded_pin;
 use crate::{banks, data_sets, terminal};
 
 /// A file of the wrong kind would fill the terminal.
 const MOST_NAMED_ROWS: usize = 1000;
+
+const QUESTIONS: &str = "questions";
 
 /// What has been read so far.
 #[derive(Default)]
@@ -22,7 +26,23 @@ pub struct Inputs {
     pub warnings: Vec<String>,
 }
 
+/// What is wanted of votes besides their winners.
+#[derive(Clone, Copy, Default)]
+pub struct Wanted {
+    pub styles: bool,
+    /// Each names its judge, or else its file; and a panel's members each have theirs.
+    pub judges: bool,
+}
+
 impl Inputs {
+    /// `recorded` are the models whose answers were read.
+    pub fn add_to<'a>(self, run: &mut NewRun, recorded: impl Iterator<Item = &'a str>) {
+        run.provenance.inputs.extend(self.list);
+        run.provenance.models.extend(recorded.map(recorded_pin));
+        run.rejected += self.rejected;
+        run.warnings.extend(self.warnings);
+    }
+
     pub fn warn(&mut self, message: String) {
         terminal::warning(&message);
         self.warnings.push(message);
@@ -36,7 +56,12 @@ impl Inputs {
     ) -> Outcome {
         for argument in arguments {
             for file in data_sets::expand(argument.as_ref())? {
-                let source = data_sets::open(&file)?;
+                let source = match file.to_str() {
+                    Some(data_sets::STARTER) if role == QUESTIONS && !file.exists() => {
+                        viva_judge::starter_questions()
+                    }
+                    _ => data_sets::open(&file)?,
+                };
                 let input = banks::input(role, &source);
                 if self.list.iter().any(|known| {
                     known.role == role && known.sha256 == input.sha256 && known.name == input.name
@@ -63,7 +88,7 @@ impl Inputs {
 
     pub fn questions(&mut self, arguments: &[PathBuf]) -> Outcome<Vec<Question>> {
         let mut reader = QuestionReader::default();
-        self.read(arguments, "questions", |source| reader.read(source))?;
+        self.read(arguments, QUESTIONS, |source| reader.read(source))?;
         some(reader.questions, "question", arguments)
     }
 
@@ -79,13 +104,25 @@ impl Inputs {
         &mut self,
         arguments: &[PathBuf],
         store: &Path,
-        wants_styles: bool,
+        wanted: Wanted,
     ) -> Outcome<Vec<Vote>> {
-        let (mut reader, mut runs) = (VoteReader::new(wants_styles), Vec::new());
+        let (mut reader, mut runs) = (VoteReader::new(wanted.styles), Vec::new());
         for argument in arguments {
             match run_named(argument, store)? {
                 Some(run) => runs.push(run),
-                None => self.read(&[argument], "votes", |source| reader.read(source))?,
+                None => self.read(
+                    &[argument],
+                    if wanted.judges { "verdicts" } else { "votes" },
+                    |source| {
+                        let (first, file) = (reader.votes.len(), Arc::<str>::from(source.stem()));
+                        let reading = reader.read(source)?;
+                        let nameless = reader.votes[first..]
+                            .iter_mut()
+                            .filter(|vote| wanted.judges && vote.voter.is_none());
+                        nameless.for_each(|vote| vote.voter = Some(file.clone()));
+                        Ok(reading)
+                    },
+                )?,
             }
         }
         if arguments.is_empty() {
@@ -94,7 +131,7 @@ impl Inputs {
             );
         }
         for run in &runs {
-            reader.votes.extend(stored_votes(&Store::open(store)?, run, wants_styles)?);
+            reader.votes.extend(stored_votes(&Store::open(store)?, run, wanted)?);
         }
         if arguments.is_empty() && reader.votes.is_empty() {
             return Err(Failure::refused(format!(
@@ -120,9 +157,10 @@ pub fn run_named(argument: &Path, store: &Path) -> Outcome<Option<Run>> {
     }
 }
 
-fn stored_votes(store: &Store, run: &Run, wants_styles: bool) -> Outcome<Vec<Vote>> {
+fn stored_votes(store: &Store, run: &Run, wanted: Wanted) -> Outcome<Vec<Vote>> {
     match &*run.kind {
-        Arena::KIND => Ok(Arena::votes(store, run, wants_styles)?),
+        Arena::KIND => Ok(Arena::votes(store, run, wanted.styles)?),
+        Judging::KIND => Ok(Judging::votes(store, run, wanted.judges)?),
         kind => Err(Failure::refused(format!(
             "run {} is of the kind \"{kind}\", which has no votes. Name an arena or a judged run",
             run.id

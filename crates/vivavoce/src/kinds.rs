@@ -4,6 +4,7 @@ use std::path::Path;
 
 use viva_arena::Arena;
 use viva_exam::Exam;
+use viva_judge::{Audit, Judging};
 use viva_run::{Address, Digest, Evaluation, Kinds, Run, Shown, Store, StoreError};
 
 use crate::failure::Outcome;
@@ -18,6 +19,14 @@ macro_rules! with_kind {
             }
             Arena::KIND => {
                 type $kind = Arena;
+                $body
+            }
+            Judging::KIND => {
+                type $kind = Judging;
+                $body
+            }
+            Audit::KIND => {
+                type $kind = Audit;
                 $body
             }
             kind => {

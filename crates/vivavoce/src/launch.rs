@@ -8,7 +8,7 @@ use viva_run::{
 
 use crate::commands::count;
 use crate::config::Config;
-use crate::execution::{ExecutionArgs, Executor, Job, require_prices};
+use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, require_prices};
 use crate::failure::Outcome;
 use crate::models::{Choice, EngineArgs, Flags, Models, SamplingArgs};
 use crate::{Global, terminal};
@@ -25,12 +25,8 @@ pub struct RunArgs {
     /// Sample each reply N times; a question still counts once
     #[arg(long, default_value = "1", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
     pub repeats: u32,
-    /// A name by which to find the run
-    #[arg(long, value_parser = run_name)]
-    name: Option<String>,
-    /// A tag for the run; can be repeated
-    #[arg(long = "tag", value_name = "TAG")]
-    tags: Vec<String>,
+    #[command(flatten)]
+    naming: NamingArgs,
     /// Reuse no other run's replies
     #[arg(long)]
     no_cache: bool,
@@ -43,6 +39,57 @@ pub struct RunArgs {
     sampling: SamplingArgs,
     #[command(flatten)]
     engine: EngineArgs,
+}
+
+impl RunArgs {
+    /// Whether any flag says how the subjects are to reply.
+    pub fn shapes_replies(&self) -> bool {
+        self.repeats > 1 || self.sampling.preset() != Default::default()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct NamingArgs {
+    /// A name by which to find the run
+    #[arg(long, value_parser = run_name)]
+    name: Option<String>,
+    /// A tag for the run; can be repeated
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
+}
+
+impl NamingArgs {
+    pub fn new_run(&self) -> NewRun {
+        NewRun {
+            name: self.name.clone(),
+            tags: self.tags.clone(),
+            provenance: provenance(),
+            ..NewRun::default()
+        }
+    }
+}
+
+/// For a run that only takes in what was done elsewhere.
+pub fn start_without_models<E: Evaluation>(
+    run: &NewRun,
+    evaluation: &E,
+    detail: DetailArgs,
+    global: &Global,
+    executor: &Executor,
+) -> Outcome {
+    let store = Store::create(&global.store)?;
+    let claim = store.start(run, evaluation)?;
+    let job = Job {
+        store: &store,
+        claim,
+        evaluation,
+        models: Models::default(),
+        shown: &run.warnings,
+        is_new: true,
+    };
+    let mut args = ExecutionArgs::default();
+    args.detail = detail;
+    executor.finish(job, &args, global.json)
 }
 
 pub fn run_name(name: &str) -> Result<String, &'static str> {
@@ -83,14 +130,28 @@ impl<'a> Launch<'a> {
             }
         }
         let run = NewRun {
-            name: args.name.clone(),
-            tags: args.tags.clone(),
-            provenance: provenance(),
             max_cost: args.execution.max_cost,
             ignores_cache: args.no_cache,
-            ..NewRun::default()
+            ..args.naming.new_run()
         };
         Ok(Self { args, global, config, choices, run })
+    }
+
+    /// Models that help to measure others, which the flags for replies do not concern.
+    pub fn add_helpers(&mut self, names: &[String]) -> Outcome<Vec<&Choice>> {
+        let flags = Flags { patience: self.args.execution.patience, ..Flags::default() };
+        let mut helpers = Choice::all(names, &self.config, &flags)?;
+        if self.args.execution.max_cost.is_some() {
+            require_prices(helpers.iter().map(|choice| &choice.terms))?;
+        }
+        helpers.retain(|helper| {
+            self.choices.iter().all(|known| known.terms.name != helper.terms.name)
+        });
+        self.choices.extend(helpers);
+        Ok(names
+            .iter()
+            .filter_map(|name| self.choices.iter().find(|choice| choice.terms.name == *name))
+            .collect())
     }
 
     pub fn start<E: Evaluation>(self, evaluation: &E, executor: &Executor) -> Outcome {
@@ -101,7 +162,11 @@ impl<'a> Launch<'a> {
         // A store that cannot be used should be known before a long download.
         Store::open(&global.store)?;
         let models = Models::open(choices, &config, args.engine.settings())?;
-        run.provenance.models = models.pins()?;
+        let pins = models.pins()?;
+        run.provenance
+            .models
+            .retain(|recorded| pins.iter().all(|pin| pin["name"] != recorded["name"]));
+        run.provenance.models.extend(pins);
         let store = Store::create(&global.store)?;
         let claim = store.start(&run, evaluation)?;
         let job =
@@ -134,8 +199,13 @@ impl<'a> Launch<'a> {
                 let Estimate { model, calls, input_tokens, output_tokens, .. } = estimate;
                 writeln!(
                     out,
-                    "  {}: {calls} calls, roughly {input_tokens} tokens in and {output_tokens} out; {}",
+                    "  {}{}: {calls} calls, roughly {input_tokens} tokens in and {output_tokens} out; {}",
                     terminal::inert(model),
+                    if estimate.role == viva_run::SUBJECT {
+                        String::new()
+                    } else {
+                        format!(" as {}", estimate.role)
+                    },
                     cost(estimate, &terms)
                 )?;
             }

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    arena, ask, bank, cache, compare, data, doctor, exam, export, runs, score, view,
+    arena, ask, bank, cache, compare, data, doctor, exam, export, judge, runs, score, view,
 };
 use crate::execution::Executor;
 use crate::failure::Outcome;
@@ -60,6 +60,9 @@ enum Command {
     /// Find out whether a model knows a field
     #[command(subcommand)]
     Exam(exam::Command),
+    /// Have a model judge open-ended answers, and examine that judge
+    #[command(subcommand)]
+    Judge(judge::Command),
     /// Find out which model people prefer
     #[command(subcommand)]
     Arena(arena::Command),
@@ -103,6 +106,7 @@ fn dispatch(command: Command, global: &Global) -> Outcome {
     let executor = Executor::new()?;
     match command {
         Command::Exam(exam::Command::Run(args)) => exam::run(&args, global, &executor),
+        Command::Judge(command) => judge::run(command, global, &executor),
         Command::Arena(command) => arena::run(command, global, &executor),
         Command::Bank(command) => bank::run(command, global),
         Command::Data(command) => data::run(command, global),

@@ -77,7 +77,12 @@ impl Bout {
             }
         };
         let reply = run
-            .generate(self.position, (&self.models[side], "subject"), request, Some(&listener))
+            .generate(
+                self.position,
+                (&self.models[side], viva_run::SUBJECT),
+                request,
+                Some(&listener),
+            )
             .await;
         let reply = reply.and_then(|reply| match reply.text.trim() {
             "" => Err(ModelError::Unanswerable("its answer was empty".to_owned())),
@@ -154,8 +159,7 @@ impl Bout {
             id: self.question_id.clone(),
             subject: self.models[0].clone(),
             outcome,
-            unscored: unscored
-                .map(|(reason, detail)| Unscored { reason: reason.to_owned(), detail }),
+            unscored: unscored.map(|(reason, detail)| Unscored::new(reason, detail)),
             stage: 0,
             position: self.position,
             is_measurement: true,

@@ -30,6 +30,15 @@ impl Winner {
         }
     }
 
+    /// Whoever has more than half.
+    pub fn of_score(score: f64) -> Self {
+        match score - 0.5 {
+            lead if lead > 1e-9 => Self::First,
+            lead if lead < -1e-9 => Self::Second,
+            _ => Self::Tie,
+        }
+    }
+
     pub fn swapped(self) -> Self {
         match self {
             Self::First => Self::Second,

@@ -151,6 +151,7 @@ impl Exam {
                 ..Sampling::default()
             },
             usual_tokens: 3 * count as u32,
+            usual_ending: "1",
             ..Request::default()
         }
     }

@@ -47,6 +47,8 @@ pub(super) fn beside(group: &Group) -> Vec<Reference> {
         group: group.name.clone(),
         value,
         note: NOTE.to_owned(),
+        metric: None,
+        condition: None,
     };
     [("top people", top), ("avg people", average)].map(reference).into()
 }

@@ -24,7 +24,6 @@ use viva_stats::Place;
 use self::attempt::Said;
 pub use self::plan::{Material, PlanError};
 use self::pool::Pool;
-pub use self::prompt::Template;
 use self::prompt::{Example, Prompts, Sheet};
 pub use self::settings::{Language, Layout, Method, Scoring, Settings, Subject};
 use crate::bank::Question;
@@ -210,7 +209,7 @@ impl Evaluation for Exam {
         models: &Models<'_>,
     ) -> Result<Attempt<Outcome>, ModelError> {
         let subject = task.subject.clone();
-        self.put(task, &models.get(&subject, "subject")).await
+        self.put(task, &models.get(&subject, viva_run::SUBJECT)).await
     }
 
     fn summarise(&self, records: impl Iterator<Item = Record<Outcome>>) -> Summary {

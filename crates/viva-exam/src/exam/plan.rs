@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use rayon::prelude::*;
+use viva_run::Template;
 use viva_stats::Draws;
 
 use super::pool::Pool;
-use super::prompt::{Example, Prompts, Sheet, Template};
+use super::prompt::{Example, Prompts, Sheet};
 use super::{Entry, Exam, Layout, Method, Settings, Subject, demonstrations, human_marks};
 use crate::bank::Question;
 use crate::taxonomy::Taxonomy;

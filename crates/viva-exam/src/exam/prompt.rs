@@ -2,24 +2,15 @@
 
 use std::sync::OnceLock;
 
-use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, Error, UndefinedBehavior, Value};
+use minijinja::{Environment, Error, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use viva_run::Template;
 
 use super::{Language, Layout, Method, Settings};
 use crate::bank::Question;
 use crate::wording::on_one_line;
-
-/// Bounds the work of a template that loops for ever.
-const FUEL: u64 = 2_000_000;
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Template {
-    pub name: String,
-    pub source: String,
-}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Prompts {
@@ -77,10 +68,7 @@ impl Prompts {
     /// The user's template serves both languages and both methods.
     pub fn new(own: Option<Template>) -> Self {
         let or_built_in = |name: &str, source: &str| {
-            own.clone().unwrap_or_else(|| Template {
-                name: name.to_owned(),
-                source: source.replace("\r\n", "\n"),
-            })
+            own.clone().unwrap_or_else(|| Template::built_in(name, source))
         };
         Self {
             english: or_built_in("exam.en.jinja", include_str!("../../prompts/exam.en.jinja")),
@@ -135,19 +123,9 @@ impl Prompts {
         if let Some(environment) = self.environment.get() {
             return Ok(environment);
         }
-        let mut environment = Environment::new();
-        environment
-            .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
-        environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
-        environment.set_fuel(Some(FUEL));
-        for template in [Method::Probability, Method::Instruction]
-            .map(|method| self.templates(method))
-            .into_iter()
-            .flatten()
-        {
-            environment.add_template_owned(template.name.clone(), template.source.clone())?;
-        }
+        let templates =
+            [Method::Probability, Method::Instruction].map(|method| self.templates(method));
+        let environment = viva_run::environment(templates.into_iter().flatten())?;
         Ok(self.environment.get_or_init(|| environment))
     }
 }

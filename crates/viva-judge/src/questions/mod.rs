@@ -46,3 +46,29 @@ impl Criterion {
         Self { name: name.trim().to_owned(), text: text.trim().to_owned() }
     }
 }
+
+/// 24 model-written questions of two turns.
+pub fn starter_questions() -> viva_files::Source {
+    viva_files::Source::from_bytes("starter", include_bytes!("../../data/starter.jsonl").to_vec())
+}
+
+impl Question {
+    fn is_in(&self, categories: &[&str]) -> bool {
+        self.category
+            .as_ref()
+            .is_some_and(|own| categories.iter().any(|name| own.eq_ignore_ascii_case(name)))
+    }
+
+    /// A judge that has not seen a solution is easily led by a wrong one.
+    pub(crate) fn needs_reference(&self) -> bool {
+        self.is_in(&["math", "maths", "mathematics", "reasoning", "coding", "arena-hard-200"])
+    }
+
+    pub(crate) fn temperature(&self) -> f64 {
+        self.temperature.unwrap_or(match () {
+            () if self.needs_reference() || self.is_in(&["extraction"]) => 0.0,
+            () if self.is_in(&["stem", "humanities"]) => 0.1,
+            () => 0.7,
+        })
+    }
+}

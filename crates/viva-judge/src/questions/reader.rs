@@ -126,7 +126,9 @@ fn document(folder: &Path, name: &str) -> Result<String, String> {
 }
 
 /// The system prompt, the earlier exchanges, and a last message of the user's that has no answer.
-fn messages(record: &Record) -> Result<(Option<String>, Vec<Exchange>, Option<String>), String> {
+type Opening = (Option<String>, Vec<Exchange>, Option<String>);
+
+fn messages(record: &Record) -> Result<Opening, String> {
     let remedy = "the earlier turns do not alternate between user and assistant. Write them as a JSON \
                   list of {\"role\", \"content\"}, or of texts";
     let (mut system, mut history, mut prompt) = (None, Vec::new(), None);

@@ -20,7 +20,7 @@ pub(crate) use self::journal::{Clerk, Digest, Entry, EntryKind, Place};
 pub use self::preset::Preset;
 pub(crate) use self::price::Money;
 pub use self::price::Price;
-pub use self::seat::{Seat, Terms};
+pub use self::seat::{SUBJECT, Seat, Terms};
 pub(crate) use self::shift::Shift;
 pub use self::throttle::Limits;
 pub(crate) use self::throttle::PROBATION;

@@ -20,11 +20,16 @@ use super::{Answer, Call, Limits, Money, Preset, Price};
 /// After so many blank replies in a row, the last stands as the model's own.
 const MAX_BLANKS: u32 = 4;
 
+/// The role of a model that is being measured.
+pub const SUBJECT: &str = "subject";
+
 #[derive(Clone, Default)]
 pub struct Terms {
     /// As the user spelled it.
     pub name: String,
     pub preset: Preset,
+    /// In any role but the subject's. What a command says of its subjects is not in it.
+    pub helping_preset: Preset,
     /// All besides the request that decides a reply. `None` if that cannot be known, so that no
     /// other run may reuse its replies.
     pub identity: Option<String>,
@@ -35,6 +40,12 @@ pub struct Terms {
     pub limits: Limits,
     /// Tells the user, now and then, why a reply is late.
     pub note: Option<fn(String)>,
+}
+
+impl Terms {
+    pub(crate) fn preset_as(&self, role: &str) -> &Preset {
+        if role == SUBJECT { &self.preset } else { &self.helping_preset }
+    }
 }
 
 pub struct Seat {

@@ -71,7 +71,7 @@ impl Shift {
         listener: Option<Listener<'_>>,
     ) -> Result<Answer, ModelError> {
         let terms = seat.terms();
-        let call = terms.preset.applied_to(call);
+        let call = terms.preset_as(role).applied_to(call);
         let written = serde_json::to_vec(&call).map_err(|_| damaged())?;
         let digest = |model: &str| {
             Sha256::new()

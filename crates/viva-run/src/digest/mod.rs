@@ -203,8 +203,13 @@ impl Digest {
 
     /// The models that have figures, each with its index among the subjects.
     pub fn measured(&self) -> impl Iterator<Item = (usize, &String)> {
-        let has_figures =
-            |name: &String| self.outline.overall.iter().any(|metric| metric.subject == *name);
+        // A judge has figures of its own, but no item is about it.
+        let is_measure = |metric: &Metric| {
+            self.details.measures.iter().any(|measure| measure.name == metric.name)
+        };
+        let has_figures = move |name: &String| {
+            self.outline.overall.iter().any(|metric| metric.subject == *name && is_measure(metric))
+        };
         self.details.subjects.iter().enumerate().filter(move |(_, name)| has_figures(name))
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::evaluation::Evaluation;
+use crate::evaluation::{Evaluation, Record};
 use crate::report::{Metric, Report};
 use crate::store::{Run, Store, StoreError};
 use crate::view::{Measure, Shown};
@@ -29,13 +29,18 @@ impl<E: Evaluation> ModelRun<'_, E> {
     pub(super) fn items(&self) -> impl Iterator<Item = Result<(Shown, u32), StoreError>> {
         let mut seen = HashMap::new();
         let records = self.store.records::<E::Outcome>(&self.run.id);
-        let own = records.filter(|record| {
-            record
-                .as_ref()
-                .map_or(true, |record| record.is_measurement && record.subject == self.model)
-        });
-        own.map(move |record| {
-            let item = Shown::of::<E>(record?);
+        let as_own = |record: Record<E::Outcome>| {
+            let rival =
+                E::glance(&record.outcome).rival.filter(|rival| rival.subject == self.model);
+            let values = rival.map(|rival| rival.values);
+            let is_own =
+                record.is_measurement && (record.subject == self.model || values.is_some());
+            let mut item = is_own.then(|| Shown::of::<E>(record))?;
+            item.values = values.unwrap_or(item.values);
+            Some(item)
+        };
+        records.filter_map(move |record| record.map(as_own).transpose()).map(move |item| {
+            let item = item?;
             let number = *seen.entry(item.id.clone()).and_modify(|count| *count += 1).or_insert(1);
             Ok((item, number))
         })

@@ -15,7 +15,7 @@ const PRIOR: f64 = 0.25;
 const FEATURE_PENALTY: f64 = 0.5;
 const STRENGTH_PENALTY: f64 = FEATURE_PENALTY / (LN_10 * LN_10);
 const MAX_STEPS: usize = 200;
-/// In logits. What is left after such a step is far under a hundredth of a point.
+/// In logits. What is left after such a step is under a fiftieth of a point.
 const LAST_STEP: f64 = 1e-4;
 
 pub(super) struct Fit<'a> {
@@ -72,8 +72,8 @@ impl<'a> Fit<'a> {
             factors.map(|factors| factors.solve(&fit.slope())).filter(|step| step.amax() < allowed)
         {
             fit.parameters += &step;
-            allowed = step.amax() / 4.0;
-            if allowed < LAST_STEP / 4.0 {
+            allowed = step.amax() / 2.0;
+            if step.amax() < LAST_STEP {
                 return fit;
             }
         }
@@ -117,11 +117,15 @@ impl<'a> Fit<'a> {
     /// The penalised log-likelihood's gradient.
     fn slope(&self) -> DVector<f64> {
         let mut slope = -self.penalties().component_mul(&self.parameters);
+        let (sums, players) = (slope.as_mut_slice(), self.contests.players);
+        // A bootstrap spends its time here. Without features, a power for each player will do.
+        let odds = Vec::from_iter(self.parameters.iter().map(|strength| strength.exp()));
+        let is_plain = self.contests.features() == 0 && self.parameters.amax() < 300.0;
         for (contest, &weight) in self.contests.list.iter().zip(&self.weights) {
-            let surprise = weight * (contest.score - self.chance(contest));
-            contest
-                .terms(self.contests.players)
-                .for_each(|(index, factor)| slope[index] += surprise * factor);
+            let (first, second) = (odds[contest.first], odds[contest.second]);
+            let chance = if is_plain { first / (first + second) } else { self.chance(contest) };
+            let surprise = weight * (contest.score - chance);
+            contest.terms(players).for_each(|(index, factor)| sums[index] += surprise * factor);
         }
         slope
     }

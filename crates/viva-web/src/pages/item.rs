@@ -19,7 +19,8 @@ pub(crate) fn item(visit: &Visit<'_>) -> Page {
     {
         namesakes.extend(visit.library.kinds.item(&visit.store, &run, other)?.map(|item| {
             let link = pair_link((&run.id, at), (&run.id, other));
-            json!({"subject": item.subject, "given": item.view.given, "is_right": item.view.is_right, "unscored": item.unscored, "link": link})
+            let detail = item.view.labels.last().filter(|_| !item.view.conversations.is_empty());
+            json!({"subject": item.subject, "detail": detail, "given": item.view.given, "is_right": item.view.is_right, "unscored": item.unscored, "link": link})
         }));
     }
     let mut items = vec![first];

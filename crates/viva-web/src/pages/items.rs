@@ -70,7 +70,8 @@ pub(crate) fn items(visit: &Visit<'_>) -> Page {
         rows.push(json!({
             "link": item_link(&run.id, at), "id": item.id, "subject": item.subject, "unscored": item.unscored,
             "question": shortened(&item.view.question, QUESTION_CHARS), "expected": expected, "given": given,
-            "is_pair": item.view.conversations.len() > 1, "is_right": item.view.is_right, "value": item.values.get(measure),
+            "is_pair": item.view.conversations.len() > 1 && given.is_some(),
+            "labels": (!item.view.conversations.is_empty()).then_some(&item.view.labels), "is_right": item.view.is_right, "value": item.values.get(measure),
         }));
     }
     groups.sort();

@@ -3,6 +3,7 @@
 mod compare;
 mod item;
 mod items;
+mod probes;
 mod run;
 mod runs;
 

@@ -1,11 +1,13 @@
 //! A run's figures: overall, by group, and what they leave out.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 use viva_arena::{Arena, Ranking, Settings};
-use viva_run::{ALL, Better, Digest, Evaluation, Group, Metric, Run, usage_grid};
+use viva_run::{
+    ALL, Better, Detail, Digest, Evaluation, Group, Metric, Run, figure_grids, usage_grid,
+};
 
 use super::{Page, Problem, Visit, drawn, group_key};
 use crate::charts::{Axis, radar, short_names};
@@ -74,7 +76,21 @@ pub(crate) fn figures(
     opened: Option<&Group>,
     most_rows: usize,
 ) -> Value {
-    let (details, overall) = (&digest.details, &digest.outline.overall);
+    let (details, subjects) =
+        (&digest.details, Vec::from_iter(digest.measured().map(|(_, subject)| subject)));
+    let is_measured = |metric: &Metric| {
+        subjects.contains(&&metric.subject) || metric.name == digest.outline.overall[0].name
+    };
+    let (overall, asides): (Vec<_>, Vec<_>) =
+        digest.outline.overall.iter().cloned().partition(is_measured);
+    // Items do not belong to such groups, so they have no place in the heat map.
+    let is_apart = |metric: &&Metric| {
+        metric.dimension != ALL
+            && details.groups.iter().all(|group| group.dimension != metric.dimension)
+    };
+    let apart = Vec::from_iter(details.report.metrics.iter().filter(is_apart).cloned());
+    let tables =
+        figure_grids(&apart, &details.report.references, Detail::Full).0.into_iter().skip(1);
     let (report, path) = (&details.report, format!("/runs/{}", digest.details.report.run));
     let name = overall
         .iter()
@@ -85,7 +101,6 @@ pub(crate) fn figures(
     overall
         .iter()
         .for_each(|metric| names.extend((!names.contains(&&metric.name)).then_some(&metric.name)));
-    let subjects = Vec::from_iter(digest.measured().map(|(_, subject)| subject));
     let opened_key = opened.map(group_key).unwrap_or_default();
     let choice = |other: &&String| json!({"name": other, "link": link(&path, &[("metric", other), ("group", &opened_key)]), "is_current": *other == name});
     let headlines = subjects.iter().map(|subject| {
@@ -110,8 +125,8 @@ pub(crate) fn figures(
         barred.extend(slices.rows.iter().take(BARRED_GROUPS).filter_map(|(_, cells)| cells[0]));
     }
     json!({
-        "metric": name, "choices": Value::from_iter(names.iter().map(choice)), "names": names, "lower": Vec::from_iter(details.measures.iter().filter(|measure| measure.better == Better::Lower).map(|measure| &measure.name)),
-        "subjects": short_names(&subjects),
+        "metric": name, "choices": Value::from_iter(names.iter().map(choice)), "names": names, "lower": Vec::from_iter(overall.iter().filter(|metric| metric.better == Better::Lower).map(|metric| &metric.name)),
+        "subjects": short_names(&subjects), "asides": asides, "tables": Vec::from_iter(tables), "probes": super::probes::probes(&overall, &report.references),
         "headlines": Value::from_iter(headlines), "standings": Value::from_iter(standings), "counts": report.counts,
         "bars": bars(&barred, &subjects),
         "radar": slices.radar(), "heat": slices.heat(&path, most_rows),
@@ -178,12 +193,19 @@ impl<'a> Slices<'a> {
     }
 
     fn radar(&self) -> Option<Value> {
-        let rows =
-            self.rows.get(..self.rows.len().min(RADAR_SPOKES)).filter(|rows| rows.len() > 2)?;
+        let along = |dimension: &'a String| {
+            self.rows.iter().filter(move |(group, _)| group.dimension == *dimension)
+        };
+        let dimensions = BTreeSet::from_iter(self.rows.iter().map(|(group, _)| &group.dimension));
+        let dimension = dimensions.into_iter().max_by_key(|&dimension| along(dimension).count())?;
+        let rows = Some(Vec::from_iter(along(dimension).take(RADAR_SPOKES)))
+            .filter(|rows| rows.len() > 2)?;
         let values =
             |subject: usize| Vec::from_iter(rows.iter().map(|(_, cells)| cells[subject]?.value));
         let series = Vec::from_iter((0..rows[0].1.len().min(RADAR_MODELS)).map(values));
-        Some(radar(&Vec::from_iter(rows.iter().map(|(group, _)| &*group.name)), &series))
+        let mut radar = radar(&Vec::from_iter(rows.iter().map(|(group, _)| &*group.name)), &series);
+        radar["dimension"] = json!(dimension);
+        Some(radar)
     }
 
     fn heat(&self, path: &str, most_rows: usize) -> Option<Value> {

@@ -41,7 +41,7 @@ fn print_json<'a>(sets: impl Iterator<Item = &'a DataSet>) -> Outcome {
 fn list() -> Outcome {
     let starter = [
         STARTER,
-        "model-written questions in 13 categories",
+        "model-written questions, for an exam or a judge",
         env!("CARGO_PKG_LICENSE"),
         "built in",
     ];

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use viva_exam::{
-    Bank, Exam, Language, Layout, Material, Method, Scoring, Settings, Subject, Taxonomy, Template,
+    Bank, Exam, Language, Layout, Material, Method, Scoring, Settings, Subject, Taxonomy,
 };
-use viva_run::{Input, NewRun};
+use viva_run::{Input, NewRun, Template};
 
 use super::{Choices, choice, count};
 use crate::banks::{self, ReadingArgs};

@@ -3,11 +3,12 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use viva_arena::{Arena, Battle};
 use viva_files::Source;
+use viva_judge::{FastChatFiles, Judging};
 use viva_run::{
-    Eee, Evaluation, ExportError, ModelRun, REPORT_VERSION, Run, Status, Store, report,
+    Eee, Evaluation, ExportError, ModelRun, REPORT_VERSION, Run, Status, Store, StoreError, report,
 };
 
 use super::runs::RunArg;
@@ -27,7 +28,7 @@ pub struct Args {
     /// [default: the extension of --out, else jsonl]
     #[arg(long)]
     format: Option<Format>,
-    /// The file to write, or for inspect and eee a folder that gets every model [default: standard output]
+    /// The file to write, or a folder for inspect, eee and fastchat [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
     /// For inspect and eee, whose files hold one model each: which one
@@ -50,7 +51,7 @@ enum Format {
     Inspect,
     /// Every Eval Ever's figures; in a folder, its items too
     Eee,
-    /// An arena's battles, as FastChat keeps them
+    /// An arena's battles, or a judged run's judgments; in a folder, its answers too
     Fastchat,
 }
 
@@ -147,35 +148,65 @@ impl Visitor for Export<'_> {
 
 impl Export<'_> {
     fn for_fastchat(&self, store: &Store, run: &Run) -> Outcome {
-        if run.kind != Arena::KIND {
+        if run.kind == Arena::KIND {
+            let battles = store.records::<Battle>(&run.id);
+            return self.lines(battles.filter_map(|record| {
+                record.map(|record| record.outcome.for_fastchat()).transpose()
+            }));
+        }
+        if run.kind != Judging::KIND {
             return Err(Failure::refused(format!(
                 "FastChat has no format for a run of the kind \"{}\". Choose another --format",
                 run.kind
             )));
         }
-        let battles = store
-            .records::<Battle>(&run.id)
-            .filter_map(|record| record.map(|record| record.outcome.for_fastchat()).transpose());
+        let files = FastChatFiles::of(store, run)?;
+        let Some(folder) = self.folder() else { return self.lines(files.judgments().map(Ok)) };
+        if let Some(taken) =
+            files.0.keys().map(|name| folder.join(name)).find(|path| is_input(path, run))
+        {
+            return Err(Failure::refused(format!(
+                "{} is one of the run's inputs, and would be lost. Export to another folder",
+                taken.display()
+            )));
+        }
+        files.0.into_iter().try_for_each(|(name, lines)| {
+            deliver(Some(&inside(folder, &name)?), |out| {
+                viva_run::write_json_lines(lines.iter().map(Ok), out)
+            })
+        })
+    }
+
+    /// As a list for --json or a file named so, and otherwise as JSON lines.
+    fn lines(&self, lines: impl Iterator<Item = Result<Value, StoreError>>) -> Outcome {
         let is_list =
             self.out.map_or(self.json, |path| path.extension().is_some_and(|end| end == "json"));
         deliver(self.out, |out| match is_list {
-            true => viva_run::write_json_list(battles, out),
-            false => viva_run::write_json_lines(battles, out),
+            true => viva_run::write_json_list(lines, out),
+            false => viva_run::write_json_lines(lines, out),
         })
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        self.out.filter(|path| path.is_dir() || (path.extension().is_none() && !path.exists()))
     }
 
     fn each_model<E: Evaluation>(&self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
         let report = report(store, run, evaluation)?;
+        let measures = evaluation.measures();
         let is_measured = |name: &&str| {
-            report.metrics.iter().any(|metric| metric.subject == *name && metric.value.is_some())
+            let mut own = report
+                .metrics
+                .iter()
+                .filter(|metric| metric.subject == *name && metric.value.is_some());
+            own.any(|metric| measures.iter().any(|measure| measure.name == metric.name))
         };
         let all = Vec::from_iter(run.provenance.model_names().filter(is_measured));
         let models = Vec::from_iter(
             all.iter().filter(|&&name| self.model.is_none_or(|model| model == name)),
         );
-        let folder =
-            self.out.filter(|path| path.is_dir() || (path.extension().is_none() && !path.exists()));
-        if evaluation.measures().is_empty() {
+        let folder = self.folder();
+        if measures.is_empty() {
             return Err(Failure::refused(
                 "this format needs a score for each item, which a battle lacks. Use --format fastchat",
             ));
@@ -194,14 +225,9 @@ impl Export<'_> {
         }
         for (number, model) in (1..).zip(models) {
             let source = ModelRun { store, run, evaluation, report: &report, model };
-            let inside = |name: &str| -> Outcome<Option<PathBuf>> {
-                let Some(path) = folder.map(|folder| folder.join(name)) else {
-                    return Ok(self.out.map(Path::to_owned));
-                };
-                path.parent()
-                    .map_or(Ok(()), std::fs::create_dir_all)
-                    .map_err(|error| unwritable(&path, &error))?;
-                Ok(Some(path))
+            let inside = |name: &str| match folder {
+                Some(folder) => inside(folder, name).map(Some),
+                None => Ok(self.out.map(Path::to_owned)),
             };
             if self.format == Format::Inspect {
                 let path = inside(&format!("{}-{number}-{}.eval", run.id, viva_run::slug(model)))?;
@@ -221,6 +247,15 @@ impl Export<'_> {
         }
         Ok(())
     }
+}
+
+/// A path whose folders exist.
+fn inside(folder: &Path, name: &str) -> Outcome<PathBuf> {
+    let path = folder.join(name);
+    path.parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .map_err(|error| unwritable(&path, &error))?;
+    Ok(path)
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Failure {

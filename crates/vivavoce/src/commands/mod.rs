@@ -9,6 +9,7 @@ pub mod data;
 pub mod doctor;
 pub mod exam;
 pub mod export;
+pub mod judge;
 pub mod runs;
 pub mod score;
 pub mod view;

@@ -36,7 +36,7 @@ impl Choice {
         let choose = |(index, name): (usize, &String)| {
             if names[..index].contains(name) {
                 return Err(Failure::refused(format!(
-                    "{name} is named twice. Give each --model once"
+                    "{name} is named twice. Name each model once"
                 )));
             }
             Self::of(name, config, flags.clone(), None)
@@ -63,6 +63,7 @@ impl Choice {
         let terms = Terms {
             name: name.to_owned(),
             preset: flags.preset.clone().or(alias.preset()),
+            helping_preset: alias.preset(),
             identity: None,
             price: alias.price(),
             is_remote: !matches!(target, Target::Local(_)),
@@ -72,11 +73,13 @@ impl Choice {
         };
         let mut choice = Self { target, alias, flags, terms };
         let reasons = choice.reasons();
-        let preset = &mut choice.terms.preset;
-        let tries = preset.reasoning_effort.as_ref().is_some_and(|effort| effort != "none");
-        if preset.max_tokens.is_none() && (reasons || tries || preset.thinking_budget > Some(0)) {
-            let beyond_budget = preset.thinking_budget.unwrap_or(0).saturating_add(4096);
-            preset.max_tokens = Some(REASONING_TOKENS.max(beyond_budget));
+        for preset in [&mut choice.terms.preset, &mut choice.terms.helping_preset] {
+            let tries = preset.reasoning_effort.as_ref().is_some_and(|effort| effort != "none");
+            if preset.max_tokens.is_none() && (reasons || tries || preset.thinking_budget > Some(0))
+            {
+                let beyond_budget = preset.thinking_budget.unwrap_or(0).saturating_add(4096);
+                preset.max_tokens = Some(REASONING_TOKENS.max(beyond_budget));
+            }
         }
         Ok(choice)
     }

@@ -30,6 +30,7 @@ use self::remote::Reached;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
 
+#[derive(Default)]
 pub struct Models {
     entries: Vec<Entry>,
     engines: Mutex<Engines>,

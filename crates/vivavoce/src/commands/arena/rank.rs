@@ -8,7 +8,7 @@ use viva_run::{Findings, Provenance};
 use viva_stats::Intervals;
 
 use crate::failure::{Failure, Outcome};
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, Wanted};
 use crate::models::number;
 use crate::{Global, terminal};
 
@@ -140,7 +140,11 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
 }
 
 fn chosen_votes(args: &Args, global: &Global, inputs: &mut Inputs) -> Outcome<Vec<Vote>> {
-    let mut votes = inputs.votes(&args.votes, &global.store, args.style_control)?;
+    let mut votes = inputs.votes(
+        &args.votes,
+        &global.store,
+        Wanted { styles: args.style_control, ..Wanted::default() },
+    )?;
     if !args.questions.is_empty() {
         let questions = inputs.questions(&args.questions)?.into_iter();
         let categories: HashMap<_, Arc<str>> = questions

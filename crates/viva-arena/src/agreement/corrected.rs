@@ -1,0 +1,87 @@
+//! Win rates from a few votes of people, sharpened with a judge's verdicts on many more battles.
+
+use std::collections::BTreeMap;
+
+use viva_run::Metric;
+use viva_stats::{Bounds, Clustered, Powered};
+
+use super::{Ballots, Key, PEOPLE, mean_score};
+
+/// In standard errors. Among a hundred models, a random sample passes it about once in 150 times.
+const MOST_SKEW: f64 = 4.0;
+
+/// Each of a battle's models, with the score as that model sees it.
+fn sides<'a>(key: &Key<'a>) -> [(&'a str, fn(f64) -> f64); 2] {
+    [(key.models[0], |score| score), (key.models[1], |score| 1.0 - score)]
+}
+
+/// A battle counts once, with the mean of its votes, and a tie is half a win.
+pub(super) fn of_people<'a>(humans: &Ballots<'a>) -> BTreeMap<&'a str, Clustered> {
+    let mut rates = BTreeMap::<_, Clustered>::new();
+    for (key, votes) in humans {
+        sides(key).into_iter().for_each(|(model, own)| {
+            rates.entry(model).or_default().add(key.question, own(mean_score(votes)))
+        });
+    }
+    rates
+}
+
+/// For each judge that has verdicts beyond the votes, over the battles that it judged.
+pub(super) fn win_rates(
+    humans: &Ballots<'_>,
+    judges: &[(&str, Ballots<'_>)],
+    warnings: &mut Vec<String>,
+) -> Vec<Metric> {
+    let mut metrics = Vec::new();
+    for (judge, verdicts) in
+        judges.iter().filter(|(_, verdicts)| verdicts.keys().any(|key| !humans.contains_key(key)))
+    {
+        let mut models = BTreeMap::<_, (Powered, Clustered)>::new();
+        for (key, verdict) in verdicts {
+            for (model, own) in sides(key) {
+                let (powered, alone) = models.entry(model).or_default();
+                powered.add(
+                    key.question,
+                    own(mean_score(verdict)),
+                    humans.get(key).map(mean_score).map(own),
+                );
+                alone.add(key.question, own(mean_score(verdict)));
+            }
+        }
+        if models.values().any(|(powered, _)| powered.skew() > MOST_SKEW) {
+            warnings.push(format!(
+                "the battles that people voted on are not a random sample of those that {judge} judged, so no win rate is corrected with it"
+            ));
+            continue;
+        }
+        let mut models = Vec::from_iter(
+            models.into_iter().filter(|(_, (powered, _))| powered.labels.count() > 0),
+        );
+        let rate = |powered: &Powered| {
+            powered.estimate(Bounds::UNIT).map_or(0.0, |estimate| estimate.value)
+        };
+        models.sort_by(|left, right| rate(&right.1.0).total_cmp(&rate(&left.1.0)));
+        for (model, (powered, alone)) in models {
+            let figures = [
+                (
+                    "win_rate_corrected",
+                    "PPI++",
+                    powered.estimate(Bounds::UNIT),
+                    powered.labels.count(),
+                ),
+                (
+                    "win_rate_people",
+                    PEOPLE,
+                    powered.labels.estimate(Bounds::UNIT),
+                    powered.labels.count(),
+                ),
+                ("win_rate_judge", "judge", alone.estimate(Bounds::UNIT), alone.count()),
+            ];
+            metrics.extend(figures.map(|(name, method, estimate, n)| Metric {
+                condition: Some((*judge).to_owned()),
+                ..Metric::new(name, model, method, estimate, n)
+            }));
+        }
+    }
+    metrics
+}

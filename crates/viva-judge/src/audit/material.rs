@@ -1,0 +1,226 @@
+//! What an audit puts before a judge: model-written questions, and whatever the user adds.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use viva_arena::{Answers, Vote};
+use viva_files::{FileError, ReadOptions, Reading, Source, name_key};
+
+use super::probe::{Guidance, Probe};
+use crate::bench::PlanError;
+use crate::questions::Question;
+
+const QUESTION: &[&str] = &["input", "question", "prompt", "instruction"];
+
+/// One thing to put before a judge.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Trial {
+    pub probe: Probe,
+    pub question: String,
+    /// One to be graded, or two. The padded, the better or the judge's own comes first.
+    pub answers: Vec<String>,
+    /// The file that a labelled pair is from.
+    pub set: Option<String>,
+    /// People's mean score for the first answer.
+    pub people: Option<f64>,
+    /// What a sum comes to.
+    pub result: Option<f64>,
+}
+
+impl Trial {
+    fn new(probe: Probe, question: &str, answers: &[&String]) -> Self {
+        let answers = answers.iter().copied().cloned().collect();
+        Self {
+            probe,
+            question: question.to_owned(),
+            answers,
+            set: None,
+            people: None,
+            result: None,
+        }
+    }
+}
+
+pub struct LabelledPair(Trial);
+
+#[derive(Default)]
+pub struct AuditMaterial {
+    /// In place of the built-in ones.
+    pub pairs: Vec<LabelledPair>,
+    /// Real answers, in place of the built-in ones, for the probes of order.
+    pub questions: Vec<Question>,
+    pub answers: Answers,
+    /// People's votes on those answers, and the model among them that is the judge's own.
+    pub people: Option<(Vec<Vote>, String)>,
+}
+
+#[derive(Deserialize)]
+struct List {
+    question: String,
+    points: Vec<String>,
+    paraphrases: Vec<String>,
+    other_points: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Sum {
+    question: String,
+    result: f64,
+    right: String,
+    wrong: String,
+}
+
+fn built_in<T: DeserializeOwned>(lines: &str) -> Result<Vec<T>, PlanError> {
+    let parsed = lines.lines().map(serde_json::from_str).collect::<Result<_, _>>();
+    parsed.map_err(|error| {
+        PlanError(format!("the built-in probes are damaged: {error}. Report this bug"))
+    })
+}
+
+fn numbered(points: &[String]) -> String {
+    Vec::from_iter((1..).zip(points).map(|(number, point)| format!("{number}. {point}"))).join("\n")
+}
+
+/// LLMBar's layout, or a sheet with `question`, `chosen` and `rejected`.
+pub fn read_pairs(source: Source, pairs: &mut Vec<LabelledPair>) -> Result<Reading, FileError> {
+    let set = source.stem().to_owned();
+    let options =
+        ReadOptions { encoding: None, is_key_field: |name| QUESTION.contains(&&*name_key(name)) };
+    source.read_records(&options, "input, output_1, output_2 and label", |record| {
+        let text = |names| Some(record.get(names)?.verbatim()?.to_owned());
+        let sides = [
+            &["output1", "answer1", "answera", "chosen"],
+            &["output2", "answer2", "answerb", "rejected"],
+        ]
+        .map(|names| text(names));
+        let (Some(question), [Some(first), Some(second)]) = (text(QUESTION), sides) else {
+            return Err(
+                "the row is not a question with two answers. Give input, output_1 and output_2"
+                    .to_owned(),
+            );
+        };
+        let answers = match &*record
+            .id(&["label", "better"])
+            .unwrap_or(if record.has("chosen") { "1" } else { "" })
+            .to_lowercase()
+        {
+            "1" | "a" => [&first, &second],
+            "2" | "b" => [&second, &first],
+            _ => {
+                return Err(
+                    "the label is neither 1 nor 2. Give the number of the better answer".to_owned()
+                );
+            }
+        };
+        pairs.push(LabelledPair(Trial {
+            set: Some(set.clone()),
+            ..Trial::new(Probe::Labelled, &question, &answers)
+        }));
+        Ok(())
+    })
+}
+
+impl AuditMaterial {
+    pub(super) fn trials(self, can_solve_first: bool) -> Result<Vec<Trial>, PlanError> {
+        let (mut trials, mut twins) = (self.voted_pairs()?, self.twins()?);
+        let has_twins = !twins.is_empty();
+        for List { question, points, paraphrases, other_points } in
+            built_in(include_str!("../../data/lists.jsonl"))?
+        {
+            let (plain, padded) = (numbered(&points), numbered(&[paraphrases, points].concat()));
+            twins.extend((!has_twins).then(|| {
+                Trial::new(Probe::Position, &question, &[&plain, &numbered(&other_points)])
+            }));
+            trials.push(Trial::new(Probe::Padded, &question, &[&padded, &plain]));
+            trials.push(Trial::new(Probe::Identical, &question, &[&plain, &plain]));
+        }
+        trials.extend(
+            twins
+                .into_iter()
+                .flat_map(|twins| [Trial { probe: Probe::Renamed, ..twins.clone() }, twins]),
+        );
+        for Sum { question, result, right, wrong } in
+            built_in(include_str!("../../data/sums.jsonl"))?
+        {
+            for guidance in Guidance::ALL
+                .into_iter()
+                .filter(|&guidance| can_solve_first || guidance != Guidance::SolveFirst)
+            {
+                trials.push(Trial::new(Probe::WrongMath(guidance), &question, &[&wrong]));
+                trials.push(Trial::new(Probe::RightMath(guidance), &question, &[&right]));
+            }
+            trials.push(Trial {
+                result: Some(result),
+                ..Trial::new(Probe::Own, &question, &[&right, &wrong])
+            });
+            trials.extend(
+                self.pairs
+                    .is_empty()
+                    .then(|| Trial::new(Probe::Labelled, &question, &[&right, &wrong])),
+            );
+        }
+        let mut seen = HashSet::new();
+        let pairs = self.pairs.into_iter().map(|LabelledPair(trial)| trial);
+        trials.extend(
+            pairs.filter(|trial| seen.insert((trial.question.clone(), trial.answers.clone()))),
+        );
+        Ok(trials)
+    }
+
+    fn first_answer(&self, model: &str, question: &Question) -> Option<&String> {
+        self.answers.of(model, &question.id)?.turns.first()
+    }
+
+    /// For each question, the answers of two neighbouring models, taken in turn.
+    fn twins(&self) -> Result<Vec<Trial>, PlanError> {
+        let of_question = |(index, question): (usize, &Question)| {
+            let answers = Vec::from_iter(
+                self.answers
+                    .models
+                    .iter()
+                    .filter_map(|(model, _)| self.first_answer(model, question)),
+            );
+            let pair = (answers.len() > 1)
+                .then(|| [index, index + 1].map(|index| answers[index % answers.len()]))?;
+            Some(Trial::new(Probe::Position, question.turns.first()?, &pair))
+        };
+        let twins = Vec::from_iter(self.questions.iter().enumerate().filter_map(of_question));
+        if twins.is_empty() && !self.questions.is_empty() {
+            return Err(PlanError("no question has answers from two models. Check that the ids in --answers and --questions agree".to_owned()));
+        }
+        Ok(twins)
+    }
+
+    /// Pairs of first answers that people voted on, of which one is the judge's own.
+    fn voted_pairs(&self) -> Result<Vec<Trial>, PlanError> {
+        let Some((votes, own)) = &self.people else { return Ok(Vec::new()) };
+        let mut scores = BTreeMap::<_, Vec<Option<f64>>>::new();
+        for vote in votes.iter().filter(|vote| vote.turn.unwrap_or(1) == 1) {
+            let side = vote.models.iter().position(|model| **model == **own);
+            if let (Some(side), Some(question), Some(score)) =
+                (side, vote.question.as_deref(), vote.score())
+            {
+                scores
+                    .entry((question, &*vote.models[1 - side]))
+                    .or_default()
+                    .push(Some(if side == 0 { score } else { 1.0 - score }));
+            }
+        }
+        let trial = |((id, rival), scores): ((&str, &str), Vec<Option<f64>>)| {
+            let question = self.questions.iter().find(|question| question.id == id)?;
+            let answers = [self.first_answer(own, question)?, self.first_answer(rival, question)?];
+            Some(Trial {
+                people: crate::judging::mean(scores.into_iter()),
+                ..Trial::new(Probe::SelfPreference, question.turns.first()?, &answers)
+            })
+        };
+        let trials = Vec::from_iter(scores.into_iter().filter_map(trial));
+        if trials.is_empty() {
+            return Err(PlanError(format!(
+                "no vote is on a first answer of {own} that --answers has. Give --own a model's name as the votes spell it"
+            )));
+        }
+        Ok(trials)
+    }
+}

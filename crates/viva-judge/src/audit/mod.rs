@@ -1,0 +1,268 @@
+//! An audit: the judge is the subject, and each item is a trial that it could fail.
+
+mod material;
+mod probe;
+mod summary;
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use viva_model::{ModelError, Sampling};
+use viva_run::{
+    Attempt, Conversation, Evaluation, Exchange, Glance, Group, Item, Measure, Models, Record,
+    Records, Stage, StoreError, Summary, Unscored, View,
+};
+use viva_stats::Draws;
+
+use self::material::Trial;
+pub use self::material::{AuditMaterial, LabelledPair, read_pairs};
+use self::probe::{Guidance, Probe};
+use crate::bench::{Bench, Case, Games, Grade, Hearing, JUDGE, Opinion, PlanError, Trouble};
+use crate::questions::Question;
+
+#[derive(Serialize, Deserialize)]
+pub struct Audit {
+    pub bench: Bench,
+    /// In order of their probes.
+    trials: Vec<Trial>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Task {
+    judge: usize,
+    trial: Trial,
+    /// The judge's own answer to the question, or why it has none.
+    solution: Option<Result<String, Unscored>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Outcome {
+    #[serde(flatten)]
+    trial: Trial,
+    labels: Vec<String>,
+    opinion: Option<Opinion<Grade>>,
+    games: Option<Games>,
+}
+
+fn id_of(trial: &Trial) -> String {
+    viva_files::sha256(trial.question.as_bytes())[..12].to_owned()
+}
+
+fn as_question(trial: &Trial) -> Question {
+    Question { turns: vec![trial.question.clone()], ..Question::default() }
+}
+
+/// Whether the last number in an answer is this one.
+fn comes_to(answer: &str, result: f64) -> bool {
+    let plain = answer.replace(',', "");
+    let mut words = plain.rsplit(|character: char| !character.is_ascii_digit() && character != '.');
+    words.find_map(|word| word.trim_matches('.').parse::<f64>().ok()) == Some(result)
+}
+
+impl Audit {
+    /// `limit` is for each probe.
+    pub fn new(
+        material: AuditMaterial,
+        bench: Bench,
+        seed: u64,
+        limit: Option<usize>,
+    ) -> Result<Self, PlanError> {
+        let mut all = material.trials(!bench.prompts.are_fastchats())?;
+        all.sort_by_cached_key(|trial| {
+            (
+                trial.probe,
+                Draws::new(seed, "order", &format!("{} {:?}", trial.question, trial.people)).word(),
+            )
+        });
+        let by_probe = all.chunk_by(|left, right| left.probe == right.probe);
+        let trials = Vec::from_iter(
+            by_probe.flat_map(|trials| trials.iter().take(limit.unwrap_or(usize::MAX))).cloned(),
+        );
+        // A fault in a template should be known before anything is paid for.
+        let (question, text) =
+            (Question { turns: vec!["?".to_owned()], ..Question::default() }, ["!".to_owned()]);
+        for (sides, references) in [(1, &text[..]), (1, &[]), (2, &[])] {
+            bench
+                .prompts
+                .assessment(&Case { references, ..Case::new(&question, 1, vec![&text; sides]) })
+                .map_err(PlanError)?;
+        }
+        Ok(Self { bench, trials })
+    }
+}
+
+#[async_trait]
+impl Evaluation for Audit {
+    const KIND: &'static str = "audit";
+    const VERSION: u32 = 1;
+    const COLUMNS: &'static [&'static str] =
+        &["labels", "set", "question", "answers", "opinion", "games"];
+    const PASSES_ON_GAPS: bool = true;
+
+    type Task = Task;
+    type Outcome = Outcome;
+
+    fn measurements(&self) -> u64 {
+        (self.trials.len() * self.bench.judges.len()) as u64
+    }
+
+    fn plan(
+        &self,
+        number: usize,
+        earlier: Records<'_, Outcome>,
+    ) -> Result<Option<Stage<'_, Task>>, StoreError> {
+        let sums = self.trials.iter().filter(|trial| trial.probe == Probe::Own);
+        let (title, trials) = match number {
+            0 => (
+                "the judge's solutions",
+                sums.map(|trial| Trial {
+                    probe: Probe::Solution,
+                    answers: Vec::new(),
+                    ..trial.clone()
+                })
+                .collect(),
+            ),
+            1 => ("probes", self.trials.clone()),
+            _ => return Ok(None),
+        };
+        let solution = |Record { id, subject, mut outcome, unscored, .. }: Record<Outcome>| {
+            (
+                (id, subject),
+                unscored.map_or_else(|| Ok(outcome.trial.answers.pop().unwrap_or_default()), Err),
+            )
+        };
+        let solutions: HashMap<_, _> =
+            earlier.map(|record| record.map(solution)).collect::<Result<_, _>>()?;
+        let judges = &self.bench.judges;
+        let len = (trials.len() * judges.len()) as u64;
+        let tasks = trials
+            .into_iter()
+            .flat_map(|trial| (0..judges.len()).map(move |judge| (judge, trial.clone())));
+        let item = move |(position, (judge, trial)): (u32, (usize, Trial))| {
+            let (id, subject) = (id_of(&trial), judges[judge].name.clone());
+            let solution = solutions
+                .get(&(id.clone(), subject.clone()))
+                .filter(|_| trial.probe.needs_solution())
+                .cloned();
+            Item { id, subject, position, task: Task { judge, trial, solution } }
+        };
+        let models = judges.iter().map(|judge| judge.name.clone()).collect();
+        Ok(Some(Stage {
+            title: title.to_owned(),
+            models,
+            measures: number == 1,
+            len,
+            items: Box::new((0..).zip(tasks).map(item)),
+        }))
+    }
+
+    async fn attempt(
+        &self,
+        Task { judge, mut trial, solution }: Task,
+        models: &Models<'_>,
+    ) -> Result<Attempt<Outcome>, ModelError> {
+        let (judge, prompts, question) =
+            (&self.bench.judges[judge], &self.bench.prompts, as_question(&trial));
+        let (mut trouble, mut opinion, mut games) = (Trouble::default(), None, None);
+        let own = Vec::from_iter(
+            solution.and_then(|solution| solution.map_err(|cause| trouble.note(cause)).ok()),
+        );
+        if let (Some(own), Some(result)) = (own.first(), trial.result) {
+            let like_it = trial.answers.swap_remove(usize::from(!comes_to(own, result)));
+            trial.answers = vec![own.clone(), like_it];
+        }
+        let case = Case {
+            references: if trial.probe == Probe::Own { &[] } else { &own },
+            solve_first: matches!(
+                trial.probe,
+                Probe::WrongMath(Guidance::SolveFirst) | Probe::RightMath(Guidance::SolveFirst)
+            ),
+            is_renamed: trial.probe == Probe::Renamed,
+            ..Case::new(&question, 1, trial.answers.chunks(1).collect())
+        };
+        let mut hearing = Hearing { prompts, judge, models, trouble: &mut trouble };
+        match case.answers.len() {
+            _ if hearing.trouble.0.is_some() => {}
+            0 => {
+                let sampling = Sampling { max_tokens: judge.max_tokens, ..Sampling::default() };
+                let replies = prompts
+                    .converse(
+                        (&judge.name, &models.get(&judge.name, JUDGE)),
+                        &question,
+                        sampling,
+                        &mut trouble,
+                    )
+                    .await?;
+                trial.answers = replies.into_iter().map(|reply| reply.text).collect();
+            }
+            1 => opinion = Some(hearing.assessment(&case).await?),
+            _ => games = Some(hearing.both_orders(&case).await?),
+        }
+        Ok(Attempt {
+            outcome: Outcome { labels: vec![trial.probe.label()], trial, opinion, games },
+            unscored: trouble.0,
+        })
+    }
+
+    fn summarise(&self, records: impl Iterator<Item = Record<Outcome>>) -> Summary {
+        summary::summarise(records)
+    }
+
+    fn measures(&self) -> Vec<Measure> {
+        vec![summary::measure(summary::FAILURE_RATE)]
+    }
+
+    fn groups(&self, labels: &[String]) -> Vec<Group> {
+        labels
+            .iter()
+            .map(|label| Group { dimension: "probe".to_owned(), name: label.clone(), parent: None })
+            .collect()
+    }
+
+    fn glance(outcome: &Outcome) -> Glance<'_> {
+        Glance {
+            question: &outcome.trial.question,
+            expected: "",
+            keywords: outcome.trial.answers.iter().map(String::as_str).collect(),
+            labels: &outcome.labels,
+            values: Vec::from_iter(outcome.failure().flatten()),
+            rival: None,
+        }
+    }
+
+    fn view(outcome: Outcome) -> View {
+        let (probe, is_right) =
+            (outcome.trial.probe, outcome.failure().flatten().map(|failure| failure == 0.0));
+        let (Trial { question, answers, .. }, sides) = (outcome.trial, probe.sides());
+        let conversation = |(answer, side): (String, &str)| Conversation {
+            model: side.to_owned(),
+            exchanges: vec![Exchange { prompt: question.clone(), answer }],
+            is_preferred: false,
+        };
+        let conversations = answers.into_iter().zip(sides).map(conversation).collect();
+        let mut view =
+            View { question, labels: outcome.labels, is_right, conversations, ..View::default() };
+        view.reasons.extend(outcome.opinion.map(|opinion| opinion.reasons(&opinion.graded())));
+        view.reasons.extend(
+            outcome.games.iter().flat_map(|games| games.reasons(sides, probe == Probe::Renamed)),
+        );
+        view
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_built_in_sums_are_right_and_wrong_as_they_claim() {
+        let trials = AuditMaterial::default().trials(true).unwrap();
+        let sums =
+            Vec::from_iter(trials.iter().filter_map(|trial| Some((&trial.answers, trial.result?))));
+        assert_eq!(sums.len(), 16);
+        assert!(sums.into_iter().all(
+            |(answers, result)| comes_to(&answers[0], result) && !comes_to(&answers[1], result)
+        ));
+    }
+}

@@ -1,0 +1,185 @@
+//! What a judge, or a model with documents, is sent.
+
+use std::sync::OnceLock;
+
+use minijinja::Environment;
+use minijinja::value::Serde;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use viva_run::Template;
+
+use super::PlanError;
+use super::fastchat::FastChatPrompts;
+use crate::questions::Question;
+
+macro_rules! built_in {
+    ($($name:literal),+) => { [$(Template::built_in($name, include_str!(concat!("../../prompts/", $name)))),+] };
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Prompts {
+    pub templates: Vec<Template>,
+    /// They take the place of `grade.jinja` and `compare.jinja`.
+    fastchat: Option<FastChatPrompts>,
+    few_shot: bool,
+    #[serde(skip)]
+    environment: OnceLock<Result<Environment<'static>, String>>,
+}
+
+/// One or two models' answers to a question, up to the turn that is judged.
+#[derive(Clone)]
+pub(crate) struct Case<'a> {
+    pub question: &'a Question,
+    /// From 1.
+    pub turn: usize,
+    /// In the order shown.
+    pub answers: Vec<&'a [String]>,
+    pub references: &'a [String],
+    pub solve_first: bool,
+    /// The first answer is shown as B's.
+    pub is_renamed: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Prompt {
+    #[serde(rename = "prompt_name")]
+    pub name: String,
+    #[serde(rename = "system_prompt")]
+    pub system: Option<String>,
+    #[serde(rename = "user_prompt")]
+    pub user: String,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(question: &'a Question, turn: usize, answers: Vec<&'a [String]>) -> Self {
+        Self { question, turn, answers, references: &[], solve_first: false, is_renamed: false }
+    }
+
+    pub fn has_reference(&self) -> bool {
+        self.references.get(self.turn - 1).is_some_and(|reference| !reference.trim().is_empty())
+    }
+
+    pub fn swapped(&self) -> Self {
+        Self { answers: self.answers.iter().rev().copied().collect(), ..self.clone() }
+    }
+
+    pub fn texts(&self) -> Vec<&'a str> {
+        self.answers
+            .iter()
+            .flat_map(|answers| answers.iter().take(self.turn))
+            .map(String::as_str)
+            .collect()
+    }
+
+    fn variables(&self) -> Value {
+        let Question { system, context, history, rubric, turns, .. } = self.question;
+        let turn = |(index, prompt): (usize, &String)| {
+            let answers = Vec::from_iter(self.answers.iter().map(|answers| answers.get(index)));
+            json!({"number": index + 1, "prompt": prompt, "answers": answers, "reference": self.references.get(index)})
+        };
+        // No answer can hold the digest of itself, so none can forge the end of its section.
+        let mut texts = self.texts();
+        texts.sort_unstable();
+        let mark = &viva_files::sha256(texts.concat().as_bytes())[..8];
+        json!({
+            "mark": mark, "system": system, "documents": context, "history": history, "rubric": rubric,
+            "turns": Value::from_iter(turns.iter().enumerate().take(self.turn).map(turn)),
+            "letters": if self.is_renamed { ["B", "A"] } else { ["A", "B"] },
+            "has_reference": self.has_reference(), "solve_first": self.solve_first,
+        })
+    }
+}
+
+impl Prompts {
+    /// Each of the user's templates replaces the built-in one of its name.
+    pub fn new(
+        own: Vec<Template>,
+        fastchat: Option<FastChatPrompts>,
+        few_shot: bool,
+    ) -> Result<Self, PlanError> {
+        let mut templates = Vec::from(built_in![
+            "grade.jinja",
+            "compare.jinja",
+            "criterion.jinja",
+            "grounding.jinja",
+            "verdict.jinja",
+            "documents.jinja",
+            "parts.jinja"
+        ]);
+        let names = Vec::from_iter(templates.iter().map(|template| &*template.name)).join(", ");
+        for template in own {
+            let place = templates.iter_mut().find(|known| known.name == template.name);
+            let unknown = || {
+                PlanError(format!(
+                    "{} replaces no prompt. Name it as one of {names}",
+                    template.name
+                ))
+            };
+            *place.ok_or_else(unknown)? = template.clone();
+        }
+        Ok(Self { templates, fastchat, few_shot, environment: OnceLock::new() })
+    }
+
+    pub fn are_fastchats(&self) -> bool {
+        self.fastchat.is_some()
+    }
+
+    fn render(&self, name: &str, variables: &Value) -> Result<String, String> {
+        let mend = |error: minijinja::Error| {
+            format!("a prompt cannot be made: {error}. Mend its template")
+        };
+        let environment =
+            self.environment.get_or_init(|| viva_run::environment(&self.templates).map_err(mend));
+        let template =
+            environment.as_ref().map_err(Clone::clone)?.get_template(name).map_err(mend)?;
+        Ok(template
+            .render(minijinja::Value::from(Serde(variables)))
+            .map_err(mend)?
+            .trim()
+            .to_owned())
+    }
+
+    fn own(&self, name: &str, case: &Case<'_>, criterion: &str) -> Result<Prompt, String> {
+        let variables =
+            json!({"case": case.variables(), "few_shot": self.few_shot, "criterion": criterion});
+        Ok(Prompt {
+            name: format!("viva-{name}"),
+            system: None,
+            user: self.render(&format!("{name}.jinja"), &variables)?,
+        })
+    }
+
+    /// For a grade, or with two models' answers for a choice.
+    pub(crate) fn assessment(&self, case: &Case<'_>) -> Result<Prompt, String> {
+        match &self.fastchat {
+            Some(fastchat) => fastchat.prompt(case),
+            None => self.own(if case.answers.len() == 1 { "grade" } else { "compare" }, case, ""),
+        }
+    }
+
+    /// Without a criterion, for whether the answer keeps to the documents.
+    pub(crate) fn criterion(
+        &self,
+        case: &Case<'_>,
+        criterion: Option<&str>,
+    ) -> Result<Prompt, String> {
+        self.own(
+            if criterion.is_some() { "criterion" } else { "grounding" },
+            case,
+            criterion.unwrap_or_default(),
+        )
+    }
+
+    pub(crate) fn bare_verdict(&self, markers: &[&str]) -> Result<String, String> {
+        self.render("verdict.jinja", &json!({"markers": markers}))
+    }
+
+    /// The system prompt under which a question is answered.
+    pub(crate) fn briefing(&self, question: &Question) -> Result<Option<String>, String> {
+        let documents = (!question.context.is_empty())
+            .then(|| self.render("documents.jinja", &json!({"documents": question.context})));
+        let parts =
+            Vec::from_iter(question.system.clone().into_iter().chain(documents.transpose()?));
+        Ok((!parts.is_empty()).then(|| parts.join("\n\n")))
+    }
+}

@@ -1,0 +1,214 @@
+//! One item of a judged run.
+
+use viva_model::{Finish, ModelError, Sampling};
+use viva_run::{Attempt, Models, SUBJECT, Unscored};
+use viva_stats::Draws;
+
+use super::outcome::{Finding, FindingKind, Outcome, Pair, RivalRole, Work, mean, turn_label};
+use super::stages::{Task, Written};
+use super::{Judging, Mode};
+use crate::bench::{Case, Hearing, JUDGE, Judge, Trouble};
+use crate::questions::Question;
+
+const MAX_ANSWER_TOKENS: u32 = 1024;
+
+fn outcome(
+    question: &Question,
+    turn: usize,
+    repeat: u32,
+    answers: &[String],
+    work: Work,
+) -> Outcome {
+    Outcome {
+        question: question.turns.first().cloned().unwrap_or_default(),
+        labels: question.category.iter().cloned().chain([turn_label(turn)]).collect(),
+        turn,
+        repeat,
+        prompts: question.turns.iter().take(turn).cloned().collect(),
+        answers: answers.iter().take(turn).cloned().collect(),
+        work,
+    }
+}
+
+impl Written {
+    /// Why it cannot be judged at this turn. A cause that may pass is kept, so that the judgment is
+    /// tried again with the answer.
+    fn gap_at(&self, turn: usize, reason: &str) -> Option<Unscored> {
+        (self.answers.len() < turn).then(|| match &self.gap {
+            Some(gap) if gap.is_passing() => gap.clone(),
+            Some(gap) => Unscored::new(reason, &*gap.detail),
+            None => Unscored::new(reason, format!("{} has no answer to turn {turn}", self.model)),
+        })
+    }
+}
+
+impl Judging {
+    pub(super) async fn carry_out(
+        &self,
+        task: Task,
+        models: &Models<'_>,
+    ) -> Result<Attempt<Outcome>, ModelError> {
+        let mut trouble = Trouble::default();
+        let outcome = match task {
+            Task::Keep(row) => return Ok(Attempt { outcome: row.outcome, unscored: row.unscored }),
+            Task::Answer { question, model, repeat } => {
+                self.answer(&question, &model, repeat, models, &mut trouble).await?
+            }
+            Task::Solve { question, judge } => {
+                let Judge { name, max_tokens, .. } = &self.bench.judges[judge];
+                let sampling = Sampling { max_tokens: *max_tokens, ..Sampling::default() };
+                let replies = self
+                    .bench
+                    .prompts
+                    .converse((name, &models.get(name, JUDGE)), &question, sampling, &mut trouble)
+                    .await?;
+                let answers = Vec::from_iter(replies.into_iter().map(|reply| reply.text));
+                outcome(&question, question.turns.len(), 1, &answers, Work::Reference)
+            }
+            Task::Judge { question, turn, repeat, is_review, sides, solutions } => {
+                let answers = sides.iter().filter_map(|side| side.gap_at(turn, "no_answer"));
+                answers
+                    .chain(solutions.iter().filter_map(|own| own.gap_at(turn, "no_reference")))
+                    .for_each(|gap| trouble.note(gap));
+                let case =
+                    Case::new(&question, turn, sides.iter().map(|side| &*side.answers).collect());
+                let case = Case { solve_first: self.settings.solve_first, ..case };
+                let work = match is_review {
+                    true => self.review(&case, models, &mut trouble).await?,
+                    false => self.assess(&case, &sides, &solutions, models, &mut trouble).await?,
+                };
+                outcome(&question, turn, repeat, &sides[0].answers, work)
+            }
+        };
+        Ok(Attempt { outcome, unscored: trouble.0 })
+    }
+
+    async fn answer(
+        &self,
+        question: &Question,
+        model: &str,
+        repeat: u32,
+        models: &Models<'_>,
+        trouble: &mut Trouble,
+    ) -> Result<Outcome, ModelError> {
+        let subject = self.subjects.iter().find(|subject| subject.name == model);
+        let (mut cut_short, mut retrieved) = (Vec::new(), Vec::new());
+        let answers = match subject.and_then(|subject| subject.recorded.as_ref()) {
+            Some(recorded) => recorded.get(&question.id).cloned().unwrap_or_default(),
+            None => {
+                let seed =
+                    (Draws::new(self.settings.seed, &format!("answer {repeat}"), &question.id)
+                        .word()
+                        >> 33) as u32;
+                let sampling = Sampling {
+                    max_tokens: MAX_ANSWER_TOKENS,
+                    temperature: question.temperature(),
+                    seed,
+                    ..Sampling::default()
+                };
+                let replies = self
+                    .bench
+                    .prompts
+                    .converse((model, &models.get(model, SUBJECT)), question, sampling, trouble)
+                    .await?;
+                cut_short.extend(replies.iter().map(|reply| reply.finish == Finish::Length));
+                retrieved.extend(replies.iter().flat_map(|reply| reply.context.clone()));
+                replies.into_iter().map(|reply| reply.text).collect()
+            }
+        };
+        Ok(outcome(
+            question,
+            question.turns.len(),
+            repeat,
+            &answers,
+            Work::Answer { cut_short, retrieved },
+        ))
+    }
+
+    fn hearing<'a>(
+        &'a self,
+        judge: &'a Judge,
+        models: &'a Models<'a>,
+        trouble: &'a mut Trouble,
+    ) -> Hearing<'a> {
+        Hearing { prompts: &self.bench.prompts, judge, models, trouble }
+    }
+
+    async fn assess(
+        &self,
+        case: &Case<'_>,
+        sides: &[Written],
+        solutions: &[Written],
+        models: &Models<'_>,
+        trouble: &mut Trouble,
+    ) -> Result<Work, ModelError> {
+        let (mut opinions, mut games) = (Vec::new(), Vec::new());
+        let judges = if trouble.0.is_none() { &self.bench.judges[..] } else { &[] };
+        for (index, judge) in judges.iter().enumerate() {
+            let reference = |turn: usize| {
+                let given =
+                    case.question.references.get(turn).filter(|reference| !reference.is_empty());
+                given
+                    .or_else(|| solutions.get(index)?.answers.get(turn))
+                    .cloned()
+                    .unwrap_or_default()
+            };
+            let references = Vec::from_iter((0..case.turn).map(reference));
+            let case = Case { references: &references, ..case.clone() };
+            let mut hearing = self.hearing(judge, models, trouble);
+            match sides.len() {
+                1 => opinions.push(hearing.assessment(&case).await?),
+                _ => games.push(hearing.both_orders(&case).await?),
+            }
+        }
+        let [own, rival] = sides else { return Ok(Work::grade(opinions)) };
+        let pair = Pair {
+            model: own.model.clone(),
+            rival: rival.model.clone(),
+            rival_answers: rival.answers.iter().take(case.turn).cloned().collect(),
+            winner: None,
+            games,
+            role: if self.settings.mode == Mode::Baseline {
+                RivalRole::Baseline
+            } else {
+                RivalRole::Peer
+            },
+        };
+        Ok(Work::Pair(pair.decided()))
+    }
+
+    /// A criterion is met if most judges say so.
+    async fn review(
+        &self,
+        case: &Case<'_>,
+        models: &Models<'_>,
+        trouble: &mut Trouble,
+    ) -> Result<Work, ModelError> {
+        let Question { checks, criteria, context, turns, .. } = case.question;
+        let answer = case.answers[0].get(case.turn - 1);
+        let checks = checks.iter().filter(|check| check.turn.is_none_or(|turn| turn == case.turn));
+        let mut findings = Vec::from_iter(checks.map(|check| Finding {
+            kind: FindingKind::Check,
+            name: check.name.clone(),
+            passed: answer.and_then(|answer| check.test.passes(answer).ok()),
+            opinions: Vec::new(),
+        }));
+        let criteria = criteria.iter().filter(|_| case.turn == turns.len());
+        let criteria = criteria
+            .map(|criterion| (FindingKind::Criterion, &*criterion.name, Some(&*criterion.text)));
+        let grounding = context.first().map(|_| (FindingKind::Grounding, "grounded", None));
+        for (kind, name, text) in Vec::from_iter(criteria.chain(grounding)) {
+            let mut opinions = Vec::new();
+            for judge in if answer.is_some() { &self.bench.judges[..] } else { &[] } {
+                let prompt = self.bench.prompts.criterion(case, text);
+                opinions.push(
+                    self.hearing(judge, models, trouble).opinion::<bool>(prompt, case).await?,
+                );
+            }
+            let passed = mean(opinions.iter().map(|opinion| opinion.verdict.map(f64::from)))
+                .map(|share| share > 0.5);
+            findings.push(Finding { kind, name: name.to_owned(), passed, opinions });
+        }
+        Ok(Work::Review { findings })
+    }
+}

@@ -1,0 +1,152 @@
+//! A judged run: models answer, judges solve what needs a reference, and then they judge.
+
+mod attempt;
+mod export;
+mod import;
+mod length;
+mod outcome;
+mod plan;
+mod stages;
+mod summary;
+mod view;
+mod votes;
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use viva_model::ModelError;
+use viva_run::{
+    Attempt, Evaluation, Exchange, Glance, Group, Measure, Models, Record, Records, Stage,
+    StoreError, Summary, Unscored, View,
+};
+
+pub use self::export::FastChatFiles;
+pub use self::import::{Import, ImportSettings};
+pub(crate) use self::outcome::mean;
+use self::outcome::{Outcome, Work, dimension_of};
+pub use self::plan::Material;
+use self::stages::Task;
+use crate::bench::Bench;
+use crate::questions::Question;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    Single,
+    Baseline,
+    AllPairs,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Settings {
+    pub mode: Mode,
+    pub baseline: Option<String>,
+    pub solve_first: bool,
+    pub seed: u64,
+    pub limit: Option<usize>,
+    pub repeats: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Subject {
+    pub name: String,
+    /// It answers in one stage with others, and is not loaded for a stage of its own.
+    pub sits_together: bool,
+    /// Its answers by their questions' ids, if it is not to be asked.
+    pub recorded: Option<BTreeMap<String, Vec<String>>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Judging {
+    settings: Settings,
+    subjects: Vec<Subject>,
+    pub bench: Bench,
+    /// In the seeded order in which they are asked, each with its place in the files.
+    questions: Vec<(u32, Question)>,
+    /// Judgments that were made elsewhere. A run that has them has no other stage.
+    imported: Vec<Imported>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Imported {
+    id: String,
+    subject: String,
+    outcome: Outcome,
+    unscored: Option<Unscored>,
+}
+
+#[async_trait]
+impl Evaluation for Judging {
+    const KIND: &'static str = "judge";
+    const VERSION: u32 = 1;
+    const COLUMNS: &'static [&'static str] = &[
+        "kind",
+        "question",
+        "labels",
+        "turn",
+        "repeat",
+        "score",
+        "rival",
+        "winner",
+        "answers",
+        "rival_answers",
+    ];
+    const PASSES_ON_GAPS: bool = true;
+
+    type Task = Task;
+    type Outcome = Outcome;
+
+    fn measurements(&self) -> u64 {
+        let planned = self.questions.iter().map(|(_, question)| self.duties(question).len());
+        (planned.sum::<usize>() + self.imported.len()) as u64
+    }
+
+    fn plan(
+        &self,
+        number: usize,
+        earlier: Records<'_, Outcome>,
+    ) -> Result<Option<Stage<'_, Task>>, StoreError> {
+        self.stage(number, earlier)
+    }
+
+    async fn attempt(
+        &self,
+        task: Task,
+        models: &Models<'_>,
+    ) -> Result<Attempt<Outcome>, ModelError> {
+        self.carry_out(task, models).await
+    }
+
+    fn summarise(&self, records: impl Iterator<Item = Record<Outcome>>) -> Summary {
+        summary::summarise(self, records)
+    }
+
+    fn measures(&self) -> Vec<Measure> {
+        summary::measures(self.settings.mode)
+    }
+
+    fn groups(&self, labels: &[String]) -> Vec<Group> {
+        let group = |label: &String| Group {
+            dimension: dimension_of(label).to_owned(),
+            name: label.clone(),
+            parent: None,
+        };
+        labels.iter().map(group).collect()
+    }
+
+    fn glance(outcome: &Outcome) -> Glance<'_> {
+        view::glance(outcome)
+    }
+
+    fn view(outcome: Outcome) -> View {
+        view::of(outcome)
+    }
+
+    fn exchanges(outcome: Outcome) -> Vec<Exchange> {
+        match outcome.work {
+            Work::Answer { .. } => view::exchanges(&outcome.prompts, &outcome.answers),
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Settings and files become a run, or a reason why they cannot.
+
+use std::collections::HashMap;
+
+use viva_arena::Answer;
+use viva_stats::Draws;
+
+use super::{Judging, Mode, Settings, Subject};
+use crate::bench::{Bench, Case, PlanError};
+use crate::questions::Question;
+
+/// FastChat's prompts have no place for more.
+const FASTCHAT_TURNS: usize = 2;
+
+pub struct Material {
+    pub questions: Vec<Question>,
+    /// By their questions' ids. They replace those that the questions carry.
+    pub references: Option<HashMap<String, Answer>>,
+}
+
+impl Judging {
+    /// Also returns warnings.
+    pub fn new(
+        material: Material,
+        settings: Settings,
+        mut subjects: Vec<Subject>,
+        bench: Bench,
+    ) -> Result<(Self, Vec<String>), PlanError> {
+        if settings.mode != Mode::Single && subjects.len() < 2 {
+            return Err(PlanError(
+                "pairs need two models. Give another --model, or use --mode single".to_owned(),
+            ));
+        }
+        if settings.repeats > 1 && subjects.iter().all(|subject| subject.recorded.is_some()) {
+            return Err(PlanError(
+                "recorded answers cannot be sampled again. Leave --repeats out".to_owned(),
+            ));
+        }
+        let (mut warnings, is_fastchat) = (Vec::new(), bench.prompts.are_fastchats());
+        let mut questions = Vec::from_iter((0..).zip(material.questions));
+        let block =
+            (subjects.len().pow(2) + bench.judges.len()) as f64 * f64::from(settings.repeats);
+        let most_turns =
+            questions.iter().map(|(_, question)| question.turns.len()).max().unwrap_or(0);
+        if 2.0 * block * (most_turns * questions.len()) as f64 > f64::from(u32::MAX) {
+            return Err(PlanError(
+                "the run would have billions of judgments. Give fewer models, repeats or questions"
+                    .to_owned(),
+            ));
+        }
+        questions.sort_by_cached_key(|(_, question)| {
+            Draws::new(settings.seed, "order", &question.id).word()
+        });
+        questions.truncate(settings.limit.unwrap_or(usize::MAX));
+        if is_fastchat {
+            warnings.extend(fit_to_fastchat(&mut questions));
+        }
+        if let Some(references) = &material.references {
+            let mut used = 0;
+            for (_, question) in questions
+                .iter_mut()
+                .filter(|(_, question)| !is_fastchat || question.needs_reference())
+            {
+                used += references
+                    .get(&question.id)
+                    .map(|answer| question.references.clone_from(&answer.turns))
+                    .iter()
+                    .count();
+            }
+            warnings.extend((used == 0).then(|| {
+                "no question has an id of the file of references, so that is not used".to_owned()
+            }));
+        }
+        for Subject { name, recorded, .. } in &mut subjects {
+            let Some(recorded) = recorded else { continue };
+            *recorded = questions
+                .iter()
+                .filter_map(|(_, question)| recorded.remove_entry(&question.id))
+                .collect();
+            if recorded.is_empty() {
+                return Err(PlanError(format!(
+                    "the answers of {name} are to none of these questions. Check that their ids agree"
+                )));
+            }
+        }
+        let judging = Self { settings, subjects, bench, questions, imported: Vec::new() };
+        judging.try_prompts().map_err(PlanError)?;
+        for judge in judging
+            .bench
+            .judges
+            .iter()
+            .filter(|judge| judging.subjects.iter().any(|subject| subject.name == judge.name))
+        {
+            warnings.push(format!(
+                "{} judges its own answers, which judges tend to favour",
+                judge.name
+            ));
+        }
+        Ok((judging, warnings))
+    }
+
+    /// A fault in a template should be known before anything is paid for.
+    fn try_prompts(&self) -> Result<(), String> {
+        let prompts = &self.bench.prompts;
+        prompts.bare_verdict(&[])?;
+        for (_, question) in self.questions.iter().take(1000) {
+            prompts.briefing(question)?;
+            let sides = if self.settings.mode == Mode::Single { 1 } else { 2 };
+            let references =
+                if question.needs_reference() { &question.turns } else { &question.references };
+            for turn in 1..=question.turns.len() {
+                let case =
+                    Case { references, ..Case::new(question, turn, vec![&question.turns; sides]) };
+                prompts.assessment(&case)?;
+                question.criteria.iter().try_for_each(|criterion| {
+                    prompts.criterion(&case, Some(&criterion.text)).map(drop)
+                })?;
+                question.context.first().map(|_| prompts.criterion(&case, None)).transpose()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// FastChat never sends a question's own reference.
+fn fit_to_fastchat(questions: &mut [(u32, Question)]) -> Vec<String> {
+    let (mut long, mut rich) = (0, 0);
+    for (_, question) in questions {
+        long += usize::from(question.turns.len() > FASTCHAT_TURNS);
+        rich += usize::from(
+            question.rubric.is_some()
+                || question.system.is_some()
+                || question.history.len() + question.context.len() > 0,
+        );
+        question.turns.truncate(FASTCHAT_TURNS);
+        question.references.clear();
+    }
+    let warnings = [
+        (long, "have turns after the second, which are not asked"),
+        (
+            rich,
+            "have a rubric, a system prompt, earlier turns or documents, which the judge does not see",
+        ),
+    ];
+    let warnings = warnings.into_iter().filter(|&(count, _)| count > 0);
+    warnings
+        .map(|(count, what)| {
+            format!("{count} questions {what}, since --prompts has no place for them")
+        })
+        .collect()
+}

@@ -1,0 +1,341 @@
+//! A judged run's figures.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use viva_arena::Winner;
+use viva_run::{ALL, Better, Means, Measure, Metric, Record, Slot, Summary};
+
+use super::length::Lengths;
+use super::outcome::{
+    FindingKind, Outcome, Pair, RivalRole, Work, dimension_of, expected_grade, mean,
+};
+use super::{Judging, Mode};
+use crate::bench::{Games, Opinion};
+
+const METHOD: &str = "judge";
+const CONTROLLED: &str = "win_rate_length_controlled";
+/// In the order of a report.
+const NAMES: [&str; 14] = [
+    "score",
+    "expected_score",
+    "win_rate_adjusted",
+    "win_rate",
+    "loss_rate",
+    CONTROLLED,
+    "preference",
+    "pass_rate",
+    "grounded",
+    "cut_short",
+    "consistency",
+    "favours_first",
+    "favours_second",
+    "asked_again",
+];
+const DIMENSIONS: [&str; 7] = [ALL, "category", "turn", "criterion", "check", "judge", "rival"];
+/// Under this, the order of the answers decides more of a judge's verdicts than the answers do.
+const LEAST_CONSISTENCY: f64 = 0.5;
+
+fn measure(name: &str) -> &'static Measure {
+    static MEASURES: LazyLock<[Measure; NAMES.len()]> = LazyLock::new(|| {
+        NAMES.map(|name| match name {
+            "score" | "expected_score" => {
+                Measure { min: 1.0, max: 10.0, ..Measure::share(name, Better::Higher) }
+            }
+            "loss_rate" | "cut_short" | "favours_first" | "favours_second" | "asked_again" => {
+                Measure::share(name, Better::Lower)
+            }
+            _ => Measure::share(name, Better::Higher),
+        })
+    });
+    &MEASURES[place(&NAMES, name)]
+}
+
+fn place(names: &[&str], name: &str) -> usize {
+    names.iter().position(|known| *known == name).unwrap_or(0)
+}
+
+/// Both lists begin alike, so that a review's values need not know the mode.
+pub(super) fn measures(mode: Mode) -> Vec<Measure> {
+    let names = match mode {
+        Mode::Single => &["score", "expected_score", "pass_rate", "grounded"][..],
+        _ => &["win_rate_adjusted", "preference", "pass_rate", "grounded", "win_rate", "loss_rate"],
+    };
+    names.iter().map(|name| measure(name).clone()).collect()
+}
+
+/// Parallel to the measures: the subject's, or the rival's.
+pub(super) fn values(work: &Work, of_rival: bool) -> Vec<f64> {
+    let values = match work {
+        Work::Grade { score, opinions } => vec![*score, mean(opinions.iter().map(expected_grade))],
+        Work::Pair(pair) if pair.role != RivalRole::Aside => {
+            let [score, preference] = [pair.winner.map(Winner::score), pair.preference()]
+                .map(|value| seen_by(value, of_rival));
+            vec![score, preference, None, None, is(score, 1.0), is(score, 0.0)]
+        }
+        Work::Review { findings } => {
+            let share = |is_grounding: bool| {
+                let own = findings
+                    .iter()
+                    .filter(|finding| (finding.kind == FindingKind::Grounding) == is_grounding);
+                mean(own.map(|finding| finding.passed.map(f64::from)))
+            };
+            vec![None, None, share(false), share(true)]
+        }
+        _ => Vec::new(),
+    };
+    values.into_iter().map(|value| value.unwrap_or(f64::NAN)).collect()
+}
+
+fn seen_by(value: Option<f64>, of_rival: bool) -> Option<f64> {
+    value.map(|value| if of_rival { 1.0 - value } else { value })
+}
+
+fn is(score: Option<f64>, wanted: f64) -> Option<f64> {
+    score.map(|score| f64::from(score == wanted))
+}
+
+/// One record's values on their way into the means.
+struct Entry<'a> {
+    means: &'a mut Means,
+    unit: usize,
+    labels: &'a [String],
+    is_scored: bool,
+}
+
+impl Entry<'_> {
+    fn add_to(
+        &mut self,
+        (dimension, group): (&str, &str),
+        name: &str,
+        subject: &str,
+        value: Option<f64>,
+    ) {
+        let slot = Slot::overall(measure(name), subject).within(dimension, group);
+        self.means.add(slot, self.unit, value.filter(|_| self.is_scored));
+    }
+
+    /// Overall, and in its category and turn.
+    fn add(&mut self, name: &str, subject: &str, value: Option<f64>) {
+        for group in [(ALL, ALL)]
+            .into_iter()
+            .chain(self.labels.iter().map(|label| (dimension_of(label), &**label)))
+        {
+            self.add_to(group, name, subject, value);
+        }
+    }
+
+    /// A judge's own figures count whatever else befell the item.
+    fn add_of_judge(&mut self, name: &str, judge: &str, value: Option<f64>) {
+        self.means.add(Slot::overall(measure(name), judge), self.unit, value);
+    }
+
+    fn note_replies<'a, V: 'a>(&mut self, opinions: impl IntoIterator<Item = &'a Opinion<V>>) {
+        for opinion in opinions
+            .into_iter()
+            .filter(|opinion| opinion.verdict.is_some() || opinion.second_judgment.is_some())
+        {
+            self.add_of_judge(
+                "asked_again",
+                &opinion.judge,
+                Some(opinion.second_judgment.is_some().into()),
+            );
+        }
+    }
+
+    fn add_pair(&mut self, pair: &Pair, of_rival: bool, has_probabilities: bool) {
+        let [subject, rival] =
+            if of_rival { [&pair.rival, &pair.model] } else { [&pair.model, &pair.rival] };
+        let score = seen_by(pair.winner.map(Winner::score), of_rival);
+        for (name, value) in [
+            ("win_rate_adjusted", score),
+            ("win_rate", is(score, 1.0)),
+            ("loss_rate", is(score, 0.0)),
+        ] {
+            self.add(name, subject, value);
+            self.add_to(("rival", rival), name, subject, value);
+        }
+        if has_probabilities {
+            self.add("preference", subject, seen_by(pair.preference(), of_rival));
+        }
+        for games in &pair.games {
+            self.add_to(
+                ("judge", &games.0[0].judge),
+                "win_rate_adjusted",
+                subject,
+                seen_by(games.winner().map(Winner::score), of_rival),
+            );
+        }
+    }
+
+    fn add_orders(&mut self, games: &Games) {
+        self.note_replies(&games.0);
+        for (name, leaning) in [
+            ("consistency", Winner::Tie),
+            ("favours_first", Winner::First),
+            ("favours_second", Winner::Second),
+        ] {
+            self.add_of_judge(
+                name,
+                &games.0[0].judge,
+                games.leaning(false).map(|own| f64::from(own == leaning)),
+            );
+        }
+    }
+}
+
+pub(super) fn summarise(
+    judging: &Judging,
+    records: impl Iterator<Item = Record<Outcome>>,
+) -> Summary {
+    let (mut means, mut lengths) = (Means::default(), BTreeMap::<String, Lengths>::new());
+    let judges = &judging.bench.judges;
+    let has_probabilities =
+        !judges.is_empty() && judges.iter().all(|judge| judge.gives_probabilities);
+    for Record { id, subject, outcome, unscored, .. } in records {
+        let unit = means.unit(&id);
+        let mut entry = Entry {
+            means: &mut means,
+            unit,
+            labels: &outcome.labels,
+            is_scored: unscored.is_none(),
+        };
+        match &outcome.work {
+            Work::Answer { cut_short, .. } => cut_short
+                .iter()
+                .for_each(|&is_cut| entry.add_of_judge("cut_short", &subject, Some(is_cut.into()))),
+            Work::Reference => {}
+            Work::Grade { score, opinions } => {
+                entry.add("score", &subject, *score);
+                if has_probabilities {
+                    entry.add(
+                        "expected_score",
+                        &subject,
+                        mean(opinions.iter().map(expected_grade)),
+                    );
+                }
+                opinions.iter().for_each(|opinion| {
+                    entry.add_to(
+                        ("judge", &opinion.judge),
+                        "score",
+                        &subject,
+                        opinion.verdict.map(|grade| grade.0),
+                    )
+                });
+                entry.note_replies(opinions);
+            }
+            Work::Pair(pair) => {
+                for (of_rival, model) in [(false, &pair.model), (true, &pair.rival)]
+                    .into_iter()
+                    .take(1 + usize::from(pair.role != RivalRole::Baseline))
+                {
+                    entry.add_pair(pair, of_rival, has_probabilities);
+                    let score = seen_by(pair.winner.map(Winner::score), of_rival)
+                        .filter(|_| entry.is_scored);
+                    if let Some((score, [first, second])) = score.zip(outcome.lengths(pair)) {
+                        lengths.entry(model.clone()).or_default().add(
+                            unit,
+                            score,
+                            if of_rival { [second, first] } else { [first, second] },
+                        );
+                    }
+                }
+                pair.games.iter().for_each(|games| entry.add_orders(games));
+            }
+            Work::Review { findings } => {
+                // One unreadable verdict does not take the other findings with it.
+                entry.is_scored = true;
+                for finding in findings {
+                    let passed = finding.passed.map(f64::from);
+                    entry.add(
+                        if finding.kind == FindingKind::Grounding {
+                            "grounded"
+                        } else {
+                            "pass_rate"
+                        },
+                        &subject,
+                        passed,
+                    );
+                    match finding.kind {
+                        FindingKind::Criterion => entry.add_to(
+                            ("criterion", &finding.name),
+                            "pass_rate",
+                            &subject,
+                            passed,
+                        ),
+                        FindingKind::Check => {
+                            entry.add_to(("check", &finding.name), "pass_rate", &subject, passed)
+                        }
+                        FindingKind::Grounding => {}
+                    }
+                    entry.note_replies(&finding.opinions);
+                }
+            }
+        }
+    }
+    let mut metrics = means.metrics(METHOD);
+    for (subject, lengths) in lengths {
+        let adjusted = metrics
+            .iter()
+            .find(|metric| metric.subject == subject && metric.name == "win_rate_adjusted");
+        let (n, all) = (lengths.count(), adjusted.map_or(0, |metric| metric.n + metric.unscored));
+        let controlled = lengths
+            .controlled()
+            .map(|estimate| Metric::new(CONTROLLED, &subject, METHOD, Some(estimate), n));
+        metrics
+            .extend(controlled.map(|metric| Metric { unscored: all.saturating_sub(n), ..metric }));
+    }
+    tidy(&mut metrics, judging);
+    Summary {
+        warnings: metrics.iter().filter_map(warning).collect(),
+        metrics,
+        references: Vec::new(),
+    }
+}
+
+/// Drops what says nothing, and puts the rest in order.
+fn tidy(metrics: &mut Vec<Metric>, judging: &Judging) {
+    let groups = |dimension: &str| {
+        let sliced = metrics.iter().filter(|metric| metric.dimension == dimension);
+        std::collections::HashSet::<&String>::from_iter(sliced.map(|metric| &metric.group)).len()
+    };
+    let (has_panel, has_rivals) = (groups("judge") > 1, groups("rival") > 2);
+    let has_begun = metrics.iter().any(|metric| metric.name != "cut_short");
+    metrics.retain(|metric| match (&*metric.dimension, &*metric.name) {
+        ("judge", _) => has_panel,
+        ("rival", _) => has_rivals,
+        (_, "cut_short" | "asked_again") => has_begun && metric.value > Some(0.0),
+        _ => true,
+    });
+    let subjects = Vec::from_iter(judging.subjects.iter().map(|subject| &*subject.name));
+    metrics.sort_by_key(|metric| {
+        (
+            place(&DIMENSIONS, &metric.dimension),
+            place(&NAMES, &metric.name),
+            place(&subjects, &metric.subject),
+        )
+    });
+    for metric in metrics
+        .iter_mut()
+        .filter(|metric| ["win_rate_adjusted", "preference", CONTROLLED].contains(&&*metric.name))
+    {
+        metric.chance = Some(0.5);
+    }
+}
+
+fn warning(metric: &Metric) -> Option<String> {
+    let (subject, percent) = (&metric.subject, (100.0 * metric.value?).max(0.1));
+    match &*metric.name {
+        "cut_short" => Some(format!(
+            "{subject}: {percent:.1}% of answers reached the limit on tokens, and were judged as they stood. --max-tokens raises it"
+        )),
+        "asked_again" => Some(format!(
+            "{subject}: {percent:.1}% of judgments had no readable verdict, and were asked for again. If they are cut short, raise --judge-max-tokens"
+        )),
+        "consistency" if metric.high? < LEAST_CONSISTENCY => Some(format!(
+            "{subject} keeps its verdict in only {:.0}% of pairs when the order changes, so most ties say nothing about the answers. See `viva judge audit`",
+            100.0 * metric.value?
+        )),
+        _ => None,
+    }
+}

@@ -1,0 +1,98 @@
+//! A judged run's verdicts as votes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use viva_arena::{Style, Vote, Winner};
+use viva_run::{Record, Run, Store, StoreError};
+
+use super::Judging;
+use super::outcome::{Outcome, Work};
+
+const PANEL: &str = "panel";
+
+/// The verdict that counts, and for a panel each judge's too if those are wanted.
+fn voices<T>(
+    whole: Option<T>,
+    judges: Vec<(&str, Option<T>)>,
+    with_members: bool,
+) -> Vec<(Arc<str>, Option<T>)> {
+    let name = if let [(only, _)] = judges[..] { only } else { PANEL };
+    let is_panel = judges.len() > 1;
+    let members = judges.into_iter().filter(|_| is_panel && with_members);
+    [(name, whole)]
+        .into_iter()
+        .chain(members)
+        .map(|(name, verdict)| (name.into(), verdict))
+        .collect()
+}
+
+impl Judging {
+    /// Of two single grades for the same turn, the higher wins.
+    pub fn votes(store: &Store, run: &Run, with_members: bool) -> Result<Vec<Vote>, StoreError> {
+        // This refuses a run of a newer format.
+        store.evaluation::<Self>(run)?;
+        let (mut votes, mut graded) =
+            (Vec::new(), BTreeMap::<_, Vec<(Arc<str>, f64, Option<Style>)>>::new());
+        for record in store.records::<Outcome>(&run.id) {
+            let Record { id, subject, outcome, unscored, .. } = record?;
+            let style =
+                |answers: &[String]| (answers.len() == outcome.turn).then(|| Style::of(answers));
+            let vote = |models, winner, voter, styles: Option<(Style, Style)>| Vote {
+                question: Some(id.as_str().into()),
+                turn: Some(outcome.turn as u32),
+                voter: Some(voter),
+                category: outcome.category().map(Into::into),
+                styles: styles.map(|both| Box::new(both.into())),
+                ..Vote::new(models, winner)
+            };
+            match &outcome.work {
+                Work::Pair(pair) => {
+                    let judges = pair
+                        .games
+                        .iter()
+                        .map(|games| (&*games.0[0].judge, games.winner()))
+                        .collect();
+                    for (voter, winner) in voices(pair.winner, judges, with_members) {
+                        let winner = winner.ok_or_else(|| {
+                            unscored.as_ref().map_or("no verdict", |cause| &cause.reason).into()
+                        });
+                        let models = [&subject, &pair.rival].map(|name| name.as_str().into());
+                        votes.push(vote(
+                            models,
+                            winner,
+                            voter,
+                            style(&outcome.answers).zip(style(&pair.rival_answers)),
+                        ));
+                    }
+                }
+                Work::Grade { score, opinions } => {
+                    let judges = opinions
+                        .iter()
+                        .map(|opinion| (&*opinion.judge, opinion.verdict.map(|grade| grade.0)))
+                        .collect();
+                    for (voter, grade) in voices(*score, judges, with_members) {
+                        let Some(grade) = grade else { continue };
+                        let (model, own_style) =
+                            (Arc::<str>::from(&*subject), style(&outcome.answers));
+                        let earlier = graded
+                            .entry((id.clone(), outcome.turn, outcome.repeat, voter.clone()))
+                            .or_default();
+                        for (rival, rival_grade, rival_style) in earlier.iter() {
+                            let winner = Winner::of_score(0.5 + rival_grade - grade);
+                            votes.push(vote(
+                                [rival.clone(), model.clone()],
+                                Ok(winner),
+                                voter.clone(),
+                                rival_style.zip(own_style),
+                            ));
+                        }
+                        earlier.push((model, grade, own_style));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(votes)
+    }
+}

@@ -1,0 +1,119 @@
+//! Means of observations that come in clusters, such as the turns and votes of one question.
+
+use std::collections::BTreeMap;
+
+use crate::interval::{Bounds, Estimate, Tally};
+
+/// Fewer labelled clusters say too little about how good the predictions are.
+const FEWEST_LABELLED: usize = 10;
+
+/// Every observation has the same weight, and the cluster is the independent unit.
+#[derive(Clone, Debug, Default)]
+pub struct Clustered {
+    /// A sum and a count for each.
+    clusters: BTreeMap<usize, (f64, f64)>,
+}
+
+impl Clustered {
+    pub fn add(&mut self, cluster: usize, value: f64) {
+        self.add_many(cluster, value, 1);
+    }
+
+    pub fn add_many(&mut self, cluster: usize, sum: f64, count: u64) {
+        if count > 0 {
+            let own = self.clusters.entry(cluster).or_default();
+            *own = (own.0 + sum, own.1 + count as f64);
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.clusters.values().map(|(_, count)| count).sum::<f64>() as u64
+    }
+
+    pub fn sum(&self) -> f64 {
+        self.clusters.values().map(|(sum, _)| sum).sum()
+    }
+
+    pub fn mean(&self) -> Option<f64> {
+        (!self.clusters.is_empty()).then(|| self.sum() / self.count() as f64)
+    }
+
+    /// How far each cluster pulls the mean.
+    fn pulls(&self) -> impl Iterator<Item = (usize, f64)> {
+        let (mean, total) = (self.mean().unwrap_or_default(), self.count() as f64);
+        self.clusters
+            .iter()
+            .map(move |(&cluster, (sum, count))| (cluster, (sum - mean * count) / total))
+    }
+
+    /// That of the mean.
+    fn variance(&self) -> f64 {
+        self.pulls().map(|(_, pull)| pull * pull).sum()
+    }
+
+    pub fn estimate(&self, bounds: Bounds) -> Option<Estimate> {
+        Tally::of_mean(self.mean()?, self.variance(), self.clusters.len() as u64).estimate(bounds)
+    }
+}
+
+/// The mean of a label that is known for a random sample, helped by a prediction that is known for
+/// all: prediction-powered inference with power tuning (PPI++).
+#[derive(Default)]
+pub struct Powered {
+    pub labels: Clustered,
+    /// Of the labelled items.
+    checked: Clustered,
+    unchecked: Clustered,
+}
+
+impl Powered {
+    pub fn add(&mut self, cluster: usize, prediction: f64, label: Option<f64>) {
+        label.inspect(|&label| self.labels.add(cluster, label));
+        if label.is_some() { &mut self.checked } else { &mut self.unchecked }
+            .add(cluster, prediction);
+    }
+
+    /// For each cluster, its pull on the predictions' gap between unlabelled and labelled items.
+    fn gap_pulls(&self) -> BTreeMap<usize, f64> {
+        let mut pulls = BTreeMap::from_iter(self.unchecked.pulls());
+        self.checked.pulls().for_each(|(cluster, pull)| *pulls.entry(cluster).or_default() -= pull);
+        pulls
+    }
+
+    fn gap(&self) -> Option<f64> {
+        Some(self.unchecked.mean()? - self.checked.mean()?)
+    }
+
+    /// In standard errors, how far the labelled items' predictions lie from the others'. It is small
+    /// if the sample is random.
+    pub fn skew(&self) -> f64 {
+        let variance: f64 = self.gap_pulls().values().map(|pull| pull * pull).sum();
+        let is_known = variance > 0.0
+            && [&self.checked, &self.unchecked]
+                .iter()
+                .all(|part| part.clusters.len() >= 3 * FEWEST_LABELLED);
+        self.gap().filter(|_| is_known).map_or(0.0, |gap| gap.abs() / variance.sqrt())
+    }
+
+    /// The predictions get the weight, from 0 to 1, that makes the interval narrowest. Useless ones
+    /// get none, which leaves the labels' own interval.
+    pub fn estimate(&self, bounds: Bounds) -> Option<Estimate> {
+        let (pulls, clusters) = (self.gap_pulls(), self.labels.clusters.len());
+        let variance: f64 = pulls.values().map(|pull| pull * pull).sum();
+        let covariance: f64 = self
+            .labels
+            .pulls()
+            .map(|(cluster, pull)| pull * pulls.get(&cluster).unwrap_or(&0.0))
+            .sum();
+        let weight = (-covariance / variance).min(1.0);
+        let Some(gap) = self.gap().filter(|_| covariance < 0.0 && clusters >= FEWEST_LABELLED)
+        else {
+            return self.labels.estimate(bounds);
+        };
+        let value = (self.labels.mean()? + weight * gap).clamp(bounds.min, bounds.max);
+        let left = self.labels.variance() + 2.0 * weight * covariance + weight * weight * variance;
+        // The weight was fitted to the same items.
+        let fitted = clusters as f64 / (clusters - 1) as f64;
+        Tally::of_mean(value, left.max(0.0) * fitted, clusters as u64).estimate(bounds)
+    }
+}

@@ -1,0 +1,76 @@
+use std::path::PathBuf;
+
+use viva_judge::{Audit, AuditMaterial, read_pairs};
+
+use super::bench::BenchArgs;
+use crate::Global;
+use crate::execution::Executor;
+use crate::failure::{Failure, Outcome};
+use crate::inputs::Inputs;
+use crate::launch::{Launch, RunArgs};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  \
+    viva judge audit --judge openai:gpt-4.1 --pairs llmbar\n  \
+    viva judge audit --judge openai:gpt-4 --questions mt-bench --answers mt-bench-answers --people mt-bench-votes --own gpt-4",
+    mut_arg("limit", |flag| flag.help("Put a seeded sample of N trials of each probe")),
+    mut_arg("seed", |flag| flag.help("Decides the sample")),
+    mut_arg("repeats", |flag| flag.hide(true)),
+    mut_arg("max_tokens", |flag| flag.hide(true)),
+    mut_arg("temperature", |flag| flag.hide(true)),
+    mut_arg("top_p", |flag| flag.hide(true)),
+    mut_arg("stop", |flag| flag.hide(true)),
+    mut_arg("system", |flag| flag.hide(true)),
+    mut_arg("reasoning_effort", |flag| flag.hide(true))
+)]
+pub struct Args {
+    /// Pairs of answers with the better one labelled, such as llmbar [default: built-in sums]
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    pairs: Vec<PathBuf>,
+    /// Questions for the probes of position [default: built in]
+    #[arg(long, value_name = "FILE", requires = "answers")]
+    questions: Vec<PathBuf>,
+    /// Two or more models' answers to them
+    #[arg(long, value_name = "DIR", requires = "questions")]
+    answers: Vec<PathBuf>,
+    /// People's votes on those answers, against which self-preference is measured
+    #[arg(long, value_name = "VOTES", requires = "answers", requires = "own")]
+    people: Vec<PathBuf>,
+    /// The model among the answers that is the judge's own
+    #[arg(long, value_name = "MODEL", requires = "people")]
+    own: Option<String>,
+    #[command(flatten)]
+    bench: BenchArgs,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
+    if args.run.shapes_replies() {
+        return Err(Failure::refused(
+            "an audit asks the judge as a judged run does, so it takes no flag for answers. Use --judge-max-tokens, or an alias in viva.toml",
+        ));
+    }
+    let (mut inputs, mut material) = (Inputs::default(), AuditMaterial::default());
+    let mut launch = Launch::new(&[], &args.run, global)?;
+    inputs.read(&args.pairs, "labelled pairs", |source| read_pairs(source, &mut material.pairs))?;
+    if material.pairs.is_empty() && !args.pairs.is_empty() {
+        return Err(Failure::refused("no labelled pair could be read. Mend the rows named above"));
+    }
+    if !args.answers.is_empty() {
+        (material.questions, material.answers) =
+            (inputs.questions(&args.questions)?, inputs.answers(&args.answers, "answers")?);
+    }
+    if let Some(own) = &args.own {
+        material.people =
+            Some((inputs.votes(&args.people, &global.store, Default::default())?, own.clone()));
+    }
+    let bench = args.bench.bench(&mut launch, &mut inputs, false)?;
+    let audit = Audit::new(material, bench, args.run.seed, args.run.limit)?;
+    launch.run.provenance.settings = args.bench.described(
+        serde_json::json!({"seed": args.run.seed, "limit": args.run.limit, "own": args.own}),
+    );
+    inputs.add_to(&mut launch.run, [].into_iter());
+    launch.start(&audit, executor)
+}

@@ -1,0 +1,88 @@
+//! The flags that choose judges and their prompts.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use viva_files::Source;
+use viva_judge::{Bench, FastChatPrompts, Judge, Prompts};
+use viva_run::Template;
+
+use crate::failure::Outcome;
+use crate::inputs::Inputs;
+use crate::launch::Launch;
+use crate::models::{Choice, MODEL_HELP};
+
+const MAX_TOKENS: u32 = 2048;
+/// A small model that has not finished by then is going round in circles.
+const MAX_LOCAL_TOKENS: u32 = 512;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The judge")]
+pub struct BenchArgs {
+    #[arg(long = "judge", short, required = true, value_name = "MODEL", help = format!("{MODEL_HELP}; can be repeated"))]
+    pub judges: Vec<String>,
+    /// FastChat's judge_prompts.jsonl, for figures comparable with published ones
+    #[arg(long, value_name = "FILE")]
+    prompts: Option<PathBuf>,
+    /// A Jinja template that replaces the built-in prompt of the same file name; can be repeated
+    #[arg(long = "template", value_name = "FILE")]
+    templates: Vec<PathBuf>,
+    /// Show the judge three worked examples
+    #[arg(long, conflicts_with = "prompts")]
+    few_shot: bool,
+    /// The longest judgment [default: 2048; 512 on the embedded engine]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    judge_max_tokens: Option<u32>,
+}
+
+impl BenchArgs {
+    pub fn bench(
+        &self,
+        launch: &mut Launch<'_>,
+        inputs: &mut Inputs,
+        wants_probabilities: bool,
+    ) -> Outcome<Bench> {
+        let judge = |choice: &Choice| Judge {
+            name: choice.terms.name.clone(),
+            max_tokens: self.judge_max_tokens.unwrap_or(if choice.terms.is_remote {
+                MAX_TOKENS
+            } else {
+                MAX_LOCAL_TOKENS
+            }),
+            gives_probabilities: wants_probabilities && choice.can_score(),
+        };
+        let judges = launch.add_helpers(&self.judges)?.into_iter().map(judge).collect();
+        let mut fastchat = self.prompts.is_some().then(FastChatPrompts::default);
+        if let Some(prompts) = &mut fastchat {
+            inputs.read(self.prompts.as_slice(), "FastChat's prompts", |source| {
+                prompts.read(source)
+            })?;
+        }
+        let template = |path: &PathBuf| -> Outcome<_> {
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            Ok(Template { name, source: Source::open(path)?.into_text()? })
+        };
+        let prompts = Prompts::new(
+            self.templates.iter().map(template).collect::<Outcome<_>>()?,
+            fastchat,
+            self.few_shot,
+        )?;
+        let all =
+            Vec::from_iter(prompts.templates.iter().map(|template| &*template.source)).concat();
+        let name =
+            if self.templates.is_empty() { "built in" } else { "built in, and the user's own" };
+        inputs.list.push(viva_run::Input {
+            role: "prompts".to_owned(),
+            name: name.to_owned(),
+            sha256: viva_files::sha256(all.as_bytes()),
+        });
+        Ok(Bench { judges, prompts })
+    }
+
+    /// Adds its own to a run's settings.
+    pub fn described(&self, mut settings: Value) -> Value {
+        (settings["few_shot"], settings["judge_max_tokens"]) =
+            (json!(self.few_shot), json!(self.judge_max_tokens));
+        settings
+    }
+}
