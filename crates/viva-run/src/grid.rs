@@ -10,6 +10,8 @@ use crate::usage::Usage;
 
 /// How many groups a brief table shows.
 pub(crate) const BRIEF_GROUPS: usize = 15;
+/// So few, such as turns, stay in their own order.
+const UNSORTED_GROUPS: usize = 4;
 
 #[derive(serde::Serialize)]
 pub struct Grid {
@@ -80,9 +82,11 @@ pub fn figure_grids(
     let mut left_out = 0;
     for (index, mut groups) in by_group.into_iter().enumerate() {
         let Metric { name, dimension, .. } = groups[0][0];
-        groups.sort_by_key(|group| {
-            Reverse(group.iter().map(|metric| metric.n + metric.unscored).max())
-        });
+        if groups.len() > UNSORTED_GROUPS {
+            groups.sort_by_key(|group| {
+                Reverse(group.iter().map(|metric| metric.n + metric.unscored).max())
+            });
+        }
         let shown = match detail {
             Detail::Full => groups.len(),
             Detail::Brief if index == 0 || all_fit => groups.len().min(BRIEF_GROUPS),

@@ -87,11 +87,15 @@ impl Powered {
     /// In standard errors, how far the labelled items' predictions lie from the others'. It is small
     /// if the sample is random.
     pub fn skew(&self) -> f64 {
-        let variance: f64 = self.gap_pulls().values().map(|pull| pull * pull).sum();
-        let is_known = variance > 0.0
-            && [&self.checked, &self.unchecked]
-                .iter()
-                .all(|part| part.clusters.len() >= 3 * FEWEST_LABELLED);
+        let [checked, unchecked] = [&self.checked, &self.unchecked].map(|part| part.clusters.len());
+        // A small sample can happen to have little spread, so each part also lends the other its own.
+        let lent = |part: &Clustered| {
+            part.variance()
+                * part.clusters.len() as f64
+                * (1.0 / checked as f64 + 1.0 / unchecked as f64)
+        };
+        let variance = lent(&self.checked).max(lent(&self.unchecked));
+        let is_known = variance > 0.0 && checked.min(unchecked) >= 3 * FEWEST_LABELLED;
         self.gap().filter(|_| is_known).map_or(0.0, |gap| gap.abs() / variance.sqrt())
     }
 

@@ -7,8 +7,8 @@ use viva_stats::{Bounds, Clustered, Powered};
 
 use super::{Ballots, Key, PEOPLE, mean_score};
 
-/// In standard errors. Among a hundred models, a random sample passes it about once in 150 times.
-const MOST_SKEW: f64 = 4.0;
+/// In standard errors: more than chance gives any of a hundred models.
+const MOST_SKEW: f64 = 4.5;
 
 /// Each of a battle's models, with the score as that model sees it.
 fn sides<'a>(key: &Key<'a>) -> [(&'a str, fn(f64) -> f64); 2] {

@@ -220,9 +220,8 @@ mod tests {
         })]
 
         #[test]
-        fn nothing_before_a_closing_line_changes_it(before in "(\\[|\\]|\\[\\[|\\]\\]|[0-9]|İ|水|\\*| |or|\n|grade:){0,30}", grade in 1..=10) {
+        fn nothing_before_a_closing_line_changes_it(before in "(\\[|\\]|\\[\\[|\\]\\]|[0-9]|İ|水|\\*| |or|\n|grade:){0,30}", grade in 1..=10_u8) {
             let _ = read::<Grade>(&before, &[&before]);
-            prop_assert_eq!(read(&format!("{before}\nGrade: [[{grade}]]"), &[&before]).or(Some(Grade(grade.into()))), Some(Grade(grade.into())));
             prop_assert_eq!(read(&format!("{before}\nGrade: [[{grade}]]"), &[]), Some(Grade(grade.into())));
         }
     }

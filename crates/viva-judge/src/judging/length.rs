@@ -4,6 +4,8 @@ use viva_stats::{Contest, Contests, Estimate, Intervals};
 
 /// Two parameters cannot be told from fewer.
 const FEWEST_PAIRS: usize = 10;
+/// A fit penalises its coefficients. In these units it leaves length free to explain all that it can.
+const USUAL_LEAD: f64 = 4.0;
 
 /// One model's pairs against any rival: its score, its lead in length, and the question.
 #[derive(Default)]
@@ -30,7 +32,7 @@ impl Lengths {
     pub fn controlled(mut self) -> Option<Estimate> {
         let squares: f64 = self.0.iter().map(|contest| contest.features[0].powi(2)).sum();
         let usual_lead = (squares / self.0.len() as f64).sqrt().max(1e-9);
-        self.0.iter_mut().for_each(|contest| contest.features[0] /= usual_lead);
+        self.0.iter_mut().for_each(|contest| contest.features[0] *= USUAL_LEAD / usual_lead);
         self.0.sort_by_key(|contest| contest.cluster);
         let contests =
             (self.0.len() >= FEWEST_PAIRS).then_some(Contests { players: 2, list: self.0 })?;

@@ -38,7 +38,6 @@ pub enum Task {
 pub struct Written {
     pub model: String,
     pub answers: Vec<String>,
-    pub retrieved: Vec<String>,
     pub gap: Option<Unscored>,
 }
 
@@ -294,13 +293,9 @@ impl Judging {
 fn written(record: Record<Outcome>) -> ((String, String, u32, bool), Written) {
     let Record { id, subject, outcome: Outcome { repeat, answers, work, .. }, unscored, .. } =
         record;
-    let (is_reference, retrieved) = if let Work::Answer { retrieved, .. } = work {
-        (false, retrieved)
-    } else {
-        (true, Vec::new())
-    };
+    let is_reference = matches!(work, Work::Reference);
     (
         (id, subject.clone(), repeat, is_reference),
-        Written { model: subject, answers, retrieved, gap: unscored },
+        Written { model: subject, answers, gap: unscored },
     )
 }

@@ -28,7 +28,8 @@ fn voices<T>(
 }
 
 impl Judging {
-    /// Of two single grades for the same turn, the higher wins.
+    /// Of two single grades for the same turn, the higher wins. `with_members` is for measuring
+    /// agreement.
     pub fn votes(store: &Store, run: &Run, with_members: bool) -> Result<Vec<Vote>, StoreError> {
         // This refuses a run of a newer format.
         store.evaluation::<Self>(run)?;
@@ -36,6 +37,10 @@ impl Judging {
             (Vec::new(), BTreeMap::<_, Vec<(Arc<str>, f64, Option<Style>)>>::new());
         for record in store.records::<Outcome>(&run.id) {
             let Record { id, subject, outcome, unscored, .. } = record?;
+            // People are shown a model's first answer, so only verdicts on that can agree with them.
+            if with_members && outcome.repeat > 1 {
+                continue;
+            }
             let style =
                 |answers: &[String]| (answers.len() == outcome.turn).then(|| Style::of(answers));
             let vote = |models, winner, voter, styles: Option<(Style, Style)>| Vote {

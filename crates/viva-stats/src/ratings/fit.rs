@@ -110,7 +110,7 @@ impl<'a> Fit<'a> {
         }
     }
 
-    fn penalties(&self) -> DVector<f64> {
+    pub fn penalties(&self) -> DVector<f64> {
         DVector::from_fn(self.parameters.len(), |index, _| self.penalty(index))
     }
 

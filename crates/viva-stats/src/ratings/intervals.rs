@@ -59,7 +59,10 @@ impl Intervals {
         let values = scale.read(fit.parameters.as_slice());
         let mut estimates = Vec::from_iter(values.iter().map(|&value| Estimate::exactly(value)));
         let bread = bread(fit);
-        let sandwich = |filling: DMatrix<f64>| scale.reaches(&(&bread * filling * &bread));
+        // What a penalty decides in the results' place is as uncertain as the prior for which it stands.
+        let prior = DMatrix::from_diagonal(&fit.penalties());
+        let sandwich =
+            |filling: DMatrix<f64>| scale.reaches(&(&bread * (filling + &prior) * &bread));
         let is_clustered = fit.contests.list.iter().any(|contest| contest.cluster.is_some());
         let mut floors = Vec::new();
         match self {

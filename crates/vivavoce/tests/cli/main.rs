@@ -5,6 +5,7 @@
 mod aliases;
 mod answers;
 mod arena;
+mod audit;
 mod banks;
 mod compare;
 mod data;
@@ -14,6 +15,8 @@ mod exports;
 mod generation;
 mod hub;
 mod instruction;
+mod judge;
+mod mt_bench;
 mod providers;
 mod ratings;
 mod real_servers;

@@ -66,7 +66,7 @@ struct Gatherer<'a> {
 }
 
 impl Visitor for Gatherer<'_> {
-    fn visit<E: Evaluation>(self, store: &Store, run: &Run, _: &E) -> Outcome {
+    fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
         let Recorded { questions, answers } = self.recorded;
         let earlier_models = Vec::from_iter(answers.models.iter().map(|(name, _)| name.clone()));
         let mut places: HashMap<_, _> =
@@ -74,7 +74,9 @@ impl Visitor for Gatherer<'_> {
         let mut reworded = 0;
         for record in store.records::<E::Outcome>(&run.id) {
             let record = record?;
-            let category = E::glance(&record.outcome).labels.first().cloned();
+            let groups = evaluation.groups(E::glance(&record.outcome).labels);
+            let category =
+                groups.into_iter().find(|group| group.dimension != "turn").map(|group| group.name);
             let exchanges = E::exchanges(record.outcome);
             if exchanges.is_empty() {
                 continue;
