@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import evalica
+
 from harness import describe_machine, judge, viva
 
 ROUNDS = 1000

@@ -18,13 +18,3 @@ pub use engine::Engine;
 pub use error::EngineError;
 pub use hub::{Hub, Snapshot};
 pub use settings::{Accelerator, Kernels, Precision, Settings, TemplateUse};
-
-#[cfg(test)]
-fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        cases,
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}

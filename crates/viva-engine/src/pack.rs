@@ -113,7 +113,7 @@ mod tests {
     use super::Pack;
 
     proptest! {
-        #![proptest_config(crate::seeded_cases(256))]
+        #![proptest_config(ProptestConfig::with_cases(256))]
 
         #[test]
         fn each_target_sees_exactly_the_tokens_before_it(

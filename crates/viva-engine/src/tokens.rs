@@ -259,7 +259,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded_cases(1000))]
+        #![proptest_config(ProptestConfig::with_cases(1000))]
 
         #[test]
         fn text_decoded_token_by_token_is_the_text_decoded_whole(written in text(0..20)) {

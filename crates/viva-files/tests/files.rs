@@ -1,7 +1,6 @@
 #![expect(clippy::unwrap_used, reason = "helpers fail as tests do")]
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use viva_files::{Cell, Checksum, Content, FileError, ReadOptions, Row, Source};
 
 fn read(name: &str, bytes: Vec<u8>) -> Result<Vec<Row>, FileError> {
@@ -48,7 +47,7 @@ fn written(rows: &[Vec<String>], delimiter: u8) -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(ProptestConfig::with_cases(1000))]
 
     #[test]
     fn what_a_csv_writer_wrote_is_read_back_with_its_lines(

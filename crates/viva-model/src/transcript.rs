@@ -223,12 +223,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn how_a_reply_is_cut_into_pieces_changes_nothing(
             words in prop::collection::vec(prop::sample::select(vec![OPEN, CLOSE, "<", "a", "ab", "水", "c", "\n", " "]), 0..12),

@@ -51,12 +51,6 @@ mod tests {
     use super::Events;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn events_come_out_whole_however_the_bytes_are_cut(
             texts in prop::collection::vec("[a水🙂:]{0,5}", 0..6),

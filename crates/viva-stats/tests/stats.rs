@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use viva_stats::{
     Bounds, Contest, Contests, Differences, Draws, Intervals, Place, Schedule, Tally, corrected,
     spread,
@@ -68,8 +67,6 @@ fn intervals_cover_the_truth_for_every_exam_metric() {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
     #[test]
     fn an_interval_has_width_and_stays_in_bounds(value in 0.0..=1.0f64, copies in 1..500usize, others in prop::collection::vec(0.0..=1.0f64, 0..3)) {
         let estimate = tally(vec![value; copies].into_iter().chain(others)).estimate(Bounds::UNIT).unwrap();

@@ -61,11 +61,7 @@ mod tests {
         "p br hr h4 h5 em strong del code pre a ul ol li blockquote table thead tbody tr th td";
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::with_cases(2000)
-        })]
+        #![proptest_config(ProptestConfig::with_cases(2000))]
 
         #[test]
         fn only_formatting_and_links_to_the_web_get_through(

@@ -10,8 +10,10 @@ use super::{Ballots, Key, PEOPLE, mean_score};
 /// In standard errors: more than chance gives any of a hundred models.
 const MOST_SKEW: f64 = 4.5;
 
-/// Each of a battle's models, with the score as that model sees it.
-fn sides<'a>(key: &Key<'a>) -> [(&'a str, fn(f64) -> f64); 2] {
+/// From the first model's score to a model's own.
+type AsOwn = fn(f64) -> f64;
+
+fn sides<'a>(key: &Key<'a>) -> [(&'a str, AsOwn); 2] {
     [(key.models[0], |score| score), (key.models[1], |score| 1.0 - score)]
 }
 

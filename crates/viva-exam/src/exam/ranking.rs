@@ -324,12 +324,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn any_order_is_read_back(
             order in Just(Vec::from_iter(1..=12usize)).prop_shuffle(),

@@ -30,7 +30,8 @@ const METRICS: [(&str, &str); 12] = [
 
 const PAPERS_JUDGES: [&str; 3] = ["GPT-4", "GPT-3.5", "Claude-v1"];
 /// A metric, a condition, and each of those judges' percentages.
-const PAPER: [(&str, Option<&str>, [Option<f64>; 3]); 12] = [
+type Published = (&'static str, Option<&'static str>, [Option<f64>; 3]);
+const PAPER: [Published; 12] = [
     ("consistency", Some("default"), [Some(65.0), Some(46.2), Some(23.8)]),
     ("consistency", Some("renamed"), [Some(66.2), Some(51.2), Some(56.2)]),
     ("favours_first", Some("default"), [Some(30.0), Some(50.0), Some(75.0)]),

@@ -213,12 +213,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn nothing_before_a_closing_line_changes_it(before in "(\\[|\\]|\\[\\[|\\]\\]|[0-9]|İ|水|\\*| |or|\n|grade:){0,30}", grade in 1..=10_u8) {
             let _ = read::<Grade>(&before, &[&before]);

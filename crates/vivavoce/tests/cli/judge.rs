@@ -382,7 +382,8 @@ fn control_of_length_takes_away_what_a_judge_gave_for_length_alone() {
     });
     desk.write_lines("q.jsonl", (0..100).map(|id| json!({"id": id, "question": id.to_string()})));
     for (model, extra) in [("wordy", 0), ("terse", 1)] {
-        let length = move |id: usize| if (id % 5 == 0) == (extra == 1) { 150 + id } else { 100 };
+        let length =
+            move |id: usize| if id.is_multiple_of(5) == (extra == 1) { 150 + id } else { 100 };
         desk.write_lines(
             &format!("answers/{model}.jsonl"),
             (0..100).map(|id| json!({"question_id": id, "answer": "x".repeat(length(id))})),

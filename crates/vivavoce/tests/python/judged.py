@@ -19,7 +19,7 @@ def shows_categories_on_the_radar_and_the_judge_apart(page):
 
 def shows_conversations_side_by_side_with_both_orders(page):
     page.goto(f"{URL}/runs/pairs/items?model=openai:m3&group=turn:turn+3")
-    page.locator("li.item", has_text="preferred").locator("a").click()
+    page.locator("li.item", has_text="verdict").locator("a").click()
     expect(page.locator(".turn")).to_have_count(3)
     expect(page.locator(".turn").last.locator(".prose")).to_have_text(
         ["quality 7 on W3", "quality 3 on W3"]

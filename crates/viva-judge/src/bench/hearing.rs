@@ -1,0 +1,188 @@
+//! Calls to judges and to the models that they judge.
+
+use viva_model::{
+    Finish, Framing, Message, Model, ModelError, Reply, Request, Sampling, ScoreRequest,
+};
+use viva_run::{Models, Unscored};
+
+use super::{Case, Games, Judge, Opinion, Prompt, Prompts, Verdict, verdict};
+use crate::questions::Question;
+
+pub(crate) const JUDGE: &str = "judge";
+const USUAL_JUDGMENT_TOKENS: u32 = 200;
+pub(crate) const USUAL_ANSWER_TOKENS: u32 = 400;
+
+/// Why an item has no score. The first cause stands, unless trying again could mend a later one.
+#[derive(Default)]
+pub(crate) struct Trouble(pub Option<Unscored>);
+
+impl Trouble {
+    pub fn note(&mut self, cause: Unscored) {
+        if self.0.as_ref().is_none_or(|known| cause.is_passing() && !known.is_passing()) {
+            self.0 = Some(cause);
+        }
+    }
+
+    /// An error that concerns the model, and not the item, is passed on.
+    pub fn of<T>(
+        &mut self,
+        model: &str,
+        outcome: Result<T, ModelError>,
+    ) -> Result<Option<T>, ModelError> {
+        match outcome {
+            Ok(value) => Ok(Some(value)),
+            Err(error) => {
+                let cause = Unscored::try_from(error)?;
+                self.note(Unscored { detail: format!("{model}: {}", cause.detail), ..cause });
+                Ok(None)
+            }
+        }
+    }
+}
+
+/// One item's calls to one judge.
+pub(crate) struct Hearing<'a> {
+    pub prompts: &'a Prompts,
+    pub judge: &'a Judge,
+    pub models: &'a Models<'a>,
+    pub trouble: &'a mut Trouble,
+}
+
+impl Hearing<'_> {
+    async fn generate(&mut self, request: &Request) -> Result<Option<Reply>, ModelError> {
+        let reply = self.models.get(&self.judge.name, JUDGE).generate(request, None).await;
+        self.trouble.of(&self.judge.name, reply)
+    }
+
+    /// An unreadable reply is followed by a request for the verdict alone, to which the embedded
+    /// engine can give nothing else.
+    pub async fn opinion<V: Verdict>(
+        &mut self,
+        prompt: Result<Prompt, String>,
+        case: &Case<'_>,
+    ) -> Result<Opinion<V>, ModelError> {
+        let mut opinion = Opinion::new(
+            &self.judge.name,
+            prompt.map_err(ModelError::Misconfigured)?,
+            String::new(),
+            None,
+        );
+        let system = opinion.prompt.system.clone().map(Message::System);
+        let mut request = Request {
+            messages: system.into_iter().chain([Message::user(&opinion.prompt.user)]).collect(),
+            sampling: Sampling { max_tokens: self.judge.max_tokens, ..Sampling::default() },
+            usual_tokens: USUAL_JUDGMENT_TOKENS,
+            usual_ending: V::MARKERS[0],
+            ..Request::default()
+        };
+        let Some(reply) = self.generate(&request).await? else { return Ok(opinion) };
+        opinion.verdict = verdict::read(&reply.text, &case.texts());
+        // In a reply that was cut short, the last marker need not be the final one.
+        if reply.finish == Finish::Length && !reply.text.trim_end().ends_with("]]") {
+            opinion.verdict = None;
+        }
+        (opinion.judgment, opinion.reasoning) = (reply.text.clone(), reply.reasoning.clone());
+        if opinion.verdict.is_some() {
+            return Ok(opinion);
+        }
+        let bare = self.prompts.bare_verdict(V::MARKERS).map_err(ModelError::Misconfigured)?;
+        if reply.text.trim().is_empty() {
+            request.messages.pop();
+            request.messages.push(Message::user(format!("{}\n\n{bare}", opinion.prompt.user)));
+        } else {
+            request.messages.extend([Message::Assistant(reply), Message::user(bare)]);
+        }
+        request.grammar = Some(format!("start: \"{}\"", V::MARKERS.join("\" | \"")));
+        if let Some(second) = self.generate(&request).await? {
+            opinion.verdict = verdict::read(&second.text, &case.texts());
+            if opinion.verdict.is_none() {
+                let said = viva_model::shortened(&second.text, 80);
+                self.trouble.note(Unscored::new(
+                    "unreadable",
+                    format!("{} gave no verdict when asked again, but \"{said}\"", self.judge.name),
+                ));
+            }
+            opinion.second_judgment = Some(second.text);
+        }
+        Ok(opinion)
+    }
+
+    /// A grade or a choice, with its probabilities if the judge gives them.
+    pub async fn assessment<V: Verdict>(
+        &mut self,
+        case: &Case<'_>,
+    ) -> Result<Opinion<V>, ModelError> {
+        let mut opinion = self.opinion::<V>(self.prompts.assessment(case), case).await?;
+        if !self.judge.gives_probabilities || opinion.verdict.is_none() {
+            return Ok(opinion);
+        }
+        let bare = self.prompts.bare_verdict(V::MARKERS).map_err(ModelError::Misconfigured)?;
+        let parts = opinion.prompt.system.iter().chain([&opinion.prompt.user, &bare]);
+        let request = ScoreRequest {
+            prompt: Vec::from_iter(parts.map(String::as_str)).join("\n\n"),
+            continuations: V::MARKERS.iter().map(|&marker| marker.to_owned()).collect(),
+            framing: Framing::Reply,
+            ..ScoreRequest::default()
+        };
+        let scores = match self.models.get(&self.judge.name, JUDGE).score(&request).await {
+            // The verdict stands without them.
+            Err(ModelError::Overflow(_) | ModelError::Unanswerable(_)) => None,
+            scores => self.trouble.of(&self.judge.name, scores)?,
+        };
+        opinion.probabilities = scores.and_then(|scores| {
+            normalised(scores.continuations.iter().map(|each| each.logprob).collect())
+        });
+        Ok(opinion)
+    }
+
+    pub async fn both_orders(&mut self, case: &Case<'_>) -> Result<Games, ModelError> {
+        Ok(Games([self.assessment(case).await?, self.assessment(&case.swapped()).await?]))
+    }
+}
+
+fn normalised(logprobs: Vec<f64>) -> Option<Vec<f64>> {
+    let peak = logprobs.iter().copied().fold(f64::MIN, f64::max);
+    let total: f64 = logprobs.iter().map(|logprob| (logprob - peak).exp()).sum();
+    total
+        .is_normal()
+        .then(|| logprobs.iter().map(|logprob| (logprob - peak).exp() / total).collect())
+}
+
+impl Prompts {
+    /// A model's replies to a question's turns, each after its own earlier ones, until one fails.
+    pub(crate) async fn converse(
+        &self,
+        (name, model): (&str, &dyn Model),
+        question: &Question,
+        sampling: Sampling,
+        trouble: &mut Trouble,
+    ) -> Result<Vec<Reply>, ModelError> {
+        let system =
+            self.briefing(question).map_err(ModelError::Misconfigured)?.map(Message::System);
+        let earlier = question.history.iter().flat_map(|earlier| {
+            [Message::user(&earlier.prompt), Message::Assistant(Reply::saying(&earlier.answer))]
+        });
+        let mut request = Request {
+            messages: system.into_iter().chain(earlier).collect(),
+            sampling,
+            usual_tokens: USUAL_ANSWER_TOKENS,
+            ..Request::default()
+        };
+        let mut replies = Vec::new();
+        for prompt in &question.turns {
+            request.messages.push(Message::user(prompt));
+            let Some(reply) = trouble.of(name, model.generate(&request, None).await)? else {
+                break;
+            };
+            // Some providers reject an empty message, which would hide the failure from the judge.
+            let is_empty = reply.text.trim().is_empty();
+            request.messages.push(Message::Assistant(if is_empty {
+                Reply::saying("…")
+            } else {
+                reply.clone()
+            }));
+            replies.push(reply);
+        }
+        Ok(replies)
+    }
+}
