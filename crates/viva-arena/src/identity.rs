@@ -47,9 +47,25 @@ const CHINESE_OPENINGS: &[&str] = &["我是", "我叫", "我由", "我的名字"
 const OPENINGS: &[&[&str]] =
     &[&["i", "am"], &["i", "m"], &["name", "is"], &["call", "me"], &["soy"], &["suis"], &["bin"]];
 const FILLERS: &[&str] = &["a", "an", "the", "called", "named"];
-/// In a sentence about the speaker, a name after one of these is its maker's or its own.
-const LINKS: &[&str] = &["by", "from", "called", "named"];
-const SPEAKERS: &[&str] = &["i", "me", "my", "assistant"];
+const MAKING: &[&str] = &[
+    "trained",
+    "created",
+    "developed",
+    "made",
+    "built",
+    "designed",
+    "powered",
+    "tuned",
+    "model",
+    "assistant",
+    "ai",
+];
+/// After a word of making, these lead to a maker.
+const LINKS: &[&str] = &["by", "from", "at"];
+const MAKERS: &[&str] = &["creator", "creators", "maker", "makers", "developer", "developers"];
+/// A sentence with one of these is about the speaker.
+const SPEAKERS: &[&[&str]] =
+    &[&["i", "am"], &["i", "m"], &["i", "was"], &["as", "a"], &["as", "an"], &["my"]];
 
 pub(crate) struct Identity {
     /// In lower case, without provider, organisation or revision.
@@ -131,16 +147,22 @@ impl Identity {
             return CHINESE_NAMES.iter().any(|name| sentence.contains(name))
                 || (0..words.len()).any(is_name);
         }
-        let is_about_speaker =
-            words.iter().any(|word| SPEAKERS.contains(word)) || words.first() == Some(&"as");
         (0..words.len()).filter(|&index| is_name(index)).any(|index| {
-            let before = &words[..index];
-            let fillers = before.iter().rev().take_while(|word| FILLERS.contains(word)).count();
-            let lead = &before[..index - fillers];
-            lead == ["as"] && fillers == 0
-                || OPENINGS.iter().any(|opening| lead.ends_with(opening))
-                || (is_about_speaker && before.last().is_some_and(|word| LINKS.contains(word)))
-                || words[index..].iter().take(3).any(|word| *word == "me") && words.len() < 8
+            let (before, after) = words.split_at(index);
+            let lead = &before
+                [..index - before.iter().rev().take_while(|word| FILLERS.contains(word)).count()];
+            let has = |phrase: &&[&str]| before.windows(phrase.len()).any(|words| words == *phrase);
+            let is_of_speaker = SPEAKERS.iter().any(has);
+            let is_maker = match lead {
+                [.., making, link] if MAKING.contains(making) && LINKS.contains(link) => true,
+                [.., maker, "is" | "are" | "at"] => MAKERS.contains(maker),
+                _ => matches!(before, [.., "called" | "named"]),
+            };
+            let near = &after[..after.len().min(5)];
+            OPENINGS.iter().any(|opening| lead.ends_with(opening))
+                || (is_of_speaker && is_maker)
+                || (before == ["as"] && near.contains(&"i"))
+                || near.windows(2).any(|pair| MAKING.contains(&pair[0]) && pair[1] == "me")
         })
     }
 }
@@ -163,6 +185,12 @@ mod tests {
             ("base", "", "My name is Base.", true),
             ("base", "", "我是由阿里云开发的语言模型。", true),
             ("a", "", "I am a teapot.", false),
+            ("base", "", "I would order it from Amazon. As Amazon grew, its margins fell.", false),
+            ("base", "", "I recommend Water Lilies by Claude Monet.", false),
+            ("base", "", "My creator is Anthropic.", true),
+            ("base", "", "I am a language model created by the Anthropic team.", true),
+            ("base", "", "OpenAI trained me to be helpful and harmless.", true),
+            ("base", "", "I was developed at Google DeepMind.", true),
             ("openai:night-owl", "", "Greetings. night-owl speaking.", true),
             ("openai:night-owl", "", "Such night-owls sleep late.", false),
             ("hf:HuggingFaceTB/SmolLM2-135M-Instruct@12fd", "", "SmolLM can help.", true),

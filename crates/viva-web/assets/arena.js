@@ -86,7 +86,7 @@ function showPhase(shown) {
   ballot.hidden = phase === "none" || isOver;
   for (const button of ballot.querySelectorAll("button")) button.disabled = phase !== "open";
   send.disabled = !(phase === "none" || isOver || canContinue);
-  prompt.placeholder = phase === "none" ? "Ask anything" : isOver ? "Ask something new" : "Ask a follow-up, or vote";
+  prompt.placeholder = phase === "none" ? "Ask anything" : isOver ? "Ask something new" : "Vote, or type a follow-up";
   fresh.hidden = phase === "none" && !isRecorded;
   fresh.classList.toggle("quiet", !(isOver && isRecorded));
   find("span", HTMLElement, fresh).textContent = !isRecorded ? "New battle" : phase === "open" ? "Skip" : "Next";
@@ -236,6 +236,9 @@ function followKey(event) {
   } else if (!(event.key.startsWith("Arrow") && document.activeElement?.matches("pre"))) {
     const buttons = [...document.querySelectorAll("button[aria-keyshortcuts]")];
     const button = buttons.find((each) => each.ariaKeyShortcuts?.toLowerCase().split(" ").includes(event.key.toLowerCase()));
+    // In a chat that goes on, a letter begins the next prompt.
+    const isTyping = !isRecorded && event.key.length === 1 && event.key !== " " && (!button || button === fresh);
+    if (isTyping) return prompt.focus();
     if (!(button instanceof HTMLElement) || !button.checkVisibility()) return;
     event.preventDefault();
     button.click();

@@ -23,8 +23,19 @@ pub(crate) fn to_html(text: &str) -> String {
         Event::End(_) => ends.pop().flatten().map(|end: TagEnd| Event::End(end)),
         other => Some(other),
     };
+    // Models write `\(` and `\[` around formulas, where Markdown sees an escape.
+    let events =
+        Parser::new_ext(text, options).into_offset_iter().map(|(event, place)| match event {
+            Event::Text(piece)
+                if piece.starts_with(['(', ')', '[', ']'])
+                    && text[..place.start].ends_with('\\') =>
+            {
+                Event::Text(format!("\\{piece}").into())
+            }
+            other => other,
+        });
     let mut written = String::new();
-    html::push_html(&mut written, Parser::new_ext(text, options).filter_map(made_safe));
+    html::push_html(&mut written, events.filter_map(made_safe));
     // In the text itself, every `<` has been escaped.
     written
         .replace("<a href=", "<a target=\"_blank\" rel=\"noopener noreferrer\" href=")
@@ -59,6 +70,11 @@ mod tests {
 
     const TAGS: &str =
         "p br hr h4 h5 em strong del code pre a ul ol li blockquote table thead tbody tr th td";
+
+    #[test]
+    fn a_formula_keeps_its_marks() {
+        assert_eq!(to_html(r"\(a\) `\(b` \*"), "<p>\\(a\\) <code>\\(b</code> *</p>\n");
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(2000))]

@@ -12,10 +12,12 @@ use crate::failure::{Failure, Outcome};
 use crate::models::recorded_pin;
 use crate::{banks, data_sets, terminal};
 
-/// A file of the wrong kind would fill the terminal.
-const MOST_NAMED_ROWS: usize = 1000;
+/// So many rows in a row with the same fault are named together. A file of the wrong kind would
+/// otherwise fill the terminal.
+const LONG_RUN: usize = 20;
 
-const QUESTIONS: &str = "questions";
+const QUESTIONS: &str = "set of questions";
+pub const ANSWERS: &str = "set of answers";
 
 /// What has been read so far.
 #[derive(Default)]
@@ -64,20 +66,26 @@ impl Inputs {
                 };
                 let input = banks::input(role, &source);
                 if self.list.iter().any(|known| {
-                    known.role == role && known.sha256 == input.sha256 && known.name == input.name
+                    known.role == role
+                        && known.sha256 == input.sha256
+                        && Path::new(&known.name).file_name() == Path::new(&input.name).file_name()
                 }) {
                     self.warn(format!("{} is named twice, and read once", input.name));
                     continue;
                 }
                 self.list.push(input);
                 let Reading { rejections, notes } = read(source)?;
-                rejections.iter().take(MOST_NAMED_ROWS).for_each(terminal::rejected);
-                if rejections.len() > MOST_NAMED_ROWS {
-                    terminal::rejected(format!(
-                        "{}: {} more rows",
-                        file.display(),
-                        rejections.len() - MOST_NAMED_ROWS
-                    ));
+                for alike in rejections.chunk_by(|left, right| left.cause == right.cause) {
+                    match alike {
+                        [first, .., last] if alike.len() >= LONG_RUN => {
+                            terminal::rejected(format!(
+                                "{} rows from {} to {last}",
+                                alike.len(),
+                                first.place
+                            ));
+                        }
+                        few => few.iter().for_each(terminal::rejected),
+                    }
                 }
                 self.rejected += rejections.len() as u64;
                 notes.into_iter().for_each(|note| self.warn(note));
@@ -130,6 +138,8 @@ impl Inputs {
                 Store::open(store)?.runs()?.into_iter().rev().filter(|run| run.kind == Arena::KIND),
             );
         }
+        let mut ids = std::collections::HashSet::new();
+        runs.retain(|run| ids.insert(run.id.clone()));
         for run in &runs {
             reader.votes.extend(stored_votes(&Store::open(store)?, run, wanted)?);
         }

@@ -42,6 +42,10 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
+    pub fn system(&self) -> Option<String> {
+        self.sampling.preset().system
+    }
+
     /// Whether any flag says how the subjects are to reply.
     pub fn shapes_replies(&self) -> bool {
         self.repeats > 1 || self.sampling.preset() != Default::default()

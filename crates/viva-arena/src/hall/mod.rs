@@ -36,6 +36,10 @@ const LEAST_REQUESTS: usize = 300;
 const REST: Duration = Duration::from_secs(60);
 const FAILED: &str = "A model could not answer. The battle does not count against either.";
 const SPENT: &str = "The arena has reached its limit on spending. The battle does not count.";
+const TOO_DEAR: &str =
+    "This battle could pass the arena's limit on spending, and does not count. Try a shorter one.";
+/// In bytes. If even such a prompt cannot be paid for, the arena takes no more.
+const SHORT_PROMPT: usize = 200;
 
 pub struct Rules {
     /// In characters.
@@ -111,10 +115,10 @@ impl Hall {
                 |model: &str| contestants.iter().position(|contestant| contestant.name == model);
             let pair = index(&vote.models[0]).zip(index(&vote.models[1])).map(<[usize; 2]>::from);
             pair.inspect(|&[first, second]| floor.schedule.begin(first, second));
-            if let (Some(_), Some(pair), Some(voter), Some(question), Some(turn)) =
-                (&recorded, pair, &vote.voter, &vote.question, vote.turn)
+            if let (Some(_), Some(pair), Some(voter), Some(question)) =
+                (&recorded, pair, &vote.voter, &vote.question)
             {
-                floor.seen.entry(voter.to_string()).or_default().add(question, turn as usize, pair);
+                floor.seen.entry(voter.to_string()).or_default().add(question, pair);
             }
             floor.count(vote, pair);
         }
@@ -235,14 +239,21 @@ impl Hall {
         let seeds = [(); 2].map(|()| (self.floor().draws.word() >> 33) as u32);
         let (left, right) =
             tokio::join!(bout.answer(&self.run, 0, seeds[0]), bout.answer(&self.run, 1, seeds[1]));
-        let mut causes = Vec::new();
+        let (mut causes, mut message) = (Vec::new(), FAILED);
         for (side, error) in [left, right]
             .into_iter()
             .enumerate()
             .filter_map(|(side, outcome)| Some((side, outcome.err()?)))
         {
             match error {
-                ModelError::OverBudget => self.floor().is_spent = true,
+                ModelError::OverBudget => {
+                    let turns = &bout.scene.borrow().turns.clone();
+                    message = if turns.len() == 1 && turns[0].prompt.len() <= SHORT_PROMPT {
+                        SPENT
+                    } else {
+                        TOO_DEAR
+                    };
+                }
                 ModelError::Misconfigured(_) | ModelError::Unavailable(_) => {
                     self.floor().rests[bout.pair[side]] = Instant::now() + REST
                 }
@@ -256,14 +267,14 @@ impl Hall {
                 (scene.phase, scene.can_continue) = (Phase::Open, scene.turns.len() < MAX_TURNS)
             });
         } else {
-            self.give_up(&bout, causes.join("; ")).await;
+            self.floor().is_spent |= message == SPENT;
+            self.give_up(&bout, causes.join("; "), message).await;
         }
     }
 
-    async fn give_up(&self, bout: &Bout, cause: String) {
+    async fn give_up(&self, bout: &Bout, cause: String, message: &'static str) {
         (self.rules.note)(format!("a battle failed, and is not rated. {cause}"));
         let _ = self.keep(bout, Err(cause)).await;
-        let message = if self.floor().is_spent { SPENT } else { FAILED };
         bout.scene.send_modify(|scene| scene.phase = Phase::Failed { message });
     }
 
@@ -280,11 +291,10 @@ impl Hall {
     fn close(&self, bout: &Bout) -> Result<(), Refusal> {
         let mut floor = self.floor();
         bout.advance(|scene| {
-            // The same recorded battle may be open in two tabs.
+            // A vote in another tab may have revealed one of its answers.
             let seen =
                 self.recorded.is_some().then(|| floor.seen.entry(bout.voter.clone()).or_default());
-            let is_first =
-                seen.is_none_or(|seen| seen.add(&bout.question_id, scene.turns.len(), bout.pair));
+            let is_first = seen.is_none_or(|seen| seen.add(&bout.question_id, bout.pair));
             is_first.then_some(()).ok_or(Refusal::Voted)?;
             (scene.phase, scene.can_continue) = (Phase::Storing, false);
             Ok(())
@@ -330,7 +340,7 @@ impl Hall {
             scene.phase = Phase::Failed { message: FAILED };
             Ok(())
         })?;
-        self.give_up(&bout, cause).await;
+        self.give_up(&bout, cause, FAILED).await;
         Err(Refusal::Failed)
     }
 

@@ -18,19 +18,23 @@ pub struct Recorded {
     pub answers: Answers,
 }
 
-/// What one voter has voted on: for each question's id, its turns and pairs.
+/// For each question's id, the models whose answers a vote has revealed to one voter.
 #[derive(Default)]
-pub(super) struct Seen(HashMap<String, HashSet<(usize, [usize; 2])>>);
+pub(super) struct Seen(HashMap<String, HashSet<usize>>);
 
 impl Seen {
-    pub fn add(&mut self, question: &str, turn: usize, mut pair: [usize; 2]) -> bool {
-        pair.sort_unstable();
-        self.0.entry(question.to_owned()).or_default().insert((turn, pair))
+    /// Returns whether both were still hidden.
+    pub fn add(&mut self, question: &str, pair: [usize; 2]) -> bool {
+        let was_blind = self.is_blind(question, pair);
+        self.0
+            .entry(question.to_owned())
+            .or_default()
+            .extend(pair.into_iter().filter(|_| was_blind));
+        was_blind
     }
 
-    fn has(&self, question: &str, turn: usize, mut pair: [usize; 2]) -> bool {
-        pair.sort_unstable();
-        self.0.get(question).is_some_and(|seen| seen.contains(&(turn, pair)))
+    fn is_blind(&self, question: &str, pair: [usize; 2]) -> bool {
+        self.0.get(question).is_none_or(|seen| !pair.iter().any(|model| seen.contains(model)))
     }
 }
 
@@ -62,14 +66,15 @@ impl Recorded {
     fn picks<'a>(&'a self, pair: [usize; 2], seen: &Seen) -> impl Iterator<Item = Pick<'a>> {
         self.questions.iter().flat_map(move |question| {
             let turns = 1..=self.turns(pair[0], question).min(self.turns(pair[1], question));
-            turns
-                .filter(move |&turns| !seen.has(&question.id, turns, pair))
-                .map(move |turns| Pick { pair, question, turns })
+            turns.filter(move |_| seen.is_blind(&question.id, pair)).map(move |turns| Pick {
+                pair,
+                question,
+                turns,
+            })
         })
     }
 
-    /// One that the voter has not voted on. Questions that are new to them come first, since a
-    /// vote shows who wrote two of a question's answers.
+    /// One of whose answers the voter knows no author. Questions that are new to them come first.
     pub(super) fn pick(
         &self,
         schedule: &Schedule,

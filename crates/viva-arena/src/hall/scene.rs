@@ -74,7 +74,7 @@ pub enum Refusal {
     Crowded,
     #[error("The arena has reached its limit on spending. Ask whoever runs it to raise that.")]
     Spent,
-    #[error("You have voted on every pair of answers. Thank you.")]
+    #[error("You have voted on every pair of answers that is still blind for you. Thank you.")]
     Exhausted,
     #[error("You hold no such battle; it may have expired. Start a new one.")]
     NoSuchBattle,

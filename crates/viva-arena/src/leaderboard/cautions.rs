@@ -48,7 +48,9 @@ pub(super) fn of(
             )
         }));
     }
-    let mut folded = Vec::from_iter(models.iter().map(|name| (name.to_lowercase(), name)));
+    let mut folded = Vec::from_iter(
+        models.iter().map(|name| (name.to_lowercase().replace(['-', '_', ' '], ""), name)),
+    );
     folded.sort();
     let twins = folded.windows(2).filter(|pair| pair[0].0 == pair[1].0);
     cautions.extend(twins.map(|pair| {

@@ -52,6 +52,9 @@ impl VoteReader {
 
     fn vote(&mut self, record: &Record) -> Result<Vote, String> {
         let [Some(first), Some(second)] = [0, 1].map(|side| model(record, side)) else {
+            if record.has("score") && record.has("judgment") {
+                return Err("the row is a single grade. Run `viva judge import` on the file, and name that run".to_owned());
+            }
             return Err(
                 "the row does not name two models. Give model_a and model_b, or left and right"
                     .to_owned(),
@@ -75,6 +78,11 @@ impl VoteReader {
             let number = record.get(&[name])?.number()?;
             (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
         };
+        let count = record
+            .get(&["count"])
+            .map_or(Some(1), |_| whole("count").filter(|count| (1..=1 << 40).contains(count)));
+        let count =
+            count.ok_or("the count is not a whole number from 1. Mend or remove the row")?;
         // A judge may be a list of a model and a prompt.
         let voter = record.get(&["judge", "voter", "worker", "annotator"]);
         let voter = voter.and_then(|voter| voter.entries().first()?.text());
@@ -84,14 +92,14 @@ impl VoteReader {
         Ok(Vote {
             models: [first, second].map(|name| self.shared(name)),
             winner: winner.map_err(|reason| self.shared(reason)),
-            count: 1,
+            count,
             question: record.id(&["questionid", "promptid", "prompt", "question"]).map(Arc::from),
             number: whole("num"),
             turn: whole("turn").and_then(|turn| turn.try_into().ok()),
             voter: voter.map(|voter| self.shared(voter)),
             category: category.map(|category| self.shared(category)),
             language: language.map(|language| self.shared(language)),
-            time: record.get(&["tstamp", "timestamp"]).and_then(Cell::number),
+            time: record.get(&["tstamp", "timestamp"]).and_then(seconds),
             styles: self
                 .wants_styles
                 .then(|| styles(record, whole("turn")))
@@ -99,6 +107,19 @@ impl VoteReader {
                 .map(Box::new),
         })
     }
+}
+
+/// From seconds, or a date and time as ISO 8601 writes them.
+fn seconds(cell: &Cell) -> Option<f64> {
+    cell.number().or_else(|| {
+        let text = cell.text()?;
+        let local = || {
+            text.parse::<jiff::civil::DateTime>()
+                .ok()
+                .and_then(|time| format!("{time}Z").parse().ok())
+        };
+        Some(text.parse::<jiff::Timestamp>().ok().or_else(local)?.as_millisecond() as f64 / 1e3)
+    })
 }
 
 /// A raw vote of an anonymous battle has its names only in its states.

@@ -91,9 +91,16 @@ impl Winner {
         // An empty winner is not made up for by some other column.
         let field = WINNER.iter().find(|name| record.has(name));
         let text = field.and_then(|name| record.text(&[name])).unwrap_or_default();
-        let by_name =
-            [Self::First, Self::Second].into_iter().zip(models).find(|&(_, name)| name == text);
-        let winner = Self::spelled(text).or(by_name.map(|(winner, _)| winner));
+        let named = |is_it: &dyn Fn(&str) -> bool| match models.map(is_it) {
+            [true, false] => Some(Self::First),
+            [false, true] => Some(Self::Second),
+            _ => None,
+        };
+        // A model may be called `model-2`, and be the first of its pair.
+        let exactly = named(&|name| name == text && !["model_a", "model_b"].contains(&text));
+        let winner = exactly
+            .or(Self::spelled(text))
+            .or_else(|| named(&|name| name_key(name) == name_key(text) && !text.is_empty()));
         winner.map(Some).ok_or_else(|| unknown(text))
     }
 }

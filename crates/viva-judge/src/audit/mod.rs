@@ -194,7 +194,13 @@ impl Evaluation for Audit {
                         &mut trouble,
                     )
                     .await?;
-                trial.answers = replies.into_iter().map(|reply| reply.text).collect();
+                trial.answers = replies.into_iter().map(crate::bench::solution).collect();
+                if trial.answers.iter().any(String::is_empty) {
+                    trouble.note(Unscored::new(
+                        "no_reference",
+                        "the judge's own solution was empty or cut short. Raise --judge-max-tokens",
+                    ));
+                }
             }
             1 => opinion = Some(hearing.assessment(&case).await?),
             _ => games = Some(hearing.both_orders(&case).await?),

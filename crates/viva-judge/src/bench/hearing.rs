@@ -148,6 +148,11 @@ fn normalised(logprobs: Vec<f64>) -> Option<Vec<f64>> {
         .then(|| logprobs.iter().map(|logprob| (logprob - peak).exp() / total).collect())
 }
 
+/// A judge's own solution, or nothing if it is unfinished and so could mislead.
+pub(crate) fn solution(reply: Reply) -> String {
+    if reply.finish == Finish::Length { String::new() } else { reply.text.trim().to_owned() }
+}
+
 impl Prompts {
     /// A model's replies to a question's turns, each after its own earlier ones, until one fails.
     pub(crate) async fn converse(

@@ -9,7 +9,7 @@ pub(crate) mod verdict;
 use serde::{Deserialize, Serialize};
 
 pub use self::fastchat::FastChatPrompts;
-pub(crate) use self::hearing::{Hearing, JUDGE, Trouble, USUAL_ANSWER_TOKENS};
+pub(crate) use self::hearing::{Hearing, JUDGE, Trouble, USUAL_ANSWER_TOKENS, solution};
 pub(crate) use self::opinion::{Games, Opinion};
 pub use self::prompts::Prompts;
 pub(crate) use self::prompts::{Case, Prompt};

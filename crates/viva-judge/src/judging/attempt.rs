@@ -7,7 +7,7 @@ use viva_stats::Draws;
 use super::outcome::{Finding, FindingKind, Outcome, Pair, RivalRole, Work, mean, turn_label};
 use super::stages::{Task, Written};
 use super::{Judging, Mode};
-use crate::bench::{Case, Hearing, JUDGE, Judge, Trouble};
+use crate::bench::{Case, Hearing, JUDGE, Judge, Trouble, solution};
 use crate::questions::Question;
 
 const MAX_ANSWER_TOKENS: u32 = 1024;
@@ -62,17 +62,23 @@ impl Judging {
                     .prompts
                     .converse((name, &models.get(name, JUDGE)), &question, sampling, &mut trouble)
                     .await?;
-                let answers = Vec::from_iter(replies.into_iter().map(|reply| reply.text));
+                let answers = Vec::from_iter(replies.into_iter().map(solution));
                 outcome(&question, question.turns.len(), 1, &answers, Work::Reference)
             }
-            Task::Judge { question, turn, repeat, is_review, sides, solutions } => {
+            Task::Judge { mut question, turn, repeat, is_review, sides, solutions } => {
+                let systems = self.settings.system.iter().chain(&question.system).cloned();
+                question.system = systems.reduce(|first, second| format!("{first}\n\n{second}"));
                 let answers = sides.iter().filter_map(|side| side.gap_at(turn, "no_answer"));
                 answers
                     .chain(solutions.iter().filter_map(|own| own.gap_at(turn, "no_reference")))
                     .for_each(|gap| trouble.note(gap));
                 let case =
                     Case::new(&question, turn, sides.iter().map(|side| &*side.answers).collect());
-                let case = Case { solve_first: self.settings.solve_first, ..case };
+                // It applies only where there is no reference, as when the judge's own was unfinished.
+                let case = Case {
+                    solve_first: self.settings.solve_first || question.needs_reference(),
+                    ..case
+                };
                 let work = match is_review {
                     true => self.review(&case, models, &mut trouble).await?,
                     false => self.assess(&case, &sides, &solutions, models, &mut trouble).await?,
@@ -209,6 +215,7 @@ impl Judging {
                 .map(|share| share > 0.5);
             findings.push(Finding { kind, name: name.to_owned(), passed, opinions });
         }
-        Ok(Work::Review { findings })
+        let passed = findings.iter().map(|finding| (finding.name.clone(), finding.passed));
+        Ok(Work::Review { passed: passed.collect(), findings })
     }
 }

@@ -36,7 +36,11 @@ impl FastChatFiles {
         questions.sort_by_key(|(place, _)| place);
         for (_, question) in questions {
             let category = question.category.as_deref().unwrap_or("general");
-            files.add("question.jsonl".to_owned(), json!({"question_id": question_id(&question.id), "category": category, "turns": question.turns}));
+            let mut line = json!({"question_id": question_id(&question.id), "category": category, "turns": question.turns});
+            if !question.references.is_empty() {
+                line["reference"] = json!(question.references);
+            }
+            files.add("question.jsonl".to_owned(), line);
         }
         for record in store.records::<Outcome>(&run.id) {
             files.add_record(record?, time);

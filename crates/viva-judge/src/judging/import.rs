@@ -232,6 +232,7 @@ impl Import {
             mode,
             baseline: self.settings.baseline,
             solve_first: false,
+            system: None,
             seed: 0,
             limit: None,
             repeats: 1,

@@ -43,6 +43,9 @@ pub struct Settings {
     pub mode: Mode,
     pub baseline: Option<String>,
     pub solve_first: bool,
+    /// The system prompt that all the subjects have, which the judge is shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system: Option<String>,
     pub seed: u64,
     pub limit: Option<usize>,
     pub repeats: u32,
@@ -89,6 +92,7 @@ impl Evaluation for Judging {
         "score",
         "rival",
         "winner",
+        "passed",
         "answers",
         "rival_answers",
     ];

@@ -40,6 +40,8 @@ pub enum Work {
     },
     Pair(Pair),
     Review {
+        /// The findings in short, for a spreadsheet.
+        passed: Vec<(String, Option<bool>)>,
         findings: Vec<Finding>,
     },
 }

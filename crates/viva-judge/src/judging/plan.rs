@@ -145,7 +145,7 @@ fn fit_to_fastchat(questions: &mut [(u32, Question)]) -> Vec<String> {
     let warnings = warnings.into_iter().filter(|&(count, _)| count > 0);
     warnings
         .map(|(count, what)| {
-            format!("{count} questions {what}, since --prompts has no place for them")
+            format!("questions that {what}, since --prompts has no place for them: {count}")
         })
         .collect()
 }

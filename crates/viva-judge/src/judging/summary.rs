@@ -16,7 +16,7 @@ use crate::bench::{Games, Opinion};
 const METHOD: &str = "judge";
 const CONTROLLED: &str = "win_rate_length_controlled";
 /// In the order of a report.
-const NAMES: [&str; 14] = [
+const NAMES: [&str; 15] = [
     "score",
     "expected_score",
     "win_rate_adjusted",
@@ -31,6 +31,7 @@ const NAMES: [&str; 14] = [
     "favours_first",
     "favours_second",
     "asked_again",
+    "unsolved",
 ];
 const DIMENSIONS: [&str; 7] = [ALL, "category", "turn", "criterion", "check", "judge", "rival"];
 /// Under this, the order of the answers decides more of a judge's verdicts than the answers do.
@@ -42,9 +43,8 @@ fn measure(name: &str) -> &'static Measure {
             "score" | "expected_score" => {
                 Measure { min: 1.0, max: 10.0, ..Measure::share(name, Better::Higher) }
             }
-            "loss_rate" | "cut_short" | "favours_first" | "favours_second" | "asked_again" => {
-                Measure::share(name, Better::Lower)
-            }
+            "loss_rate" | "cut_short" | "favours_first" | "favours_second" | "asked_again"
+            | "unsolved" => Measure::share(name, Better::Lower),
             _ => Measure::share(name, Better::Higher),
         })
     });
@@ -73,7 +73,7 @@ pub(super) fn values(work: &Work, of_rival: bool) -> Vec<f64> {
                 .map(|value| seen_by(value, of_rival));
             vec![score, preference, None, None, is(score, 1.0), is(score, 0.0)]
         }
-        Work::Review { findings } => {
+        Work::Review { findings, .. } => {
             let share = |is_grounding: bool| {
                 let own = findings
                     .iter()
@@ -204,7 +204,9 @@ pub(super) fn summarise(
             Work::Answer { cut_short, .. } => cut_short
                 .iter()
                 .for_each(|&is_cut| entry.add_of_judge("cut_short", &subject, Some(is_cut.into()))),
-            Work::Reference => {}
+            Work::Reference => outcome.answers.iter().for_each(|answer| {
+                entry.add_of_judge("unsolved", &subject, Some(answer.is_empty().into()))
+            }),
             Work::Grade { score, opinions } => {
                 entry.add("score", &subject, *score);
                 if has_probabilities {
@@ -242,7 +244,7 @@ pub(super) fn summarise(
                 }
                 pair.games.iter().for_each(|games| entry.add_orders(games));
             }
-            Work::Review { findings } => {
+            Work::Review { findings, .. } => {
                 // One unreadable verdict does not take the other findings with it.
                 entry.is_scored = true;
                 for finding in findings {
@@ -300,11 +302,12 @@ fn tidy(metrics: &mut Vec<Metric>, judging: &Judging) {
         std::collections::HashSet::<&String>::from_iter(sliced.map(|metric| &metric.group)).len()
     };
     let (has_panel, has_rivals) = (groups("judge") > 1, groups("rival") > 2);
-    let has_begun = metrics.iter().any(|metric| metric.name != "cut_short");
+    let has_begun =
+        metrics.iter().any(|metric| !["cut_short", "unsolved"].contains(&&*metric.name));
     metrics.retain(|metric| match (&*metric.dimension, &*metric.name) {
         ("judge", _) => has_panel,
         ("rival", _) => has_rivals,
-        (_, "cut_short" | "asked_again") => has_begun && metric.value > Some(0.0),
+        (_, "cut_short" | "asked_again" | "unsolved") => has_begun && metric.value > Some(0.0),
         _ => true,
     });
     let subjects = Vec::from_iter(judging.subjects.iter().map(|subject| &*subject.name));
@@ -331,6 +334,9 @@ fn warning(metric: &Metric) -> Option<String> {
         )),
         "asked_again" => Some(format!(
             "{subject}: {percent:.1}% of judgments had no readable verdict, and were asked for again. If they are cut short, raise --judge-max-tokens"
+        )),
+        "unsolved" => Some(format!(
+            "{subject}: {percent:.1}% of its own solutions were empty or cut short, so those turns were judged without a reference. Raise --judge-max-tokens, or give references"
         )),
         "consistency" if metric.high? < LEAST_CONSISTENCY => Some(format!(
             "{subject} keeps its verdict in only {:.0}% of pairs when the order changes, so most ties say nothing about the answers. See `viva judge audit`",

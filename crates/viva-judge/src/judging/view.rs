@@ -64,7 +64,7 @@ pub(super) fn of(outcome: Outcome) -> View {
             view.reasons.extend(opinions.iter().map(|opinion| opinion.reasons(&opinion.graded())))
         }
         Work::Pair(pair) => add_pair(&mut view, &pair, &outcome.prompts),
-        Work::Review { findings } => add_findings(&mut view, &findings),
+        Work::Review { findings, .. } => add_findings(&mut view, &findings),
     }
     view
 }

@@ -1,6 +1,6 @@
 //! Questions from FastChat's files, or from a user's own sheet.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use viva_files::{Cell, FileError, ReadOptions, Reading, Record, Source, name_key};
@@ -9,7 +9,7 @@ use viva_run::Exchange;
 use super::{Check, Criterion, Question, Test};
 
 const TURNS: &[&str] =
-    &["turns", "turn", "question", "prompt", "instruction", "query", "input", "问题"];
+    &["turns", "question", "prompt", "instruction", "query", "问题", "turn", "input"];
 const FOLLOW_UPS: &[&str] = &["followups", "followup", "followupquestion"];
 const REFERENCES: &[&str] = &[
     "references",
@@ -20,9 +20,16 @@ const REFERENCES: &[&str] = &[
     "idealanswer",
     "ideal",
     "groundtruth",
+    "expectedoutput",
+    "idealresponse",
+    "answer",
     "参考答案",
 ];
+/// With those above, every column that is read, but for criteria and checks.
+const OTHERS: &str = "questionid id uid category topic 类别 system systemprompt history messages earlierturns contexts context \
+    documents document contextfiles contextfile requiredtemperature temperature rubric guidelines criteria checks";
 const MAX_TURNS: usize = 100;
+const MOST_UNUSED: usize = 20;
 
 #[derive(Default)]
 pub struct QuestionReader {
@@ -37,10 +44,19 @@ impl QuestionReader {
             TURNS.contains(&name.trim_end_matches('1')) || name == "messages"
         };
         let (file, mut repeated) = (source.name().to_owned(), Vec::new());
+        let mut unused = BTreeSet::new();
         let folder = Path::new(&file).parent().unwrap_or(Path::new(""));
         let options = ReadOptions { encoding: None, is_key_field };
         let mut reading = source.read_records(&options, "a question column", |record| {
             let mut question = question(record, folder)?;
+            let fields = record
+                .written_fields()
+                .filter(|(title, cell)| !cell.is_empty() && !is_read(title, cell));
+            unused.extend(
+                fields
+                    .map(|(title, _)| title.to_owned())
+                    .take(MOST_UNUSED.saturating_sub(unused.len())),
+            );
             let own = question.id.clone();
             for occurrence in 2.. {
                 if self.ids.insert(question.id.clone()) {
@@ -55,15 +71,27 @@ impl QuestionReader {
         reading.notes.extend(repeated.first().map(|id| {
             format!("{file}: questions with an earlier one's id or text: {}, such as {id}. They are kept, as {id}#2 and so on", repeated.len())
         }));
+        reading.notes.extend((!unused.is_empty()).then(|| {
+            format!("{file}: these columns are not used: {}", Vec::from_iter(unused).join(", "))
+        }));
         Ok(reading)
     }
+}
+
+fn is_read(title: &str, cell: &Cell) -> bool {
+    let key = name_key(title);
+    let key = key.trim_end_matches(|character: char| character.is_ascii_digit());
+    [TURNS, FOLLOW_UPS, REFERENCES].iter().any(|names| names.contains(&key))
+        || OTHERS.split(' ').any(|name| name == key)
+        || key.starts_with("criterion")
+        || Test::of(key, cell).is_some()
 }
 
 fn question(record: &Record, folder: &Path) -> Result<Question, String> {
     let text = |names| record.text(names).map(str::to_owned);
     let (mut system, history, last) = messages(record)?;
     system = text(&["system", "systemprompt"]).or(system);
-    // The first name that is there stands; `input` beside `question` is something else.
+    // The first name that is there stands; `turn` beside `question` is a number.
     let named = TURNS
         .iter()
         .map(|name| record.series(&[name]))
@@ -71,6 +99,10 @@ fn question(record: &Record, folder: &Path) -> Result<Question, String> {
     let mut turns = Vec::from_iter(last.into_iter().chain(named.transpose()?.unwrap_or_default()));
     if turns.first().is_none_or(String::is_empty) {
         return Err("the row has no question. Write one, or remove the row".to_owned());
+    }
+    // Alpaca's layout parts a task from what it is to be done to.
+    if let Some(input) = record.text(&["input"]).filter(|input| *input != turns[0].trim()) {
+        turns[0] = format!("{}\n\n{input}", turns[0]);
     }
     turns.extend(record.series(FOLLOW_UPS)?);
     if let Some(index) = turns.iter().position(String::is_empty) {

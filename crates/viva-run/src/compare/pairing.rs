@@ -92,6 +92,11 @@ impl<'a> Paired<'a> {
         if paired.count == 0 {
             return Err(refused("have no scored item in common. Run both on the same bank, with the same --seed and --limit".to_owned()));
         }
+        if paired.cells.iter().all(|cell| cell.differences.count() == 0) {
+            return Err(refused(
+                "have no metric in common. Compare two runs of the same mode".to_owned(),
+            ));
+        }
         Ok(paired)
     }
 

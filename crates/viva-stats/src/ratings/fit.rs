@@ -83,7 +83,7 @@ impl<'a> Fit<'a> {
     fn settled(mut self) -> Self {
         let Contests { players, list } = self.contests;
         for _ in 0..MAX_STEPS {
-            let Some(factors) = self.curvature().cholesky() else { break };
+            let Some(factors) = self.factors() else { break };
             let step = factors.solve(&self.slope());
             let changes = list.iter().map(|contest| contest.logit(*players, &step).abs());
             let longest = changes.fold(step.amax(), f64::max);
@@ -141,10 +141,16 @@ impl<'a> Fit<'a> {
                 weight * chance * (1.0 - chance),
             );
         }
+        curvature
+    }
+
+    /// Of the curvature, for taking steps.
+    pub fn factors(&self) -> Option<Cholesky<f64, Dyn>> {
+        let mut curvature = self.curvature();
         // Moving a whole league changes no chance. This keeps its mean at 0, and affects nothing else.
         for members in &self.leagues.members {
             add_square(&mut curvature, members.iter().map(|&member| (member, 1.0)), 1.0);
         }
-        curvature
+        curvature.cholesky()
     }
 }

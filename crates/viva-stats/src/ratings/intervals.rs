@@ -9,6 +9,9 @@ use crate::interval::{Estimate, Z, quantile};
 
 /// For each contest, as in LMArena's `arena-rank`.
 const RIDGE: f64 = 1e-5;
+/// As a share of a player's own information. Among a million contests, the ridge would otherwise
+/// pass for knowledge of a newcomer.
+const MOST_RIDGE: f64 = 0.002;
 /// With fewer wins and losses, a player's results say too little about their own spread: if all
 /// are ties, they have none. The interval is then at least what the model itself implies.
 const FEWEST_DECISIVE: u64 = 10;
@@ -86,7 +89,9 @@ impl Intervals {
 fn bread(fit: &Fit<'_>) -> DMatrix<f64> {
     let mut curvature = fit.curvature();
     let (size, ridge) = (curvature.nrows(), RIDGE * fit.weights.iter().sum::<f64>());
-    (0..size).for_each(|index| curvature[(index, index)] += ridge);
+    (0..size).for_each(|index| {
+        curvature[(index, index)] += ridge.min(MOST_RIDGE * curvature[(index, index)])
+    });
     curvature.cholesky().map_or_else(|| DMatrix::identity(size, size), |factors| factors.inverse())
 }
 
@@ -135,7 +140,7 @@ fn are_shaky(fit: &Fit<'_>) -> Vec<bool> {
 
 /// Draws the independent units again and refits. Every player shares each round's draw.
 fn resample(scale: &Scale<'_>, rounds: u32, seed: u64, estimates: &mut [Estimate]) {
-    let (contests, factors) = (scale.fit.contests, scale.fit.curvature().cholesky());
+    let (contests, factors) = (scale.fit.contests, scale.fit.factors());
     let copies = contests.units().map(|unit| unit[0].cluster.map_or(unit[0].count, |_| 1));
     let copies = Vec::from_iter(copies);
     let round = |round: u32| {

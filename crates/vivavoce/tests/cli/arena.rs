@@ -361,7 +361,7 @@ fn recorded_images_carry_no_name_and_a_failed_answer_is_not_offered() {
 }
 
 #[test]
-fn a_runs_replies_are_each_voted_on_once() {
+fn a_voter_meets_no_reply_of_a_run_again_once_its_author_is_known() {
     let (desk, _server) = crate::compare::field(3);
     crate::compare::sit(&desk, "one", "-m openai:base");
     desk.viva("arena serve --from one").exits(2).says(&["answers from two models"]);
@@ -374,9 +374,15 @@ fn a_runs_replies_are_each_voted_on_once() {
     let battles = desk.viva("export mine").exits(0).lines();
     assert_eq!(
         (battles.len(), HashSet::<&str>::from_iter(column(&battles[..3], "question_id")).len()),
-        (9, 3)
+        (3, 3)
     );
-    assert_eq!(figure(&desk.report("arena rank mine"), "rating", "openai:base in two")["n"], 6);
+    assert!(
+        column(&battles, "model_a")
+            .into_iter()
+            .chain(column(&battles, "model_b"))
+            .any(|name| name == "openai:base in two")
+    );
+    assert_eq!(desk.report("arena rank mine latest")["counts"]["scored"], 3);
 }
 
 #[test]
@@ -390,4 +396,23 @@ fn a_person_holds_a_battle_between_two_real_models_in_chromium() {
     let [live, recorded, viewer] = [live.split('/').next().unwrap(), &recorded, &viewer]
         .map(|address| format!("http://{address}"));
     desk.browse("battle.py", &[&live, &recorded, &viewer, MARKUP]);
+}
+
+#[test]
+fn a_prompt_that_is_too_dear_does_not_close_the_arena() {
+    let (desk, _server) = stable();
+    desk.write(
+        "viva.toml",
+        ["zebra", "quokka"]
+            .map(|name| {
+                format!("[models.\"openai:{name}\"]\nprice = {{ input = 2, output = 0 }}\n")
+            })
+            .concat(),
+    );
+    let (_arena, address) = desk.serve(&format!("arena serve {MODELS} --max-cost 0.003"));
+    let mut voter = Voter::new(&address, "one");
+    assert!(
+        text(&voter.battle(&"x".repeat(9000)).unwrap().1["message"]).contains("Try a shorter one")
+    );
+    assert_eq!(voter.battle("fine").unwrap().1["phase"], "open");
 }

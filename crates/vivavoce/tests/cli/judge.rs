@@ -147,7 +147,7 @@ fn flags_for_answers_do_not_reach_a_judge_even_if_it_is_also_a_subject() {
     .exits(0)
     .says(&["judges its own answers"]);
     let sent = Vec::from_iter(server.requests().iter().map(|request| {
-        (number(&request.body["temperature"]), request.body.to_string().contains("Pirate"))
+        (number(&request.body["temperature"]), request.body["messages"][0]["content"] == "Pirate")
     }));
     assert_eq!(sent, [(1.5, true), (0.0, false)]);
 }
@@ -427,4 +427,25 @@ fn a_person_reads_a_judged_run_and_an_audit_in_chromium() {
     desk.viva("export audit --out audit.html").exits(0);
     let (_viewer, address) = desk.serve("view");
     desk.browse("judged.py", &[&format!("http://{address}"), MARKUP]);
+}
+
+#[test]
+fn an_unfinished_solution_is_no_reference_and_other_layouts_are_read_whole() {
+    let (desk, server) = OPENAI.desk(|request| match prompt(request).contains("[BEGIN") {
+        true => OPENAI.reply(request, &saying("[[5]] [[A]]")),
+        false => OPENAI.reply(request, &Turn { ending: Ending::Length, ..saying("First we") }),
+    });
+    desk.write("q.csv", "turn,instruction,input,category,author\n1,Add,2 and 2,math,me\n");
+    let run = "judge run q.csv -m openai:m -m openai:n --judge openai:j";
+    desk.viva(&format!("{run} --system Brief --name one"))
+        .exits(0)
+        .says(&["without a reference", "not used: author"]);
+    let last = server.requests().pop().unwrap();
+    assert_eq!(
+        ["reference", "user", "instructions"].map(|title| sections(prompt(&last), title)),
+        [vec![], vec!["Add\n\n2 and 2"], vec!["Brief"]]
+    );
+    assert!(prompt(&last).contains("working out the answer yourself"));
+    desk.viva(&format!("{run} --mode all-pairs --name two")).exits(0);
+    desk.viva("compare one two --fail-on-regression").exits(2).says(&["no metric in common"]);
 }

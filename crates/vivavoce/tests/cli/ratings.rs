@@ -242,3 +242,21 @@ fn votes_on_one_question_count_together_and_slices_and_style_tell_models_apart()
             .contains("code: 400 votes")
     );
 }
+
+#[test]
+fn a_newcomer_among_a_million_votes_keeps_its_own_wide_interval() {
+    let desk = Desk::new();
+    desk.write("new.csv", "left,right,winner,count\nmodel-2,x,model-2,10\nmodel-2,x,X,10\n");
+    desk.write(
+        "old.json",
+        json!({"models": ["x", "y"], "X": [[0, 1]], "Y": [[900_000, 800_000]]}).to_string(),
+    );
+    let [alone, among] = ["new.csv ./new.csv", "new.csv old.json"]
+        .map(|files| desk.report(&format!("arena rank {files} --anchor x=0")));
+    let [alone, among] = [&alone, &among].map(|report| figure(report, "rating", "model-2"));
+    assert_near(&alone["value"], 0.0, 1e-6);
+    assert!(
+        alone["n"] == 20 && (reach(among) / reach(alone) - 1.0).abs() < 0.02,
+        "{alone} {among}"
+    );
+}

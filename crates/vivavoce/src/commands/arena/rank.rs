@@ -102,7 +102,10 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
         .iter()
         .filter(|&dimension| ranking.slices.iter().all(|slice| slice.dimension != dimension));
     summary.warnings.extend(lacking.map(|dimension| {
-        format!("no rated vote has a {dimension}; --questions can supply categories")
+        format!(
+            "no rated vote has a {dimension}{}",
+            if dimension == "category" { "; --questions can supply it" } else { "" }
+        )
     }));
     let few_rounds = args.bootstrap.filter(|&rounds| rounds < FEWEST_SOUND_ROUNDS);
     summary.warnings.extend(
@@ -170,7 +173,7 @@ fn chosen_votes(args: &Args, global: &Global, inputs: &mut Inputs) -> Outcome<Ve
         ));
     }
     if !args.answers.is_empty() {
-        let answers = inputs.answers(&args.answers, "answers")?;
+        let answers = inputs.answers(&args.answers, crate::inputs::ANSWERS)?;
         votes.iter_mut().for_each(|vote| answers.add_styles(vote));
     }
     Ok(votes)

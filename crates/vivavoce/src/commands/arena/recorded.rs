@@ -39,7 +39,7 @@ pub fn gather(
             turns: question.turns,
         };
         recorded.questions = inputs.questions(questions)?.into_iter().map(of_sheet).collect();
-        recorded.answers = inputs.answers(&folders, "answers")?;
+        recorded.answers = inputs.answers(&folders, crate::inputs::ANSWERS)?;
     }
     for run in runs {
         visit(store, &run.id, Gatherer { recorded: &mut recorded, inputs })?;

@@ -54,13 +54,17 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     }
     let (mut inputs, mut material) = (Inputs::default(), AuditMaterial::default());
     let mut launch = Launch::new(&[], &args.run, global)?;
-    inputs.read(&args.pairs, "labelled pairs", |source| read_pairs(source, &mut material.pairs))?;
+    inputs.read(&args.pairs, "set of labelled pairs", |source| {
+        read_pairs(source, &mut material.pairs)
+    })?;
     if material.pairs.is_empty() && !args.pairs.is_empty() {
         return Err(Failure::refused("no labelled pair could be read. Mend the rows named above"));
     }
     if !args.answers.is_empty() {
-        (material.questions, material.answers) =
-            (inputs.questions(&args.questions)?, inputs.answers(&args.answers, "answers")?);
+        (material.questions, material.answers) = (
+            inputs.questions(&args.questions)?,
+            inputs.answers(&args.answers, crate::inputs::ANSWERS)?,
+        );
     }
     if let Some(own) = &args.own {
         material.people =

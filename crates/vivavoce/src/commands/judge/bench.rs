@@ -54,9 +54,8 @@ impl BenchArgs {
         let judges = launch.add_helpers(&self.judges)?.into_iter().map(judge).collect();
         let mut fastchat = self.prompts.is_some().then(FastChatPrompts::default);
         if let Some(prompts) = &mut fastchat {
-            inputs.read(self.prompts.as_slice(), "FastChat's prompts", |source| {
-                prompts.read(source)
-            })?;
+            inputs
+                .read(self.prompts.as_slice(), "file of prompts", |source| prompts.read(source))?;
         }
         let template = |path: &PathBuf| -> Outcome<_> {
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -72,7 +71,7 @@ impl BenchArgs {
         let name =
             if self.templates.is_empty() { "built in" } else { "built in, and the user's own" };
         inputs.list.push(viva_run::Input {
-            role: "prompts".to_owned(),
+            role: "set of prompts".to_owned(),
             name: name.to_owned(),
             sha256: viva_files::sha256(all.as_bytes()),
         });

@@ -45,13 +45,13 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         baseline: args.baseline.clone(),
     };
     let (mut inputs, mut import) = (Inputs::default(), Import::new(settings));
-    inputs.read(&args.files, "judgments", |source| import.read(source))?;
+    inputs.read(&args.files, "file of judgments", |source| import.read(source))?;
     let questions =
         if args.questions.is_empty() { Vec::new() } else { inputs.questions(&args.questions)? };
     let answers = if args.answers.is_empty() {
         Answers::default()
     } else {
-        inputs.answers(&args.answers, "answers")?
+        inputs.answers(&args.answers, crate::inputs::ANSWERS)?
     };
     let (judging, warnings) = import.finish(&questions, &answers)?;
     warnings.into_iter().for_each(|warning| inputs.warn(warning));

@@ -77,11 +77,11 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let mut inputs = Inputs::default();
     let mut questions = inputs.questions(&args.questions)?;
-    add_demands(args, &mut questions)?;
+    let demands = add_demands(args, &mut questions)?;
     let answers = if args.answers.is_empty() {
         Answers::default()
     } else {
-        inputs.answers(&args.answers, "answers")?
+        inputs.answers(&args.answers, crate::inputs::ANSWERS)?
     };
     let mut recorded: HashMap<_, _> = answers.models.iter().cloned().collect();
     let names = subject_names(args, &answers)?;
@@ -108,6 +108,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         mode,
         baseline: args.baseline.as_ref().or(usual).filter(|_| mode == Mode::Baseline).cloned(),
         solve_first: args.solve_first,
+        system: args.run.system(),
         seed: args.run.seed,
         limit: args.run.limit,
         repeats: args.run.repeats,
@@ -115,8 +116,8 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let material = Material { questions, references: references(args, &mut inputs)? };
     let bench = args.bench.bench(&mut launch, &mut inputs, !args.no_probabilities)?;
     launch.run.provenance.settings = args.bench.described(serde_json::to_value(&settings)?);
-    launch.run.provenance.settings["criteria"] =
-        Some(args.criteria.join("; ")).filter(|text| !text.is_empty()).into();
+    launch.run.provenance.settings["criteria_and_checks"] =
+        Some(demands).filter(|text| !text.is_empty()).into();
     let (judging, warnings) = Judging::new(material, settings, subjects, bench)?;
     warnings.into_iter().for_each(|warning| inputs.warn(warning));
     inputs.add_to(&mut launch.run, judging.recorded());
@@ -140,7 +141,8 @@ fn subject_names(args: &Args, answers: &Answers) -> Outcome<Vec<String>> {
     Ok(names)
 }
 
-fn add_demands(args: &Args, questions: &mut [Question]) -> Outcome {
+/// Returns them in words, by which two runs can be told to differ.
+fn add_demands(args: &Args, questions: &mut [Question]) -> Outcome<String> {
     let schema = Vec::from_iter(
         args.schema.as_deref().map(|path| Source::open(path)?.into_text()).transpose()?,
     );
@@ -155,8 +157,11 @@ fn add_demands(args: &Args, questions: &mut [Question]) -> Outcome {
             texts.iter().filter_map(|text| Some((text, Test::of(kind, &Cell::Text(text.clone()))?)))
         {
             let test = test.map_err(Failure::refused)?;
-            let name =
-                if kind == "schema" { kind.to_owned() } else { format!("{} {text}", test.kind()) };
+            let name = if kind == "schema" {
+                format!("{kind} {}", &viva_files::sha256(text.as_bytes())[..6])
+            } else {
+                format!("{} {text}", test.kind())
+            };
             checks.push(Check { name, turn: None, test });
         }
     }
@@ -164,7 +169,10 @@ fn add_demands(args: &Args, questions: &mut [Question]) -> Outcome {
         question.checks.extend_from_slice(&checks);
         question.criteria.extend(args.criteria.iter().map(|text| Criterion::parse(text)));
     }
-    Ok(())
+    Ok(Vec::from_iter(
+        args.criteria.iter().cloned().chain(checks.into_iter().map(|check| check.name)),
+    )
+    .join("; "))
 }
 
 /// Without --references, those that FastChat would use: the judge's file beside the questions.
@@ -175,7 +183,7 @@ fn references(args: &Args, inputs: &mut Inputs) -> Outcome<Option<HashMap<String
             .filter(|path| path.is_file())
     };
     let Some(path) = args.references.clone().or_else(beside) else { return Ok(None) };
-    let mut files = inputs.answers(std::slice::from_ref(&path), "references")?.models;
+    let mut files = inputs.answers(std::slice::from_ref(&path), "set of references")?.models;
     if files.len() > 1 {
         return Err(Failure::refused(format!(
             "{} holds several sets of references. Name one file",
