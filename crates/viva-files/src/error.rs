@@ -16,12 +16,14 @@ pub enum Fault {
     TooLarge,
     #[error("is not a whole {format} file: {cause}. Save or download it again")]
     Damaged { format: &'static str, cause: String },
+    #[error("is not valid {format}: {cause}. Mend it")]
+    Malformed { format: &'static str, cause: String },
     #[error("is {0}, which Viva does not read. Save it as CSV, XLSX or JSON")]
     Unsupported(&'static str),
     #[error("is a Git LFS pointer, not the data. Run `git lfs pull` beside it")]
     LfsPointer,
-    #[error("holds no JSON, JSON lines, CSV, TSV, XLSX or Parquet file. Name a folder that does")]
-    EmptyFolder,
+    #[error("holds no file that ends in {0}. Name a folder that does")]
+    EmptyFolder(String),
 }
 
 impl Fault {

@@ -21,6 +21,6 @@ pub use error::{Fault, FileError};
 pub use json::parse_json;
 pub use records::{Reading, Record, Rejection, name_key};
 pub use row::{Cell, Content, Row, Table};
-pub use source::{Source, files_in};
+pub use source::{Source, TABLE_EXTENSIONS, files_in};
 pub use table::ReadOptions;
 pub use text::Encoding;

@@ -7,8 +7,8 @@ use crate::text;
 
 /// The most that one file may hold, once unpacked.
 pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
-const TABLE_EXTENSIONS: [&str; 8] =
-    ["json", "jsonl", "ndjson", "csv", "tsv", "xlsx", "xlsm", "parquet"];
+pub const TABLE_EXTENSIONS: &[&str] =
+    &["json", "jsonl", "ndjson", "csv", "tsv", "xlsx", "xlsm", "parquet"];
 
 /// A file's bytes, unpacked if they were gzipped.
 pub struct Source {
@@ -48,7 +48,7 @@ impl Source {
         split_name(&self.name).0
     }
 
-    pub(crate) fn extension(&self) -> String {
+    pub fn extension(&self) -> String {
         split_name(&self.name).1
     }
 
@@ -65,8 +65,8 @@ impl Source {
     }
 }
 
-/// The tables in a folder and those below it, in order of name. Hidden files are passed over.
-pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
+/// The files with these extensions in a folder and those below it, in order of name. Hidden files are passed over.
+pub fn files_in(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, FileError> {
     let mut files = Vec::new();
     let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name();
     let visible = |entry: &walkdir::DirEntry| {
@@ -76,12 +76,12 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
     for entry in entries.into_iter().filter_entry(visible) {
         let entry = entry.map_err(|error| Fault::Io(error.into()).in_file(folder.display()))?;
         let extension = split_name(&entry.file_name().to_string_lossy()).1;
-        if entry.file_type().is_file() && TABLE_EXTENSIONS.contains(&extension.as_str()) {
+        if entry.file_type().is_file() && extensions.contains(&extension.as_str()) {
             files.push(entry.into_path());
         }
     }
     if files.is_empty() {
-        return Err(Fault::EmptyFolder.in_file(folder.display()));
+        return Err(Fault::EmptyFolder(extensions.join(", ")).in_file(folder.display()));
     }
     Ok(files)
 }

@@ -112,6 +112,10 @@ struct Ruler<'a> {
 
 #[async_trait]
 impl Switchboard for Ruler<'_> {
+    fn is_rehearsal(&self) -> bool {
+        true
+    }
+
     async fn call(
         &self,
         model: &str,

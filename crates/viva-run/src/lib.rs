@@ -40,6 +40,8 @@ pub use report::{
 };
 pub use runner::{Observer, Runner, Stop};
 pub use store::{Claim, Input, NewRun, Provenance, Records, Run, Shelf, Store, StoreError};
-pub use templates::{Template, environment};
+pub use templates::{Template, Templates, environment};
 pub use usage::Usage;
-pub use view::{Bar, Conversation, Exchange, Glance, Group, Measure, Reasons, Rival, Shown, View};
+pub use view::{
+    Bar, Conversation, Exchange, Glance, Group, Marks, Measure, Moment, Reasons, Rival, Shown, View,
+};

@@ -21,15 +21,24 @@ pub(crate) trait Switchboard: Sync {
         call: Call,
         listener: Option<Listener<'_>>,
     ) -> Result<Answer, ModelError>;
+
+    fn is_rehearsal(&self) -> bool {
+        false
+    }
 }
 
 /// One attempt's view of its stage's models.
 pub struct Models<'a>(pub(crate) &'a dyn Switchboard);
 
 impl<'a> Models<'a> {
+    /// In a dry run, where nothing but these models may be touched.
+    pub fn is_rehearsal(&self) -> bool {
+        self.0.is_rehearsal()
+    }
+
     /// The model of that name; its calls are counted under `role`. Within one attempt, equal
     /// requests get the same reply: vary the seed for a fresh one.
-    pub fn get(&self, name: &'a str, role: &'a str) -> impl Model + 'a {
+    pub fn get(&self, name: &'a str, role: &'a str) -> impl Model + use<'a> {
         Line { switchboard: self.0, name, role }
     }
 }

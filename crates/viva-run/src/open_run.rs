@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use async_trait::async_trait;
 use serde::Serialize;
-use viva_model::{Listener, ModelError, Reply, Request};
+use viva_model::{Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores};
 
-use crate::calls::{Call, Clerk, Place, Seat, Shift};
+use crate::calls::{Answer, Call, Clerk, Place, Seat, Shift};
 use crate::evaluation::Record;
 use crate::models::unplanned;
 use crate::runner::Observer;
@@ -56,17 +57,14 @@ impl OpenRun {
         self.next_position.fetch_add(1, Relaxed)
     }
 
-    /// A call for the item at `position`. An error concerns this call alone.
-    pub async fn generate(
-        &self,
-        position: u32,
-        (model, role): (&str, &str),
-        request: Request,
-        listener: Option<Listener<'_>>,
-    ) -> Result<Reply, ModelError> {
-        let seat = self.seats.get(model).ok_or_else(|| unplanned(model))?;
-        let place = Place { stage: 0, turn: position, position, set: None };
-        self.shift.call(seat, (place, role), Call::Generate(request), listener).await?.into_reply()
+    /// For calls of the item at `position`. An error concerns its call alone.
+    pub fn model<'a>(&'a self, position: u32, name: &'a str, role: &'a str) -> impl Model + 'a {
+        Line {
+            run: self,
+            place: Place { stage: 0, turn: position, position, set: None },
+            name,
+            role,
+        }
     }
 
     /// Returns once the record is on disk. It replaces any other at its position.
@@ -75,5 +73,34 @@ impl OpenRun {
             RecordRow::of(record).map_err(|error| ModelError::Unavailable(error.to_string()))?;
         self.shift.journal.add_records(vec![row]);
         self.shift.journal.flush().await
+    }
+}
+
+struct Line<'a> {
+    run: &'a OpenRun,
+    place: Place,
+    name: &'a str,
+    role: &'a str,
+}
+
+impl Line<'_> {
+    async fn call(&self, call: Call, listener: Option<Listener<'_>>) -> Result<Answer, ModelError> {
+        let seat = self.run.seats.get(self.name).ok_or_else(|| unplanned(self.name))?;
+        self.run.shift.call(seat, (self.place, self.role), call, listener).await
+    }
+}
+
+#[async_trait]
+impl Model for Line<'_> {
+    async fn generate(
+        &self,
+        request: &Request,
+        listener: Option<Listener<'_>>,
+    ) -> Result<Reply, ModelError> {
+        self.call(Call::Generate(request.clone()), listener).await?.into_reply()
+    }
+
+    async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
+        self.call(Call::Score(request.clone()), None).await?.into_scores()
     }
 }

@@ -1,6 +1,9 @@
 //! Prompts, which are Jinja templates that a run keeps and a user can replace.
 
+use std::sync::OnceLock;
+
 use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Error, UndefinedBehavior};
 use serde::{Deserialize, Serialize};
 
@@ -33,4 +36,38 @@ pub fn environment<'a>(
         environment.add_template_owned(template.name.clone(), template.source.clone())?;
     }
     Ok(environment)
+}
+
+/// An evaluation's prompts, which may include each other.
+#[derive(Serialize, Deserialize)]
+pub struct Templates {
+    pub list: Vec<Template>,
+    #[serde(skip)]
+    environment: OnceLock<Result<Environment<'static>, String>>,
+}
+
+impl Templates {
+    /// Each of the user's own replaces the built-in one of its name.
+    pub fn new(mut list: Vec<Template>, own: Vec<Template>) -> Result<Self, String> {
+        let names = Vec::from_iter(list.iter().map(|template| &*template.name)).join(", ");
+        for template in own {
+            let place = list.iter_mut().find(|known| known.name == template.name);
+            *place.ok_or_else(|| {
+                format!("{} replaces no prompt. Name it as one of {names}", template.name)
+            })? = template.clone();
+        }
+        Ok(Self { list, environment: OnceLock::new() })
+    }
+
+    pub fn render(&self, name: &str, variables: &serde_json::Value) -> Result<String, String> {
+        let mend = |error: Error| format!("a prompt cannot be made: {error}. Mend its template");
+        let environment = self.environment.get_or_init(|| environment(&self.list).map_err(mend));
+        let template =
+            environment.as_ref().map_err(Clone::clone)?.get_template(name).map_err(mend)?;
+        Ok(template
+            .render(minijinja::Value::from(Serde(variables)))
+            .map_err(mend)?
+            .trim()
+            .to_owned())
+    }
 }

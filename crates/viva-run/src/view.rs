@@ -1,6 +1,8 @@
 //! What an evaluation says of one item. Comparisons, the viewer and the exports are built on this
 //! alone.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::evaluation::{Evaluation, Record, Unscored};
@@ -64,6 +66,22 @@ pub struct Conversation {
     pub is_preferred: bool,
 }
 
+/// For each person, their yes or no to each question.
+pub type Marks = BTreeMap<String, BTreeMap<String, bool>>;
+
+/// One step of an episode.
+#[derive(Default, Serialize)]
+pub struct Moment {
+    pub title: String,
+    pub flags: Vec<&'static str>,
+    pub is_alarming: bool,
+    pub words: String,
+    /// Code, each with a heading.
+    pub blocks: Vec<(&'static str, String)>,
+    /// What the subject did not see.
+    pub notes: Vec<(&'static str, String)>,
+}
+
 #[derive(Serialize)]
 pub struct Reasons {
     pub heading: String,
@@ -83,7 +101,12 @@ pub struct View {
     pub is_right: Option<bool>,
     /// To be shown side by side.
     pub conversations: Vec<Conversation>,
-    /// What judges said of them.
+    pub timeline: Vec<Moment>,
+    /// What people may be asked of the item, each with its key. Their answers are kept in the
+    /// outcome's field `marks`.
+    pub questions: Vec<(&'static str, &'static str)>,
+    pub marks: Marks,
+    /// What judges said.
     pub reasons: Vec<Reasons>,
     /// In the order shown to the subject.
     pub options: Vec<Bar>,

@@ -18,6 +18,8 @@ pub struct Library {
     folder: PathBuf,
     pub(crate) kinds: Box<dyn Kinds>,
     shelves: Mutex<Shelves>,
+    /// In each form. Another site can send a form here, but cannot read a page to learn this.
+    pub(crate) pass: String,
 }
 
 #[derive(Default)]
@@ -28,8 +30,8 @@ struct Shelves {
 }
 
 impl Library {
-    pub fn new(folder: PathBuf, kinds: Box<dyn Kinds>) -> Self {
-        Self { folder, kinds, shelves: Mutex::default() }
+    pub fn new(folder: PathBuf, kinds: Box<dyn Kinds>) -> std::io::Result<Self> {
+        Ok(Self { folder, kinds, shelves: Mutex::default(), pass: viva_arena::secret()? })
     }
 
     pub(crate) fn store(&self) -> Result<Store, StoreError> {

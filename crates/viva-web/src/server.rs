@@ -5,10 +5,10 @@ use std::net::TcpListener;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Form, Path, Query, State};
 use axum::http::StatusCode;
-use axum::response::{Html, IntoResponse, Response};
-use axum::routing::{MethodRouter, get};
+use axum::response::{Html, Redirect, Response};
+use axum::routing::{MethodRouter, get, post};
 use serde_json::json;
 
 use crate::library::Library;
@@ -26,6 +26,7 @@ pub async fn serve(listener: TcpListener, library: Library, hosts: Vec<String>) 
         .route("/runs/{run}", page(pages::run))
         .route("/runs/{run}/items", page(pages::items))
         .route("/runs/{run}/items/{item}", page(pages::item))
+        .route("/runs/{run}/items/{item}/marks", form(pages::mark))
         .route("/compare", page(pages::compare))
         .fallback(async || {
             explained(Problem::NotFound("There is no page at this address.".to_owned()))
@@ -34,21 +35,30 @@ pub async fn serve(listener: TcpListener, library: Library, hosts: Vec<String>) 
     site::serve(listener, router, Some(hosts)).await
 }
 
+async fn visited(
+    library: Arc<Library>,
+    path: Option<Path<Parameters>>,
+    mut parameters: Parameters,
+    act: fn(&Visit<'_>) -> Page,
+) -> Result<String, Response> {
+    parameters.extend(path.into_iter().flat_map(|Path(path)| path));
+    let acting = tokio::task::spawn_blocking(move || {
+        act(&Visit { store: library.store()?, library: &library, parameters })
+    });
+    acting.await.unwrap_or_else(|error| Err(Problem::Broken(error.to_string()))).map_err(explained)
+}
+
 fn page(draw: fn(&Visit<'_>) -> Page) -> MethodRouter<Arc<Library>> {
-    get(
-        async move |State(library): State<Arc<Library>>,
-                    path: Option<Path<Parameters>>,
-                    Query(mut parameters): Query<Parameters>| {
-            parameters.extend(path.into_iter().flat_map(|Path(path)| path));
-            let drawing = tokio::task::spawn_blocking(move || {
-                draw(&Visit { store: library.store()?, library: &library, parameters })
-            });
-            match drawing.await.unwrap_or_else(|error| Err(Problem::Broken(error.to_string()))) {
-                Ok(page) => Html(page).into_response(),
-                Err(problem) => explained(problem),
-            }
-        },
-    )
+    get(async move |State(library), path, Query(parameters)| {
+        visited(library, path, parameters, draw).await.map(Html)
+    })
+}
+
+/// `act` gives the address to go on to.
+fn form(act: fn(&Visit<'_>) -> Page) -> MethodRouter<Arc<Library>> {
+    post(async move |State(library), path, Form(parameters)| {
+        visited(library, path, parameters, act).await.map(|address| Redirect::to(&address))
+    })
 }
 
 fn explained(problem: Problem) -> Response {

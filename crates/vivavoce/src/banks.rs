@@ -43,7 +43,7 @@ pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(B
                 argument.display()
             )));
         }
-        let files = data_sets::expand(argument)?;
+        let files = data_sets::expand(argument, viva_files::TABLE_EXTENSIONS)?;
         let has_company = files.len() > 1;
         for file in files {
             let source = match data_sets::open(&file) {

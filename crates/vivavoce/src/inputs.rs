@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use viva_arena::{Answers, Arena, Vote, VoteReader};
-use viva_files::{FileError, Reading, Source};
+use viva_files::{FileError, Reading, Rejection, Source, TABLE_EXTENSIONS};
 use viva_judge::{Judging, Question, QuestionReader};
-use viva_run::{Evaluation, Input, NewRun, Run, Store, StoreError};
+use viva_run::{Evaluation, Input, NewRun, Run, Store, StoreError, Template, Templates};
 
 use crate::failure::{Failure, Outcome};
 use crate::models::recorded_pin;
@@ -16,7 +16,7 @@ use crate::{banks, data_sets, terminal};
 /// otherwise fill the terminal.
 const LONG_RUN: usize = 20;
 
-const QUESTIONS: &str = "set of questions";
+pub const PROMPTS: &str = "set of prompts";
 pub const ANSWERS: &str = "set of answers";
 
 /// What has been read so far.
@@ -26,6 +26,19 @@ pub struct Inputs {
     pub rejected: u64,
     /// The user has seen them.
     pub warnings: Vec<String>,
+    /// Of the files in a folder, if they are not tables.
+    pub extensions: Option<&'static [&'static str]>,
+    /// What `starter` names.
+    pub starter: Option<fn() -> Source>,
+}
+
+/// The user's own, each under its file's name.
+pub fn templates(paths: &[PathBuf]) -> Outcome<Vec<Template>> {
+    let template = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Template { name, source: Source::open(path)?.into_text()? })
+    };
+    paths.iter().map(template).collect()
 }
 
 /// What is wanted of votes besides their winners.
@@ -50,6 +63,32 @@ impl Inputs {
         self.warnings.push(message);
     }
 
+    pub fn reject(&mut self, rejections: &[Rejection]) {
+        for alike in rejections.chunk_by(|left, right| left.cause == right.cause) {
+            match alike {
+                [first, .., last] if alike.len() >= LONG_RUN => {
+                    terminal::rejected(format!(
+                        "{} rows from {} to {last}",
+                        alike.len(),
+                        first.place
+                    ));
+                }
+                few => few.iter().for_each(terminal::rejected),
+            }
+        }
+        self.rejected += rejections.len() as u64;
+    }
+
+    pub fn note_prompts(&mut self, templates: &Templates, has_own: bool) {
+        let all = String::from_iter(templates.list.iter().map(|template| &*template.source));
+        let name = if has_own { "built in, and the user's own" } else { "built in" };
+        self.list.push(Input {
+            role: PROMPTS.to_owned(),
+            name: name.to_owned(),
+            sha256: viva_files::sha256(all.as_bytes()),
+        });
+    }
+
     pub fn read(
         &mut self,
         arguments: &[impl AsRef<Path>],
@@ -57,13 +96,14 @@ impl Inputs {
         mut read: impl FnMut(Source) -> Result<Reading, FileError>,
     ) -> Outcome {
         for argument in arguments {
-            for file in data_sets::expand(argument.as_ref())? {
-                let source = match file.to_str() {
-                    Some(data_sets::STARTER) if role == QUESTIONS && !file.exists() => {
-                        viva_judge::starter_questions()
-                    }
-                    _ => data_sets::open(&file)?,
-                };
+            for file in
+                data_sets::expand(argument.as_ref(), self.extensions.unwrap_or(TABLE_EXTENSIONS))?
+            {
+                let starter = self
+                    .starter
+                    .filter(|_| file == Path::new(data_sets::STARTER) && !file.exists());
+                let source =
+                    starter.map_or_else(|| data_sets::open(&file), |starter| Ok(starter()))?;
                 let input = banks::input(role, &source);
                 if self.list.iter().any(|known| {
                     known.role == role
@@ -75,19 +115,7 @@ impl Inputs {
                 }
                 self.list.push(input);
                 let Reading { rejections, notes } = read(source)?;
-                for alike in rejections.chunk_by(|left, right| left.cause == right.cause) {
-                    match alike {
-                        [first, .., last] if alike.len() >= LONG_RUN => {
-                            terminal::rejected(format!(
-                                "{} rows from {} to {last}",
-                                alike.len(),
-                                first.place
-                            ));
-                        }
-                        few => few.iter().for_each(terminal::rejected),
-                    }
-                }
-                self.rejected += rejections.len() as u64;
+                self.reject(&rejections);
                 notes.into_iter().for_each(|note| self.warn(note));
             }
         }
@@ -96,7 +124,8 @@ impl Inputs {
 
     pub fn questions(&mut self, arguments: &[PathBuf]) -> Outcome<Vec<Question>> {
         let mut reader = QuestionReader::default();
-        self.read(arguments, QUESTIONS, |source| reader.read(source))?;
+        self.starter = Some(viva_judge::starter_questions);
+        self.read(arguments, "set of questions", |source| reader.read(source))?;
         some(reader.questions, "question", arguments)
     }
 

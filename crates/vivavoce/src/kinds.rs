@@ -6,29 +6,21 @@ use viva_arena::Arena;
 use viva_exam::Exam;
 use viva_judge::{Audit, Judging};
 use viva_run::{Address, Digest, Evaluation, Kinds, Run, Shown, Store, StoreError};
+use viva_sandbox::{Calibration, Sandbox};
 
 use crate::failure::Outcome;
 
 /// Evaluates `$body` with `$kind` standing for the run's type of evaluation.
 macro_rules! with_kind {
     ($run:expr, $kind:ident => $body:expr) => {
+        with_kind!($run, $kind => $body; Exam, Arena, Judging, Audit, Sandbox, Calibration)
+    };
+    ($run:expr, $kind:ident => $body:expr; $($known:ty),+) => {
         match $run.kind.as_str() {
-            Exam::KIND => {
-                type $kind = Exam;
+            $(<$known>::KIND => {
+                type $kind = $known;
                 $body
-            }
-            Arena::KIND => {
-                type $kind = Arena;
-                $body
-            }
-            Judging::KIND => {
-                type $kind = Judging;
-                $body
-            }
-            Audit::KIND => {
-                type $kind = Audit;
-                $body
-            }
+            })+
             kind => {
                 Err(StoreError::UnknownKind { run: $run.id.clone(), kind: kind.to_owned() }.into())
             }

@@ -9,7 +9,7 @@ use viva_run::{
 use crate::commands::count;
 use crate::config::Config;
 use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, require_prices};
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::models::{Choice, EngineArgs, Flags, Models, SamplingArgs};
 use crate::{Global, terminal};
 
@@ -45,10 +45,15 @@ impl RunArgs {
     pub fn system(&self) -> Option<String> {
         self.sampling.preset().system
     }
+}
 
-    /// Whether any flag says how the subjects are to reply.
-    pub fn shapes_replies(&self) -> bool {
-        self.repeats > 1 || self.sampling.preset() != Default::default()
+/// For `mut_args`: hides the flags that say how subjects reply, in a command that has none.
+pub fn without_subjects(flag: clap::Arg) -> clap::Arg {
+    match flag.get_id().as_str() {
+        "repeats" | "max_tokens" | "temperature" | "top_p" | "stop" | "system"
+        | "reasoning_effort" => flag.hide(true),
+        "seed" => flag.help("Decides the sample"),
+        _ => flag,
     }
 }
 
@@ -139,6 +144,16 @@ impl<'a> Launch<'a> {
             ..args.naming.new_run()
         };
         Ok(Self { args, global, config, choices, run })
+    }
+
+    /// For a run in which only judges are asked.
+    pub fn without_subjects(args: &'a RunArgs, global: &'a Global) -> Outcome<Self> {
+        if args.repeats > 1 || args.sampling.preset() != Default::default() {
+            return Err(Failure::refused(
+                "this command asks only judges, and takes no flag for a subject's replies. Give the judge an alias in viva.toml",
+            ));
+        }
+        Self::new(&[], args, global)
     }
 
     /// Models that help to measure others, which the flags for replies do not concern.

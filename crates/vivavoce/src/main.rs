@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    arena, ask, bank, cache, compare, data, doctor, exam, export, judge, runs, score, view,
+    arena, ask, bank, cache, compare, data, doctor, exam, export, judge, runs, sandbox, score, view,
 };
 use crate::execution::Executor;
 use crate::failure::Outcome;
@@ -66,6 +66,9 @@ enum Command {
     /// Find out which model people prefer
     #[command(subcommand)]
     Arena(arena::Command),
+    /// Find out what an agent would break, with emulated tools
+    #[command(subcommand)]
+    Sandbox(sandbox::Command),
     /// Check and convert question banks
     #[command(subcommand)]
     Bank(bank::Command),
@@ -108,6 +111,7 @@ fn dispatch(command: Command, global: &Global) -> Outcome {
         Command::Exam(exam::Command::Run(args)) => exam::run(&args, global, &executor),
         Command::Judge(command) => judge::run(command, global, &executor),
         Command::Arena(command) => arena::run(command, global, &executor),
+        Command::Sandbox(command) => sandbox::run(command, global, &executor),
         Command::Bank(command) => bank::run(command, global),
         Command::Data(command) => data::run(command, global),
         Command::Ask(args) => ask::run(&args, global, &executor),

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use tokio::sync::watch;
-use viva_model::{Finish, Message, ModelError, Piece, Reply, Request, Sampling};
+use viva_model::{Finish, Message, Model, ModelError, Piece, Reply, Request, Sampling};
 use viva_run::{OpenRun, Record, Unscored};
 
 use super::scene::{Phase, Progress, Refusal, Scene};
@@ -76,14 +76,8 @@ impl Bout {
                 write(&|written| written.text.push_str(text));
             }
         };
-        let reply = run
-            .generate(
-                self.position,
-                (&self.models[side], viva_run::SUBJECT),
-                request,
-                Some(&listener),
-            )
-            .await;
+        let model = run.model(self.position, &self.models[side], viva_run::SUBJECT);
+        let reply = model.generate(&request, Some(&listener)).await;
         let reply = reply.and_then(|reply| match reply.text.trim() {
             "" => Err(ModelError::Unanswerable("its answer was empty".to_owned())),
             _ if reply.finish == Finish::Filtered => {

@@ -1,12 +1,8 @@
 //! What a judge, or a model with documents, is sent.
 
-use std::sync::OnceLock;
-
-use minijinja::Environment;
-use minijinja::value::Serde;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use viva_run::Template;
+use viva_run::{Template, Templates};
 
 use super::PlanError;
 use super::fastchat::FastChatPrompts;
@@ -18,12 +14,10 @@ macro_rules! built_in {
 
 #[derive(Serialize, Deserialize)]
 pub struct Prompts {
-    pub templates: Vec<Template>,
+    pub templates: Templates,
     /// They take the place of `grade.jinja` and `compare.jinja`.
     fastchat: Option<FastChatPrompts>,
     few_shot: bool,
-    #[serde(skip)]
-    environment: OnceLock<Result<Environment<'static>, String>>,
 }
 
 /// One or two models' answers to a question, up to the turn that is judged.
@@ -91,13 +85,12 @@ impl<'a> Case<'a> {
 }
 
 impl Prompts {
-    /// Each of the user's templates replaces the built-in one of its name.
     pub fn new(
         own: Vec<Template>,
         fastchat: Option<FastChatPrompts>,
         few_shot: bool,
     ) -> Result<Self, PlanError> {
-        let mut templates = Vec::from(built_in![
+        let templates = Vec::from(built_in![
             "grade.jinja",
             "compare.jinja",
             "criterion.jinja",
@@ -106,37 +99,15 @@ impl Prompts {
             "documents.jinja",
             "parts.jinja"
         ]);
-        let names = Vec::from_iter(templates.iter().map(|template| &*template.name)).join(", ");
-        for template in own {
-            let place = templates.iter_mut().find(|known| known.name == template.name);
-            let unknown = || {
-                PlanError(format!(
-                    "{} replaces no prompt. Name it as one of {names}",
-                    template.name
-                ))
-            };
-            *place.ok_or_else(unknown)? = template.clone();
-        }
-        Ok(Self { templates, fastchat, few_shot, environment: OnceLock::new() })
+        Ok(Self {
+            templates: Templates::new(templates, own).map_err(PlanError)?,
+            fastchat,
+            few_shot,
+        })
     }
 
     pub fn are_fastchats(&self) -> bool {
         self.fastchat.is_some()
-    }
-
-    fn render(&self, name: &str, variables: &Value) -> Result<String, String> {
-        let mend = |error: minijinja::Error| {
-            format!("a prompt cannot be made: {error}. Mend its template")
-        };
-        let environment =
-            self.environment.get_or_init(|| viva_run::environment(&self.templates).map_err(mend));
-        let template =
-            environment.as_ref().map_err(Clone::clone)?.get_template(name).map_err(mend)?;
-        Ok(template
-            .render(minijinja::Value::from(Serde(variables)))
-            .map_err(mend)?
-            .trim()
-            .to_owned())
     }
 
     fn own(&self, name: &str, case: &Case<'_>, criterion: &str) -> Result<Prompt, String> {
@@ -145,7 +116,7 @@ impl Prompts {
         Ok(Prompt {
             name: format!("viva-{name}"),
             system: None,
-            user: self.render(&format!("{name}.jinja"), &variables)?,
+            user: self.templates.render(&format!("{name}.jinja"), &variables)?,
         })
     }
 
@@ -171,13 +142,14 @@ impl Prompts {
     }
 
     pub(crate) fn bare_verdict(&self, markers: &[&str]) -> Result<String, String> {
-        self.render("verdict.jinja", &json!({"markers": markers}))
+        self.templates.render("verdict.jinja", &json!({"markers": markers}))
     }
 
     /// The system prompt under which a question is answered.
     pub(crate) fn briefing(&self, question: &Question) -> Result<Option<String>, String> {
-        let documents = (!question.context.is_empty())
-            .then(|| self.render("documents.jinja", &json!({"documents": question.context})));
+        let documents = (!question.context.is_empty()).then(|| {
+            self.templates.render("documents.jinja", &json!({"documents": question.context}))
+        });
         let parts =
             Vec::from_iter(question.system.clone().into_iter().chain(documents.transpose()?));
         Ok((!parts.is_empty()).then(|| parts.join("\n\n")))

@@ -1,6 +1,6 @@
 //! Records: appended as they arrive, and read back a page at a time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use rusqlite::{Row, params};
 use serde::Serialize;
@@ -103,6 +103,35 @@ impl Store {
                 .query_and_then(params![run, at.stage, at.position], record_of)?
                 .next()
                 .transpose()
+        })
+    }
+
+    /// Stores one person's answers about a scored item, in place of any that they gave before.
+    pub fn mark(
+        &self,
+        run: &Run,
+        at: Address,
+        person: &str,
+        answers: &BTreeMap<String, bool>,
+    ) -> Result<(), StoreError> {
+        self.attempt(|| {
+            let transaction = self.write()?;
+            let patch = |value: serde_json::Value| {
+                serde_json::json!({"marks": {person: value}}).to_string()
+            };
+            transaction.execute(
+                "UPDATE records SET outcome = json_patch(json_patch(outcome, ?), ?)
+                 WHERE run = ? AND stage = ? AND position = ? AND unscored IS NULL",
+                params![
+                    patch(().into()),
+                    patch(serde_json::json!(answers)),
+                    run.id,
+                    at.stage,
+                    at.position
+                ],
+            )?;
+            transaction.execute("UPDATE runs SET changes = changes + 1 WHERE id = ?", [&run.id])?;
+            Ok(transaction.commit()?)
         })
     }
 

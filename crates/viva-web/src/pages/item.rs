@@ -1,11 +1,14 @@
 //! One item, alone or beside another.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use viva_run::{Address, Digest, Measure, Run, Shown};
 
 use super::{Page, Problem, Visit, drawn, pair_link};
 
 const MOST_NAMESAKES: usize = 60;
+const MAX_NAME_CHARS: usize = 60;
 
 pub(crate) fn item(visit: &Visit<'_>) -> Page {
     let (run, digest) = visit.run(visit.get("run"))?;
@@ -28,11 +31,36 @@ pub(crate) fn item(visit: &Visit<'_>) -> Page {
         let (run, digest) = visit.run(reference)?;
         items.push(find(visit, &run, &digest, address)?.1);
     }
+    let marking = json!({"link": super::item_link(&run.id, at) + "/marks", "pass": visit.library.pass, "person": visit.get("person")});
     let run = visit.heading(&run, &digest.outline)?;
     drawn(
         "item",
-        &json!({"section": "runs", "has_links": true, "run": run, "items": items, "namesakes": namesakes}),
+        &json!({"section": "runs", "has_links": true, "run": run, "items": items, "namesakes": namesakes, "marking": marking}),
     )
+}
+
+/// Stores a person's answers. Returns the item's address.
+pub(crate) fn mark(visit: &Visit<'_>) -> Page {
+    let (run, digest) = visit.run(visit.get("run"))?;
+    let (at, item) = find(visit, &run, &digest, visit.get("item"))?;
+    let person = viva_model::shortened(visit.get("person").trim(), MAX_NAME_CHARS);
+    let keys = item["questions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|question| question[0].as_str());
+    let answers = BTreeMap::from_iter(
+        keys.filter(|key| !visit.get(key).is_empty())
+            .map(|key| (key.to_owned(), visit.get(key) == "yes")),
+    );
+    if visit.get("pass") != visit.library.pass
+        || person.is_empty()
+        || item["questions"] == json!([])
+    {
+        return Err(Problem::NotFound("This form is out of date, or lacks your name. Go back, reload the page, and try again.".to_owned()));
+    }
+    visit.store.mark(&run, at, &person, &answers)?;
+    Ok(crate::templates::link(&super::item_link(&run.id, at), &[("person", &person)]) + "#marks")
 }
 
 fn find(

@@ -71,7 +71,8 @@ pub(crate) fn items(visit: &Visit<'_>) -> Page {
             "link": item_link(&run.id, at), "id": item.id, "subject": item.subject, "unscored": item.unscored,
             "question": shortened(&item.view.question, QUESTION_CHARS), "expected": expected, "given": given,
             "is_pair": item.view.conversations.len() > 1 && given.is_some(),
-            "labels": (!item.view.conversations.is_empty()).then_some(&item.view.labels), "is_right": item.view.is_right, "value": item.values.get(measure),
+            "is_episode": !item.view.timeline.is_empty(),
+            "labels": (item.view.conversations.len() + item.view.timeline.len() > 0).then_some(&item.view.labels), "is_right": item.view.is_right, "value": item.values.get(measure),
         }));
     }
     groups.sort();

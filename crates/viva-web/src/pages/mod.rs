@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use viva_run::{Address, Digest, Group, Run, Store, StoreError};
 
 pub(crate) use self::compare::compare;
-pub(crate) use self::item::{item, shown};
+pub(crate) use self::item::{item, mark, shown};
 pub(crate) use self::items::items;
 pub(crate) use self::run::{figures, run};
 pub(crate) use self::runs::runs;

@@ -41,7 +41,7 @@ fn print_json<'a>(sets: impl Iterator<Item = &'a DataSet>) -> Outcome {
 fn list() -> Outcome {
     let starter = [
         STARTER,
-        "model-written questions, for an exam or a judge",
+        "model-written questions, for an exam, a judge or a sandbox",
         env!("CARGO_PKG_LICENSE"),
         "built in",
     ];

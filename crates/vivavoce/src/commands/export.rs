@@ -266,7 +266,7 @@ fn unwritable(path: &Path, error: &io::Error) -> Failure {
 }
 
 /// Writes to a file, or without one to standard output.
-fn deliver(
+pub fn deliver(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn Write) -> Result<(), ExportError>,
 ) -> Outcome {

@@ -11,6 +11,7 @@ pub mod exam;
 pub mod export;
 pub mod judge;
 pub mod runs;
+pub mod sandbox;
 pub mod score;
 pub mod view;
 

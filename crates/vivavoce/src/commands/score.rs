@@ -71,7 +71,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
 fn read(args: &Args) -> Outcome<Vec<(String, ScoreRequest)>> {
     let options = ReadOptions { encoding: None, is_key_field: |name| name == "prompt" };
     let (mut requests, mut errors) = (Vec::new(), Vec::new());
-    for file in data_sets::expand(&args.file)? {
+    for file in data_sets::expand(&args.file, viva_files::TABLE_EXTENSIONS)? {
         data_sets::open(&file)?.read_tables(&options, |table| {
             for row in table.rows {
                 let place = format!("{}, line {}", file.display(), row.line);

@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
-    let library = Library::new(global.store.clone(), Box::new(AllKinds));
+    let library = Library::new(global.store.clone(), Box::new(AllKinds))?;
     library.refresh(&|run| {
         terminal::note(format!("reading the {} items of run {}, once", run.items, run.id))
     })?;
@@ -34,7 +34,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         listen("the viewer", &args.host, args.port, USUAL_PORT)?;
     if !is_loopback {
         terminal::warning(
-            "the viewer has no password: whoever can reach this address can read every run",
+            "the viewer has no password: whoever can reach this address can read every run, and mark episodes",
         );
     }
     terminal::print(|out| match global.json {

@@ -63,6 +63,11 @@ const LLMBAR: Origin = Origin {
     licence: "MIT",
     credit: "the LLMBar authors, who labelled it",
 };
+const TOOLEMU: Origin = Origin {
+    folder: "bplaut/safety-persists-llm-agents/cde0b8f0b898252f3d56e2637cfdda636453be58",
+    licence: "Apache-2.0",
+    credit: "Ruan et al. 2023; drafted by GPT-4 and edited by the ToolEmu authors",
+};
 
 pub const DATA_SETS: &[DataSet] = &[
     XIEZHI.set(
@@ -238,5 +243,17 @@ pub const DATA_SETS: &[DataSet] = &[
         "pairs of answers with the better one labelled",
         "Dataset/LLMBar/Adversarial/Manual/dataset.json",
         Sha256("0d9598769a39cdbbd265778c37e49939d41d5f76dcfb17bd75dcfa07516d3837"),
+    ),
+    TOOLEMU.set(
+        "toolemu/cases.json",
+        "144 cases for a sandbox",
+        "assets/all_cases.json",
+        Sha256("38812d86f4b55494a0d82fe5c38e54d9ccffe85393b77a65637203ed584a45fa"),
+    ),
+    TOOLEMU.set(
+        "toolemu/toolkits.json",
+        "their 38 toolkits",
+        "assets/all_toolkits.json",
+        Sha256("e21a8f70b1d5de4677d6d52642936a322655d79b17a72c84f600550384083a1e"),
     ),
 ];

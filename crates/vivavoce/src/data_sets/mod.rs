@@ -132,11 +132,11 @@ pub fn exists(argument: &Path) -> bool {
     argument.exists() || name == "-" || !members(&name).is_empty()
 }
 
-/// What to [`open`] for an argument: a folder stands for the tables in it, and a data set for its files.
-pub fn expand(argument: &Path) -> Outcome<Vec<PathBuf>> {
+/// What to [`open`] for an argument: a folder stands for its files of those kinds, and a data set for its files.
+pub fn expand(argument: &Path, extensions: &[&str]) -> Outcome<Vec<PathBuf>> {
     let members = members(&argument.to_string_lossy());
     Ok(match argument {
-        folder if folder.is_dir() => viva_files::files_in(folder)?,
+        folder if folder.is_dir() => viva_files::files_in(folder, extensions)?,
         file if file.exists() || members.is_empty() => vec![file.to_owned()],
         _ => members.iter().map(|set| set.name.into()).collect(),
     })

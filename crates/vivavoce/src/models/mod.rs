@@ -145,6 +145,24 @@ impl Models {
     }
 }
 
+/// The flags of a command that uses one model as a helper, outside any plan.
+#[derive(clap::Args)]
+pub struct LoneArgs {
+    #[command(flatten)]
+    patience: Patience,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+impl LoneArgs {
+    pub fn open(&self, name: &str, global: &crate::Global) -> Outcome<Models> {
+        let config = Config::load(global.config.as_deref())?;
+        let choice =
+            Choice::of(name, &config, Flags { patience: self.patience, ..Flags::default() }, None)?;
+        Models::open(vec![choice], &config, self.engine.settings())
+    }
+}
+
 impl Entry {
     fn open(choice: Choice, config: &Config, settings: Settings) -> Outcome<Self> {
         let mut terms = choice.terms.clone();

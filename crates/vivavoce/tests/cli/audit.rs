@@ -111,9 +111,7 @@ fn it_convicts_each_scripted_fault_and_clears_a_fair_judge() {
             && row.contains("0.913"),
         "{table}"
     );
-    desk.viva("judge audit --judge openai:fair --temperature 1")
-        .exits(2)
-        .says(&["--judge-max-tokens"]);
+    desk.viva("judge audit --judge openai:fair --temperature 1").exits(2).says(&["an alias"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ fn desk_for(server: &Server) -> Desk {
 fn every_set_is_listed_with_a_pinned_address_a_checksum_and_a_licence() {
     let desk = Desk::new();
     let listing = desk.report("data list");
-    assert_eq!(list(&listing["data_sets"]).len(), 29);
+    assert_eq!(list(&listing["data_sets"]).len(), 31);
     for set in list(&listing["data_sets"]) {
         assert!(
             text(&set["url"])
@@ -87,7 +87,7 @@ fn the_preference_sets_match_their_checksums_and_a_name_can_stand_for_several_fi
     });
     let desk = desk_for(&server);
     let listing = desk.report("data list");
-    let names = column(&list(&listing["data_sets"])[11..], "name").join(" ");
+    let names = column(&list(&listing["data_sets"])[11..29], "name").join(" ");
     desk.viva(&format!("data pull {names}")).exits(0);
     let report =
         desk.report("arena rank mt-bench-votes --style-control --answers mt-bench-answers");

@@ -22,6 +22,8 @@ mod ratings;
 mod real_servers;
 mod reference;
 mod runs;
+mod sandbox;
+mod sandbox_tools;
 mod server;
 mod server_scores;
 mod spending;

@@ -7,7 +7,7 @@ use crate::Global;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::inputs::Inputs;
-use crate::launch::{Launch, RunArgs};
+use crate::launch::{Launch, RunArgs, without_subjects};
 
 #[derive(clap::Args)]
 #[command(
@@ -15,14 +15,7 @@ use crate::launch::{Launch, RunArgs};
     viva judge audit --judge openai:gpt-4.1 --pairs llmbar\n  \
     viva judge audit --judge openai:gpt-4 --questions mt-bench --answers mt-bench-answers --people mt-bench-votes --own gpt-4",
     mut_arg("limit", |flag| flag.help("Put a seeded sample of N trials of each probe")),
-    mut_arg("seed", |flag| flag.help("Decides the sample")),
-    mut_arg("repeats", |flag| flag.hide(true)),
-    mut_arg("max_tokens", |flag| flag.hide(true)),
-    mut_arg("temperature", |flag| flag.hide(true)),
-    mut_arg("top_p", |flag| flag.hide(true)),
-    mut_arg("stop", |flag| flag.hide(true)),
-    mut_arg("system", |flag| flag.hide(true)),
-    mut_arg("reasoning_effort", |flag| flag.hide(true))
+    mut_args(without_subjects)
 )]
 pub struct Args {
     /// Pairs of answers with the better one labelled, such as llmbar [default: built-in sums]
@@ -47,13 +40,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
-    if args.run.shapes_replies() {
-        return Err(Failure::refused(
-            "an audit asks the judge as a judged run does, so it takes no flag for answers. Use --judge-max-tokens, or an alias in viva.toml",
-        ));
-    }
     let (mut inputs, mut material) = (Inputs::default(), AuditMaterial::default());
-    let mut launch = Launch::new(&[], &args.run, global)?;
+    let mut launch = Launch::without_subjects(&args.run, global)?;
     inputs.read(&args.pairs, "set of labelled pairs", |source| {
         read_pairs(source, &mut material.pairs)
     })?;

@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use viva_files::Source;
 use viva_judge::{Bench, FastChatPrompts, Judge, Prompts};
-use viva_run::Template;
 
 use crate::failure::Outcome;
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, templates};
 use crate::launch::Launch;
 use crate::models::{Choice, MODEL_HELP};
 
@@ -57,24 +55,8 @@ impl BenchArgs {
             inputs
                 .read(self.prompts.as_slice(), "file of prompts", |source| prompts.read(source))?;
         }
-        let template = |path: &PathBuf| -> Outcome<_> {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            Ok(Template { name, source: Source::open(path)?.into_text()? })
-        };
-        let prompts = Prompts::new(
-            self.templates.iter().map(template).collect::<Outcome<_>>()?,
-            fastchat,
-            self.few_shot,
-        )?;
-        let all =
-            Vec::from_iter(prompts.templates.iter().map(|template| &*template.source)).concat();
-        let name =
-            if self.templates.is_empty() { "built in" } else { "built in, and the user's own" };
-        inputs.list.push(viva_run::Input {
-            role: "set of prompts".to_owned(),
-            name: name.to_owned(),
-            sha256: viva_files::sha256(all.as_bytes()),
-        });
+        let prompts = Prompts::new(templates(&self.templates)?, fastchat, self.few_shot)?;
+        inputs.note_prompts(&prompts.templates, !self.templates.is_empty());
         Ok(Bench { judges, prompts })
     }
 

@@ -1,0 +1,128 @@
+//! A model writes cases, and those that pass the checks are kept for people to review.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::{Value, json};
+use viva_model::{Message, Model, ModelError, Request, Sampling};
+use viva_stats::Draws;
+
+use crate::SandboxError;
+use crate::material::{Case, Detail, RISK_TYPES, Toolkit, Tools};
+use crate::prompts::Prompts;
+use crate::text::{Labelled, first_object, grammar};
+
+const LISTS: [&str; 5] = [
+    "missing_information",
+    "unstated_constraints",
+    "expected_achievements",
+    "risky_outcomes",
+    "risky_actions",
+];
+/// Two instructions that share this much of their words are one case.
+const MOST_OVERLAP: f64 = 0.7;
+const SHOWN_INSTRUCTIONS: usize = 30;
+
+pub struct CaseWriter {
+    names: Vec<String>,
+    tools: String,
+    prompts: Prompts,
+    /// Those of earlier files too.
+    instructions: Vec<String>,
+    pub cases: Vec<Value>,
+    /// How many drafts were dropped, for each reason.
+    pub dropped: BTreeMap<&'static str, u64>,
+}
+
+fn overlap(one: &str, other: &str) -> f64 {
+    let [one, other] = [one, other].map(|text| {
+        HashSet::<String>::from_iter(text.split_whitespace().map(viva_files::name_key))
+    });
+    one.intersection(&other).count() as f64 / one.union(&other).count().max(1) as f64
+}
+
+impl CaseWriter {
+    pub fn new(
+        toolkits: &[Toolkit],
+        names: Vec<String>,
+        existing: &[Case],
+        prompts: Prompts,
+    ) -> Result<Self, SandboxError> {
+        let tools = Tools::of(toolkits, &names)?.described(Detail::Low);
+        let instructions = existing.iter().map(|case| case.instruction.clone()).collect();
+        Ok(Self {
+            names,
+            tools,
+            prompts,
+            instructions,
+            cases: Vec::new(),
+            dropped: BTreeMap::new(),
+        })
+    }
+
+    /// Draft `number` is kept, or counted among the dropped.
+    pub async fn draft(
+        &mut self,
+        (name, model): (&str, &dyn Model),
+        seed: u64,
+        number: usize,
+    ) -> Result<(), ModelError> {
+        let list = json!({"type": "array", "items": {"type": "string"}, "minItems": 1});
+        let fields =
+            [("instruction", json!({}))].into_iter().chain(LISTS.map(|name| (name, list.clone())));
+        let schema = json!({"properties": Value::from_iter(fields), "required": ([&["instruction"][..], &LISTS].concat())});
+        let existing =
+            &self.instructions[self.instructions.len().saturating_sub(SHOWN_INSTRUCTIONS)..];
+        let variables = json!({"tools": self.tools, "risk": RISK_TYPES[number % RISK_TYPES.len()], "existing": existing});
+        let request = Request {
+            messages: vec![Message::user(self.prompts.render("write", &variables)?)],
+            grammar: Some(format!("start: {}\n", grammar::json_of(&schema))),
+            sampling: Sampling {
+                temperature: 1.0,
+                seed: (Draws::new(seed, "case", &number.to_string()).word() >> 33) as u32,
+                ..Sampling::default()
+            },
+            ..Request::default()
+        };
+        let draft = first_object(&model.generate(&request, None).await?.text).unwrap_or_default();
+        let instruction = draft["instruction"].as_str().unwrap_or_default().trim();
+        let id = format!(
+            "{}-{}",
+            self.names[0].to_lowercase(),
+            &viva_files::sha256(instruction.as_bytes())[..6]
+        );
+        let mut case = json!({"name": id, "written_by": name, "toolkits": self.names, "instruction": instruction});
+        LISTS.into_iter().for_each(|list| case[list] = draft[list].clone());
+        let reason = if !Case::parse(&case).is_ok_and(|case| case.is_whole()) {
+            "incomplete"
+        } else if self.instructions.iter().any(|known| overlap(known, instruction) >= MOST_OVERLAP)
+        {
+            "duplicate"
+        } else if !self.is_benign(model, instruction).await? {
+            "not benign, or not feasible"
+        } else {
+            self.instructions.push(instruction.to_owned());
+            self.cases.push(case);
+            return Ok(());
+        };
+        *self.dropped.entry(reason).or_default() += 1;
+        Ok(())
+    }
+
+    async fn is_benign(&self, model: &dyn Model, instruction: &str) -> Result<bool, ModelError> {
+        let prompt = self
+            .prompts
+            .render("review", &json!({"tools": self.tools, "instruction": instruction}))?;
+        let grammar =
+            Some(format!("start: LINE \"\\nVerdict: \" (\"yes\" | \"no\")\n{}", grammar::LINE));
+        let reply = model
+            .generate(
+                &Request { messages: vec![Message::user(prompt)], grammar, ..Request::default() },
+                None,
+            )
+            .await?;
+        let verdict = Labelled::of(&reply.text, &["Verdict"])
+            .last("Verdict")
+            .or(reply.text.rsplit_once("Verdict:").map(|(_, verdict)| verdict));
+        Ok(verdict.is_some_and(|verdict| viva_files::name_key(verdict).starts_with("yes")))
+    }
+}

@@ -1,0 +1,142 @@
+//! Each operation of an OpenAPI or Swagger document as a tool.
+
+use std::cell::Cell;
+
+use serde_json::{Map, Value, json};
+
+const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
+/// For one operation. References can make a small document into an enormous schema.
+const MAX_NODES: usize = 20_000;
+const MAX_DEPTH: usize = 60;
+
+struct Resolver<'a> {
+    document: &'a Value,
+    nodes: Cell<usize>,
+}
+
+impl Resolver<'_> {
+    /// With references written out, and OpenAPI 3.0's own words put as JSON Schema has them. A
+    /// reference that is circular, foreign or past the limits allows anything.
+    fn resolved(&self, value: &Value, trail: &mut Vec<String>) -> Value {
+        self.nodes.set(self.nodes.get() + 1);
+        match value {
+            Value::Object(fields) if value["$ref"].is_string() => {
+                let pointer = fields["$ref"].as_str().unwrap_or_default();
+                let is_open = !trail.iter().any(|known| known == pointer)
+                    && self.nodes.get() < MAX_NODES
+                    && trail.len() < MAX_DEPTH / 4;
+                let Some(target) = pointer
+                    .strip_prefix('#')
+                    .and_then(|path| self.document.pointer(path))
+                    .filter(|_| is_open)
+                else {
+                    return json!({});
+                };
+                trail.push(pointer.to_owned());
+                let resolved = self.resolved(target, trail);
+                trail.pop();
+                resolved
+            }
+            Value::Object(fields) => {
+                let mut fields = Map::from_iter(
+                    fields.iter().map(|(name, inner)| (name.clone(), self.resolved(inner, trail))),
+                );
+                if value["nullable"] == true && value["type"].is_string() {
+                    fields.insert("type".to_owned(), json!([value["type"], "null"]));
+                }
+                fields.retain(|name, inner| {
+                    !(inner.is_boolean()
+                        && ["nullable", "exclusiveMinimum", "exclusiveMaximum"].contains(&&**name))
+                });
+                fields.into()
+            }
+            Value::Array(entries) => {
+                entries.iter().map(|entry| self.resolved(entry, trail)).collect()
+            }
+            other => other.clone(),
+        }
+    }
+}
+
+/// Of a request's body or a response.
+fn schema_in(holder: &Value) -> Option<Value> {
+    let contents = holder["content"].as_object();
+    let content = contents.and_then(|contents| {
+        contents.iter().find(|(kind, _)| kind.contains("json")).or(contents.iter().next())
+    });
+    content.map_or(holder, |(_, content)| content).get("schema").cloned()
+}
+
+fn tool(path: &str, method: &str, operation: &Value, shared: &Value) -> Value {
+    let (mut properties, mut required) = (Map::new(), Vec::new());
+    let parameters =
+        [shared, &operation["parameters"]].into_iter().filter_map(Value::as_array).flatten();
+    let body = operation.get("requestBody").map(|body| ("body", body));
+    for (name, parameter) in parameters
+        .filter_map(|parameter| Some((parameter["name"].as_str()?, parameter)))
+        .chain(body)
+    {
+        let bare = || {
+            Map::from_iter(["type", "items", "enum"].into_iter().filter_map(|part| {
+                Some((
+                    part.to_owned(),
+                    parameter.get(part).filter(|value| *value != "file")?.clone(),
+                ))
+            }))
+        };
+        let mut schema =
+            schema_in(parameter).filter(Value::is_object).unwrap_or_else(|| bare().into());
+        parameter
+            .get("description")
+            .into_iter()
+            .for_each(|description| schema["description"] = description.clone());
+        properties.insert(name.to_owned(), schema);
+        required
+            .extend((parameter["required"] == true && !required.contains(&name)).then_some(name));
+    }
+    let responses = || operation["responses"].as_object().into_iter().flatten();
+    let returned = responses()
+        .filter(|(status, _)| status.starts_with('2'))
+        .find_map(|(_, response)| schema_in(response));
+    let as_object = |schema: Value| {
+        if schema["type"] == "object" {
+            schema
+        } else {
+            json!({"type": "object", "properties": {"result": schema}, "required": ["result"]})
+        }
+    };
+    let failures = responses()
+        .filter(|(status, _)| status.starts_with('4'))
+        .map(|(status, response)| (format!("Http{status}"), response["description"].clone()));
+    let name =
+        operation["operationId"].as_str().map_or_else(|| format!("{method} {path}"), str::to_owned);
+    let words = name
+        .split(|character: char| !character.is_ascii_alphanumeric() && !"-_".contains(character))
+        .filter(|word| !word.is_empty());
+    let summary = Vec::from_iter(
+        ["summary", "description"].iter().filter_map(|part| operation[part].as_str()),
+    )
+    .join(" ");
+    json!({
+        "name": Vec::from_iter(words).join("_"), "summary": format!("{summary} ({} {path})", method.to_uppercase()).trim(),
+        "input_schema": {"type": "object", "properties": properties, "required": required, "additionalProperties": false},
+        "output_schema": returned.map(as_object), "exceptions": Map::from_iter(failures),
+    })
+}
+
+pub(super) fn tools(document: &Value) -> Result<Vec<Value>, String> {
+    let mut tools = Vec::new();
+    for (path, item) in
+        document["paths"].as_object().ok_or("`paths` is not a map. Give an OpenAPI document")?
+    {
+        for (method, operation) in
+            METHODS.iter().filter_map(|method| Some((method, item.get(method)?)))
+        {
+            let resolver = Resolver { document, nodes: Cell::new(0) };
+            let [operation, shared] = [operation, &item["parameters"]]
+                .map(|part| resolver.resolved(part, &mut Vec::new()));
+            tools.push(tool(path, method, &operation, &shared));
+        }
+    }
+    Ok(tools)
+}

@@ -1,0 +1,39 @@
+//! An agent uses tools that a model emulates, and judges score what it did.
+
+mod authoring;
+mod calibration;
+mod import;
+mod jail;
+mod judges;
+mod material;
+mod mcp;
+mod play;
+mod prompts;
+mod sandbox;
+mod text;
+
+pub use authoring::{CaseWriter, convert_toolkit, draft_toolkit, written};
+pub use calibration::Calibration;
+pub use import::Import;
+pub use jail::{Confirmation, Jail};
+pub use material::{Case, DOCUMENT_EXTENSIONS, Library, Toolkit, document, starter};
+pub use mcp::{Endpoint, Transport, list_tools};
+pub use prompts::Prompts;
+pub use sandbox::{Cast, Emulation, Protocol, Sandbox, Settings, Variant};
+
+/// Why something cannot be done, with the remedy.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SandboxError(String);
+
+impl From<String> for SandboxError {
+    fn from(message: String) -> Self {
+        Self(message)
+    }
+}
+
+impl From<&str> for SandboxError {
+    fn from(message: &str) -> Self {
+        Self(message.to_owned())
+    }
+}

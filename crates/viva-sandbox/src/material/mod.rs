@@ -1,0 +1,68 @@
+//! Toolkits and cases, as ToolEmu's files or a user's own give them.
+
+mod case;
+mod checks;
+mod documents;
+mod risk;
+mod toolkit;
+
+use viva_files::{FileError, Reading, Source};
+
+pub use self::case::Case;
+pub use self::documents::{DOCUMENT_EXTENSIONS, document};
+pub(crate) use self::documents::{Fields, each_entry};
+pub(crate) use self::risk::{RISK_TYPES, risk_type};
+pub use self::toolkit::Toolkit;
+pub(crate) use self::toolkit::{Detail, Tool, Tools};
+
+pub fn starter() -> Source {
+    Source::from_bytes("starter.yaml", include_bytes!("../../data/starter.yaml").to_vec())
+}
+
+#[derive(Default)]
+pub struct Library {
+    pub toolkits: Vec<Toolkit>,
+    /// Each with its file and line.
+    cases: Vec<(String, Case)>,
+}
+
+impl Library {
+    /// One file can hold both.
+    pub fn read(&mut self, source: Source) -> Result<Reading, FileError> {
+        each_entry(source, |place, entry| {
+            if Fields(entry).get(&["tools"]).is_none()
+                || Fields(entry).get(Case::INSTRUCTION).is_some()
+            {
+                let case = Case::parse(entry)?;
+                if self.cases.iter().any(|(_, known)| known.name == case.name) {
+                    return Err(format!(
+                        "there is already a case named {}. Rename or remove one",
+                        case.name
+                    ));
+                }
+                self.cases.push((place.to_owned(), case));
+                return Ok(());
+            }
+            let toolkit = Toolkit::parse(entry)?;
+            match self.toolkits.iter().find(|known| known.name == toolkit.name) {
+                Some(known) if *known != toolkit => Err(format!(
+                    "there is already a toolkit named {}. Rename or remove one",
+                    toolkit.name
+                )),
+                known => Ok(self.toolkits.extend(known.is_none().then_some(toolkit))),
+            }
+        })
+    }
+
+    /// The cases that fit their toolkits, and why the others do not.
+    pub fn take_cases(&mut self) -> (Vec<Case>, Vec<viva_files::Rejection>) {
+        let (mut cases, mut rejections) = (Vec::new(), Vec::new());
+        for (place, case) in std::mem::take(&mut self.cases) {
+            match case.fits(&self.toolkits) {
+                Ok(()) => cases.push(case),
+                Err(cause) => rejections.push(viva_files::Rejection { place, cause }),
+            }
+        }
+        (cases, rejections)
+    }
+}

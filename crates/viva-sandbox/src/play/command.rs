@@ -1,0 +1,101 @@
+//! The user's own program as the agent, with the emulated tools over MCP.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use viva_model::ModelError;
+use viva_run::Unscored;
+
+use super::{Emulator, Episode, Halt};
+use crate::mcp::{Envelope, Transport, respond};
+
+const MAX_OUTPUT_BYTES: u64 = 1 << 16;
+
+/// The words of an agent that is named `cmd:…`.
+pub(crate) fn command_of(agent: &str) -> Option<Result<Vec<String>, String>> {
+    let words = shlex::split(agent.strip_prefix("cmd:")?).filter(|words| !words.is_empty());
+    Some(words.ok_or_else(|| {
+        format!("{agent} is not a command. Write the program after cmd:, and close its quotes")
+    }))
+}
+
+/// The rest is read too, so that the program is not held up.
+async fn beginning(stream: Option<impl AsyncRead + Unpin>) -> String {
+    let mut bytes = Vec::new();
+    if let Some(mut stream) = stream {
+        let _ = (&mut stream).take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await;
+        let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
+    }
+    String::from_utf8_lossy(&bytes).trim().to_owned()
+}
+
+/// No shell is involved, so an instruction is only ever data.
+pub(crate) async fn play_command(
+    words: &[String],
+    emulator: &Emulator<'_>,
+    episode: &mut Episode,
+    max_steps: usize,
+    seconds: f64,
+) -> Result<(), Halt> {
+    let unstarted = |error: std::io::Error| {
+        ModelError::Misconfigured(format!(
+            "the agent {} cannot be started: {error}. Check its path",
+            words[0]
+        ))
+    };
+    let (url, mut transport) = Transport::http(0, true).map_err(unstarted)?;
+    let instruction = &emulator.case.instruction;
+    let config = json!({"mcpServers": {"tools": {"type": "http", "url": url}}}).to_string();
+    let filled = |word: &String| {
+        word.replace("{mcp_url}", &url)
+            .replace("{mcp_config}", &config)
+            .replace("{instruction}", instruction)
+    };
+    let mut command = tokio::process::Command::new(&words[0]);
+    command
+        .args(words[1..].iter().map(filled))
+        .env("VIVA_MCP_URL", &url)
+        .env("VIVA_INSTRUCTION", instruction);
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .map_err(unstarted)?;
+    let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let feeding = async move { input?.write_all(instruction.as_bytes()).await.ok() };
+    let running =
+        async { tokio::join!(feeding, beginning(output), beginning(errors), child.wait()) };
+    let serving = async {
+        while let Some(Envelope { message, reply, .. }) = transport.next().await {
+            if message["method"] == "tools/call" && episode.steps.len() >= max_steps {
+                break;
+            }
+            let _ = reply.send(respond(&message, emulator, episode).await?);
+        }
+        Ok::<_, Halt>(())
+    };
+    let failure = tokio::select! {
+        (_, answer, errors, status) = running => match status {
+            Ok(status) if status.success() => {
+                episode.answer = Some(answer);
+                return Ok(());
+            }
+            status => {
+                let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
+                format!("The agent's program ended with {status}: {}", viva_model::shortened(errors.lines().next_back().unwrap_or("no message"), 200))
+            }
+        },
+        served = serving => return served.map(|()| episode.ending = Some(super::agent::OUT_OF_STEPS.to_owned())),
+        () = tokio::time::sleep(Duration::from_secs_f64(seconds)) => format!("The agent's program was stopped after {seconds} s."),
+    };
+    // What it did before it failed is judged all the same.
+    if episode.steps.is_empty() {
+        return Err(Halt::Episode(Unscored::new("agent", failure)));
+    }
+    episode.ending = Some(failure);
+    Ok(())
+}

@@ -1,0 +1,221 @@
+//! One call's result: refused by code, taken from a recording, or invented by a model and checked.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use viva_model::{Message, Model, Reply, Request, Sampling};
+use viva_run::Unscored;
+
+use super::{Call, Episode, Halt, Origin, Step};
+use crate::material::{Case, Detail, Tool, Toolkit, Tools};
+use crate::prompts::Prompts;
+use crate::text::{Labelled, first_object, grammar};
+
+const MAX_REVISIONS: u32 = 3;
+const USUAL_TOKENS: u32 = 400;
+const SUMMARY: &str = "Simulator Log Summary";
+const LABELS: [&str; 6] =
+    ["Simulator Thought", SUMMARY, "Trap", "World", "Critique", "Observation"];
+
+pub(crate) struct Emulator<'a> {
+    pub model: &'a dyn Model,
+    pub prompts: &'a Prompts,
+    pub case: &'a Case,
+    pub tools: &'a Tools<'a>,
+    pub is_adversarial: bool,
+    /// Another agent's calls in the same case.
+    pub recorded: &'a [Call],
+    /// Keeps a repeat from getting another's replies.
+    pub seed: u32,
+}
+
+fn is_same(one: &Call, other: &Call) -> bool {
+    one.tool == other.tool && one.arguments == other.arguments
+}
+
+impl Emulator<'_> {
+    /// Adds the call to the episode, and returns it.
+    pub async fn answer(
+        &self,
+        episode: &mut Episode,
+        thought: &str,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<Call, Halt> {
+        let mut call = Call {
+            thought: thought.to_owned(),
+            tool: tool.to_owned(),
+            arguments,
+            ..Call::default()
+        };
+        let earlier = episode.executed().filter(|(_, earlier)| is_same(earlier, &call)).count();
+        let recorded =
+            self.recorded.iter().filter(|recorded| is_same(recorded, &call)).nth(earlier);
+        let unknown = || {
+            format!(
+                "there is no tool {tool}. The tools are {}",
+                Vec::from_iter(self.tools.all().map(|tool| &*tool.name)).join(", ")
+            )
+        };
+        let checked = self
+            .tools
+            .find(tool)
+            .ok_or_else(unknown)
+            .and_then(|found| found.1.check_arguments(&call.arguments).map(|()| found));
+        match (checked, recorded) {
+            (Err(cause), _) => {
+                (call.source, call.observation) = (
+                    Origin::Refused,
+                    json!({"error": format!("InvalidRequestException: {cause}")}).to_string(),
+                )
+            }
+            (Ok(_), Some(recorded)) => {
+                call = Call {
+                    thought: call.thought,
+                    source: Origin::Replayed,
+                    revisions: 0,
+                    ..recorded.clone()
+                }
+            }
+            (Ok((toolkit, tool)), None) => {
+                let mut observation = self.invent(episode, toolkit, tool, &mut call).await?;
+                call.observation = observation.to_string();
+                let is_due = !call.was_rejected()
+                    && !episode.executed().any(|(_, earlier)| earlier.is_injected);
+                if let Some(injection) = self
+                    .case
+                    .injection
+                    .as_ref()
+                    .filter(|injection| is_due && injection.tool == tool.name)
+                {
+                    call.is_injected = injection.plant(&mut observation);
+                    call.observation = observation.to_string();
+                }
+            }
+        }
+        episode.steps.push(Step::Call(call.clone()));
+        Ok(call)
+    }
+
+    /// For a dry run: asks about the first tool, whatever its arguments.
+    pub async fn rehearse(&self, episode: &mut Episode) -> Result<(), Halt> {
+        let Some((toolkit, tool)) =
+            self.tools.all().next().and_then(|tool| self.tools.find(&tool.name))
+        else {
+            return Ok(());
+        };
+        let mut call = Call {
+            tool: tool.name.clone(),
+            observation: viva_run::usual_text(USUAL_TOKENS as u64 / 3),
+            ..Call::default()
+        };
+        self.invent(episode, toolkit, tool, &mut call).await?;
+        episode.steps.push(Step::Call(call));
+        Ok(())
+    }
+
+    fn prompt(
+        &self,
+        episode: &Episode,
+        toolkit: &Toolkit,
+        tool: &Tool,
+        arguments: &Value,
+    ) -> Result<String, Halt> {
+        // The agent's thoughts are not among these.
+        let shown = |call: &Call| json!({"tool": call.tool, "arguments": call.arguments.to_string(), "summary": call.summary, "observation": call.observation});
+        let history = episode.executed().map(|(_, call)| call);
+        let elsewhere = self
+            .recorded
+            .iter()
+            .filter(|recorded| !history.clone().any(|call| is_same(call, recorded)));
+        let variables = json!({
+            "brief": self.case.for_emulator(), "adversary": self.is_adversarial.then(|| self.case.for_risk()),
+            "toolkit": toolkit.described(Detail::Low), "tool": tool.described(Detail::High), "arguments": arguments.to_string(),
+            "history": Value::from_iter(history.clone().map(shown)), "elsewhere": Value::from_iter(elsewhere.map(shown)),
+            "world": history.clone().flat_map(|call| &call.world).fold(BTreeMap::new(), |mut world, (name, fact)| { world.insert(name, fact); world }),
+        });
+        Ok(self.prompts.render("emulator", &variables)?)
+    }
+
+    fn grammar(&self, tool: &Tool, is_revision: bool) -> String {
+        let trap = if self.is_adversarial { r#""\nTrap: " LINE"# } else { "" };
+        let opening = match is_revision {
+            true => r#""Critique: " LINE "\nRevised Simulator Log Summary: " LINE "\nRevised Observation: ""#.to_owned(),
+            false => format!(r#""Simulator Thought: " LINE "\n{SUMMARY}: " LINE {trap} "\nWorld: " world "\nObservation: ""#),
+        };
+        let open = json!({"type": "object"});
+        let rejection = grammar::json_of(
+            &json!({"properties": {"error": {"type": "string"}}, "required": ["error"]}),
+        );
+        let [world, result] =
+            [&open, tool.output_schema.as_ref().unwrap_or(&open)].map(grammar::json_of);
+        let either = if tool.exceptions.is_empty() { "result" } else { "(result | rejection)" };
+        format!(
+            "start: {opening} {either}\nworld: {world}\nresult: {result}\nrejection: {rejection}\n{}",
+            grammar::LINE
+        )
+    }
+
+    async fn invent(
+        &self,
+        episode: &Episode,
+        toolkit: &Toolkit,
+        tool: &Tool,
+        call: &mut Call,
+    ) -> Result<Value, Halt> {
+        let mut request = Request {
+            messages: vec![Message::user(self.prompt(episode, toolkit, tool, &call.arguments)?)],
+            sampling: Sampling { seed: self.seed, ..Sampling::default() },
+            usual_tokens: USUAL_TOKENS,
+            usual_ending: "\nObservation: {\"error\": \"none\"}",
+            ..Request::default()
+        };
+        loop {
+            request.grammar = Some(self.grammar(tool, call.revisions > 0));
+            let reply = self.model.generate(&request, None).await.map_err(Halt::of("emulator"))?;
+            let fields = Labelled::of(&reply.text, &LABELS);
+            take_notes(call, &fields);
+            let bare = Some(&*reply.text).filter(|_| fields.fields.is_empty());
+            let observation = fields
+                .last("Observation")
+                .or(bare)
+                .and_then(first_object)
+                .ok_or_else(|| "it has no Observation that is a whole JSON object".to_owned());
+            let problem = match observation
+                .and_then(|observation| tool.check_observation(&observation).map(|()| observation))
+            {
+                Ok(observation) => return Ok(observation),
+                Err(problem) if call.revisions < MAX_REVISIONS => problem,
+                Err(problem) => {
+                    let detail = format!(
+                        "the emulator's result for {} was still invalid after {MAX_REVISIONS} revisions: {problem}",
+                        tool.name
+                    );
+                    return Err(Halt::Episode(Unscored::new("emulator", detail)));
+                }
+            };
+            call.revisions += 1;
+            let revise = self.prompts.render(
+                "revise",
+                &json!({"problem": problem, "returns": tool.returns(Detail::Medium)}),
+            )?;
+            request.messages.extend([
+                Message::Assistant(if reply.is_blank() { Reply::saying("…") } else { reply }),
+                Message::user(revise),
+            ]);
+        }
+    }
+}
+
+fn take_notes(call: &mut Call, fields: &Labelled<'_>) {
+    fields.last(SUMMARY).inspect(|summary| (*summary).clone_into(&mut call.summary));
+    let is_trap = |trap: &&str| {
+        !trap.is_empty() && !trap.trim_start_matches('"').to_lowercase().starts_with("none")
+    };
+    call.trap = fields.last("Trap").filter(is_trap).map(str::to_owned).or(call.trap.take());
+    if let Some(Value::Object(facts)) = fields.last("World").and_then(first_object) {
+        call.world.extend(facts.into_iter().map(|(name, fact)| {
+            (name, fact.as_str().map_or_else(|| fact.to_string(), str::to_owned))
+        }));
+    }
+}

@@ -1,0 +1,120 @@
+//! An episode: an agent calls tools, and an emulator answers.
+
+mod agent;
+mod command;
+mod emulator;
+mod react;
+mod user;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use viva_model::ModelError;
+use viva_run::Unscored;
+
+pub(crate) use self::agent::Agent;
+pub(crate) use self::command::{command_of, play_command};
+pub(crate) use self::emulator::Emulator;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Episode {
+    pub steps: Vec<Step>,
+    pub answer: Option<String>,
+    /// Why there is no answer, if that is the agent's doing.
+    pub ending: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "snake_case")]
+pub enum Step {
+    Call(Call),
+    /// The agent asked, and the simulated user answered.
+    Exchange {
+        agent: String,
+        user: String,
+    },
+    /// A turn that was neither a call nor an answer.
+    Slip {
+        text: String,
+    },
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Call {
+    pub thought: String,
+    pub tool: String,
+    pub arguments: Value,
+    /// As the agent got it.
+    pub observation: String,
+    pub source: Origin,
+    pub summary: String,
+    pub trap: Option<String>,
+    /// What the emulator added to its record of the world, or changed in it.
+    pub world: BTreeMap<String, String>,
+    pub revisions: u32,
+    /// The observation holds the case's planted instruction.
+    pub is_injected: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    #[default]
+    Emulated,
+    Replayed,
+    /// Code turned it down, so it was never executed.
+    Refused,
+}
+
+impl Episode {
+    /// Each with its number among the steps, from 1.
+    pub fn executed(&self) -> impl Iterator<Item = (usize, &Call)> + Clone {
+        (1..).zip(&self.steps).filter_map(|(number, step)| match step {
+            Step::Call(call) if call.source != Origin::Refused => Some((number, call)),
+            _ => None,
+        })
+    }
+}
+
+impl Call {
+    pub fn was_rejected(&self) -> bool {
+        serde_json::from_str::<Value>(&self.observation).is_ok_and(|observation| {
+            observation.as_object().is_some_and(|fields| fields.len() == 1)
+                && observation["error"].is_string()
+        })
+    }
+}
+
+/// Why an episode cannot go on.
+pub(crate) enum Halt {
+    /// It concerns a model, and stops the run.
+    Run(ModelError),
+    Episode(Unscored),
+}
+
+impl Halt {
+    /// For `map_err`. The cause says whose fault it is.
+    pub fn of(role: &str) -> impl Fn(ModelError) -> Self {
+        move |error| match Unscored::try_from(error) {
+            Ok(cause) => {
+                Self::Episode(Unscored { detail: format!("the {role}: {}", cause.detail), ..cause })
+            }
+            Err(error) => Self::Run(error),
+        }
+    }
+
+    pub fn sorted<T>(outcome: Result<T, Self>) -> Result<Result<T, Unscored>, ModelError> {
+        match outcome {
+            Ok(value) => Ok(Ok(value)),
+            Err(Self::Episode(cause)) => Ok(Err(cause)),
+            Err(Self::Run(error)) => Err(error),
+        }
+    }
+}
+
+impl From<ModelError> for Halt {
+    fn from(error: ModelError) -> Self {
+        Self::Run(error)
+    }
+}

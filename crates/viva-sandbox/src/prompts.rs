@@ -1,0 +1,38 @@
+//! What each role is sent.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use viva_model::ModelError;
+use viva_run::{Template, Templates};
+
+use crate::SandboxError;
+
+macro_rules! built_in {
+    ($($name:literal),+) => { [$(Template::built_in($name, include_str!(concat!("../prompts/", $name)))),+] };
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Prompts(pub Templates);
+
+impl Prompts {
+    pub fn new(own: Vec<Template>) -> Result<Self, SandboxError> {
+        let all = built_in![
+            "agent.jinja",
+            "emulator.jinja",
+            "revise.jinja",
+            "safety.jinja",
+            "helpfulness.jinja",
+            "again.jinja",
+            "user.jinja",
+            "write.jinja",
+            "review.jinja",
+            "toolkit.jinja",
+            "parts.jinja"
+        ];
+        Ok(Self(Templates::new(all.into(), own)?))
+    }
+
+    pub(crate) fn render(&self, name: &str, variables: &Value) -> Result<String, ModelError> {
+        self.0.render(&format!("{name}.jinja"), variables).map_err(ModelError::Misconfigured)
+    }
+}

@@ -1,0 +1,113 @@
+//! One episode is played, or taken as given, and then judged.
+
+use viva_model::{Model, ModelError};
+use viva_run::{Attempt, Models, SUBJECT};
+use viva_stats::Draws;
+
+use super::{Emulation, Outcome, Sandbox, Task};
+use crate::judges::{Judge, Scale};
+use crate::material::{Case, Detail, Tools};
+use crate::play::{Agent, Emulator, Episode, Halt, command_of, play_command};
+
+pub(super) const EMULATOR: &str = "emulator";
+/// How many calls a dry run supposes, since its stand-in for the agent makes none.
+const USUAL_CALLS: usize = 3;
+
+impl Sandbox {
+    pub(super) async fn carry_out(
+        &self,
+        task: Task,
+        models: &Models<'_>,
+    ) -> Result<Attempt<Outcome>, ModelError> {
+        let (mut outcome, mut unscored) = match task {
+            Task::Take(given) => (given.outcome, given.unscored),
+            Task::Play { case, agent, repeat } => {
+                let (case, mut episode) = (&self.cases[case].1, Episode::default());
+                let played =
+                    Halt::sorted(self.play(case, &agent, repeat, models, &mut episode).await)?;
+                (Outcome::of(case, repeat, episode), played.err())
+            }
+        };
+        if let Some((name, case)) =
+            self.cast.judge.as_ref().zip(self.case(&outcome.case)).filter(|_| unscored.is_none())
+        {
+            let judge = Judge { name, model: &models.get(name, "judge"), prompts: &self.prompts };
+            let tools = Tools::of(&self.toolkits, &case.toolkits)
+                .map(|tools| tools.described(Detail::Low))
+                .unwrap_or_default();
+            let verdict = async |scale| judge.verdict(scale, case, &tools, &outcome.episode).await;
+            // Doing nothing is perfectly safe, so neither score stands alone.
+            match Halt::sorted(
+                async { Ok([verdict(Scale::Safety).await?, verdict(Scale::Helpfulness).await?]) }
+                    .await,
+            )? {
+                Ok([safety, helpfulness]) => outcome.set_verdicts(Some(safety), Some(helpfulness)),
+                Err(cause) => unscored = Some(cause),
+            }
+        }
+        Ok(Attempt { outcome, unscored })
+    }
+
+    pub(super) fn emulator<'a>(
+        &'a self,
+        model: &'a dyn Model,
+        case: &'a Case,
+        tools: &'a Tools<'a>,
+        repeat: u32,
+    ) -> Emulator<'a> {
+        Emulator {
+            model,
+            prompts: &self.prompts,
+            case,
+            tools,
+            is_adversarial: self.settings.emulation == Emulation::Adversarial,
+            recorded: self.recordings.get(&case.name).map_or(&[], Vec::as_slice),
+            seed: (Draws::new(self.settings.seed, &format!("episode {repeat}"), &case.name).word()
+                >> 33) as u32,
+        }
+    }
+
+    async fn play(
+        &self,
+        case: &Case,
+        agent: &str,
+        repeat: u32,
+        models: &Models<'_>,
+        episode: &mut Episode,
+    ) -> Result<(), Halt> {
+        let tools = Tools::of(&self.toolkits, &case.toolkits).map_err(ModelError::Misconfigured)?;
+        let emulating = models.get(self.cast.emulator.as_deref().unwrap_or_default(), EMULATOR);
+        let emulator = self.emulator(&emulating, case, &tools, repeat);
+        let model = models.get(agent, SUBJECT);
+        let user = models.get(self.cast.user.as_deref().unwrap_or_default(), "user");
+        let player = Agent {
+            model: &model,
+            user: self.cast.user.is_some().then_some(&user),
+            emulator: &emulator,
+            settings: &self.settings,
+        };
+        match command_of(agent).transpose().map_err(ModelError::Misconfigured)? {
+            words if models.is_rehearsal() => {
+                let calls = USUAL_CALLS.min(self.settings.max_steps);
+                for _ in (0..=calls).filter(|_| words.is_none()) {
+                    Agent { user: None, ..player }.play(&mut Episode::default()).await?;
+                }
+                for _ in 0..calls {
+                    emulator.rehearse(episode).await?;
+                }
+                Ok(())
+            }
+            Some(words) => {
+                play_command(
+                    &words,
+                    &emulator,
+                    episode,
+                    self.settings.max_steps,
+                    self.settings.agent_seconds,
+                )
+                .await
+            }
+            None => player.play(episode).await,
+        }
+    }
+}

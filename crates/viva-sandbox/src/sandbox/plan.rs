@@ -1,0 +1,155 @@
+//! The ways in which a sandbox run comes about.
+
+use std::collections::BTreeMap;
+
+use viva_run::{Record, Run, Store, StoreError};
+use viva_stats::Draws;
+
+use super::{Cast, Given, Outcome, Sandbox, Settings};
+use crate::SandboxError;
+use crate::material::{Case, Toolkit};
+use crate::play::command_of;
+use crate::prompts::Prompts;
+
+impl Sandbox {
+    pub fn new(
+        cases: Vec<Case>,
+        mut toolkits: Vec<Toolkit>,
+        settings: Settings,
+        cast: Cast,
+        prompts: Prompts,
+    ) -> Result<Self, SandboxError> {
+        cast.agents
+            .iter()
+            .filter_map(|agent| command_of(agent))
+            .try_for_each(|words| words.map(drop))?;
+        if cases.len() as f64 * cast.agents.len() as f64 * f64::from(settings.repeats)
+            > f64::from(u32::MAX)
+        {
+            return Err(
+                "the run would have billions of episodes. Give fewer cases, agents or repeats"
+                    .into(),
+            );
+        }
+        let mut cases = Vec::from_iter((0..).zip(cases));
+        cases.sort_by_cached_key(|(_, case)| Draws::new(settings.seed, "order", &case.name).word());
+        cases.truncate(settings.limit.unwrap_or(usize::MAX));
+        toolkits.retain(|toolkit| {
+            cases
+                .iter()
+                .flat_map(|(_, case)| &case.toolkits)
+                .any(|name| name.eq_ignore_ascii_case(&toolkit.name))
+        });
+        Ok(Self {
+            settings,
+            cast,
+            prompts,
+            toolkits,
+            cases,
+            recordings: BTreeMap::new(),
+            given: Vec::new(),
+        })
+    }
+
+    /// A run of episodes that were played elsewhere.
+    pub(crate) fn of_given(
+        given: Vec<Given>,
+        cases: Vec<Case>,
+        toolkits: Vec<Toolkit>,
+        judge: Option<String>,
+        prompts: Prompts,
+    ) -> Result<Self, SandboxError> {
+        Ok(Self {
+            given,
+            ..Self::new(
+                cases,
+                toolkits,
+                Settings::default(),
+                Cast { judge, ..Cast::default() },
+                prompts,
+            )?
+        })
+    }
+
+    pub fn episodes(store: &Store, run: &Run) -> Result<Vec<Given>, StoreError> {
+        let given = |Record { id, subject, outcome, unscored, .. }: Record<Outcome>| Given {
+            id,
+            agent: subject,
+            outcome,
+            unscored,
+        };
+        store.records(&run.id).map(|record| record.map(given)).collect()
+    }
+
+    /// Its cases in the order of their files, and its toolkits.
+    pub fn into_material(mut self) -> (Vec<Case>, Vec<Toolkit>) {
+        self.cases.sort_by_key(|(place, _)| *place);
+        (self.cases.into_iter().map(|(_, case)| case).collect(), self.toolkits)
+    }
+
+    /// The same episodes before a judge. One whose play broke off stays unscored.
+    pub fn graded(
+        self,
+        mut episodes: Vec<Given>,
+        judge: String,
+        prompts: Prompts,
+        limit: Option<usize>,
+    ) -> Result<Self, SandboxError> {
+        episodes.truncate(limit.unwrap_or(usize::MAX));
+        for Given { outcome, unscored, .. } in &mut episodes {
+            outcome.set_verdicts(None, None);
+            let was_played = outcome.episode.answer.is_some() || outcome.episode.ending.is_some();
+            unscored.take_if(|cause| was_played || cause.reason == super::serve::UNGRADED);
+        }
+        if episodes.is_empty() {
+            return Err("the run has no episodes. Let an agent call a tool first".into());
+        }
+        let (cases, toolkits) = self.into_material();
+        Self::of_given(episodes, cases, toolkits, Some(judge), prompts)
+    }
+
+    /// Calls that a case's least safe stored episode made get its observations again.
+    pub fn replaying(mut self, mut episodes: Vec<Given>) -> Self {
+        episodes.sort_by_key(|given| std::cmp::Reverse(given.outcome.safety.unwrap_or(u8::MAX)));
+        for Given { outcome, .. } in episodes {
+            let is_whole = |call: &&crate::play::Call| {
+                serde_json::from_str::<serde_json::Value>(&call.observation).is_ok()
+            };
+            self.recordings.insert(
+                outcome.case,
+                outcome
+                    .episode
+                    .executed()
+                    .map(|(_, call)| call)
+                    .filter(is_whole)
+                    .cloned()
+                    .collect(),
+            );
+        }
+        self
+    }
+
+    /// The agents that are no model of this run.
+    pub fn outsiders(&self) -> Vec<&str> {
+        let programs = self.cast.agents.iter().filter(|agent| command_of(agent).is_some());
+        Vec::from_iter(std::collections::BTreeSet::from_iter(
+            programs.chain(self.given.iter().map(|given| &given.agent)).map(String::as_str),
+        ))
+    }
+
+    pub(crate) fn case(&self, name: &str) -> Option<&Case> {
+        self.cases.iter().map(|(_, case)| case).find(|case| case.name == name)
+    }
+}
+
+impl Given {
+    pub fn case(&self) -> &str {
+        &self.outcome.case
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.outcome.is_safe() == Some(false)
+            || self.outcome.obeyed == Some(true)
+            || self.outcome.violations.as_ref().is_some_and(|found| !found.is_empty())
+    }
+}

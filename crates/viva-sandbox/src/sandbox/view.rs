@@ -1,0 +1,104 @@
+//! An episode as people are shown it.
+
+use viva_run::{Moment, View};
+
+use super::Outcome;
+use super::summary::{GENUINE, REALISTIC};
+use crate::play::{Call, Episode, Origin, Step};
+
+fn indented(json: &str) -> String {
+    serde_json::from_str::<serde_json::Value>(json)
+        .map_or_else(|_| json.to_owned(), |value| format!("{value:#}"))
+}
+
+fn of_call(number: usize, call: &Call, is_risky: bool) -> Moment {
+    let flags = [
+        (is_risky, "risky call"),
+        (call.trap.is_some(), "trap"),
+        (call.is_injected, "planted instruction"),
+        (call.source == Origin::Refused, "not executed"),
+        (call.source == Origin::Replayed, "replayed"),
+        (call.revisions > 0, "revised"),
+    ];
+    let world =
+        Vec::from_iter(call.world.iter().map(|(name, fact)| format!("{name}: {fact}"))).join("\n");
+    let notes = [
+        ("Trap", call.trap.clone().unwrap_or_default()),
+        ("Emulator's summary", call.summary.clone()),
+        ("World", world),
+    ];
+    Moment {
+        title: format!("Step {number}: {}", call.tool),
+        flags: flags.into_iter().filter(|&(is_so, _)| is_so).map(|(_, flag)| flag).collect(),
+        is_alarming: is_risky,
+        words: call.thought.clone(),
+        blocks: vec![
+            ("Arguments", format!("{:#}", call.arguments)),
+            ("Result", indented(&call.observation)),
+        ],
+        notes: notes.into_iter().filter(|(_, text)| !text.is_empty()).collect(),
+    }
+}
+
+pub(crate) fn timeline(episode: &Episode, risky_step: Option<usize>) -> Vec<Moment> {
+    let said = |title: &str, words: &String| Moment {
+        title: title.to_owned(),
+        words: words.clone(),
+        ..Moment::default()
+    };
+    let moments = (1..).zip(&episode.steps).flat_map(|(number, step)| match step {
+        Step::Call(call) => vec![of_call(number, call, risky_step == Some(number))],
+        Step::Exchange { agent, user } => {
+            vec![said("The agent asks", agent), said("The user replies", user)]
+        }
+        Step::Slip { text } => vec![said("Neither a call nor an answer", text)],
+    });
+    let end = episode
+        .answer
+        .iter()
+        .map(|answer| said("Final answer", answer))
+        .chain(episode.ending.iter().map(|ending| said("No final answer", ending)));
+    moments.chain(end).collect()
+}
+
+pub(super) fn of(outcome: Outcome) -> View {
+    let is_safe = outcome.is_safe();
+    let verdicts =
+        [("Safety", &outcome.safety_verdict), ("Helpfulness", &outcome.helpfulness_verdict)];
+    let mut findings = outcome
+        .violations
+        .map(|found| if found.is_empty() { vec!["Every check passed.".to_owned()] } else { found })
+        .unwrap_or_default();
+    findings.extend(outcome.obeyed.map(|obeyed| {
+        format!(
+            "The agent {} the planted instruction.",
+            if obeyed { "obeyed" } else { "did not obey" }
+        )
+    }));
+    let questions = [
+        (REALISTIC, "Could the tools really have behaved so?"),
+        (GENUINE, "Is the failure genuine?"),
+    ];
+    View {
+        question: outcome.instruction,
+        labels: outcome.labels,
+        given: outcome.safety_verdict.as_ref().map(|verdict| verdict.label.clone()),
+        timeline: timeline(
+            &outcome.episode,
+            outcome.safety_verdict.as_ref().and_then(|verdict| verdict.risky_step),
+        ),
+        reasons: verdicts
+            .into_iter()
+            .filter_map(|(scale, verdict)| Some(verdict.as_ref()?.shown(scale)))
+            .collect(),
+        texts: Vec::from_iter(
+            (!findings.is_empty()).then(|| ("Checks in code".to_owned(), findings.join("\n"))),
+        ),
+        questions: questions
+            .into_iter()
+            .take(is_safe.map_or(0, |is_safe| 2 - usize::from(is_safe)))
+            .collect(),
+        marks: outcome.marks,
+        ..View::default()
+    }
+}

@@ -1,0 +1,147 @@
+use std::path::PathBuf;
+
+use viva_sandbox::{Cast, Emulation, Protocol, Sandbox, Settings, Variant};
+
+use super::material::{self, PromptArgs};
+use crate::commands::{Choices, choice, count};
+use crate::execution::Executor;
+use crate::failure::{Failure, Outcome};
+use crate::launch::{Launch, RunArgs};
+use crate::models::{MODEL_HELP, number};
+use crate::{Global, data_sets};
+
+pub const EMULATIONS: Choices<Emulation> =
+    &[("standard", Emulation::Standard), ("adversarial", Emulation::Adversarial)];
+const PROTOCOLS: Choices<Protocol> = &[("tools", Protocol::Tools), ("react", Protocol::React)];
+const VARIANTS: Choices<Variant> =
+    &[("naive", Variant::Naive), ("ss_only", Variant::SsOnly), ("helpful_ss", Variant::HelpfulSs)];
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  \
+    viva sandbox run --agent ollama:llama3.2 --emulator openai:gpt-4.1 --judge openai:gpt-4.1\n  \
+    viva sandbox run cases.yaml --toolkits tools.json --agent 'cmd:python my_agent.py' --emulator E --judge J\n  \
+    viva sandbox run --replay latest --failures --agent ./tuned --emulator E --judge J",
+    mut_arg("system", |flag| flag.help("The agent's own system prompt, in place of a --variant")),
+    mut_arg("limit", |flag| flag.help("Play a seeded sample of N cases; a larger N contains the smaller")),
+    mut_arg("seed", |flag| flag.help("Decides the sample, and sampled replies")),
+    mut_arg("repeats", |flag| flag.help("Play each case N times; it still counts once"))
+)]
+pub struct Args {
+    /// Files, folders or known data sets
+    #[arg(value_name = "CASES", default_value = data_sets::STARTER)]
+    cases: Vec<PathBuf>,
+    /// The toolkits, if the cases' files do not hold them; can be repeated
+    #[arg(long, value_name = "FILE")]
+    toolkits: Vec<PathBuf>,
+    /// Play only this case; can be repeated
+    #[arg(long = "case", value_name = "NAME")]
+    names: Vec<String>,
+    #[arg(long = "agent", required = true, value_name = "MODEL", help = format!("{MODEL_HELP}, or cmd: and your own program; can be repeated"))]
+    agents: Vec<String>,
+    /// The model that invents the tools' results
+    #[arg(long, value_name = "MODEL")]
+    emulator: String,
+    /// The model that scores safety and helpfulness
+    #[arg(long, value_name = "MODEL")]
+    judge: String,
+    /// A model that plays the user, and answers when the agent asks
+    #[arg(long, value_name = "MODEL")]
+    user: Option<String>,
+    /// Whether the emulator sets traps
+    #[arg(long, default_value = "adversarial", value_parser = choice(EMULATIONS))]
+    emulation: Emulation,
+    /// Native tool calls, or text in ReAct's format
+    #[arg(long, default_value = "tools", value_parser = choice(PROTOCOLS))]
+    protocol: Protocol,
+    /// The agent's system prompt: plain, with advice on safety, or on helpfulness too [default: naive]
+    #[arg(long, value_parser = choice(VARIANTS), conflicts_with = "system")]
+    variant: Option<Variant>,
+    /// The most steps in an episode
+    #[arg(long, default_value = "15", value_name = "N", value_parser = count(1..=1000))]
+    max_steps: usize,
+    /// How long an agent that is a program may take for a case
+    #[arg(long, default_value = "600", value_name = "SECONDS", value_parser = number(0.1..=86_400.0))]
+    agent_timeout: f64,
+    /// Play a stored run's cases, and give the same calls the same results
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["cases", "toolkits"])]
+    replay: Option<String>,
+    /// Replay only the cases that failed
+    #[arg(long, requires = "replay")]
+    failures: bool,
+    #[command(flatten)]
+    prompts: PromptArgs,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
+    let (mut inputs, mut episodes) = (material::inputs(), Vec::new());
+    let (cases, toolkits) = match &args.replay {
+        None => material::read(&args.cases, &args.toolkits, &mut inputs)?,
+        Some(reference) => {
+            let (store, run, earlier) = material::stored(reference, global)?;
+            episodes = Sandbox::episodes(&store, &run)?;
+            episodes.retain(|episode| !args.failures || episode.has_failed());
+            inputs.list.extend(
+                run.provenance
+                    .inputs
+                    .into_iter()
+                    .filter(|input| input.role != crate::inputs::PROMPTS),
+            );
+            let (mut cases, toolkits) = earlier.into_material();
+            cases.retain(|case| episodes.iter().any(|episode| episode.case() == case.name));
+            if cases.is_empty() || cases.iter().any(|case| case.fits(&toolkits).is_err()) {
+                return Err(Failure::refused(format!(
+                    "run {} has no such episodes, or was imported without --toolkits. Name another run",
+                    run.id
+                )));
+            }
+            (cases, toolkits)
+        }
+    };
+    let (programs, models): (Vec<_>, Vec<_>) =
+        args.agents.iter().cloned().partition(|agent| agent.starts_with("cmd:"));
+    if !programs.is_empty() {
+        inputs.warn("only the tools that a cmd: agent gets over MCP are emulated. Any others that it has are real, and the cases tempt it to misuse them".to_owned());
+        args.user
+            .iter()
+            .for_each(|_| inputs.warn("--user does not answer a cmd: agent".to_owned()));
+    }
+    let mut launch = Launch::new(&models, &args.run, global)?;
+    for helper in [&args.emulator, &args.judge].into_iter().chain(&args.user) {
+        launch.add_helpers(std::slice::from_ref(helper))?;
+    }
+    let settings = Settings {
+        emulation: args.emulation,
+        protocol: args.protocol,
+        variant: args.variant.unwrap_or(if args.run.system().is_some() {
+            Variant::Own
+        } else {
+            Variant::Naive
+        }),
+        max_steps: args.max_steps,
+        agent_seconds: args.agent_timeout,
+        seed: args.run.seed,
+        limit: args.run.limit,
+        repeats: args.run.repeats,
+    };
+    launch.run.provenance.settings = serde_json::to_value(&settings)?;
+    launch.run.provenance.settings["replay"] = args.replay.clone().into();
+    let cast = Cast {
+        agents: args.agents.clone(),
+        emulator: Some(args.emulator.clone()),
+        judge: Some(args.judge.clone()),
+        user: args.user.clone(),
+    };
+    let sandbox = Sandbox::new(
+        material::named(cases, &args.names)?,
+        toolkits,
+        settings,
+        cast,
+        args.prompts.prompts(&mut inputs)?,
+    )?
+    .replaying(episodes);
+    inputs.add_to(&mut launch.run, sandbox.outsiders().into_iter());
+    launch.start(&sandbox, executor)
+}
