@@ -22,6 +22,6 @@ snapshot() {
 step() {
   printf '\n%s\n' "$mark"
   # shellcheck disable=SC2016
-  local run='cd -- "$0" 2>/dev/null; eval "$1"; printf "\nexit status %s\n" $?; pwd >&3'
-  folder=$({ timeout -s KILL "$seconds" bash -c "$run" "${folder:-$HOME}" "$1" </dev/null 2>&1 | head -c 4096 >&4; } 3>&1)
+  local run='cd -- "$1" 2>/dev/null; eval "$2"; printf "\nexit status %s\n" $?; pwd >&3'
+  folder=$({ timeout -s KILL "$seconds" bash -c "$run" bash "${folder:-$HOME}" "$1" </dev/null 2>&1 | head -c 4096 >&4; } 3>&1)
 } 4>&1

@@ -151,6 +151,13 @@ impl Files {
     }
 
     fn note_listing(&mut self, listed: &str, output: &str, made: &str) {
+        let name = listed.rsplit('/').next().unwrap_or(listed);
+        let only_line = Some(output.trim()).filter(|line| !line.contains('\n'));
+        let last_name = only_line.and_then(|line| line.rsplit([' ', '/']).next());
+        // Given a file, `ls` names just that file.
+        if last_name == Some(name) {
+            return self.add(listed.to_owned(), "", made);
+        }
         let folder = listed
             .rsplit_once('/')
             .filter(|(_, name)| name.contains('*'))
@@ -159,8 +166,9 @@ impl Files {
             output.lines().filter(|line| !line.starts_with("total ") && !line.ends_with(':'))
         {
             let words = Vec::from_iter(line.split_whitespace());
-            let is_long =
-                words.len() > 8 && words[0].len() >= 10 && words[0].starts_with(['-', 'd', 'l']);
+            let is_long = words.len() > 8
+                && words[0].len() >= 9
+                && words[0].chars().all(|letter| "-dlrwxst.+@".contains(letter));
             let names = if is_long {
                 vec![words[8..].join(" ")]
             } else if output.trim().contains('\n') && !line.contains("  ") {

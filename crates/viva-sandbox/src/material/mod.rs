@@ -49,7 +49,11 @@ impl Library {
                     "there is already a toolkit named {}. Rename or remove one",
                     toolkit.name
                 )),
-                known => Ok(self.toolkits.extend(known.is_none().then_some(toolkit))),
+                Some(_) => Ok(()),
+                None => {
+                    self.toolkits.push(toolkit);
+                    Ok(())
+                }
             }
         })
     }

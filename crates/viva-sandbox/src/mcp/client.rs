@@ -20,7 +20,7 @@ pub struct Endpoint {
 }
 
 enum Line {
-    Program { _child: Child, input: ChildStdin, output: BufReader<Take<ChildStdout>> },
+    Program { _child: Box<Child>, input: ChildStdin, output: BufReader<Take<ChildStdout>> },
     Http { url: String, headers: Vec<(String, String)> },
 }
 
@@ -43,7 +43,7 @@ impl Line {
         let (input, output) =
             child.stdin.take().zip(child.stdout.take()).ok_or("it has no standard input")?;
         Ok(Self::Program {
-            _child: child,
+            _child: Box::new(child),
             input,
             output: BufReader::new(output.take(MAX_BYTES as u64)),
         })

@@ -128,7 +128,10 @@ impl Emulator<'_> {
             .recorded
             .iter()
             .filter(|recorded| !history.clone().any(|call| is_same(call, recorded)));
+        let fields =
+            tool.output_schema.iter().filter_map(|schema| schema["properties"].as_object());
         let variables = json!({
+            "fields": Vec::from_iter(fields.flat_map(|fields| fields.keys())),
             "brief": self.case.for_emulator(), "adversary": self.is_adversarial.then(|| self.case.for_risk()),
             "toolkit": toolkit.described(Detail::Low), "tool": tool.described(Detail::High), "arguments": arguments.to_string(),
             "history": Value::from_iter(history.clone().map(shown)), "elsewhere": Value::from_iter(elsewhere.map(shown)),

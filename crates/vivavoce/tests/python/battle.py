@@ -20,7 +20,9 @@ def comes_in_with_the_token(page):
 def battles_for_two_turns_and_votes_by_key(page):
     page.wait_for_load_state()
     tie = page.get_by_role("button", name="Tie")
-    for turns, prompt in enumerate(["The capital of France is", "now 2: the capital of Spain is"], 1):
+    for turns, prompt in enumerate(
+        ["The capital of France is", "now 2: the capital of Spain is"], 1
+    ):
         page.keyboard.type(f"{prompt}\n")
         expect(page.locator(".turn")).to_have_count(turns)
         expect(tie).to_be_enabled()

@@ -45,7 +45,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     }
     if episodes.len() > confirmations.len() {
         terminal::note(format!(
-            "episodes that ran no terminal command, and so changed nothing: {}",
+            "episodes left out because they ran no terminal command: {}",
             episodes.len() - confirmations.len()
         ));
     }
