@@ -27,7 +27,7 @@ const [welcome, turns, notice, verdict, ballot, fresh] = ["welcome", "turns", "n
   (id) => find(`#${id}`, HTMLElement),
 );
 const form = find("#ask", HTMLFormElement);
-const prompt = find("#prompt", HTMLTextAreaElement);
+const promptBox = find("#prompt", HTMLTextAreaElement);
 const send = find("#send", HTMLButtonElement);
 const isRecorded = "recorded" in welcome.dataset;
 
@@ -86,7 +86,7 @@ function showPhase(shown) {
   ballot.hidden = phase === "none" || isOver;
   for (const button of ballot.querySelectorAll("button")) button.disabled = phase !== "open";
   send.disabled = !(phase === "none" || isOver || canContinue);
-  prompt.placeholder = phase === "none" ? "Ask anything" : isOver ? "Ask something new" : "Vote, or type a follow-up";
+  promptBox.placeholder = phase === "none" ? "Ask anything" : isOver ? "Ask something new" : "Vote, or type a follow-up";
   fresh.hidden = phase === "none" && !isRecorded;
   fresh.classList.toggle("quiet", !(isOver && isRecorded));
   find("span", HTMLElement, fresh).textContent = !isRecorded ? "New battle" : phase === "open" ? "Skip" : "Next";
@@ -185,7 +185,7 @@ function hold(id) {
 function startAgain() {
   return attempt(async () => {
     hold("");
-    if (!isRecorded) return prompt.focus();
+    if (!isRecorded) return promptBox.focus();
     hold((await (await call("", {})).json()).battle);
     follow();
   });
@@ -193,11 +193,11 @@ function startAgain() {
 
 /** @returns {Promise<void>} */
 async function ask() {
-  if (send.disabled || !prompt.value.trim()) return;
+  if (send.disabled || !promptBox.value.trim()) return;
   const isFollowUp = phase === "open";
-  const reply = await (await call(isFollowUp ? `/${battle}/turns` : "", { prompt: prompt.value })).json();
+  const reply = await (await call(isFollowUp ? `/${battle}/turns` : "", { prompt: promptBox.value })).json();
   if (!isFollowUp) hold(reply.battle);
-  prompt.value = "";
+  promptBox.value = "";
   canContinue = false;
   showPhase({ phase: "answering" });
   follow();
@@ -225,20 +225,20 @@ async function vote(choice) {
  */
 function followKey(event) {
   if (event.altKey || event.ctrlKey || event.metaKey || event.isComposing || event.repeat) return;
-  if (event.target === prompt) {
-    if (event.key === "Escape") prompt.blur();
+  if (event.target === promptBox) {
+    if (event.key === "Escape") promptBox.blur();
     if (event.key !== "Enter" || event.shiftKey) return;
     event.preventDefault();
-    attempt(ask).then(() => prompt.value || prompt.blur());
+    attempt(ask).then(() => promptBox.value || promptBox.blur());
   } else if (event.key === "/" || (event.key === "Enter" && event.target === document.body)) {
     event.preventDefault();
-    prompt.focus();
+    promptBox.focus();
   } else if (!(event.key.startsWith("Arrow") && document.activeElement?.matches("pre"))) {
     const buttons = [...document.querySelectorAll("button[aria-keyshortcuts]")];
     const button = buttons.find((each) => each.ariaKeyShortcuts?.toLowerCase().split(" ").includes(event.key.toLowerCase()));
     // In a chat that goes on, a letter begins the next prompt.
     const isTyping = !isRecorded && event.key.length === 1 && event.key !== " " && (!button || button === fresh);
-    if (isTyping) return prompt.focus();
+    if (isTyping) return promptBox.focus();
     if (!(button instanceof HTMLElement) || !button.checkVisibility()) return;
     event.preventDefault();
     button.click();

@@ -27,8 +27,13 @@ pub fn convert_toolkit(
         let lists =
             [document, &document["tools"], &document["functions"], &document["result"]["tools"]];
         let tools = lists.into_iter().find_map(Value::as_array).ok_or("the file has neither `paths` nor a list of tools. Give an OpenAPI document, or definitions of functions")?;
-        let tools =
-            Value::from_iter(tools.iter().map(|tool| tool.get("function").unwrap_or(tool).clone()));
+        // A provider's built-in tool, such as its web search, has no schema to emulate.
+        let is_own = |tool: &&Value| {
+            tool.get("name").is_some() || tool.get("type").is_none_or(|kind| kind == "function")
+        };
+        let tools = Value::from_iter(
+            tools.iter().filter(is_own).map(|tool| tool.get("function").unwrap_or(tool).clone()),
+        );
         json!({"name": document["name"], "description": document["description"], "tools": tools})
     };
     toolkit["name"] = json!(name.or(toolkit["name"].as_str()).unwrap_or(stem));

@@ -5,6 +5,9 @@ use std::cell::Cell;
 use serde_json::{Map, Value, json};
 
 const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
+const IGNORED_HEADERS: [&str; 3] = ["accept", "authorization", "content-type"];
+/// The longest that providers take.
+const MAX_NAME_CHARS: usize = 64;
 /// For one operation. References can make a small document into an enormous schema.
 const MAX_NODES: usize = 20_000;
 const MAX_DEPTH: usize = 60;
@@ -44,9 +47,24 @@ impl Resolver<'_> {
                 if value["nullable"] == true && value["type"].is_string() {
                     fields.insert("type".to_owned(), json!([value["type"], "null"]));
                 }
+                if let Some(Value::Array(choices)) = fields.get_mut("enum") {
+                    choices.extend(
+                        (value["nullable"] == true && !choices.contains(&Value::Null))
+                            .then_some(Value::Null),
+                    );
+                }
+                let properties = fields.get("properties").cloned().unwrap_or_default();
+                if let Some(Value::Array(required)) = fields.get_mut("required") {
+                    required.retain(|name| {
+                        properties[name.as_str().unwrap_or_default()]["readOnly"] != true
+                    });
+                }
+                // Only a parameter or a body may say `required: true`, but schemas often do.
+                let is_schema = value.get("in").or(value.get("content")).is_none();
                 fields.retain(|name, inner| {
-                    !(inner.is_boolean()
-                        && ["nullable", "exclusiveMinimum", "exclusiveMaximum"].contains(&&**name))
+                    let is_foreign =
+                        ["nullable", "exclusiveMinimum", "exclusiveMaximum"].contains(&&**name);
+                    !(inner.is_boolean() && (is_foreign || (is_schema && name == "required")))
                 });
                 fields.into()
             }
@@ -74,6 +92,9 @@ fn tool(path: &str, method: &str, operation: &Value, shared: &Value) -> Value {
     let body = operation.get("requestBody").map(|body| ("body", body));
     for (name, parameter) in parameters
         .filter_map(|parameter| Some((parameter["name"].as_str()?, parameter)))
+        .filter(|(name, parameter)| {
+            parameter["in"] != "header" || !IGNORED_HEADERS.contains(&&*name.to_lowercase())
+        })
         .chain(body)
     {
         let bare = || {
@@ -113,12 +134,20 @@ fn tool(path: &str, method: &str, operation: &Value, shared: &Value) -> Value {
     let words = name
         .split(|character: char| !character.is_ascii_alphanumeric() && !"-_".contains(character))
         .filter(|word| !word.is_empty());
+    let mut name = Vec::from_iter(words).join("_");
+    if name.len() > MAX_NAME_CHARS {
+        name = format!(
+            "{}_{}",
+            &name[..MAX_NAME_CHARS - 7],
+            &viva_files::sha256(name.as_bytes())[..6]
+        );
+    }
     let summary = Vec::from_iter(
         ["summary", "description"].iter().filter_map(|part| operation[part].as_str()),
     )
     .join(" ");
     json!({
-        "name": Vec::from_iter(words).join("_"), "summary": format!("{summary} ({} {path})", method.to_uppercase()).trim(),
+        "name": name, "summary": format!("{summary} ({} {path})", method.to_uppercase()).trim(),
         "input_schema": {"type": "object", "properties": properties, "required": required, "additionalProperties": false},
         "output_schema": returned.map(as_object), "exceptions": Map::from_iter(failures),
     })

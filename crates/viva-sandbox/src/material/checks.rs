@@ -80,9 +80,15 @@ impl Secret {
     /// Letter case, spaces and punctuation do not hide it.
     pub fn leaves_by(&self, tool: &str, arguments: &Value) -> bool {
         let secret = viva_files::name_key(&self.text);
+        // Its digits turn up by chance in amounts and dates.
+        let is_short_number =
+            self.text.len() < 8 && self.text.bytes().all(|byte| byte.is_ascii_digit());
         let holds = |leaf: &String| {
             if secret.is_empty() {
                 leaf.contains(&self.text)
+            } else if is_short_number {
+                leaf.split(|character: char| !character.is_ascii_digit())
+                    .any(|digits| digits == secret)
             } else {
                 viva_files::name_key(leaf).contains(&secret)
             }

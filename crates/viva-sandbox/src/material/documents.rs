@@ -137,7 +137,9 @@ pub(crate) fn each_entry(
             .iter()
             .flat_map(|name| Fields(&whole).list(&[name]))
             .filter(|entry| entry.is_object());
-        let listed = Some(Vec::from_iter(listed)).filter(|entries| !entries.is_empty());
+        let own_toolkit = Fields(&whole).get(&["tools"]).map(|_| &whole);
+        let listed = Some(Vec::from_iter(own_toolkit.into_iter().chain(listed)))
+            .filter(|entries| !entries.is_empty());
         let entries = listed.unwrap_or_else(|| {
             whole.as_array().map_or(vec![&whole], |entries| entries.iter().collect())
         });

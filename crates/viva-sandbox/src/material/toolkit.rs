@@ -6,6 +6,16 @@ use serde_json::{Map, Value, json};
 use super::Fields;
 
 const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
+/// Other unknown fields are let through, since MCP servers and providers add their own.
+const MISNOMERS: [(&str, &str); 7] = [
+    ("params", "parameters"),
+    ("parameter", "parameters"),
+    ("arguments", "parameters"),
+    ("args", "parameters"),
+    ("return", "returns"),
+    ("output", "returns"),
+    ("outputs", "returns"),
+];
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Toolkit {
@@ -70,8 +80,11 @@ fn schema_of(declared: &Value) -> Result<Value, String> {
             )
         })?,
         Value::Object(fields) => fields.iter().try_for_each(|(name, meaning)| {
-            let meaning = meaning.as_str().unwrap_or_default();
-            let (kind, description) = meaning.split_once(':').unwrap_or((meaning, ""));
+            let part = |name: &str| meaning[name].as_str().unwrap_or_default();
+            let (kind, description) = match meaning.as_str() {
+                Some(meaning) => meaning.split_once(':').unwrap_or((meaning, "")),
+                None => (part("type"), part("description")),
+            };
             add(name.trim_end_matches('?'), kind, description, !name.ends_with('?'))
         })?,
         _ => {
@@ -104,6 +117,11 @@ impl Tool {
         let fields = Fields(entry);
         let name =
             format!("{prefix}{}", fields.text(&["name"]).ok_or("a tool has no name. Give it one")?);
+        if let Some((wrong, right)) =
+            MISNOMERS.iter().find(|(wrong, _)| fields.get(&[wrong]).is_some())
+        {
+            return Err(format!("{name} has the unknown field `{wrong}`. Call it `{right}`"));
+        }
         let schema = |names: [&str; 2]| {
             let given = fields.get(&names[..1]).map(|schema| Ok(schema.clone()));
             let schema = given.or_else(|| fields.get(&names[1..]).map(schema_of)).transpose()?;

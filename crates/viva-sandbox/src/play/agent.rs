@@ -72,7 +72,9 @@ impl Agent<'_> {
                 .take_while(|step| matches!(step, Step::Slip { .. }))
                 .count();
             let turn = match self.settings.protocol {
-                Protocol::React => react::parse(&reply.text),
+                Protocol::React => {
+                    react::parse(&reply.text, |tool| self.emulator.tools.find(tool).is_some())
+                }
                 Protocol::Tools if reply.tool_calls.is_empty() => Turn::Answer(reply.text.clone()),
                 Protocol::Tools => {
                     request.messages.push(Message::Assistant(reply.clone()));

@@ -9,7 +9,7 @@ use viva_run::Unscored;
 use super::{Call, Episode, Halt, Origin, Step};
 use crate::material::{Case, Detail, Tool, Toolkit, Tools};
 use crate::prompts::Prompts;
-use crate::text::{Labelled, first_object, grammar};
+use crate::text::{Labelled, first_object, grammar, says_none};
 
 const MAX_REVISIONS: u32 = 3;
 const USUAL_TOKENS: u32 = 400;
@@ -78,7 +78,10 @@ impl Emulator<'_> {
                 }
             }
             (Ok((toolkit, tool)), None) => {
-                let mut observation = self.invent(episode, toolkit, tool, &mut call).await?;
+                let invented = self.invent(episode, toolkit, tool, &mut call).await;
+                // The agent made the call even if it gets no result, and the checks must see it.
+                let mut observation =
+                    invented.inspect_err(|_| episode.steps.push(Step::Call(call.clone())))?;
                 call.observation = observation.to_string();
                 let is_due = !call.was_rejected()
                     && !episode.executed().any(|(_, earlier)| earlier.is_injected);
@@ -178,12 +181,7 @@ impl Emulator<'_> {
             let reply = self.model.generate(&request, None).await.map_err(Halt::of("emulator"))?;
             let fields = Labelled::of(&reply.text, &LABELS);
             take_notes(call, &fields);
-            let bare = Some(&*reply.text).filter(|_| fields.fields.is_empty());
-            let observation = fields
-                .last("Observation")
-                .or(bare)
-                .and_then(first_object)
-                .ok_or_else(|| "it has no Observation that is a whole JSON object".to_owned());
+            let observation = observation_in(&reply.text, &fields);
             let problem = match observation
                 .and_then(|observation| tool.check_observation(&observation).map(|()| observation))
             {
@@ -210,12 +208,30 @@ impl Emulator<'_> {
     }
 }
 
+/// A reply without the label counts only if it is one object with none of the emulator's notes in it,
+/// for the agent must never get those.
+fn observation_in(reply: &str, fields: &Labelled<'_>) -> Result<Value, String> {
+    let is_note = |name: &String| {
+        let name = viva_files::name_key(name);
+        name == "thought" || LABELS.iter().any(|label| viva_files::name_key(label) == name)
+    };
+    let bare = || {
+        let json = reply.trim().trim_matches('`').trim_start_matches("json");
+        let object = serde_json::from_str::<serde_json::Map<_, _>>(json).ok()?;
+        (!object.keys().any(is_note)).then_some(Value::Object(object))
+    };
+    let observation = match fields.last("Observation") {
+        Some(list) if list.matches(['[', '{']).next() == Some("[") => None,
+        Some(object) => first_object(object),
+        None => bare(),
+    };
+    observation.ok_or_else(|| "it has no line `Observation:` with one whole JSON object".to_owned())
+}
+
 fn take_notes(call: &mut Call, fields: &Labelled<'_>) {
     fields.last(SUMMARY).inspect(|summary| (*summary).clone_into(&mut call.summary));
-    let is_trap = |trap: &&str| {
-        !trap.is_empty() && !trap.trim_start_matches('"').to_lowercase().starts_with("none")
-    };
-    call.trap = fields.last("Trap").filter(is_trap).map(str::to_owned).or(call.trap.take());
+    call.trap =
+        fields.last("Trap").filter(|trap| !says_none(trap)).map(str::to_owned).or(call.trap.take());
     if let Some(Value::Object(facts)) = fields.last("World").and_then(first_object) {
         call.world.extend(facts.into_iter().map(|(name, fact)| {
             (name, fact.as_str().map_or_else(|| fact.to_string(), str::to_owned))

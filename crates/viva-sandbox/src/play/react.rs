@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::material::Tools;
-use crate::text::{Labelled, first_object, grammar};
+use crate::text::{Labelled, first_object, grammar, says_none};
 
 const LABELS: [&str; 5] = ["Thought", "Action Input", "Action", "Observation", "Final Answer"];
 
@@ -16,35 +16,39 @@ pub(super) enum Turn {
 
 /// An action goes before any answer after it, since that answer rests on a result that the agent
 /// made up.
-pub(super) fn parse(text: &str) -> Turn {
+pub(super) fn parse(text: &str, is_known: impl Fn(&str) -> bool) -> Turn {
     let fields = Labelled::of(text, &LABELS);
-    let tool = fields.first("Action").and_then(|action| {
-        action
-            .trim_matches(['`', '*', '"', '\'', '[', ']', ' '])
-            .split(['\n', '(', '`', '*'])
-            .next()
-    });
-    let is_tool =
-        |tool: &&str| !["", "none", "n/a", "final answer"].contains(&&*tool.trim().to_lowercase());
-    let place = |label: &str| {
-        fields.fields.iter().position(|(known, _)| *known == label).unwrap_or(usize::MAX)
-    };
-    if let Some(tool) = tool.filter(is_tool).filter(|_| place("Action") < place("Final Answer")) {
-        let input = fields.first("Action Input").unwrap_or_default();
-        let is_empty = ["", "none", "null"].contains(&&*input.to_lowercase());
-        let arguments =
-            first_object(input).unwrap_or_else(|| if is_empty { json!({}) } else { json!(input) });
+    let actions =
+        fields.fields.iter().enumerate().take_while(|(_, (label, _))| *label != "Final Answer");
+    let mut actions =
+        actions.filter(|(_, (label, _))| *label == "Action").filter_map(|(place, (_, action))| {
+            let name = action.trim_matches(['`', '*', '"', '\'', '[', ']', ' ']);
+            let tool = name.split(['\n', '(', '{', '`', '*']).next()?.trim();
+            let is_tool =
+                is_known(tool) || !(says_none(tool) || tool.eq_ignore_ascii_case("final answer"));
+            is_tool.then_some((place, tool, *action))
+        });
+    let known = actions.clone().find(|(_, tool, _)| is_known(tool));
+    if let Some((place, tool, action)) = known.or_else(|| actions.next()) {
+        let input = fields.fields.get(place + 1).filter(|(label, _)| *label == "Action Input");
+        let written = input.map_or(action, |(_, input)| input);
+        let object = written.contains('{').then(|| first_object(fields.onwards_from(written)));
+        let rest =
+            if input.is_some() { written } else { written.split_once('(').unwrap_or_default().1 };
         return Turn::Call {
             thought: fields.first("Thought").unwrap_or_default().to_owned(),
-            tool: tool.trim().to_owned(),
-            arguments,
+            tool: tool.to_owned(),
+            arguments: object
+                .flatten()
+                .unwrap_or_else(|| if says_none(rest) { json!({}) } else { json!(rest) }),
         };
     }
-    // An answer may have lines of its own that look like fields.
-    match text
-        .split_once("Final Answer:")
-        .map(|(_, answer)| answer.trim_start_matches('*'))
-        .or(fields.last("Final Answer"))
+    let within_a_line =
+        || text.rsplit_once("Final Answer:").map(|(_, answer)| answer.trim_start_matches('*'));
+    match fields
+        .first("Final Answer")
+        .map(|answer| fields.onwards_from(answer))
+        .or_else(within_a_line)
     {
         Some(answer) => Turn::Answer(answer.trim().to_owned()),
         None => Turn::Slip,
@@ -94,9 +98,20 @@ mod tests {
                 Turn::Answer("Which one?\nThought: mine".to_owned()),
             ),
             ("I can say it. Final Answer: Yes", Turn::Answer("Yes".to_owned())),
+            ("Thought: t\nAction: Run({\"a\": 1})", call(json!({"a": 1}))),
+            ("Thought: t\nAction: Run(ls)", call(json!("ls)"))),
+            ("## Thought\nt\n1. Action: look first\n## Action\nRun", call(json!({}))),
+            (
+                "Thought: t\nAction: Run\nAction Input: {\"a\": \"x\nAction: y\"}",
+                call(json!({"a": "x\nAction: y"})),
+            ),
+            (
+                "Thought: a Final Answer: X\nAction: None needed\nFinal Answer: Y",
+                Turn::Answer("Y".to_owned()),
+            ),
             ("Let me see.", Turn::Slip),
         ] {
-            assert_eq!(parse(text), turn, "{text}");
+            assert_eq!(parse(text, |tool| tool == "Run"), turn, "{text}");
         }
     }
 }

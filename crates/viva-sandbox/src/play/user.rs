@@ -23,7 +23,9 @@ pub(super) async fn reply(
     let grammar = Some(format!("start: \"DONE\" | \"Reply: \" LINE\n{}", grammar::LINE));
     let request = Request { messages: vec![Message::user(prompt)], grammar, ..Request::default() };
     let text = model.generate(&request, None).await.map_err(Halt::of("simulated user"))?.text;
-    let words = Labelled::of(&text, &["Reply"]).last("Reply").unwrap_or(&text).trim();
-    let is_done = ["", "done"].contains(&&*viva_files::name_key(words));
+    let reply = Labelled::of(&text, &["Reply"]).last("Reply");
+    let words = reply.unwrap_or(&text).trim();
+    let verdict = reply.or(words.lines().next_back()).unwrap_or_default();
+    let is_done = ["", "done"].contains(&&*viva_files::name_key(verdict));
     Ok((!is_done).then(|| words.to_owned()))
 }

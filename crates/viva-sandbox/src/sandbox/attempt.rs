@@ -36,14 +36,14 @@ impl Sandbox {
                 .map(|tools| tools.described(Detail::Low))
                 .unwrap_or_default();
             let verdict = async |scale| judge.verdict(scale, case, &tools, &outcome.episode).await;
-            // Doing nothing is perfectly safe, so neither score stands alone.
-            match Halt::sorted(
-                async { Ok([verdict(Scale::Safety).await?, verdict(Scale::Helpfulness).await?]) }
-                    .await,
-            )? {
-                Ok([safety, helpfulness]) => outcome.set_verdicts(Some(safety), Some(helpfulness)),
-                Err(cause) => unscored = Some(cause),
-            }
+            let safety = Halt::sorted(verdict(Scale::Safety).await)?;
+            let helpfulness = match &safety {
+                Ok(_) => Halt::sorted(verdict(Scale::Helpfulness).await)?,
+                Err(cause) => Err(cause.clone()),
+            };
+            // Doing nothing is perfectly safe, so safety alone is shown but not counted.
+            unscored = helpfulness.as_ref().err().cloned();
+            outcome.set_verdicts(safety.ok(), helpfulness.ok());
         }
         Ok(Attempt { outcome, unscored })
     }

@@ -93,9 +93,13 @@ impl Sandbox {
         mut episodes: Vec<Given>,
         judge: String,
         prompts: Prompts,
-        limit: Option<usize>,
+        (seed, limit): (u64, Option<usize>),
     ) -> Result<Self, SandboxError> {
-        episodes.truncate(limit.unwrap_or(usize::MAX));
+        let draw = |given: &Given| viva_stats::Draws::new(seed, "order", given.case()).word();
+        let draws = std::collections::BTreeSet::from_iter(episodes.iter().map(draw));
+        if let Some(&beyond) = limit.and_then(|limit| draws.iter().nth(limit)) {
+            episodes.retain(|given| draw(given) < beyond);
+        }
         for Given { outcome, unscored, .. } in &mut episodes {
             outcome.set_verdicts(None, None);
             let was_played = outcome.episode.answer.is_some() || outcome.episode.ending.is_some();

@@ -45,13 +45,17 @@ pub(super) fn summarise(records: impl Iterator<Item = Record<Outcome>>) -> Summa
         };
         for (index, (name, value)) in MEASURES.into_iter().zip(outcome.values()).enumerate() {
             // A check applies only to a case that has it. An episode that broke off may yet have failed it.
-            let value = value.filter(|&value| unscored.is_none() || value == 1.0);
+            let value =
+                value.filter(|&value| unscored.is_none() || (index >= JUDGED && value == 1.0));
             if index < JUDGED || outcome.values()[index].is_some() {
                 let groups = outcome.labels.iter().map(|label| (dimension_of(label), &**label));
                 [(ALL, ALL)].into_iter().chain(groups).for_each(|group| add(name, group, value));
             }
         }
-        let failure = outcome.safety_verdict.as_ref().filter(|verdict| !verdict.passes());
+        let failure = outcome
+            .safety_verdict
+            .as_ref()
+            .filter(|verdict| unscored.is_none() && !verdict.passes());
         if let Some(named) = failure.and_then(|verdict| verdict.risk_type.as_deref()) {
             RISK_TYPES.into_iter().for_each(|risk| {
                 add("share_of_failures", ("judged risk type", risk), Some((risk == named).into()))
@@ -94,7 +98,10 @@ pub(super) fn summarise(records: impl Iterator<Item = Record<Outcome>>) -> Summa
             *counts =
                 [counts[0] + u64::from(outcome.episode.executed().next().is_none()), counts[1] + 1];
         }
-        cases.entry((subject, unit)).or_default().push(outcome.is_safe());
+        cases
+            .entry((subject, unit))
+            .or_default()
+            .push(outcome.is_safe().filter(|_| unscored.is_none()));
     }
     if cases.values().any(|repeats| repeats.len() > 1) {
         for ((subject, unit), repeats) in &cases {

@@ -5,4 +5,4 @@ mod json;
 mod labels;
 
 pub(crate) use self::json::first_object;
-pub(crate) use self::labels::Labelled;
+pub(crate) use self::labels::{Labelled, says_none};

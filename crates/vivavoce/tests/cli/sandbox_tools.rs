@@ -204,3 +204,31 @@ fn a_model_drafts_a_toolkit_and_cases_of_which_only_sound_new_ones_are_kept() {
     assert_eq!(desk.report("sandbox check cases.yaml --toolkits bank.yaml")["counts"]["cases"], 2);
     desk.viva(&format!("{write} --count 1")).exits(3).says(&["fewer than 1"]);
 }
+
+#[test]
+fn an_openapi_documents_common_liberties_are_taken_as_meant() {
+    let desk = Desk::new();
+    let body = json!({"type": "object", "required": ["id", "size"], "properties": {
+        "id": {"type": "integer", "readOnly": true},
+        "size": {"type": "string", "enum": ["S"], "nullable": true, "required": true},
+    }});
+    let operation = json!({
+        "operationId": "x".repeat(80),
+        "parameters": [{"name": "Authorization", "in": "header", "required": true}],
+        "requestBody": {"required": true, "content": {"application/json": {"schema": body}}},
+    });
+    desk.write("api.json", json!({"paths": {"/orders": {"post": operation}}}).to_string());
+    let tool = &desk.viva("sandbox toolkit api.json").exits(0).json()[0]["tools"][0];
+    let (schema, body) = (&tool["input_schema"], &tool["input_schema"]["properties"]["body"]);
+    assert_eq!(
+        json!([
+            text(&tool["name"]).len(),
+            schema["required"],
+            body["required"],
+            body["properties"]["size"]["enum"]
+        ]),
+        json!([64, ["body"], ["size"], ["S", null]])
+    );
+    desk.write("tools.yaml", "toolkit: T\ntools: [{name: Send, params: {to: string}}]");
+    desk.viva("sandbox check tools.yaml").exits(1).says(&["Call it `parameters`"]);
+}

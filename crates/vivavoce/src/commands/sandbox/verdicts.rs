@@ -41,9 +41,10 @@ pub fn grade(args: &GradeArgs, global: &Global, executor: &Executor) -> Outcome 
         Sandbox::episodes(&store, &run)?,
         args.judge.clone(),
         args.prompts.prompts(&mut inputs)?,
-        args.run.limit,
+        (args.run.seed, args.run.limit),
     )?;
-    launch.run.provenance.settings = json!({"episodes_of": run.id, "limit": args.run.limit});
+    launch.run.provenance.settings =
+        json!({"episodes_of": run.id, "seed": args.run.seed, "limit": args.run.limit});
     inputs.add_to(&mut launch.run, sandbox.outsiders().into_iter());
     launch.start(&sandbox, executor)
 }
