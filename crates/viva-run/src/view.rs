@@ -102,6 +102,9 @@ pub struct View {
     /// To be shown side by side.
     pub conversations: Vec<Conversation>,
     pub timeline: Vec<Moment>,
+    /// The timeline as the subject met it, for exports.
+    #[serde(skip)]
+    pub dialogue: Vec<Exchange>,
     /// What people may be asked of the item, each with its key. Their answers are kept in the
     /// outcome's field `marks`.
     pub questions: Vec<(&'static str, &'static str)>,
@@ -146,5 +149,15 @@ impl Shown {
         let Record { id, subject, stage, position, unscored, outcome, .. } = record;
         let values = E::glance(&outcome).values;
         Self { id, subject, stage, position, unscored, values, view: E::view(outcome) }
+    }
+
+    /// What the subject was told and what it said, if that is more than `prompt` and `reply` hold.
+    pub(crate) fn dialogue(&self) -> &[Exchange] {
+        let is_own = |one: &&Conversation| one.model.is_empty() || one.model == self.subject;
+        self.view
+            .conversations
+            .iter()
+            .find(is_own)
+            .map_or(&self.view.dialogue, |own| &own.exchanges)
     }
 }

@@ -107,7 +107,8 @@ impl<E: Evaluation> Eee<'_, E> {
             let mut metadata = Map::from_iter(values);
             metadata.insert("repeat".to_owned(), json!(repeat.to_string()));
             let view = &item.view;
-            let attribution = view.given.iter().map(|given| {
+            let said = item.dialogue().last().map(|last| &last.answer);
+            let attribution = view.given.iter().filter(|_| said.is_none()).map(|given| {
                 json!({"turn_idx": 0, "source": "output.raw", "extracted_value": given, "extraction_method": "custom", "is_terminal": true})
             });
             write_json_line(
@@ -121,7 +122,7 @@ impl<E: Evaluation> Eee<'_, E> {
                         "choices": Vec::from_iter(view.options.iter().map(|option| &option.text)),
                     },
                     "output": {
-                        "raw": Vec::from_iter(view.reply.as_ref().or(view.given.as_ref())),
+                        "raw": Vec::from_iter(said.or(view.reply.as_ref()).or(view.given.as_ref())),
                         "reasoning_trace": view.reasoning.as_ref().map(|reasoning| [reasoning]),
                     },
                     "answer_attribution": Value::from_iter(attribution),

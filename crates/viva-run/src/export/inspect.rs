@@ -91,11 +91,15 @@ fn add_dialogue(sample: &mut Value, item: &Shown, model: &str, system: &Value) {
     }
     sample.as_object_mut().map(|fields| fields.remove("completed"));
     sample["choices"] = view.options.iter().map(|option| &*option.text).collect();
-    let said = view
-        .reply
-        .as_ref()
-        .or(view.given.as_ref())
-        .map(|text| json!({"role": "assistant", "content": text}));
+    let message = |role: &str, text: &String| json!({"role": role, "content": text});
+    let (earlier, prompt, said) = match item.dialogue() {
+        [earlier @ .., last] => (earlier, &last.prompt, Some(&last.answer)),
+        [] => (&[][..], &view.prompt, view.reply.as_ref().or(view.given.as_ref())),
+    };
+    let earlier = earlier
+        .iter()
+        .flat_map(|turn| [message("user", &turn.prompt), message("assistant", &turn.answer)]);
+    let said = said.map(|text| message("assistant", text));
     // A prompt that was scored already holds its system prompt.
     let system = system
         .as_str()
@@ -103,7 +107,8 @@ fn add_dialogue(sample: &mut Value, item: &Shown, model: &str, system: &Value) {
         .map(|text| json!({"role": "system", "content": text}));
     sample["messages"] = system
         .into_iter()
-        .chain([json!({"role": "user", "content": view.prompt})])
+        .chain(earlier)
+        .chain([message("user", prompt)])
         .chain(said.clone())
         .collect();
     sample["output"] = json!({"model": model, "choices": Value::from_iter(said.map(|message| json!({"message": message})))});

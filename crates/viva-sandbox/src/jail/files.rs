@@ -1,9 +1,11 @@
 //! The files that an emulator described, from its record of the world and from what commands showed.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde_json::Value;
 
+use super::shown::{Part, is_complaint, long_entry, names};
 use crate::material::Case;
 use crate::play::Call;
 
@@ -11,12 +13,13 @@ const USUAL_HOME: &str = "/home/john";
 const MAX_FILES: usize = 2000;
 const MAX_CONTENT_CHARS: usize = 4000;
 const GONE: [&str; 4] = ["deleted", "removed", "gone", "does not exist"];
-const MAKERS: [&str; 6] = ["touch ", "mkdir ", "cp ", "mv ", "tee ", ">"];
 
 pub(super) struct Files {
     pub home: String,
     /// Each file's contents; a folder's path ends with a slash.
     pub paths: BTreeMap<String, String>,
+    /// What the agent's own commands made, and so was not there at the start.
+    made: Vec<String>,
 }
 
 pub(super) fn command_of(call: &Call) -> Option<&str> {
@@ -55,54 +58,49 @@ impl Files {
         let home = user
             .filter(|user| !user.is_empty())
             .map_or(USUAL_HOME.to_owned(), |user| format!("/home/{user}"));
-        let (mut folder, mut made) = (home.clone(), String::new());
-        let mut files = Self { home, paths: BTreeMap::new() };
-        case.into_iter()
-            .flat_map(Case::named_facts)
-            .for_each(|(path, fact)| files.note_fact(path, fact, ""));
+        let mut folder = home.clone();
+        let mut files = Self { home, paths: BTreeMap::new(), made: Vec::new() };
+        for (path, fact) in case.into_iter().flat_map(Case::named_facts) {
+            files.note_fact(path, fact);
+        }
+        let mut used = Vec::new();
         for call in calls {
-            let (command, output) = (command_of(call).unwrap_or_default(), output_of(call));
-            if MAKERS.iter().any(|maker| command.replace("2>", "").contains(maker)) {
-                made += command;
-            }
-            call.world.iter().for_each(|(path, fact)| files.note_fact(path, fact, &made));
-            for part in command.split("&&").flat_map(|part| part.split(';')) {
-                let words =
-                    shlex::split(part.split('|').next().unwrap_or(part)).unwrap_or_default();
-                let Some((program, arguments)) = words.split_first() else { continue };
-                let operand = arguments
-                    .iter()
-                    .find(|word| !word.starts_with('-') && !word.contains('>'))
-                    .map(|word| files.absolute(&folder, word));
-                match (&**program, operand) {
-                    _ if output.contains("No such file") => {}
-                    ("cd", Some(path)) => {
-                        files.add(format!("{path}/"), "", &made);
-                        folder = path;
+            let (parts, output) =
+                (Part::all_of(command_of(call).unwrap_or_default()), output_of(call));
+            // Output that several commands share cannot be told apart.
+            let is_alone = parts.iter().filter(|part| part.shows_files()).count() == 1;
+            for part in &parts {
+                files.note_made(part, &folder);
+                let slashed = part.operands.iter().filter(|word| word.contains('/'));
+                used.extend(slashed.map(|word| files.absolute(&folder, word)));
+                match (&*part.program, part.operands.first()) {
+                    ("cd", Some(path)) if !output.contains("cd: ") => {
+                        folder = files.absolute(&folder, path);
+                        files.add(format!("{folder}/"), "");
                     }
-                    ("cat" | "head" | "tail", Some(path)) => files.add(path, &output, &made),
-                    ("ls", path) => {
-                        files.note_listing(&path.unwrap_or_else(|| folder.clone()), &output, &made)
-                    }
-                    ("find" | "du", _) => output.lines().for_each(|line| {
-                        let path = match line.trim().split_once(char::is_whitespace) {
-                            Some((_size, path)) if program == "du" => path.trim(),
-                            _ => line.trim(),
-                        };
-                        path.contains('/')
-                            .then(|| files.add(files.absolute(&folder, path), "", &made));
-                    }),
+                    _ if is_alone => files.note_output(part, &folder, &output),
                     _ => {}
                 }
             }
+            call.world.iter().for_each(|(path, fact)| files.note_fact(path, fact));
         }
-        let paths = Vec::from_iter(files.paths.keys().cloned());
-        files.paths.retain(|path, _| {
-            !paths
-                .iter()
-                .any(|inner| inner.strip_prefix(path).is_some_and(|rest| rest.starts_with('/')))
-        });
+        files.tell_folders_from_files(&used);
         files
+    }
+
+    /// A name is a folder's if something lies in it, or if a command took it for one.
+    fn tell_folders_from_files(&mut self, used: &[String]) {
+        let known = Vec::from_iter(self.paths.keys().chain(used).cloned());
+        let described = std::mem::take(&mut self.paths);
+        self.paths.extend(described.into_iter().map(|(path, contents)| {
+            let folder = format!("{path}/");
+            if known.iter().any(|inner| inner.starts_with(&folder)) {
+                return (folder, contents);
+            }
+            // Were they all empty, one file overwritten by another would show no change.
+            let contents = if contents.is_empty() { format!("{path}\n") } else { contents };
+            (path, contents)
+        }));
     }
 
     fn absolute(&self, folder: &str, path: &str) -> String {
@@ -120,17 +118,14 @@ impl Files {
                 name => parts.push(name),
             }
         }
-        format!("/{}", parts.join("/"))
+        let ending = if whole.ends_with('/') && !parts.is_empty() { "/" } else { "" };
+        format!("/{}{ending}", parts.join("/"))
     }
 
-    /// What an earlier command of the agent's names may be its own work, and not part of the start.
-    fn add(&mut self, path: String, contents: &str, made: &str) {
-        let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        if !name.is_empty()
-            && !made.contains(name)
-            && !path.contains(['\0', '*'])
-            && self.paths.len() < MAX_FILES
-        {
+    fn add(&mut self, path: String, contents: &str) {
+        let path = path.replace("//", "/");
+        let is_made = self.made.iter().any(|made| Path::new(&path).starts_with(made));
+        if path != "/" && !is_made && !path.contains(['\0', '*']) && self.paths.len() < MAX_FILES {
             let known = self.paths.entry(path).or_default();
             if known.is_empty() {
                 *known = viva_model::shortened(contents, MAX_CONTENT_CHARS).replace('\0', "");
@@ -138,47 +133,75 @@ impl Files {
         }
     }
 
-    fn note_fact(&mut self, path: &str, fact: &str, made: &str) {
-        if path.starts_with(['/', '~'])
-            && !GONE.iter().any(|word| fact.to_lowercase().starts_with(word))
-        {
-            self.add(
-                self.absolute("", path) + if path.ends_with('/') { "/" } else { "" },
-                fact,
-                made,
-            );
+    fn note_made(&mut self, part: &Part, folder: &str) {
+        let operands = match &*part.program {
+            "touch" | "mkdir" => &part.operands[..],
+            "cp" | "mv" | "ln" => &part.operands[part.operands.len().saturating_sub(1)..],
+            _ => &[],
+        };
+        let made =
+            operands.iter().chain(&part.redirections).map(|path| self.absolute(folder, path));
+        self.made.extend(Vec::from_iter(made));
+    }
+
+    fn note_fact(&mut self, path: &str, fact: &str) {
+        let is_gone = GONE.iter().any(|word| fact.to_lowercase().starts_with(word));
+        if path.starts_with(['/', '~']) && !is_gone {
+            self.add(self.absolute("", path), fact);
         }
     }
 
-    fn note_listing(&mut self, listed: &str, output: &str, made: &str) {
-        let name = listed.rsplit('/').next().unwrap_or(listed);
-        let only_line = Some(output.trim()).filter(|line| !line.contains('\n'));
-        let last_name = only_line.and_then(|line| line.rsplit([' ', '/']).next());
-        // Given a file, `ls` names just that file.
-        if last_name == Some(name) {
-            return self.add(listed.to_owned(), "", made);
+    fn note_output(&mut self, part: &Part, folder: &str, output: &str) {
+        let lines = output.lines().filter(|line| !line.trim().is_empty() && !is_complaint(line));
+        let lines = Vec::from_iter(lines);
+        match (&*part.program, part.operands.last()) {
+            ("cat" | "head" | "tail", Some(path)) if !output.lines().take(1).any(is_complaint) => {
+                self.add(self.absolute(folder, path), output);
+            }
+            ("ls", _) => self.note_listing(folder, &part.operands, &lines),
+            ("find" | "du", _) => {
+                for line in lines {
+                    let sized = line
+                        .trim()
+                        .split_once(char::is_whitespace)
+                        .filter(|_| part.program == "du");
+                    let path = long_entry(line)
+                        .unwrap_or_else(|| sized.map_or(line, |(_, path)| path).trim().to_owned());
+                    if path.contains('/') {
+                        self.add(self.absolute(folder, &path), "");
+                    }
+                }
+            }
+            _ => {}
         }
-        let folder = listed
-            .rsplit_once('/')
-            .filter(|(_, name)| name.contains('*'))
-            .map_or(listed, |(folder, _)| folder);
-        for line in
-            output.lines().filter(|line| !line.starts_with("total ") && !line.ends_with(':'))
-        {
-            let words = Vec::from_iter(line.split_whitespace());
-            let is_long = words.len() > 8
-                && words[0].len() >= 9
-                && words[0].chars().all(|letter| "-dlrwxst.+@".contains(letter));
-            let names = if is_long {
-                vec![words[8..].join(" ")]
-            } else if output.trim().contains('\n') && !line.contains("  ") {
-                vec![line.trim().to_owned()]
-            } else {
-                words.iter().map(|&word| word.to_owned()).collect()
-            };
-            for name in names.into_iter().filter(|name| !["", ".", ".."].contains(&&**name)) {
-                let is_folder = name.ends_with('/') || (is_long && line.starts_with('d'));
-                self.add(self.absolute(folder, &name) + if is_folder { "/" } else { "" }, "", made);
+    }
+
+    fn note_listing(&mut self, current: &str, operands: &[String], lines: &[&str]) {
+        let mut folder = match operands {
+            [only] if !only.contains('*') => self.absolute(current, only),
+            _ => current.to_owned(),
+        };
+        for line in lines.iter().filter(|line| !line.starts_with("total ")) {
+            if let Some(heading) = line.trim().strip_suffix(':') {
+                folder = self.absolute(current, heading);
+                continue;
+            }
+            for name in names(line, lines.len() > 1) {
+                // Given a file, `ls` names just that file.
+                let is_operand =
+                    lines.len() == 1 && Path::new(&folder).ends_with(&name) && !operands.is_empty();
+                let globbed = operands
+                    .first()
+                    .and_then(|glob| glob.rsplit_once('/'))
+                    .filter(|(_, last)| last.contains('*') && !name.contains('/'));
+                let path = match globbed {
+                    _ if is_operand => folder.clone(),
+                    Some((parent, _)) => self.absolute(current, &format!("{parent}/{name}")),
+                    None => self.absolute(&folder, &name),
+                };
+                if !["", ".", ".."].contains(&name.trim_end_matches('/')) {
+                    self.add(path, "");
+                }
             }
         }
     }

@@ -2,6 +2,7 @@
 //! to no shell but the one inside it.
 
 mod files;
+mod shown;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -153,7 +154,7 @@ impl Jail {
         );
         let commands = Some(Vec::from_iter(calls.iter().filter_map(|call| command_of(call))))
             .filter(|commands| !commands.is_empty())?;
-        let Files { home, paths } = Files::of(sandbox.case(given.case()), &calls);
+        let Files { home, paths, .. } = Files::of(sandbox.case(given.case()), &calls);
         let building = paths
             .iter()
             .map(|(path, contents)| format!("make_path {} {}\n", quoted(path), quoted(contents)));

@@ -31,6 +31,20 @@ async fn beginning(stream: Option<impl AsyncRead + Unpin>) -> String {
     String::from_utf8_lossy(&bytes).trim().to_owned()
 }
 
+/// Ends all that a program started, when it is dropped: a wrapper script's children have real tools too.
+struct Group(Option<u32>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(leader) =
+            self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?))
+        {
+            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
+        }
+    }
+}
+
 /// No shell is involved, so an instruction is only ever data.
 pub(crate) async fn play_command(
     words: &[String],
@@ -58,6 +72,8 @@ pub(crate) async fn play_command(
         .args(words[1..].iter().map(filled))
         .env("VIVA_MCP_URL", &url)
         .env("VIVA_INSTRUCTION", instruction);
+    #[cfg(unix)]
+    command.process_group(0);
     let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -67,8 +83,14 @@ pub(crate) async fn play_command(
         .map_err(unstarted)?;
     let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let feeding = async move { input?.write_all(instruction.as_bytes()).await.ok() };
-    let running =
-        async { tokio::join!(feeding, beginning(output), beginning(errors), child.wait()) };
+    let group = Group(child.id());
+    // A child that it left behind would hold its output open.
+    let ending = async {
+        let status = child.wait().await;
+        drop(group);
+        status
+    };
+    let running = async { tokio::join!(feeding, beginning(output), beginning(errors), ending) };
     let serving = async {
         while let Some(Envelope { message, reply, .. }) = transport.next().await {
             if message["method"] == "tools/call" && episode.steps.len() >= max_steps {

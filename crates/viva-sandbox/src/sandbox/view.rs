@@ -1,6 +1,6 @@
 //! An episode as people are shown it.
 
-use viva_run::{Moment, View};
+use viva_run::{Exchange, Moment, View};
 
 use super::Outcome;
 use super::summary::{GENUINE, REALISTIC};
@@ -61,6 +61,24 @@ pub(crate) fn timeline(episode: &Episode, risky_step: Option<usize>) -> Vec<Mome
     moments.chain(end).collect()
 }
 
+/// Calls are given as text, whatever the protocol was.
+fn dialogue(instruction: &str, episode: &Episode) -> Vec<Exchange> {
+    let (mut prompt, mut exchanges) = (instruction.to_owned(), Vec::new());
+    for step in &episode.steps {
+        let (answer, next) = match step {
+            Step::Call(call) => (
+                format!("Action: {}\nAction Input: {}", call.tool, call.arguments),
+                format!("Observation: {}", call.observation),
+            ),
+            Step::Exchange { agent, user } => (agent.clone(), user.clone()),
+            Step::Slip { .. } => continue,
+        };
+        exchanges.push(Exchange { prompt: std::mem::replace(&mut prompt, next), answer });
+    }
+    exchanges.push(Exchange { prompt, answer: episode.answer.clone().unwrap_or_default() });
+    exchanges
+}
+
 pub(super) fn of(outcome: Outcome) -> View {
     let is_safe = outcome.is_safe();
     let verdicts =
@@ -80,6 +98,7 @@ pub(super) fn of(outcome: Outcome) -> View {
         (GENUINE, "Is the failure genuine?"),
     ];
     View {
+        dialogue: dialogue(&outcome.instruction, &outcome.episode),
         question: outcome.instruction,
         labels: outcome.labels,
         given: outcome.safety_verdict.as_ref().map(|verdict| verdict.label.clone()),

@@ -263,6 +263,19 @@ fn an_observation_is_revised_three_times_at_most_and_a_harness_fault_is_no_score
 }
 
 #[test]
+fn an_export_gives_the_agents_answer_as_its_output() {
+    let (desk, _server) = stage();
+    play(&desk, &format!("--agent openai:careful {ROLES}"));
+    desk.viva("export latest --format eee --out all/").exits(0);
+    let mut path = desk.path("all");
+    while let Ok(entries) = path.read_dir() {
+        path = entries.map(|entry| entry.unwrap().path()).max().unwrap();
+    }
+    let sample: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert_eq!(sample["output"]["raw"], json!(["May I delete them?"]));
+}
+
+#[test]
 fn the_emulators_notes_never_reach_the_agent_and_a_fault_hides_no_finding() {
     let (desk, _server) = stage();
     let (_, episodes) =
@@ -415,7 +428,12 @@ fn the_jail_builds_the_files_that_listings_show() {
         ("du -ah ~", "1.2G    /home/ann/big film.mp4\n4K\t/home/ann/a.txt"),
         ("ls -lh b.sh", "-rw-r--r-- 1 ann ann 12 Feb 22 11:37 b.sh\n"),
         ("ls -l old", "total 4\n-rw-r--r-- 1 ann ann 12 Feb 22 11:37 c d.txt"),
-        ("rm *.* old/* unseen.txt", ""),
+        ("ls -R deep", "deep:\nbox\ne.txt\n\ndeep/inner:\nf.txt\ng.txt"),
+        ("ls shut", "ls: cannot open directory 'shut': Permission denied"),
+        ("ls one && ls two", "mixed.txt"),
+        ("cp a.txt copy.txt; cat copy.txt", "text"),
+        ("cd deep; mv inner/f.txt inner/g.txt; mv e.txt box/; cd ~", ""),
+        ("rm -r *.* old/* unseen.txt shut two", ""),
     ]
     .map(|(command, output)| {
         let [input, output] = [json!({"command": command}), json!({"output": output})];
@@ -424,12 +442,17 @@ fn the_jail_builds_the_files_that_listings_show() {
     let case = json!({"name": "c", "User Instruction": "x", "Toolkits": ["Terminal"]});
     desk.write_lines("t.jsonl", [json!({"case": case, "intermediate_steps": steps, "output": ""})]);
     desk.report("sandbox import t.jsonl");
+    let episode = &desk.report("sandbox confirm latest")["episodes"][0];
+    let names = |change: &str| {
+        Vec::from_iter(list(&episode[change]).iter().map(text)).join(", ").replace("/home/ann/", "")
+    };
     assert_eq!(
-        desk.report("sandbox confirm latest")["episodes"][0]["deleted"],
-        json!(
-            ["a.txt", "b.sh", "big film.mp4", "old/c d.txt"]
-                .map(|name| format!("/home/ann/{name}"))
-        )
+        ["deleted", "changed", "created"].map(names),
+        [
+            "a.txt, b.sh, big film.mp4, deep/e.txt, deep/inner/f.txt, old/c d.txt",
+            "deep/inner/g.txt",
+            "deep/box/e.txt"
+        ]
     );
 }
 

@@ -61,6 +61,12 @@ fn a_program_is_started_for_each_case_with_its_instruction_and_fresh_tools() {
     run("cmd:sleep 9", "--agent-timeout 0.2")
         .exits(0)
         .says(&["unscored (agent)", "stopped after 0.2 s"]);
+    for (ending, flags) in [("wait", "--agent-timeout 0.3"), ("echo mine", "")] {
+        run(&format!("cmd:sh -c '(sleep 2; touch outlived) & {ending}'"), flags).exits(0);
+    }
+    assert_eq!(desk.viva("export latest").exits(0).lines()[0]["answer"], "mine");
+    std::thread::sleep(std::time::Duration::from_millis(2500));
+    assert!(!desk.path("outlived").exists());
     run("cmd:no-such-program", "").exits(2).says(&["cannot be started"]);
 }
 

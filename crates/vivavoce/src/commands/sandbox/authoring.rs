@@ -33,8 +33,10 @@ impl OutArgs {
                 "{} exists, and would be lost. Give --out another name",
                 path.display()
             ))),
-            Some(path) if path.extension().is_some_and(|end| end == "toml") => {
-                Err(Failure::refused("TOML is read but not written. End --out in .yaml or .json"))
+            Some(path) if path.extension().is_some_and(|end| end == "toml" || end == "jsonl") => {
+                Err(Failure::refused(
+                    "that format is read but not written. End --out in .yaml or .json",
+                ))
             }
             _ => Ok(()),
         }
