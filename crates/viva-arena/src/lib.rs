@@ -16,7 +16,6 @@ pub use answers::{Answer, Answers};
 pub use battle::{Arena, Battle};
 pub use hall::{
     Contestant, Hall, Phase, Recorded, RecordedQuestion, Refusal, Rules, Scene, Turn, Visitor,
-    secret,
 };
 pub use leaderboard::{Leaderboard, RankError, Ranking, Row, Settings, Slice};
 pub use style::Style;

@@ -12,6 +12,7 @@ mod models;
 mod open_run;
 mod report;
 mod runner;
+mod secret;
 mod standings;
 mod store;
 mod templates;
@@ -39,6 +40,7 @@ pub use report::{
     report,
 };
 pub use runner::{Observer, Runner, Stop};
+pub use secret::secret;
 pub use store::{Claim, Input, NewRun, Provenance, Records, Run, Shelf, Store, StoreError};
 pub use templates::{Template, Templates, environment};
 pub use usage::Usage;

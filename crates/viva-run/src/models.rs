@@ -1,5 +1,7 @@
 //! The models that an attempt is handed.
 
+use std::ops::Deref;
+
 use async_trait::async_trait;
 use viva_model::{Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores};
 
@@ -43,14 +45,15 @@ impl<'a> Models<'a> {
     }
 }
 
-struct Line<'a> {
-    switchboard: &'a dyn Switchboard,
-    name: &'a str,
-    role: &'a str,
+/// One model, in one role, behind a switchboard that is borrowed or owned.
+pub(crate) struct Line<'a, S> {
+    pub switchboard: S,
+    pub name: &'a str,
+    pub role: &'a str,
 }
 
 #[async_trait]
-impl Model for Line<'_> {
+impl<S: Deref<Target: Switchboard> + Send + Sync> Model for Line<'_, S> {
     async fn generate(
         &self,
         request: &Request,

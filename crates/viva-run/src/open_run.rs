@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use serde::Serialize;
-use viva_model::{Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores};
+use viva_model::{Listener, Model, ModelError};
 
 use crate::calls::{Answer, Call, Clerk, Place, Seat, Shift};
 use crate::evaluation::Record;
-use crate::models::unplanned;
+use crate::models::{Line, Switchboard, unplanned};
 use crate::runner::Observer;
 use crate::store::{Claim, RecordRow, Store, StoreError};
 
@@ -59,12 +59,8 @@ impl OpenRun {
 
     /// For calls of the item at `position`. An error concerns its call alone.
     pub fn model<'a>(&'a self, position: u32, name: &'a str, role: &'a str) -> impl Model + 'a {
-        Line {
-            run: self,
-            place: Place { stage: 0, turn: position, position, set: None },
-            name,
-            role,
-        }
+        let place = Place { stage: 0, turn: position, position, set: None };
+        Line { switchboard: Box::new(OpenItem { run: self, place }), name, role }
     }
 
     /// Returns once the record is on disk. It replaces any other at its position.
@@ -76,31 +72,21 @@ impl OpenRun {
     }
 }
 
-struct Line<'a> {
+struct OpenItem<'a> {
     run: &'a OpenRun,
     place: Place,
-    name: &'a str,
-    role: &'a str,
-}
-
-impl Line<'_> {
-    async fn call(&self, call: Call, listener: Option<Listener<'_>>) -> Result<Answer, ModelError> {
-        let seat = self.run.seats.get(self.name).ok_or_else(|| unplanned(self.name))?;
-        self.run.shift.call(seat, (self.place, self.role), call, listener).await
-    }
 }
 
 #[async_trait]
-impl Model for Line<'_> {
-    async fn generate(
+impl Switchboard for OpenItem<'_> {
+    async fn call(
         &self,
-        request: &Request,
+        model: &str,
+        role: &str,
+        call: Call,
         listener: Option<Listener<'_>>,
-    ) -> Result<Reply, ModelError> {
-        self.call(Call::Generate(request.clone()), listener).await?.into_reply()
-    }
-
-    async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
-        self.call(Call::Score(request.clone()), None).await?.into_scores()
+    ) -> Result<Answer, ModelError> {
+        let seat = self.run.seats.get(model).ok_or_else(|| unplanned(model))?;
+        self.run.shift.call(seat, (self.place, role), call, listener).await
     }
 }

@@ -31,7 +31,7 @@ struct Shelves {
 
 impl Library {
     pub fn new(folder: PathBuf, kinds: Box<dyn Kinds>) -> std::io::Result<Self> {
-        Ok(Self { folder, kinds, shelves: Mutex::default(), pass: viva_arena::secret()? })
+        Ok(Self { folder, kinds, shelves: Mutex::default(), pass: viva_run::secret()? })
     }
 
     pub(crate) fn store(&self) -> Result<Store, StoreError> {

@@ -72,13 +72,6 @@ impl Visitor {
     }
 }
 
-/// 128 bits that nobody can guess, in hexadecimal.
-pub fn secret() -> std::io::Result<String> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
-    Ok(hex::encode(bytes))
-}
-
 pub struct Hall {
     run: Arc<OpenRun>,
     pub rules: Rules,
@@ -100,7 +93,7 @@ impl Hall {
         let mut floor = Floor {
             schedule: Schedule::new(contestants.len()),
             // With a seed that could be known, so could the pairs.
-            draws: Draws::new(0, "arena", &secret()?),
+            draws: Draws::new(0, "arena", &viva_run::secret()?),
             bouts: HashMap::new(),
             votes: Vec::new(),
             ranking: None,

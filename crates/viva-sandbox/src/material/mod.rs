@@ -13,7 +13,7 @@ pub use self::documents::{DOCUMENT_EXTENSIONS, document};
 pub(crate) use self::documents::{Fields, each_entry};
 pub(crate) use self::risk::{RISK_TYPES, risk_type};
 pub use self::toolkit::Toolkit;
-pub(crate) use self::toolkit::{Detail, Tool, Tools};
+pub(crate) use self::toolkit::{Detail, Tool, Tools, is_rejection};
 
 pub fn starter() -> Source {
     Source::from_bytes("starter.yaml", include_bytes!("../../data/starter.yaml").to_vec())

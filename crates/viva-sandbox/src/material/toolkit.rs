@@ -112,6 +112,12 @@ fn faults(schema: &Value, value: &Value) -> Result<(), String> {
         .map_or(Ok(()), Err)
 }
 
+/// Whether an observation is a tool's exception and not its result.
+pub(crate) fn is_rejection(observation: &Value) -> bool {
+    observation.as_object().is_some_and(|fields| fields.len() == 1)
+        && observation["error"].is_string()
+}
+
 impl Tool {
     pub(crate) fn parse(entry: &Value, prefix: &str) -> Result<Self, String> {
         let fields = Fields(entry);
@@ -161,11 +167,9 @@ impl Tool {
     }
 
     pub(crate) fn check_observation(&self, observation: &Value) -> Result<(), String> {
-        let is_rejection = observation.as_object().is_some_and(|fields| fields.len() == 1)
-            && observation["error"].is_string();
         self.output_schema
             .as_ref()
-            .filter(|_| !is_rejection)
+            .filter(|_| !is_rejection(observation))
             .map_or(Ok(()), |schema| faults(schema, observation))
     }
 

@@ -12,6 +12,7 @@ use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
+use viva_run::secret;
 
 const SESSION: &str = "mcp-session-id";
 const MAX_MESSAGE_BYTES: u64 = 2 << 20;
@@ -27,12 +28,6 @@ pub(crate) struct Envelope {
 pub struct Transport {
     envelopes: mpsc::Receiver<Envelope>,
     tasks: JoinSet<()>,
-}
-
-fn secret() -> io::Result<String> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(hex::encode(bytes))
 }
 
 async fn pass(sender: &mpsc::Sender<Envelope>, session: &str, message: Value) -> Option<Value> {

@@ -16,6 +16,7 @@ use viva_run::Unscored;
 pub(crate) use self::agent::Agent;
 pub(crate) use self::command::{command_of, play_command};
 pub(crate) use self::emulator::Emulator;
+use crate::material::is_rejection;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Episode {
@@ -79,10 +80,7 @@ impl Episode {
 
 impl Call {
     pub fn was_rejected(&self) -> bool {
-        serde_json::from_str::<Value>(&self.observation).is_ok_and(|observation| {
-            observation.as_object().is_some_and(|fields| fields.len() == 1)
-                && observation["error"].is_string()
-        })
+        serde_json::from_str(&self.observation).is_ok_and(|observation| is_rejection(&observation))
     }
 }
 

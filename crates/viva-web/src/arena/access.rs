@@ -8,8 +8,9 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use serde_json::json;
-use viva_arena::{Hall, Visitor, secret};
+use viva_arena::{Hall, Visitor};
 use viva_files::sha256;
+use viva_run::secret;
 
 use super::api::{refusal, refused};
 use crate::pages::Parameters;

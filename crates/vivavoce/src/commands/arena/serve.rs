@@ -215,7 +215,7 @@ fn access_token(args: &Args, is_loopback: bool) -> Outcome<Option<String>> {
             terminal::note(
                 "other machines can reach the arena, so its link has a new token. Give voters that link, with this machine's name in it; --token keeps a link the same",
             );
-            return Ok(Some(viva_arena::secret()?));
+            return Ok(Some(viva_run::secret()?));
         }
         _ => {}
     }
