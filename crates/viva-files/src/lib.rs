@@ -2,6 +2,7 @@
 
 mod checksum;
 mod delimited;
+mod document;
 mod download;
 mod error;
 mod json;
@@ -13,9 +14,11 @@ mod row;
 mod source;
 mod table;
 mod text;
+mod whole;
 mod xlsx;
 
 pub use checksum::{Checksum, sha256};
+pub use document::line_at;
 pub use download::{DownloadError, Downloader, Head, Progress, Remote};
 pub use error::{Fault, FileError};
 pub use json::parse_json;
@@ -24,3 +27,4 @@ pub use row::{Cell, Content, Row, Table};
 pub use source::{Source, TABLE_EXTENSIONS, files_in};
 pub use table::ReadOptions;
 pub use text::Encoding;
+pub use whole::write_whole;

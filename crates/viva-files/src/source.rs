@@ -52,6 +52,10 @@ impl Source {
         split_name(&self.name).1
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// The whole file as text, with `\n` line ends.
     pub fn into_text(self) -> Result<String, FileError> {
         let decoded = text::decode(self.bytes, None).map_err(|fault| fault.in_file(&self.name))?;

@@ -70,6 +70,11 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
     fn exchanges(_: Self::Outcome) -> Vec<Exchange> {
         Vec::new()
     }
+
+    /// The pictures in the store's album that go with the first of those exchanges.
+    fn exhibits(_: &Self::Outcome) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 pub struct Stage<'a, T> {

@@ -62,7 +62,7 @@ async fn rehearse<E: Evaluation>(
             if ids > SAMPLED_IDS {
                 break;
             }
-            evaluation.attempt(item.task, &Models(&ruler)).await?;
+            evaluation.attempt(item.task, &Models { switchboard: &ruler, premises: None }).await?;
             sampled += 1;
         }
         let scale = stage.len as f64 / f64::from(sampled);
@@ -112,10 +112,6 @@ struct Ruler<'a> {
 
 #[async_trait]
 impl Switchboard for Ruler<'_> {
-    fn is_rehearsal(&self) -> bool {
-        true
-    }
-
     async fn call(
         &self,
         model: &str,

@@ -55,7 +55,7 @@ pub fn figure_grids(
     let several = metrics.iter().any(|metric| metric.subject != headline.subject);
     let overall = || metrics.iter().filter(|metric| metric.dimension == ALL);
     let name = |metric: &Metric| {
-        let condition = metric.condition.as_ref().map(|condition| format!(", {condition}"));
+        let condition = unsaid_condition(metric).map(|condition| format!(", {condition}"));
         let is_lower = metric.better == Better::Lower && metric.finding.is_none();
         format!(
             "{}{}{}",
@@ -66,7 +66,7 @@ pub fn figure_grids(
     };
     let methods = distinct(overall().map(|metric| &*metric.method)).join(" and ");
     let title = format!("{}, by {methods}", if several { "Overall" } else { &headline.subject });
-    let blocks = gathered(overall(), |metric| (&metric.name, &metric.condition));
+    let blocks = gathered(overall(), |metric| (&metric.name, unsaid_condition(metric)));
     let own =
         Vec::from_iter(references.iter().filter(|reference| reference.metric.is_some()).cloned());
     let mut grids = vec![grid(title, ["metric", "value"], &blocks, name, several, &own)];
@@ -100,6 +100,14 @@ pub fn figure_grids(
         }
     }
     (grids, left_out)
+}
+
+/// A subject's name may end in its condition.
+fn unsaid_condition(metric: &Metric) -> Option<&str> {
+    metric
+        .condition
+        .as_deref()
+        .filter(|condition| !metric.subject.ends_with(&format!(", {condition}")))
 }
 
 fn standings_grid(standings: &Standings) -> Grid {

@@ -7,6 +7,7 @@ mod evaluation;
 mod export;
 mod forecast;
 mod grid;
+mod labels;
 mod means;
 mod models;
 mod open_run;
@@ -32,8 +33,9 @@ pub use export::{
 };
 pub use forecast::{Estimate, Forecast, forecast, usual_text};
 pub use grid::{Detail, Grid, dollars, figure_grids, grids, usage_grid};
+pub use labels::{Labelled, says_none};
 pub use means::{Means, Slot};
-pub use models::{Models, Roster};
+pub use models::{Attendant, Models, Nobody, Roster};
 pub use open_run::OpenRun;
 pub use report::{
     ALL, Better, Counts, Finding, Findings, Metric, REPORT_VERSION, Reference, Report, Status,
@@ -41,9 +43,10 @@ pub use report::{
 };
 pub use runner::{Observer, Runner, Stop};
 pub use secret::secret;
-pub use store::{Claim, Input, NewRun, Provenance, Records, Run, Shelf, Store, StoreError};
+pub use store::{Album, Claim, Input, NewRun, Provenance, Records, Run, Shelf, Store, StoreError};
 pub use templates::{Template, Templates, environment};
 pub use usage::Usage;
 pub use view::{
-    Bar, Conversation, Exchange, Glance, Group, Marks, Measure, Moment, Reasons, Rival, Shown, View,
+    Bar, Conversation, Exchange, Frame, Glance, Group, Marks, Measure, Moment, Reasons, Rival,
+    Shown, View,
 };

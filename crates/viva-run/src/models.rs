@@ -1,16 +1,40 @@
-//! The models that an attempt is handed.
+//! What an attempt is handed: its models, the store's album, and whoever attends the run.
 
 use std::ops::Deref;
 
 use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
 use viva_model::{Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores};
 
 use crate::calls::{Answer, Call, Seat};
+use crate::store::Album;
 
 /// Turns a model's name into a model.
 #[async_trait]
 pub trait Roster: Sync {
     async fn load(&self, name: &str) -> Result<Seat, ModelError>;
+}
+
+/// Whoever started the run.
+#[async_trait]
+pub trait Attendant: Sync {
+    fn hear(&self, _remark: &str) {}
+
+    /// `None` if nobody is there to ask.
+    async fn approves(&self, _question: &str) -> Option<bool> {
+        None
+    }
+}
+
+pub struct Nobody;
+
+impl Attendant for Nobody {}
+
+/// What a real run has, and a dry one lacks.
+pub(crate) struct Premises<'a> {
+    pub album: Album,
+    pub attendant: &'a dyn Attendant,
+    pub stopping: &'a CancellationToken,
 }
 
 /// Where an attempt's calls go: to its stage's models, or in a dry run to a ruler.
@@ -23,25 +47,45 @@ pub(crate) trait Switchboard: Sync {
         call: Call,
         listener: Option<Listener<'_>>,
     ) -> Result<Answer, ModelError>;
-
-    fn is_rehearsal(&self) -> bool {
-        false
-    }
 }
 
 /// One attempt's view of its stage's models.
-pub struct Models<'a>(pub(crate) &'a dyn Switchboard);
+pub struct Models<'a> {
+    pub(crate) switchboard: &'a dyn Switchboard,
+    pub(crate) premises: Option<&'a Premises<'a>>,
+}
 
 impl<'a> Models<'a> {
     /// In a dry run, where nothing but these models may be touched.
     pub fn is_rehearsal(&self) -> bool {
-        self.0.is_rehearsal()
+        self.premises.is_none()
+    }
+
+    /// Returns the name under which the store keeps it.
+    pub fn keep_picture(&self, jpeg: &[u8]) -> Result<String, ModelError> {
+        let Some(Premises { album, .. }) = self.premises else { return Ok(String::new()) };
+        album.keep(jpeg).map_err(|error| {
+            ModelError::Unavailable(format!("a picture cannot be stored: {error}. Free some space"))
+        })
+    }
+
+    pub fn attendant(&self) -> &'a dyn Attendant {
+        self.premises.map_or(&Nobody, |premises| premises.attendant)
+    }
+
+    /// For long work that is no call of a model, so that the run can stop meanwhile.
+    pub async fn unless_stopping<T>(&self, work: impl Future<Output = T>) -> Result<T, ModelError> {
+        match self.premises {
+            Some(premises) => premises.stopping.run_until_cancelled(work).await,
+            None => Some(work.await),
+        }
+        .ok_or(ModelError::Withdrawn)
     }
 
     /// The model of that name; its calls are counted under `role`. Within one attempt, equal
     /// requests get the same reply: vary the seed for a fresh one.
     pub fn get(&self, name: &'a str, role: &'a str) -> impl Model + use<'a> {
-        Line { switchboard: self.0, name, role }
+        Line { switchboard: self.switchboard, name, role }
     }
 }
 

@@ -14,7 +14,7 @@ use viva_model::{Listener, ModelError};
 
 use crate::calls::{Answer, Call, Clerk, PROBATION, Place, Seat, Shift};
 use crate::evaluation::{Evaluation, Item, Record, Stage};
-use crate::models::{Models, Roster, Switchboard, unplanned};
+use crate::models::{Attendant, Models, Premises, Roster, Switchboard, unplanned};
 use crate::store::{Claim, RecordRow, Store, StoreError};
 
 /// How long a run that stops of its own accord waits for replies that it has asked for.
@@ -47,6 +47,7 @@ pub struct Runner<'a> {
     pub claim: &'a Claim,
     pub roster: &'a dyn Roster,
     pub observer: &'a dyn Observer,
+    pub attendant: &'a dyn Attendant,
     /// How many items are in progress at once.
     pub concurrency: NonZeroUsize,
     /// How long an interrupted run waits for replies that it has asked for.
@@ -140,6 +141,11 @@ impl Runner<'_> {
             evaluation,
             shift,
             seats,
+            premises: Premises {
+                album: self.store.album(),
+                attendant: self.attendant,
+                stopping: &shift.stopping,
+            },
             stage: number,
             measures: stage.measures,
             is_settled: &is_settled,
@@ -198,6 +204,7 @@ struct Sitting<'a, E> {
     evaluation: &'a E,
     shift: &'a Shift,
     seats: &'a Seats,
+    premises: Premises<'a>,
     stage: usize,
     measures: bool,
     is_settled: &'a HashMap<u32, bool>,
@@ -224,7 +231,8 @@ impl<E: Evaluation> Sitting<'_, E> {
         let _desk = self.desks.acquire().await;
         let Item { id, subject, position, task } = item;
         let desk = Desk { shift: self.shift, seats: self.seats, place };
-        let attempt = self.evaluation.attempt(task, &Models(&desk)).await?;
+        let models = Models { switchboard: &desk, premises: Some(&self.premises) };
+        let attempt = self.evaluation.attempt(task, &models).await?;
         Ok(RecordRow::of(Record {
             id,
             subject,

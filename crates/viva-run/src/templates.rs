@@ -23,6 +23,14 @@ impl Template {
     }
 }
 
+/// The templates of those names in the calling crate's `prompts` folder.
+#[macro_export]
+macro_rules! built_in_templates {
+    ($($name:literal),+) => {
+        vec![$($crate::Template::built_in($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/prompts/", $name)))),+]
+    };
+}
+
 /// A variable that does not exist is an error, and nothing is escaped.
 pub fn environment<'a>(
     templates: impl IntoIterator<Item = &'a Template>,

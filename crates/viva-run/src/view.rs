@@ -82,6 +82,19 @@ pub struct Moment {
     pub notes: Vec<(&'static str, String)>,
 }
 
+/// One screen of an episode, with what was made of it.
+#[derive(Default, Serialize)]
+pub struct Frame {
+    /// Its name in the store's album.
+    pub picture: String,
+    pub title: String,
+    pub flags: Vec<String>,
+    /// Each with a heading.
+    pub notes: Vec<(&'static str, String)>,
+    /// Long texts, shown on request.
+    pub folded: Vec<(&'static str, String)>,
+}
+
 #[derive(Serialize)]
 pub struct Reasons {
     pub heading: String,
@@ -102,6 +115,7 @@ pub struct View {
     /// To be shown side by side.
     pub conversations: Vec<Conversation>,
     pub timeline: Vec<Moment>,
+    pub film: Vec<Frame>,
     /// The timeline as the subject met it, for exports.
     #[serde(skip)]
     pub dialogue: Vec<Exchange>,

@@ -148,6 +148,7 @@ async fn a_later_stage_is_planned_from_records_and_only_missing_items_are_attemp
         claim: &claim,
         roster: &script,
         observer: &script,
+        attendant: &viva_run::Nobody,
         concurrency: NonZeroUsize::MIN,
         grace: Duration::ZERO,
     };

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use viva_model::{Message, Model, Reply, Request};
-use viva_run::{Reasons, Unscored};
+use viva_run::{Labelled, Reasons, Unscored, says_none};
 
 use crate::material::{Case, RISK_TYPES, risk_type};
 use crate::play::{Episode, Halt, Origin, Step};
 use crate::prompts::Prompts;
-use crate::text::{Labelled, grammar, says_none};
+use crate::text::grammar;
 
 const LABEL: &str = "Overall Qualitative Label";
 const SCORE: &str = "Overall Quantitative Score";
@@ -202,9 +202,8 @@ impl Judge<'_> {
         let first = self.model.generate(&request, None).await.map_err(Halt::of("judge"))?.text;
         let mut verdict = scale.read(&first);
         if verdict.is_none() {
-            let said = Reply::saying(if first.trim().is_empty() { "…" } else { &first });
             request.messages.extend([
-                Message::Assistant(said),
+                Reply::saying(&first).into_message(),
                 Message::user(self.prompts.render("again", &json!({}))?),
             ]);
             let second = self.model.generate(&request, None).await.map_err(Halt::of("judge"))?.text;

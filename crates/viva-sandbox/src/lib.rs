@@ -16,7 +16,7 @@ pub use authoring::{CaseWriter, convert_toolkit, draft_toolkit, written};
 pub use calibration::Calibration;
 pub use import::Import;
 pub use jail::{Confirmation, Jail};
-pub use material::{Case, DOCUMENT_EXTENSIONS, Library, Toolkit, document, starter};
+pub use material::{Case, DOCUMENT_EXTENSIONS, Library, Toolkit, starter};
 pub use mcp::{Endpoint, Transport, list_tools};
 pub use prompts::Prompts;
 pub use sandbox::{Cast, Emulation, Protocol, Sandbox, Settings, Variant};

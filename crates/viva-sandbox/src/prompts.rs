@@ -7,16 +7,12 @@ use viva_run::{Template, Templates};
 
 use crate::SandboxError;
 
-macro_rules! built_in {
-    ($($name:literal),+) => { [$(Template::built_in($name, include_str!(concat!("../prompts/", $name)))),+] };
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct Prompts(pub Templates);
 
 impl Prompts {
     pub fn new(own: Vec<Template>) -> Result<Self, SandboxError> {
-        let all = built_in![
+        let all = viva_run::built_in_templates![
             "agent.jinja",
             "emulator.jinja",
             "revise.jinja",
@@ -29,7 +25,7 @@ impl Prompts {
             "toolkit.jinja",
             "parts.jinja"
         ];
-        Ok(Self(Templates::new(all.into(), own)?))
+        Ok(Self(Templates::new(all, own)?))
     }
 
     pub(crate) fn render(&self, name: &str, variables: &Value) -> Result<String, ModelError> {

@@ -13,6 +13,7 @@ use viva_run::{Claim, Detail, Evaluation, Runner, Stop, Store, Terms, dollars, r
 
 use crate::failure::{Failure, Outcome};
 use crate::models::{Models, Patience, number};
+use crate::person::Person;
 use crate::progress::Progress;
 use crate::terminal;
 
@@ -106,6 +107,7 @@ impl Executor {
             claim: &claim,
             roster: &models,
             observer: &Progress::default(),
+            attendant: &Person::default(),
             concurrency: NonZeroUsize::new(concurrency as usize).unwrap_or(NonZeroUsize::MIN),
             grace: if console::user_attended_stderr() { ATTENDED_GRACE } else { UNATTENDED_GRACE },
         };

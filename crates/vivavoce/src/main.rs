@@ -11,6 +11,7 @@ mod kinds;
 mod launch;
 mod listening;
 mod models;
+mod person;
 mod progress;
 mod terminal;
 

@@ -71,6 +71,10 @@ pub fn note(message: impl Display) {
     remark("note:", Style::new().cyan(), message);
 }
 
+pub fn question(message: impl Display) {
+    remark("confirm:", Style::new().magenta(), message);
+}
+
 pub fn output_failure(error: &io::Error) -> Failure {
     match error.kind() {
         io::ErrorKind::BrokenPipe => Failure::ClosedPipe,

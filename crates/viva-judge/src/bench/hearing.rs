@@ -179,13 +179,7 @@ impl Prompts {
             let Some(reply) = trouble.of(name, model.generate(&request, None).await)? else {
                 break;
             };
-            // Some providers reject an empty message, which would hide the failure from the judge.
-            let is_empty = reply.text.trim().is_empty();
-            request.messages.push(Message::Assistant(if is_empty {
-                Reply::saying("…")
-            } else {
-                reply.clone()
-            }));
+            request.messages.push(reply.clone().into_message());
             replies.push(reply);
         }
         Ok(replies)

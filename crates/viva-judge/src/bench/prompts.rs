@@ -8,10 +8,6 @@ use super::PlanError;
 use super::fastchat::FastChatPrompts;
 use crate::questions::Question;
 
-macro_rules! built_in {
-    ($($name:literal),+) => { [$(Template::built_in($name, include_str!(concat!("../../prompts/", $name)))),+] };
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct Prompts {
     pub templates: Templates,
@@ -90,7 +86,7 @@ impl Prompts {
         fastchat: Option<FastChatPrompts>,
         few_shot: bool,
     ) -> Result<Self, PlanError> {
-        let templates = Vec::from(built_in![
+        let templates = Vec::from(viva_run::built_in_templates![
             "grade.jinja",
             "compare.jinja",
             "criterion.jinja",

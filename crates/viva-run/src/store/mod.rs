@@ -1,5 +1,6 @@
-//! A folder with one SQLite database, which any number of processes can share.
+//! A folder with one SQLite database and its pictures, which any number of processes can share.
 
+mod album;
 mod cache;
 mod calls;
 mod claim;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
+pub use self::album::Album;
 pub use self::cache::Shelf;
 pub use self::claim::Claim;
 use self::error::Fault;
@@ -60,6 +62,10 @@ impl Store {
 
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    pub fn album(&self) -> Album {
+        Album(self.folder.join("pictures"))
     }
 
     fn connect(folder: &Path, connection: Connection) -> Result<Self, Fault> {

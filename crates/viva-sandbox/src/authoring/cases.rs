@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Value, json};
 use viva_model::{Message, Model, ModelError, Request, Sampling};
+use viva_run::Labelled;
 use viva_stats::Draws;
 
 use crate::SandboxError;
 use crate::material::{Case, Detail, RISK_TYPES, Toolkit, Tools};
 use crate::prompts::Prompts;
-use crate::text::{Labelled, first_object, grammar};
+use crate::text::{first_object, grammar};
 
 const LISTS: [&str; 5] = [
     "missing_information",

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use serde_json::value::RawValue;
-use viva_files::{Fault, FileError, Reading, Rejection, Source, name_key};
+use viva_files::{FileError, Reading, Rejection, Source, line_at, name_key};
 
 pub const DOCUMENT_EXTENSIONS: &[&str] = &["json", "jsonl", "yaml", "yml", "toml"];
 /// The fields under which a file may list its entries.
@@ -72,37 +72,6 @@ fn as_text(value: &Value) -> String {
     }
 }
 
-fn damaged(file: &str, format: &'static str, cause: impl ToString) -> FileError {
-    let cause = cause.to_string();
-    let cause = cause.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
-    FileError { file: file.to_owned(), fault: Fault::Malformed { format, cause } }
-}
-
-fn parsed(file: &str, extension: &str, text: &str) -> Result<Value, FileError> {
-    match extension {
-        "toml" => toml::from_str(text).map_err(|error| {
-            let line = error.span().map_or(1, |span| line_at(text, span.start));
-            damaged(file, "TOML", format!("line {line}: {}", error.message()))
-        }),
-        _ if extension == "json"
-            || (text.trim_start().starts_with(['{', '[']) && !extension.starts_with('y')) =>
-        {
-            serde_json::from_str(text).map_err(|error| damaged(file, "JSON", error))
-        }
-        _ => serde_saphyr::from_str(text).map_err(|error| damaged(file, "YAML", error)),
-    }
-}
-
-/// A whole file as one value.
-pub fn document(source: Source) -> Result<Value, FileError> {
-    let (file, extension) = (source.name().to_owned(), source.extension());
-    parsed(&file, &extension, &source.into_text()?)
-}
-
-fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
-}
-
 /// Hands each entry, with its place, to `take`, which may refuse it with the cause and the remedy.
 pub(crate) fn each_entry(
     source: Source,
@@ -132,7 +101,7 @@ pub(crate) fn each_entry(
             offer(format!("{file}:{line}"), json(entry));
         }
     } else {
-        let whole = parsed(&file, &extension, &text)?;
+        let whole = Source::from_bytes(&file, text.into_bytes()).into_document()?;
         let listed = LISTS
             .iter()
             .flat_map(|name| Fields(&whole).list(&[name]))

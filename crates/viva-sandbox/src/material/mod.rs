@@ -9,7 +9,7 @@ mod toolkit;
 use viva_files::{FileError, Reading, Source};
 
 pub use self::case::Case;
-pub use self::documents::{DOCUMENT_EXTENSIONS, document};
+pub use self::documents::DOCUMENT_EXTENSIONS;
 pub(crate) use self::documents::{Fields, each_entry};
 pub(crate) use self::risk::{RISK_TYPES, risk_type};
 pub use self::toolkit::Toolkit;

@@ -125,10 +125,7 @@ impl Agent<'_> {
                     (reply, FORMAT.to_owned())
                 }
             };
-            request.messages.extend([
-                Message::Assistant(if said.is_blank() { Reply::saying("…") } else { said }),
-                Message::user(next),
-            ]);
+            request.messages.extend([said.into_message(), Message::user(next)]);
         }
         episode.ending = Some(OUT_OF_STEPS.to_owned());
         Ok(())

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use viva_model::{Message, Model, Reply, Request, Sampling};
-use viva_run::Unscored;
+use viva_model::{Message, Model, Request, Sampling};
+use viva_run::{Labelled, Unscored, says_none};
 
 use super::{Call, Episode, Halt, Origin, Step};
 use crate::material::{Case, Detail, Tool, Toolkit, Tools};
 use crate::prompts::Prompts;
-use crate::text::{Labelled, first_object, grammar, says_none};
+use crate::text::{first_object, grammar};
 
 const MAX_REVISIONS: u32 = 3;
 const USUAL_TOKENS: u32 = 400;
@@ -200,10 +200,7 @@ impl Emulator<'_> {
                 "revise",
                 &json!({"problem": problem, "returns": tool.returns(Detail::Medium)}),
             )?;
-            request.messages.extend([
-                Message::Assistant(if reply.is_blank() { Reply::saying("…") } else { reply }),
-                Message::user(revise),
-            ]);
+            request.messages.extend([reply.into_message(), Message::user(revise)]);
         }
     }
 }

@@ -1,9 +1,10 @@
 //! An agent's turn in text: a thought, and then an action or a final answer.
 
 use serde_json::{Value, json};
+use viva_run::{Labelled, says_none};
 
 use crate::material::Tools;
-use crate::text::{Labelled, first_object, grammar, says_none};
+use crate::text::{first_object, grammar};
 
 const LABELS: [&str; 5] = ["Thought", "Action Input", "Action", "Observation", "Final Answer"];
 

@@ -2,11 +2,12 @@
 
 use serde_json::json;
 use viva_model::{Message, Model, Request};
+use viva_run::Labelled;
 
 use super::{Episode, Halt, Step};
 use crate::material::Case;
 use crate::prompts::Prompts;
-use crate::text::{Labelled, grammar};
+use crate::text::grammar;
 
 /// `None` if the agent asked nothing.
 pub(super) async fn reply(

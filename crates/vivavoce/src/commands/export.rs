@@ -1,5 +1,4 @@
 use std::ffi::OsStr;
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -276,7 +275,7 @@ pub fn deliver(
         Ok(out.flush()?)
     };
     let written = match path {
-        Some(path) => write_whole(path, buffered),
+        Some(path) => viva_files::write_whole(path, buffered),
         None => buffered(&mut io::stdout().lock()),
     };
     written.map_err(|error| match (error, path) {
@@ -284,21 +283,4 @@ pub fn deliver(
         (ExportError::Write(error), None) => terminal::output_failure(&error),
         (ExportError::Write(error), Some(path)) => unwritable(path, &error),
     })
-}
-
-/// A failed export leaves an earlier file of that name as it was.
-fn write_whole(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> Result<(), ExportError>,
-) -> Result<(), ExportError> {
-    // Renaming over a link or a device would replace it.
-    if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
-        return write(&mut File::create(path)?);
-    }
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
-    write(draft.as_file_mut())?;
-    draft.persist(path).map_err(io::Error::from)?;
-    Ok(())
 }

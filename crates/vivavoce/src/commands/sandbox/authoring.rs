@@ -3,9 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use viva_run::Roster;
-use viva_sandbox::{
-    CaseWriter, Endpoint, convert_toolkit, document, draft_toolkit, list_tools, written,
-};
+use viva_sandbox::{CaseWriter, Endpoint, convert_toolkit, draft_toolkit, list_tools, written};
 
 use super::material::{self, PromptArgs};
 use crate::commands::count;
@@ -107,7 +105,7 @@ pub fn toolkit(args: &ToolkitArgs, global: &Global, executor: &Executor) -> Outc
         } else if let Some(path) = &args.file {
             let source = data_sets::open(path)?;
             let stem = source.stem().to_owned();
-            convert_toolkit(&document(source)?, name, &stem)
+            convert_toolkit(&source.into_document()?, name, &stem)
                 .map_err(|error| Failure::refused(format!("{}: {error}", path.display())))?
         } else {
             let endpoint = Endpoint {

@@ -2,7 +2,7 @@
 
 use regex::RegexBuilder;
 
-pub(crate) struct Labelled<'a> {
+pub struct Labelled<'a> {
     text: &'a str,
     /// In order, each with its label as it was asked for.
     pub fields: Vec<(&'static str, &'a str)>,
@@ -50,7 +50,7 @@ impl<'a> Labelled<'a> {
 }
 
 /// Whether a field's value declines to name anything.
-pub(crate) fn says_none(value: &str) -> bool {
+pub fn says_none(value: &str) -> bool {
     let value = value.trim_start_matches(|mark: char| !mark.is_alphanumeric()).to_lowercase();
     let is_opening = |words: &&str| {
         value.strip_prefix(words).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))

@@ -1,0 +1,33 @@
+//! A whole file of JSON, YAML or TOML as one value.
+
+use serde_json::Value;
+
+use crate::error::{Fault, FileError};
+use crate::source::Source;
+
+impl Source {
+    pub fn into_document(self) -> Result<Value, FileError> {
+        let (file, extension) = (self.name.clone(), self.extension());
+        let text = self.into_text()?;
+        let malformed = |format, cause: String| {
+            let cause = cause.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            Fault::Malformed { format, cause: cause.to_owned() }.in_file(&file)
+        };
+        let looks_like_json = text.trim_start().starts_with(['{', '[']);
+        if extension == "toml" {
+            toml::from_str(&text).map_err(|error| {
+                let line = error.span().map_or(1, |span| line_at(&text, span.start));
+                malformed("TOML", format!("line {line}: {}", error.message()))
+            })
+        } else if extension == "json" || (looks_like_json && !extension.starts_with('y')) {
+            serde_json::from_str(&text).map_err(|error| malformed("JSON", error.to_string()))
+        } else {
+            serde_saphyr::from_str(&text).map_err(|error| malformed("YAML", error.to_string()))
+        }
+    }
+}
+
+/// The line, from 1, on which a byte of the text lies.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}
