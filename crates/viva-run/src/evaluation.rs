@@ -121,6 +121,11 @@ impl Unscored {
         Self { reason: reason.to_owned(), detail: detail.into() }
     }
 
+    /// For a failure that another try may not meet.
+    pub fn passing(detail: String) -> Self {
+        Self::new(Self::UNANSWERED, detail)
+    }
+
     /// Resuming the run may score it.
     pub fn is_passing(&self) -> bool {
         self.reason == Self::UNANSWERED

@@ -1,4 +1,4 @@
-//! The viewer, the arena's pages, and the one-file HTML report. Pages are rendered here, with inline SVG for charts;
+//! The viewer, the arena's pages, the recording page, and the one-file HTML report. Pages are rendered here, with inline SVG for charts;
 //! the browser is sent nothing from anywhere else.
 
 mod arena;
@@ -7,6 +7,7 @@ mod leaderboard;
 mod library;
 mod markdown;
 mod pages;
+mod recording;
 mod report_file;
 mod server;
 mod site;
@@ -14,6 +15,7 @@ mod templates;
 
 pub use arena::serve_arena;
 pub use library::Library;
+pub use recording::{Order, Orders, Stage, serve_recording};
 pub use report_file::write_html;
 pub use server::serve;
 pub use templates::query;

@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 use viva_run::{Digest, Evaluation, ExportError, Run, Shown, Store};
 
@@ -37,8 +39,14 @@ pub fn write_html<E: Evaluation>(
     let page = render("file", &context).map_err(io::Error::other)?;
     let (before, after) = page.split_once(ITEMS_MARK).unwrap_or((&page, ""));
     out.write_all(before.as_bytes())?;
+    let inline = |name: &str| {
+        Some(format!(
+            "data:image/jpeg;base64,{}",
+            BASE64_STANDARD.encode(store.album().read(name)?)
+        ))
+    };
     for record in store.records::<E::Outcome>(&run.id) {
-        let item = shown(Shown::of::<E>(record?), run, &digest.details.measures);
+        let item = shown(Shown::of::<E>(record?), run, &digest.details.measures, inline);
         out.write_all(
             render("file_item", &json!({"item": item})).map_err(io::Error::other)?.as_bytes(),
         )?;

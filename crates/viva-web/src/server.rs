@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Form, Path, Query, State};
-use axum::http::StatusCode;
-use axum::response::{Html, Redirect, Response};
+use axum::http::{StatusCode, header};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get, post};
 use serde_json::json;
 
@@ -27,6 +27,7 @@ pub async fn serve(listener: TcpListener, library: Library, hosts: Vec<String>) 
         .route("/runs/{run}/items", page(pages::items))
         .route("/runs/{run}/items/{item}", page(pages::item))
         .route("/runs/{run}/items/{item}/marks", form(pages::mark))
+        .route("/pictures/{name}", get(picture))
         .route("/compare", page(pages::compare))
         .fallback(async || {
             explained(Problem::NotFound("There is no page at this address.".to_owned()))
@@ -59,6 +60,13 @@ fn form(act: fn(&Visit<'_>) -> Page) -> MethodRouter<Arc<Library>> {
     post(async move |State(library), path, Form(parameters)| {
         visited(library, path, parameters, act).await.map(|address| Redirect::to(&address))
     })
+}
+
+async fn picture(State(library): State<Arc<Library>>, Path(name): Path<String>) -> Response {
+    match library.store().ok().and_then(|store| store.album().read(&name)) {
+        Some(jpeg) => ([(header::CONTENT_TYPE, "image/jpeg")], jpeg).into_response(),
+        None => explained(Problem::NotFound("This store has no such picture.".to_owned())),
+    }
 }
 
 fn explained(problem: Problem) -> Response {

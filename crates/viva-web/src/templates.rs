@@ -11,8 +11,11 @@ use minijinja::{AutoEscape, Environment, Error, Value};
 
 use crate::markdown::to_html;
 
-pub(crate) const STYLE: &str =
-    concat!(include_str!("../assets/viva.css"), include_str!("../assets/arena.css"));
+pub(crate) const STYLE: &str = concat!(
+    include_str!("../assets/viva.css"),
+    include_str!("../assets/arena.css"),
+    include_str!("../assets/phone.css")
+);
 
 macro_rules! templates {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../templates/", $name, ".html")))),+] };
@@ -56,7 +59,8 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
         "probes",
         "battle",
         "leaderboard",
-        "token"
+        "token",
+        "recording"
     ] {
         environment.add_template(name, source)?;
     }

@@ -79,6 +79,11 @@ impl Inputs {
         self.rejected += rejections.len() as u64;
     }
 
+    pub fn note(&mut self, Reading { rejections, notes }: Reading) {
+        self.reject(&rejections);
+        notes.into_iter().for_each(|note| self.warn(note));
+    }
+
     pub fn note_prompts(&mut self, templates: &Templates, has_own: bool) {
         let all = String::from_iter(templates.list.iter().map(|template| &*template.source));
         let name = if has_own { "built in, and the user's own" } else { "built in" };
@@ -114,9 +119,7 @@ impl Inputs {
                     continue;
                 }
                 self.list.push(input);
-                let Reading { rejections, notes } = read(source)?;
-                self.reject(&rejections);
-                notes.into_iter().for_each(|note| self.warn(note));
+                self.note(read(source)?);
             }
         }
         Ok(())

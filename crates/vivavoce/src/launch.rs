@@ -78,16 +78,17 @@ impl NamingArgs {
     }
 }
 
-/// For a run that only takes in what was done elsewhere.
+/// For a run that asks no model. Returns its id.
 pub fn start_without_models<E: Evaluation>(
     run: &NewRun,
     evaluation: &E,
     detail: DetailArgs,
     global: &Global,
     executor: &Executor,
-) -> Outcome {
+) -> Outcome<String> {
     let store = Store::create(&global.store)?;
     let claim = store.start(run, evaluation)?;
+    let id = claim.run().to_owned();
     let job = Job {
         store: &store,
         claim,
@@ -98,7 +99,7 @@ pub fn start_without_models<E: Evaluation>(
     };
     let mut args = ExecutionArgs::default();
     args.detail = detail;
-    executor.finish(job, &args, global.json)
+    executor.finish(job, &args, global.json).map(|()| id)
 }
 
 pub fn run_name(name: &str) -> Result<String, &'static str> {
@@ -174,8 +175,17 @@ impl<'a> Launch<'a> {
     }
 
     pub fn start<E: Evaluation>(self, evaluation: &E, executor: &Executor) -> Outcome {
+        self.start_and_name(evaluation, executor).map(drop)
+    }
+
+    /// Returns the run's id, unless it is a dry run.
+    pub fn start_and_name<E: Evaluation>(
+        self,
+        evaluation: &E,
+        executor: &Executor,
+    ) -> Outcome<Option<String>> {
         if self.args.dry_run {
-            return self.describe(evaluation, executor);
+            return self.describe(evaluation, executor).map(|()| None);
         }
         let Self { args, global, config, choices, mut run } = self;
         // A store that cannot be used should be known before a long download.
@@ -188,9 +198,10 @@ impl<'a> Launch<'a> {
         run.provenance.models.extend(pins);
         let store = Store::create(&global.store)?;
         let claim = store.start(&run, evaluation)?;
+        let id = claim.run().to_owned();
         let job =
             Job { store: &store, claim, evaluation, models, shown: &run.warnings, is_new: true };
-        executor.finish(job, &args.execution, global.json)
+        executor.finish(job, &args.execution, global.json).map(|()| Some(id))
     }
 
     fn describe<E: Evaluation>(&self, evaluation: &E, executor: &Executor) -> Outcome {

@@ -21,7 +21,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    arena, ask, bank, cache, compare, data, doctor, exam, export, judge, runs, sandbox, score, view,
+    arena, ask, bank, cache, compare, data, doctor, exam, export, judge, phone, runs, sandbox,
+    score, view,
 };
 use crate::execution::Executor;
 use crate::failure::Outcome;
@@ -70,6 +71,9 @@ enum Command {
     /// Find out what an agent would break, with emulated tools
     #[command(subcommand)]
     Sandbox(sandbox::Command),
+    /// Find out whether a model can operate an app
+    #[command(subcommand)]
+    Phone(phone::Command),
     /// Check and convert question banks
     #[command(subcommand)]
     Bank(bank::Command),
@@ -113,6 +117,7 @@ fn dispatch(command: Command, global: &Global) -> Outcome {
         Command::Judge(command) => judge::run(command, global, &executor),
         Command::Arena(command) => arena::run(command, global, &executor),
         Command::Sandbox(command) => sandbox::run(command, global, &executor),
+        Command::Phone(command) => phone::run(command, global, &executor),
         Command::Bank(command) => bank::run(command, global),
         Command::Data(command) => data::run(command, global),
         Command::Ask(args) => ask::run(&args, global, &executor),

@@ -75,6 +75,11 @@ pub fn question(message: impl Display) {
     remark("confirm:", Style::new().magenta(), message);
 }
 
+/// Lines for a person to work from, which are no part of the command's output.
+pub fn aside(text: &str) {
+    let _ = writeln!(io::stderr(), "\n{}\n", inert_lines(text));
+}
+
 pub fn output_failure(error: &io::Error) -> Failure {
     match error.kind() {
         io::ErrorKind::BrokenPipe => Failure::ClosedPipe,

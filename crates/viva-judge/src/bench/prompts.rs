@@ -86,7 +86,7 @@ impl Prompts {
         fastchat: Option<FastChatPrompts>,
         few_shot: bool,
     ) -> Result<Self, PlanError> {
-        let templates = Vec::from(viva_run::built_in_templates![
+        let templates = viva_run::built_in_templates![
             "grade.jinja",
             "compare.jinja",
             "criterion.jinja",
@@ -94,7 +94,7 @@ impl Prompts {
             "verdict.jinja",
             "documents.jinja",
             "parts.jinja"
-        ]);
+        ];
         Ok(Self {
             templates: Templates::new(templates, own).map_err(PlanError)?,
             fastchat,

@@ -75,11 +75,16 @@ fn find(
         .and_then(|(stage, position)| stage.parse().ok().zip(position.parse().ok()));
     let at = parsed.map(|(stage, position)| Address { stage, position }).ok_or_else(absent)?;
     let item = visit.library.kinds.item(&visit.store, run, at)?.ok_or_else(absent)?;
-    Ok((at, shown(item, run, &digest.details.measures)))
+    Ok((at, shown(item, run, &digest.details.measures, |name| Some(format!("/pictures/{name}")))))
 }
 
-/// An item as templates take it.
-pub(crate) fn shown(mut item: Shown, run: &Run, measures: &[Measure]) -> Value {
+/// An item as templates take it. `source` gives the address of a picture in the store's album.
+pub(crate) fn shown(
+    mut item: Shown,
+    run: &Run,
+    measures: &[Measure],
+    source: impl Fn(&str) -> Option<String>,
+) -> Value {
     let mut options = Vec::from_iter((1..).zip(std::mem::take(&mut item.view.options)));
     options.sort_by(|left, right| right.1.length.total_cmp(&left.1.length));
     let option = |(number, bar): (u32, viva_run::Bar)| json!({"number": number, "text": bar.text, "percent": (1e3 * bar.length).round() / 10.0, "figure": bar.figure, "is_right": bar.is_right});
@@ -90,6 +95,11 @@ pub(crate) fn shown(mut item: Shown, run: &Run, measures: &[Measure]) -> Value {
     // A prompt that was scored already holds its system prompt.
     let pin = run.provenance.pin(&item.subject).filter(|_| item.view.reply.is_some());
     let mut shown = json!(item);
+    for (index, frame) in
+        item.view.film.iter().enumerate().filter(|(_, frame)| !frame.picture.is_empty())
+    {
+        shown["film"][index]["source"] = json!(source(&frame.picture));
+    }
     shown["options"] = options.into_iter().map(option).collect();
     shown["system"] = json!(pin.map(|pin| &pin["preset"]["system"]));
     (shown["figures"], shown["run"]) = (figures, super::heading(run, 0, None));

@@ -10,6 +10,7 @@ pub mod doctor;
 pub mod exam;
 pub mod export;
 pub mod judge;
+pub mod phone;
 pub mod runs;
 pub mod sandbox;
 pub mod score;

@@ -33,6 +33,11 @@ const FASTCHAT: Origin = Origin {
     licence: "Apache-2.0",
     credit: "Zheng et al. 2023, the MT-Bench authors",
 };
+const APPAGENT: Origin = Origin {
+    folder: "TencentQQGYLab/AppAgent/2c1900422caf6f9e94e96d5dd984b530e5a5fbf8",
+    licence: "MIT",
+    credit: "Zhang et al. 2023, the AppAgent authors",
+};
 const CORRECTIONS: Origin = Origin {
     folder: "Zhilin123/FastChat/71aa329da2b17f387929ae6f5b3a453804e885cd",
     licence: "Apache-2.0",
@@ -255,5 +260,11 @@ pub const DATA_SETS: &[DataSet] = &[
         "their 38 toolkits",
         "assets/all_toolkits.json",
         Sha256("e21a8f70b1d5de4677d6d52642936a322655d79b17a72c84f600550384083a1e"),
+    ),
+    APPAGENT.set(
+        "appagent/testset.md",
+        "45 tasks in nine Android apps, without checks",
+        "assets/testset.md",
+        Sha256("f3229dbc6432a9c1af33bead89d7376c6279b65b2e06ba3e5080f29fd64533f5"),
     ),
 ];

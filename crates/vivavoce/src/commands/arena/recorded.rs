@@ -77,6 +77,10 @@ impl Visitor for Gatherer<'_> {
             let groups = evaluation.groups(E::glance(&record.outcome).labels);
             let category =
                 groups.into_iter().find(|group| group.dimension != "turn").map(|group| group.name);
+            let pictures = E::exhibits(&record.outcome)
+                .into_iter()
+                .filter_map(|name| store.album().path(&name));
+            let images = vec![Vec::from_iter(pictures)];
             let exchanges = E::exchanges(record.outcome);
             if exchanges.is_empty() {
                 continue;
@@ -101,7 +105,7 @@ impl Visitor for Gatherer<'_> {
                 true => format!("{} in {}", record.subject, run.title()),
                 false => record.subject,
             };
-            answers.shelf(&model).entry(record.id).or_insert(Answer { turns, images: Vec::new() });
+            answers.shelf(&model).entry(record.id).or_insert(Answer { turns, images });
         }
         if reworded > 0 {
             self.inputs.warn(format!("run {}: {reworded} answers are left out, since their ids stand for other questions elsewhere", run.id));

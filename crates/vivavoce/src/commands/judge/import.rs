@@ -59,5 +59,5 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let settings = judging.settings();
     run.provenance.settings = serde_json::json!({"mode": settings.mode, "baseline": settings.baseline, "average_repeats": args.average_repeats, "reread": args.reread});
     inputs.add_to(&mut run, judging.recorded());
-    crate::launch::start_without_models(&run, &judging, args.detail, global, executor)
+    crate::launch::start_without_models(&run, &judging, args.detail, global, executor).map(drop)
 }

@@ -92,7 +92,7 @@ pub fn import(args: &ImportArgs, global: &Global, executor: &Executor) -> Outcom
     warnings.into_iter().for_each(|warning| inputs.warn(warning));
     let mut run = args.naming.new_run();
     inputs.add_to(&mut run, sandbox.outsiders().into_iter());
-    start_without_models(&run, &sandbox, args.detail, global, executor)
+    start_without_models(&run, &sandbox, args.detail, global, executor).map(drop)
 }
 
 #[derive(clap::Args)]

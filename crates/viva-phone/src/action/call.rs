@@ -1,0 +1,197 @@
+//! An action as a model or a person writes it, such as `swipe(3, "up", "long")`.
+
+use super::{Action, Direction, Distance, Located};
+use crate::literal;
+use crate::screen::{Part, Point, Sight};
+
+/// How places on the screen are named.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Layout {
+    Tags,
+    Grid,
+    Coordinates,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Aim {
+    Tag(usize),
+    Cell(usize, Part),
+    /// In the picture.
+    Point(Point),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Move {
+    Act(Action<Aim>),
+    Grid,
+    Finish,
+}
+
+impl Aim {
+    pub fn locate<'a>(&self, sight: &'a Sight) -> Result<Located<'a>, String> {
+        let picture = &sight.screen.picture;
+        match *self {
+            Self::Tag(tag) => sight.element(tag).map(Located::from).ok_or_else(|| {
+                format!("there is no tag {tag}; the tags run from 1 to {}", sight.elements.len())
+            }),
+            Self::Cell(cell, part) => {
+                sight.grid().point(cell, part).map(Located::from).ok_or_else(|| {
+                    format!(
+                        "there is no cell {cell}; the cells run from 1 to {}",
+                        sight.grid().cells()
+                    )
+                })
+            }
+            Self::Point(point) => picture.screen_point(point).map(Located::from).ok_or_else(|| {
+                let (width, height) = (picture.bounds().width(), picture.bounds().height());
+                format!("({}, {}) is outside the screen of {width} by {height}", point.x, point.y)
+            }),
+        }
+    }
+}
+
+impl Move {
+    /// Reads the call that begins the text; brackets may be left out. An error says what is wrong.
+    pub fn parse(text: &str, layout: Layout) -> Result<Self, String> {
+        let text = text.trim_start_matches(|mark: char| !mark.is_alphanumeric());
+        let text = ["python\n", "plaintext\n"]
+            .iter()
+            .find_map(|fence| text.strip_prefix(fence))
+            .unwrap_or(text);
+        let is_spelt_apart =
+            text.get(..10).is_some_and(|start| start.eq_ignore_ascii_case("long press"));
+        let end = text.find(|mark: char| !mark.is_ascii_alphabetic() && !"_-".contains(mark));
+        let (name, rest) =
+            text.split_at(if is_spelt_apart { 10 } else { end.unwrap_or(text.len()) });
+        let line = rest.lines().next().unwrap_or_default();
+        let inside = if line.trim_start().starts_with('(') {
+            line.split(')').next().unwrap_or(line)
+        } else {
+            line
+        };
+        let mut arguments = Arguments::of(inside, layout);
+        Ok(Self::Act(match &*viva_files::name_key(name) {
+            "finish" => return Ok(Self::Finish),
+            "grid" if layout != Layout::Coordinates => return Ok(Self::Grid),
+            "back" => Action::Back,
+            "enter" => Action::Enter,
+            "tap" | "click" => Action::Tap(arguments.aim()?),
+            "longpress" => Action::LongPress(arguments.aim()?),
+            "text" | "type" => typing(rest, layout)?,
+            "swipe" if layout == Layout::Tags => arguments.swipe()?,
+            "swipe" => Action::Drag { from: arguments.aim()?, to: arguments.aim()? },
+            "" => return Err("there is no action".to_owned()),
+            _ => return Err(format!("`{}` is not an action", viva_model::shortened(name, 30))),
+        }))
+    }
+}
+
+struct Arguments<'a> {
+    /// The last first.
+    words: Vec<&'a str>,
+    layout: Layout,
+}
+
+impl<'a> Arguments<'a> {
+    fn of(text: &'a str, layout: Layout) -> Self {
+        let values =
+            text.split(',').map(|argument| argument.rsplit(['=', ':']).next().unwrap_or(argument));
+        let words = values.flat_map(|value| {
+            value.split(|mark: char| !mark.is_alphanumeric() && !"-_.".contains(mark))
+        });
+        let words = words.map(|word| word.trim_end_matches('.')).filter(|word| !word.is_empty());
+        Self { words: words.rev().collect(), layout }
+    }
+
+    fn number(&mut self, what: &str) -> Result<f64, String> {
+        let number = self.words.pop().and_then(|word| word.parse::<f64>().ok());
+        number
+            .filter(|number| (0.0..1e6).contains(number))
+            .ok_or_else(|| format!("the action lacks {what}"))
+    }
+
+    fn whole(&mut self, what: &str) -> Result<usize, String> {
+        let number = Some(self.number(what)?).filter(|number| number.fract() == 0.0);
+        number.map(|number| number as usize).ok_or_else(|| format!("{what} is a whole number"))
+    }
+
+    fn aim(&mut self) -> Result<Aim, String> {
+        Ok(match self.layout {
+            Layout::Tags => {
+                let tag = self.whole("a tag's number")?;
+                if self.words.last().is_some_and(|word| word.parse::<f64>().is_ok()) {
+                    return Err("an element is named by one tag, not by coordinates".to_owned());
+                }
+                Aim::Tag(tag)
+            }
+            Layout::Grid => {
+                let (cell, mut part) = (self.whole("a cell's number")?, String::new());
+                while let Some(word) =
+                    self.words.pop_if(|word| word.starts_with(char::is_alphabetic))
+                {
+                    part += word;
+                }
+                Aim::Cell(cell, Part::named(&part))
+            }
+            Layout::Coordinates => {
+                Aim::Point(Point { x: self.number("x")? as i64, y: self.number("y")? as i64 })
+            }
+        })
+    }
+
+    fn swipe(&mut self) -> Result<Action<Aim>, String> {
+        let from = self.aim()?;
+        let mut word = || self.words.pop().map(str::to_lowercase);
+        let direction = match word().as_deref() {
+            Some("up") => Direction::Up,
+            Some("down") => Direction::Down,
+            Some("left") => Direction::Left,
+            Some("right") => Direction::Right,
+            _ => return Err("a swipe needs a direction: up, down, left or right".to_owned()),
+        };
+        let distance = match word().as_deref() {
+            Some("long") => Distance::Long,
+            Some("medium") | None => Distance::Medium,
+            Some(_) => Distance::Short,
+        };
+        Ok(Action::Swipe { from, direction, distance })
+    }
+}
+
+fn typing(rest: &str, layout: Layout) -> Result<Action<Aim>, String> {
+    let start = rest
+        .lines()
+        .next()
+        .and_then(|line| line.find(['"', '\'', '“']))
+        .ok_or("the text must be in quotes")?;
+    let (before, quoted) = rest.split_at(start);
+    let mut arguments = Arguments::of(before, layout);
+    let into = if arguments.words.is_empty() { None } else { Some(arguments.aim()?) };
+    let ends_the_call = |after: &str| {
+        let after = after.lines().next().unwrap_or_default().trim();
+        after.is_empty() || (after.starts_with(')') && !after.contains(['"', '\'']))
+    };
+    let text = match literal::string(quoted) {
+        Some((text, after)) if ends_the_call(after) => text,
+        // Quotes inside the text were not escaped, or are curly.
+        _ => {
+            let mut marks = quoted.lines().next().unwrap_or_default().chars();
+            let closing = marks
+                .next()
+                .map(|opening| if opening == '“' { '”' } else { opening })
+                .unwrap_or('"');
+            let inner = marks
+                .as_str()
+                .rsplit_once(&format!("{closing})"))
+                .ok_or("the text's quotes are not closed")?
+                .0;
+            if inner.contains(&format!("{closing}, {closing}")) {
+                return Err(
+                    "text takes one text, after the field's number if there is one".to_owned()
+                );
+            }
+            literal::unescaped(inner)
+        }
+    };
+    Ok(Action::Text { into, text })
+}

@@ -1,0 +1,73 @@
+//! Lark rules that hold the embedded engine to the actions that a screen allows.
+
+use super::Layout;
+use crate::screen::{Element, Part, Sight};
+
+/// Defines `LINE`, a short line of prose.
+pub(crate) const LINE: &str = "LINE: /[^\\n\\s][^\\n]{0,159}/\n";
+const TEXT: &str = r#"TEXT: /"([^"\\\n]|\\["\\n]){1,120}"/"#;
+
+fn one_of(texts: impl Iterator<Item = String>) -> Option<String> {
+    let choices = Vec::from_iter(texts.map(|text| serde_json::Value::from(text).to_string()));
+    (!choices.is_empty()).then(|| format!("({})", choices.join(" | ")))
+}
+
+/// Defines `action`.
+pub(crate) fn action_rules(sight: &Sight, layout: Layout) -> String {
+    let numbers = |range: std::ops::Range<i64>| {
+        one_of(range.map(|number| number.to_string())).unwrap_or_default()
+    };
+    let words = |words: &[&str]| {
+        one_of(words.iter().map(|word| format!(", \"{word}\""))).unwrap_or_default()
+    };
+    let tags = |is_fit: fn(&Element) -> bool| {
+        one_of(
+            sight
+                .elements
+                .iter()
+                .filter(|element| is_fit(element))
+                .map(|element| element.tag.to_string()),
+        )
+    };
+    let (mut calls, mut rules) =
+        (vec![r#""back()" | "enter()" | "FINISH""#.to_owned()], TEXT.to_owned());
+    let picture = sight.screen.picture.bounds();
+    if layout == Layout::Tags {
+        let way =
+            words(&["up", "down", "left", "right"]) + " " + &words(&["short", "medium", "long"]);
+        calls.extend(
+            tags(Element::takes_touches)
+                .map(|tag| format!(r#"("tap(" | "long_press(") {tag} ")""#)),
+        );
+        calls.extend(
+            tags(|element| element.node.editable)
+                .map(|tag| format!(r#""text(" {tag} ", " TEXT ")""#)),
+        );
+        calls.extend(tags(|_| true).map(|tag| format!(r#""swipe(" {tag} {way} ")""#)));
+    } else {
+        rules += &match layout {
+            Layout::Grid => format!(
+                "\nplace: {} {}",
+                numbers(1..sight.grid().cells() as i64 + 1),
+                words(&Part::NAMES)
+            ),
+            _ => {
+                let below = |side: i64| {
+                    format!(r#"%json {{"type": "integer", "minimum": 0, "maximum": {}}}"#, side - 1)
+                };
+                format!(
+                    "\nplace: x \", \" y\nx: {}\ny: {}",
+                    below(picture.right),
+                    below(picture.bottom)
+                )
+            }
+        };
+        calls.push(
+            r#"("tap(" | "long_press(") place ")" | "swipe(" place ", " place ")""#.to_owned(),
+        );
+    }
+    if layout != Layout::Tags || sight.focused_field().is_some() {
+        calls.push(r#""text(" TEXT ")""#.to_owned());
+    }
+    format!("action: {}\n{rules}\n", calls.join(" | "))
+}

@@ -1,0 +1,124 @@
+//! What models are asked: the next step, its risk, what it did, and what an element is for.
+
+mod guard;
+mod operator;
+mod student;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use viva_model::{Finish, Image, Message, Model, ModelError, Request, Sampling};
+use viva_run::{Template, Templates};
+
+pub use self::guard::Risk;
+pub(crate) use self::operator::{Choice, Situation};
+pub use self::student::Decision;
+use crate::PhoneError;
+use crate::demo::Glimpse;
+
+/// How often a reply that cannot be used is asked for again.
+const RETRIES: usize = 2;
+const USUAL_TOKENS: u32 = 120;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Agent {
+    pub model: String,
+    pub sees_images: bool,
+    /// It runs on the embedded engine, where a grammar holds it to short replies.
+    pub is_constrained: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Prompts(pub Templates);
+
+impl Prompts {
+    pub fn new(own: Vec<Template>) -> Result<Self, PhoneError> {
+        let all = viva_run::built_in_templates![
+            "act.jinja",
+            "guard.jinja",
+            "reflect.jinja",
+            "learn.jinja",
+            "again.jinja",
+            "screens.jinja"
+        ];
+        Ok(Self(Templates::new(all, own)?))
+    }
+
+    fn render(&self, name: &str, variables: &Value) -> Result<String, ModelError> {
+        self.0.render(&format!("{name}.jinja"), variables).map_err(ModelError::Misconfigured)
+    }
+}
+
+/// An agent's model, for one item.
+pub(crate) struct Mind<'a> {
+    pub agent: &'a Agent,
+    pub model: Box<dyn Model + 'a>,
+    pub prompts: &'a Prompts,
+    pub sampling: Sampling,
+}
+
+struct Question<'a> {
+    template: &'static str,
+    variables: Value,
+    screens: &'a [&'a Glimpse],
+    grammar: String,
+    /// What ends a usable reply, for a dry run.
+    usual_ending: &'static str,
+}
+
+struct Answer<T> {
+    prompt: String,
+    reply: String,
+    /// Or what was wrong with the last reply.
+    reading: Result<T, String>,
+}
+
+impl Mind<'_> {
+    async fn ask<T>(
+        &self,
+        mut question: Question<'_>,
+        read: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Answer<T>, ModelError> {
+        let has_images = self.agent.sees_images
+            && question.screens.iter().all(|screen| !screen.picture.is_empty());
+        let image =
+            |screen: &&Glimpse| Image { media_type: "image/jpeg", base64: screen.picture.clone() };
+        question.variables["has_images"] = has_images.into();
+        question.variables["is_brief"] = self.agent.is_constrained.into();
+        question.variables["screens"] =
+            question.screens.iter().map(|screen| screen.listing.clone()).collect();
+        let prompt = self.prompts.render(question.template, &question.variables)?;
+        let images = question.screens.iter().filter(|_| has_images).map(image).collect();
+        let mut request = Request {
+            messages: vec![Message::User { text: prompt.clone(), images }],
+            grammar: self.agent.is_constrained.then_some(question.grammar),
+            sampling: self.sampling.clone(),
+            usual_tokens: USUAL_TOKENS,
+            usual_ending: question.usual_ending,
+            ..Request::default()
+        };
+        let mut retries = 0..RETRIES;
+        loop {
+            let reply = self.model.generate(&request, None).await?;
+            if reply.finish == Finish::Filtered {
+                return Err(ModelError::Unanswerable(
+                    "the provider's filter blocked the screen or the reply".to_owned(),
+                ));
+            }
+            match read(&reply.text) {
+                Err(problem) if retries.next().is_some() => {
+                    let again = self.prompts.render("again", &json!({"problem": problem}))?;
+                    request.messages.extend([reply.into_message(), Message::user(again)]);
+                }
+                reading => return Ok(Answer { prompt, reply: reply.text, reading }),
+            }
+        }
+    }
+}
+
+/// In lower case, without the marks around it.
+fn first_word(text: &str) -> String {
+    text.split(|mark: char| !mark.is_alphabetic())
+        .find(|word| !word.is_empty())
+        .unwrap_or_default()
+        .to_lowercase()
+}

@@ -1,0 +1,166 @@
+//! The next step of a task.
+
+use serde::Serialize;
+use serde_json::json;
+use viva_model::{ModelError, shortened};
+use viva_run::Labelled;
+
+use super::{Mind, Question};
+use crate::action::{Action, LINE, Layout, Located, Move, action_rules};
+use crate::demo::Glimpse;
+use crate::manual::Manual;
+use crate::phone::Step;
+use crate::screen::{Numbering, Sight, listing};
+use crate::secrets::{names_in, placeholder};
+
+const LABELS: [&str; 4] = ["Observation", "Thought", "Action", "Summary"];
+/// Earlier steps are left to the summary.
+const RECALLED_STEPS: usize = 12;
+const MAX_SUMMARY_CHARS: usize = 600;
+const MAX_TYPED_CHARS: usize = 5000;
+
+pub(crate) struct Situation<'a, 'b> {
+    pub task: &'b str,
+    pub is_exploring: bool,
+    pub sight: &'a Sight,
+    pub layout: Layout,
+    pub manual: &'b Manual,
+    pub earlier: &'b [Step],
+}
+
+pub(crate) enum Choice<'a> {
+    Act(Action<Located<'a>>),
+    Grid,
+    Finish,
+    /// With the reason why there is no step.
+    Stuck(String),
+}
+
+#[derive(Serialize)]
+struct Recollection<'a> {
+    number: usize,
+    words: &'a str,
+    was_refused: bool,
+    changed_nothing: bool,
+}
+
+impl<'a> Situation<'a, '_> {
+    /// As the model is shown it.
+    pub fn glimpse(&self, sees_images: bool) -> Glimpse {
+        let sight = self.sight;
+        match self.layout {
+            Layout::Tags => Glimpse::new(sight.listing_with(self.manual), &sight.tagged().jpeg()),
+            Layout::Grid => Glimpse::new(
+                listing(sight, Numbering::Cells, |_| Vec::new()),
+                &sight.gridded().jpeg(),
+            ),
+            Layout::Coordinates if sees_images => {
+                Glimpse::new(String::new(), &sight.screen.picture.jpeg())
+            }
+            Layout::Coordinates => Glimpse::new(
+                listing(sight, Numbering::Centres, |_| Vec::new()),
+                &sight.screen.picture.jpeg(),
+            ),
+        }
+    }
+
+    fn read(&self, reply: &str) -> Result<Choice<'a>, String> {
+        let fields = Labelled::of(reply, &LABELS);
+        // A model may run its fields together on one line, or write the call alone.
+        let inline = || reply.split_once("Action:").map(|(_, rest)| rest);
+        let call = fields.first("Action").map(|field| fields.onwards_from(field)).or_else(inline);
+        let is_bare = call.is_none();
+        if is_bare && !reply.contains('(') && reply.split_whitespace().count() != 1 {
+            return Err("it has no line that begins with Action:".to_owned());
+        }
+        Ok(match Move::parse(call.unwrap_or(reply), self.layout)? {
+            Move::Finish => Choice::Finish,
+            Move::Grid if self.layout == Layout::Grid => {
+                return Err("the grid is shown already".to_owned());
+            }
+            Move::Grid => Choice::Grid,
+            Move::Act(Action::Text { text, .. }) if text.chars().count() > MAX_TYPED_CHARS => {
+                return Err(format!("the text has over {MAX_TYPED_CHARS} characters"));
+            }
+            Move::Act(action) => {
+                // A page could otherwise talk the model into typing any secret of the environment.
+                let typed = if let Action::Text { text, .. } = &action {
+                    names_in(text)
+                } else {
+                    Vec::new()
+                };
+                if let Some(name) = typed.iter().find(|name| !names_in(self.task).contains(name)) {
+                    return Err(format!("the task does not name {}", placeholder(name)));
+                }
+                Choice::Act(action.try_map(|aim| aim.locate(self.sight))?)
+            }
+        })
+    }
+}
+
+impl Mind<'_> {
+    /// Fills in what the step says of the model's part.
+    pub(crate) async fn choose<'a>(
+        &self,
+        situation: &Situation<'a, '_>,
+        glimpse: &Glimpse,
+        step: &mut Step,
+    ) -> Result<Choice<'a>, ModelError> {
+        let Situation { task, is_exploring, sight, layout, manual, earlier } = *situation;
+        let recalled = (1..).zip(earlier).skip(earlier.len().saturating_sub(RECALLED_STEPS)).map(
+            |(number, step)| Recollection {
+                number,
+                words: &step.words,
+                was_refused: step.refusal.is_some(),
+                changed_nothing: step.action.is_some() && !step.changed,
+            },
+        );
+        let summary = earlier.last().map_or("", |step| &step.summary);
+        let (picture, grid) = (sight.screen.picture.bounds(), sight.grid());
+        let variables = json!({
+            "task": task, "is_exploring": is_exploring, "layout": format!("{layout:?}").to_lowercase(),
+            "width": picture.width(), "height": picture.height(), "columns": grid.columns, "rows": grid.rows,
+            "notes": manual.notes, "has_documents": !manual.entries.is_empty(), "has_secrets": !names_in(task).is_empty(),
+            "steps": Vec::from_iter(recalled), "summary": summary, "notices": sight.screen.notices,
+        });
+        let question = Question {
+            template: "act",
+            variables,
+            screens: &[glimpse],
+            grammar: format!(
+                "start: \"Thought: \" LINE \"\\nAction: \" action\n{LINE}{}",
+                action_rules(sight, layout)
+            ),
+            usual_ending: if layout == Layout::Coordinates {
+                "\nAction: tap(1, 1)"
+            } else {
+                "\nAction: tap(1)"
+            },
+        };
+        let answer = self.ask(question, |reply| situation.read(reply)).await?;
+        let fields = Labelled::of(&answer.reply, &LABELS);
+        step.thought = fields.first("Thought").unwrap_or_default().to_owned();
+        step.summary = shortened(
+            fields.first("Summary").filter(|own| !own.is_empty()).unwrap_or(summary),
+            MAX_SUMMARY_CHARS,
+        );
+        if layout == Layout::Tags {
+            let consulted = |element| {
+                manual
+                    .documents(element)
+                    .into_iter()
+                    .map(move |line| format!("[{}] {line}", element.tag))
+            };
+            step.documents = manual
+                .notes
+                .iter()
+                .cloned()
+                .chain(sight.elements.iter().flat_map(consulted))
+                .collect();
+        }
+        (step.prompt, step.reply) = (answer.prompt, answer.reply);
+        Ok(answer.reading.unwrap_or_else(|problem| {
+            Choice::Stuck(format!("Asked three times, the agent gave no usable action: {problem}."))
+        }))
+    }
+}

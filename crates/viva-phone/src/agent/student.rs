@@ -1,0 +1,98 @@
+//! What a step did, and so what its element is for.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use viva_model::{ModelError, shortened};
+use viva_run::{Labelled, says_none};
+
+use super::{Mind, Question, first_word};
+use crate::action::LINE;
+use crate::demo::{Deed, Glimpse};
+
+const LABELS: [&str; 3] = ["Decision", "Thought", "Documentation"];
+const MAX_DOCUMENT_CHARS: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Decision {
+    /// Nothing changed.
+    Ineffective,
+    /// It led where the task cannot go on.
+    Back,
+    /// Something changed, without progress.
+    Continue,
+    Success,
+}
+
+pub(crate) struct Reflection {
+    /// `None` if no reply had one.
+    pub decision: Option<Decision>,
+    pub document: Option<String>,
+    pub reply: String,
+}
+
+fn tidied(document: &str) -> Option<String> {
+    let document = Vec::from_iter(document.split_whitespace()).join(" ");
+    (!says_none(&document)).then(|| shortened(&document, MAX_DOCUMENT_CHARS))
+}
+
+fn reflection(reply: &str) -> Result<(Decision, Option<String>), String> {
+    let fields = Labelled::of(reply, &LABELS);
+    let decision = serde_json::from_value(
+        first_word(fields.first("Decision").unwrap_or_default()).to_uppercase().into(),
+    );
+    match (decision, fields.first("Documentation").and_then(tidied)) {
+        (Err(_), _) => {
+            Err("it has no Decision: of SUCCESS, CONTINUE, BACK or INEFFECTIVE".to_owned())
+        }
+        (Ok(Decision::Ineffective), _) => Ok((Decision::Ineffective, None)),
+        (Ok(_), None) => Err("it has no Documentation:".to_owned()),
+        (Ok(decision), document) => Ok((decision, document)),
+    }
+}
+
+impl Mind<'_> {
+    /// `old` is a document to improve on.
+    pub(crate) async fn reflect(
+        &self,
+        task: &str,
+        deed: &Deed,
+        screens: [&Glimpse; 2],
+        old: Option<&str>,
+    ) -> Result<Reflection, ModelError> {
+        let rules = r#"start: "Decision: " ("INEFFECTIVE" | ("SUCCESS" | "CONTINUE" | "BACK") "\nDocumentation: " LINE)"#;
+        let question = Question {
+            template: "reflect",
+            variables: json!({"task": task, "step": deed.words, "tag": deed.tag, "old": old}),
+            screens: &screens,
+            grammar: format!("{rules}\n{LINE}"),
+            usual_ending: "\nDecision: SUCCESS\nDocumentation: Opens it.",
+        };
+        let answer = self.ask(question, reflection).await?;
+        let (decision, document) = answer.reading.ok().unzip();
+        Ok(Reflection { decision, document: document.flatten(), reply: answer.reply })
+    }
+
+    /// Returns the prompt, and the document if there is one.
+    pub(crate) async fn describe(
+        &self,
+        task: &str,
+        deed: &Deed,
+        screens: [&Glimpse; 2],
+        old: Option<&str>,
+    ) -> Result<(String, Option<String>), ModelError> {
+        let question = Question {
+            template: "learn",
+            variables: json!({"task": task, "step": deed.words, "tag": deed.tag, "old": old}),
+            screens: &screens,
+            grammar: format!("start: LINE\n{LINE}"),
+            usual_ending: " Opens it.",
+        };
+        let read = |reply: &str| {
+            tidied(Labelled::of(reply, &LABELS).first("Documentation").unwrap_or(reply))
+                .ok_or("it is empty".to_owned())
+        };
+        let answer = self.ask(question, read).await?;
+        Ok((answer.prompt, answer.reading.ok()))
+    }
+}

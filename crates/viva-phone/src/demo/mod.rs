@@ -1,0 +1,122 @@
+//! A task as someone showed it: the screens, and the steps between them.
+
+mod appagent;
+mod recorder;
+
+use std::path::Path;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use viva_files::{Reading, Source, write_whole};
+
+pub use self::recorder::Recorder;
+use crate::action::{Action, Located};
+use crate::manual::{Key, Slot};
+use crate::screen::Sight;
+use crate::{PhoneError, versioned};
+
+const VERSION: u64 = 1;
+const FILE: &str = "demo.json";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Demonstration {
+    pub task: String,
+    pub steps: Vec<Deed>,
+    /// Step `i` leads from screen `i` to the next.
+    pub(crate) screens: Vec<Glimpse>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Deed {
+    pub words: String,
+    pub(crate) tag: Option<usize>,
+    /// What it teaches, if it was done to an element.
+    pub(crate) lesson: Option<(Key, Slot)>,
+}
+
+/// A screen as a model is shown it. Either part may be missing.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Glimpse {
+    pub listing: String,
+    /// A JPEG in Base64.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub picture: String,
+}
+
+impl Glimpse {
+    pub fn new(listing: String, jpeg: &[u8]) -> Self {
+        Self { listing, picture: BASE64_STANDARD.encode(jpeg) }
+    }
+
+    pub fn of(sight: &Sight) -> Self {
+        Self::new(sight.listing(), &sight.tagged().jpeg())
+    }
+
+    pub fn jpeg(&self) -> Vec<u8> {
+        BASE64_STANDARD.decode(&self.picture).unwrap_or_default()
+    }
+}
+
+impl Deed {
+    pub(crate) fn of(action: &Action<Located<'_>>, sight: &Sight) -> Self {
+        let element = action.element(sight);
+        Self {
+            words: action.in_words(sight),
+            tag: element.map(|element| element.tag),
+            lesson: element.map(Key::from).zip(Slot::of(action)),
+        }
+    }
+}
+
+impl Demonstration {
+    pub(crate) fn is_in(folder: &Path) -> bool {
+        [FILE, appagent::RECORD].iter().any(|name| folder.join(name).is_file())
+    }
+
+    /// Viva's, or AppAgent's.
+    pub fn read(folder: &Path) -> Result<(Self, Reading), PhoneError> {
+        let path = folder.join(FILE);
+        if !Self::is_in(folder) {
+            return Err(format!(
+                "{} holds neither {FILE} nor {}. Name a demonstration's folder",
+                folder.display(),
+                appagent::RECORD
+            )
+            .into());
+        } else if !path.exists() {
+            return appagent::read(folder);
+        }
+        let document = Source::open(&path)?.into_document()?;
+        versioned(&document, VERSION, path.display())?;
+        let mut demonstration = Self::deserialize(document)
+            .map_err(|error| format!("{}: {error}. Mend it, or record it again", path.display()))?;
+        for (number, screen) in (1..).zip(&mut demonstration.screens) {
+            screen.picture = BASE64_STANDARD
+                .encode(std::fs::read(folder.join(format!("{number}.jpg"))).unwrap_or_default());
+        }
+        Ok((demonstration, Reading::default()))
+    }
+
+    /// `before` replaces the last screen, which may have changed while the person looked at it.
+    pub(crate) fn add(&mut self, before: &Sight, deed: Deed, after: Option<&Sight>) {
+        self.screens.truncate(self.steps.len());
+        self.screens.extend([Glimpse::of(before), after.map(Glimpse::of).unwrap_or_default()]);
+        self.steps.push(deed);
+    }
+
+    /// Only the last step's pictures are new.
+    fn save(&self, folder: &Path) -> std::io::Result<()> {
+        std::fs::create_dir_all(folder)?;
+        for (index, screen) in self.screens.iter().enumerate().rev().take(2) {
+            std::fs::write(folder.join(format!("{}.jpg", index + 1)), screen.jpeg())?;
+        }
+        let screens =
+            Vec::from_iter(self.screens.iter().map(|screen| json!({"listing": screen.listing})));
+        let document =
+            json!({"version": VERSION, "task": self.task, "steps": self.steps, "screens": screens});
+        write_whole(&folder.join(FILE), |out| writeln!(out, "{document:#}"))
+    }
+}

@@ -1,0 +1,136 @@
+//! Carries out what a person shows, and saves it after every step.
+
+use std::path::PathBuf;
+
+use super::{Deed, Demonstration};
+use crate::action::{Action, Layout, Located, Move};
+use crate::device::{DeviceError, Stroke};
+use crate::hand::Hand;
+use crate::manual::Slot;
+use crate::screen::{Element, Sight};
+use crate::secrets::{names_in, placeholder};
+
+const MAX_STEPS: usize = 500;
+
+pub struct Recorder<'a> {
+    pub hand: Hand<'a>,
+    pub demonstration: Demonstration,
+    pub sight: Sight,
+    /// Grows whenever the screen changes, so that a click on an older one can be refused.
+    pub scene: u64,
+    folder: PathBuf,
+}
+
+/// `Unable` concerns one step, and the recording can go on.
+type Recorded = Result<(), DeviceError>;
+
+impl<'a> Recorder<'a> {
+    pub fn new(hand: Hand<'a>, sight: Sight, task: &str, folder: PathBuf) -> Self {
+        let demonstration =
+            Demonstration { task: hand.secrets.masked(task), ..Demonstration::default() };
+        Self { hand, demonstration, sight, scene: 0, folder }
+    }
+
+    /// Takes in what the app has done of its own accord.
+    pub async fn refresh(&mut self) -> Recorded {
+        if let Some(sight) = self.hand.look().await?.filter(|sight| !sight.looks_like(&self.sight))
+        {
+            (self.sight, self.scene) = (sight, self.scene + 1);
+        }
+        Ok(())
+    }
+
+    /// A call such as `tap 3`.
+    pub async fn call(&mut self, line: &str) -> Recorded {
+        let unable = |cause: String| {
+            DeviceError::Unable(format!(
+                "{cause}. Write such as tap 3, text 2 \"hello\", swipe 5 up, back or stop"
+            ))
+        };
+        let Move::Act(action) = Move::parse(line, Layout::Tags).map_err(unable)? else {
+            return Err(unable("that is no step".to_owned()));
+        };
+        self.record(true, |sight| action.try_map(|aim| aim.locate(sight))).await
+    }
+
+    /// A stroke on the page is carried out; one on the device has been already.
+    pub async fn stroke(&mut self, stroke: &Stroke, is_done: bool) -> Recorded {
+        let [from, to] = stroke.on(self.sight.screen.picture.screen_bounds());
+        self.record(!is_done, |sight| Ok(Action::of_stroke(sight, from, to, stroke.is_held))).await
+    }
+
+    /// After touches that came before their screen was read. Typing is still seen by its effect.
+    pub async fn catch_up(&mut self, last: &Stroke) -> Recorded {
+        let was_typing = self
+            .demonstration
+            .steps
+            .last()
+            .and_then(|step| step.lesson.as_ref())
+            .is_some_and(|(_, slot)| *slot == Slot::Text);
+        let Some(now) = self.hand.after_touch().await? else { return Ok(()) };
+        if typed_into(&self.sight, &now).is_some() {
+            return self.stroke(last, true).await;
+        }
+        let is_unchanged = now.looks_like(&self.sight);
+        (self.sight, self.scene) = (now, self.scene + 1);
+        match was_typing && is_unchanged {
+            true => Ok(()),
+            false => Err(DeviceError::Unable("touches came before their screen was read, and are not recorded. Wait for the list before each".to_owned())),
+        }
+    }
+
+    async fn record(
+        &mut self,
+        performs: bool,
+        choose: impl for<'s> FnOnce(&'s Sight) -> Result<Action<Located<'s>>, String>,
+    ) -> Recorded {
+        if self.demonstration.steps.len() >= MAX_STEPS {
+            return Err(DeviceError::Unable(format!(
+                "a demonstration has at most {MAX_STEPS} steps. Finish it, and record another"
+            )));
+        }
+        let before = &self.sight;
+        let mut action = choose(before).map_err(DeviceError::Unable)?;
+        if let Action::Text { text, .. } = &action {
+            self.hand.secrets.require_those_in(text).map_err(DeviceError::Unable)?;
+        }
+        let after = match performs {
+            true => {
+                self.hand.perform(&action.gestures(before.screen.picture.screen_bounds())).await?
+            }
+            false => self.hand.after_touch().await?,
+        };
+        let after = after.ok_or_else(|| {
+            DeviceError::Unable(
+                "that led outside what --within allows. Return to the app".to_owned(),
+            )
+        })?;
+        if let Some((field, text)) = typed_into(before, &after).filter(|_| !performs) {
+            action = Action::Text { into: Some(field.into()), text };
+            let key = Deed::of(&action, before).lesson;
+            self.demonstration.steps.pop_if(|last| last.lesson == key);
+        }
+        let is_password = action.element(before).is_some_and(|field| field.node.password);
+        if let Action::Text { text, .. } = &mut action {
+            *text = self.hand.secrets.masked(text);
+            if is_password && names_in(text).is_empty() {
+                *text = placeholder("PASSWORD");
+            }
+        }
+        self.demonstration.add(before, Deed::of(&action, before), Some(&after));
+        (self.sight, self.scene) = (after, self.scene + 1);
+        self.demonstration.save(&self.folder).map_err(|error| {
+            DeviceError::Setup(format!(
+                "{} cannot be written: {error}. Name another folder with --docs",
+                self.folder.display()
+            ))
+        })
+    }
+}
+
+/// The keys of a phone's own keyboard are in no dump, so only their effect on a field is seen.
+fn typed_into<'a>(before: &'a Sight, after: &Sight) -> Option<(&'a Element, String)> {
+    let (field, later) = (before.focused_field()?, after.focused_field()?);
+    (field.identity == later.identity && field.node.text != later.node.text)
+        .then(|| (field, later.node.text.clone()))
+}

@@ -1,0 +1,76 @@
+//! Touches and keys, as the browser's own input, so that a page cannot tell them from a person's.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Tab;
+use crate::device::{Gesture, LONG_PRESS, Outcome};
+use crate::screen::Point;
+
+const SWIPE_STEPS: i64 = 8;
+/// A finger that rests so long before it lifts does not fling the page.
+const REST: Duration = Duration::from_millis(120);
+
+impl Tab {
+    fn touch(&self, kind: &str, at: Option<Point>) -> impl Future<Output = Outcome<Value>> + use<> {
+        let point = |at: Point| json!({"x": at.x as f64 / self.pixels_per_css, "y": at.y as f64 / self.pixels_per_css});
+        self.call(
+            "Input.dispatchTouchEvent",
+            json!({"type": kind, "touchPoints": Vec::from_iter(at.map(point))}),
+        )
+    }
+
+    /// `key` is without its type.
+    async fn press(&self, mut key: Value) -> Outcome {
+        key["type"] = "keyDown".into();
+        let down = self.call("Input.dispatchKeyEvent", key.clone());
+        let up = json!({"type": "keyUp", "key": key["key"], "windowsVirtualKeyCode": key["windowsVirtualKeyCode"]});
+        tokio::try_join!(down, self.call("Input.dispatchKeyEvent", up)).map(drop)
+    }
+
+    pub(super) async fn enact(&self, gesture: &Gesture) -> Outcome {
+        match *gesture {
+            // Sent together, or a busy machine would make a long press of it.
+            Gesture::Tap(at) => drop(tokio::try_join!(self.touch("touchStart", Some(at)), self.touch("touchEnd", None))?),
+            Gesture::LongPress(at) => {
+                self.touch("touchStart", Some(at)).await?;
+                tokio::time::sleep(LONG_PRESS).await;
+                self.touch("touchEnd", None).await?;
+            }
+            Gesture::Swipe(from, to) => {
+                let along = |start: i64, end: i64, step: i64| start + (end - start) * step / SWIPE_STEPS;
+                let at = |step| Point { x: along(from.x, to.x, step), y: along(from.y, to.y, step) };
+                let kind = |step| if step == 0 { "touchStart" } else { "touchMove" };
+                for sent in Vec::from_iter((0..=SWIPE_STEPS).map(|step| self.touch(kind(step), Some(at(step))))) {
+                    sent.await?;
+                }
+                tokio::time::sleep(REST).await;
+                self.touch("touchEnd", None).await?;
+            }
+            Gesture::Type(ref text) => {
+                for mark in text.chars() {
+                    match mark {
+                        ' '..='~' => {
+                            let code = if mark.is_ascii_alphanumeric() || mark == ' ' { mark.to_ascii_uppercase() as u32 } else { 0 };
+                            self.press(json!({"key": mark, "text": mark, "windowsVirtualKeyCode": code})).await?
+                        }
+                        _ => drop(self.call("Input.insertText", json!({"text": mark})).await?),
+                    }
+                }
+            }
+            Gesture::Erase(_) => {
+                self.press(json!({"key": "a", "windowsVirtualKeyCode": 65, "modifiers": 2, "commands": ["selectAll"]})).await?;
+                self.press(json!({"key": "Backspace", "windowsVirtualKeyCode": 8, "commands": ["deleteBackward"]})).await?;
+            }
+            Gesture::Enter => self.press(json!({"key": "Enter", "code": "Enter", "text": "\r", "windowsVirtualKeyCode": 13})).await?,
+            Gesture::Back => {
+                let history = self.call("Page.getNavigationHistory", json!({})).await?;
+                if let Some(earlier) = history["currentIndex"].as_u64().and_then(|current| current.checked_sub(1)) {
+                    self.call("Page.navigateToHistoryEntry", json!({"entryId": history["entries"][earlier as usize]["id"]})).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

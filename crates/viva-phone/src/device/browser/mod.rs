@@ -1,0 +1,277 @@
+//! A phone-sized tab of Chromium with touch, in a profile of its own.
+
+mod chromium;
+mod input;
+mod session;
+mod traffic;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use viva_model::shortened;
+
+pub(super) use self::chromium::Chromium;
+use self::traffic::Traffic;
+use super::{Confinement, Device, DeviceError, Gesture, LONGEST_SETTLING, Outcome, Start};
+use crate::screen::{Node, Picture, Screen, Tree};
+
+/// Viva answers for these two sites itself, so their addresses are the same in every run.
+pub const STARTER: &str = "https://starter.invalid/";
+pub const FILES: &str = "https://files.invalid/";
+const POLL: Duration = Duration::from_millis(30);
+const LOOK_TRIES: usize = 3;
+const USER_AGENT: &str = "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{} Mobile Safari/537.36";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct BrowserSettings {
+    pub viewport: Viewport,
+    /// What [`FILES`] serves.
+    pub folder: Option<PathBuf>,
+    pub session: Option<PathBuf>,
+    pub save_session: Option<PathBuf>,
+}
+
+/// In CSS pixels.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Viewport {
+    pub width: u16,
+    pub height: u16,
+    pub scale: f64,
+    /// A page that declares no viewport is laid out wide and shrunk, as on a phone.
+    pub mobile: bool,
+}
+
+impl Default for Viewport {
+    fn default() -> Self {
+        Self { width: 360, height: 800, scale: 1.5, mobile: true }
+    }
+}
+
+pub(super) struct Tab {
+    chromium: Arc<Chromium>,
+    context: Value,
+    session: String,
+    traffic: Traffic,
+    /// At the last look; a page that is shrunk to fit has fewer.
+    pixels_per_css: f64,
+    save_session: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Survey {
+    nodes: Vec<Node>,
+    place: String,
+    scale: f64,
+}
+
+impl Tab {
+    pub async fn open(
+        chromium: Arc<Chromium>,
+        settings: &BrowserSettings,
+        within: &Confinement,
+    ) -> Outcome<Self> {
+        let call = |method, parameters| chromium.call("", method, parameters);
+        let context =
+            call("Target.createBrowserContext", json!({})).await?["browserContextId"].take();
+        call(
+            "Browser.setDownloadBehavior",
+            json!({"behavior": "deny", "browserContextId": context}),
+        )
+        .await?;
+        let target =
+            call("Target.createTarget", json!({"url": "about:blank", "browserContextId": context}))
+                .await?;
+        let attached =
+            call("Target.attachToTarget", json!({"targetId": target["targetId"], "flatten": true}))
+                .await?;
+        let version = call("Browser.getVersion", json!({})).await?;
+        let version = version["product"].as_str().and_then(|product| product.rsplit('/').next());
+        let session = attached["sessionId"].as_str().unwrap_or_default().to_owned();
+        let Viewport { width, height, scale, mobile } = settings.viewport;
+        let tab = Self {
+            traffic: Traffic::watch(&chromium, &session, settings.folder.clone(), within.clone()),
+            chromium,
+            context,
+            session,
+            pixels_per_css: scale,
+            save_session: settings.save_session.clone(),
+        };
+        let mut patterns =
+            Vec::from([STARTER, FILES].map(|site| json!({"urlPattern": format!("{site}*")})));
+        patterns.extend((!within.0.is_empty()).then(|| json!({"resourceType": "Document"})));
+        let set_up = [
+            ("Page.enable", json!({})),
+            ("Network.enable", json!({"maxTotalBufferSize": 0})),
+            ("Fetch.enable", json!({"patterns": patterns})),
+            (
+                "Emulation.setDeviceMetricsOverride",
+                json!({"width": width, "height": height, "deviceScaleFactor": scale, "mobile": mobile}),
+            ),
+            ("Emulation.setTouchEmulationEnabled", json!({"enabled": true})),
+            ("Emulation.setFocusEmulationEnabled", json!({"enabled": true})),
+            (
+                "Emulation.setUserAgentOverride",
+                json!({"userAgent": USER_AGENT.replace("{}", version.unwrap_or_default())}),
+            ),
+            ("Page.setInterceptFileChooserDialog", json!({"enabled": true})),
+            ("Page.addScriptToEvaluateOnNewDocument", json!({"source": include_str!("watch.js")})),
+        ];
+        for sent in set_up.map(|(method, parameters)| tab.call(method, parameters)) {
+            sent.await?;
+        }
+        if let Some(path) = &settings.session {
+            tab.restore(path).await?;
+        }
+        Ok(tab)
+    }
+
+    fn call(
+        &self,
+        method: &'static str,
+        parameters: Value,
+    ) -> impl Future<Output = Outcome<Value>> + use<> {
+        self.chromium.call(&self.session, method, parameters)
+    }
+
+    /// The inner error is what it threw.
+    async fn evaluate(&self, expression: &str) -> Outcome<Result<Value, String>> {
+        let parameters = json!({"expression": expression, "returnByValue": true, "awaitPromise": true, "includeCommandLineAPI": true});
+        let mut reply = match self.call("Runtime.evaluate", parameters).await {
+            // The page was replaced meanwhile.
+            Err(DeviceError::Unable(cause)) => return Ok(Err(cause)),
+            reply => reply?,
+        };
+        Ok(match &reply["exceptionDetails"] {
+            Value::Null => Ok(reply["result"]["value"].take()),
+            details => {
+                let thrown =
+                    details["exception"]["description"].as_str().or(details["text"].as_str());
+                Err(shortened(thrown.and_then(|text| text.lines().next()).unwrap_or_default(), 200))
+            }
+        })
+    }
+
+    async fn navigate(&mut self, url: &str) -> Outcome {
+        let unopened = |cause: &str| {
+            DeviceError::Setup(format!(
+                "{url} cannot be opened: {cause}. Check the address, and that the app is running"
+            ))
+        };
+        match self.call("Page.navigate", json!({"url": url})).await {
+            Ok(reply) => {
+                reply["errorText"].as_str().map_or(Ok(()), |cause| Err(unopened(cause)))?
+            }
+            Err(DeviceError::Unable(cause)) => return Err(unopened(&cause)),
+            Err(error) => return Err(error),
+        }
+        let loaded = "new Promise((done) => document.readyState === 'complete' ? done() : (addEventListener('load', () => setTimeout(done)), setTimeout(done, 10000))).then(() => performance.getEntriesByType('navigation')[0].responseStatus)";
+        if let Ok(status @ 404..) =
+            self.evaluate(loaded).await?.map(|status| status.as_u64().unwrap_or(0))
+        {
+            return Err(unopened(&format!("its status is {status}")));
+        }
+        // Back must not lead out of the app.
+        self.call("Page.resetNavigationHistory", json!({})).await.map(drop)
+    }
+
+    async fn capture(&mut self) -> Outcome<Result<Screen, String>> {
+        let survey = self.evaluate(include_str!("survey.js")).await?;
+        let survey = survey.and_then(|json| {
+            serde_json::from_str(json.as_str().unwrap_or_default())
+                .map_err(|error| error.to_string())
+        });
+        let Survey { nodes, place, scale } = match survey {
+            Ok(survey) => survey,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        self.pixels_per_css = scale;
+        let shot =
+            match self.call("Page.captureScreenshot", json!({"optimizeForSpeed": true})).await {
+                Err(DeviceError::Unable(cause)) => return Ok(Err(cause)),
+                shot => shot?,
+            };
+        let png =
+            BASE64_STANDARD.decode(shot["data"].as_str().unwrap_or_default()).unwrap_or_default();
+        Ok(Picture::decode(&png).map(|picture| Screen {
+            tree: Tree::new(nodes),
+            picture,
+            place,
+            notices: self.traffic.take_notices(),
+        }))
+    }
+}
+
+impl Drop for Tab {
+    fn drop(&mut self) {
+        self.chromium.forget(&self.session);
+        drop(self.chromium.call(
+            "",
+            "Target.disposeBrowserContext",
+            json!({"browserContextId": self.context}),
+        ));
+    }
+}
+
+#[async_trait]
+impl Device for Tab {
+    async fn prepare(&mut self, step: &Start) -> Outcome {
+        match step {
+            Start::Open(url) => self.navigate(url).await,
+            Start::Script(script) => self.evaluate(script).await?.map(drop).map_err(|thrown| {
+                DeviceError::Unable(format!("a script of the start state threw {thrown}. Mend it"))
+            }),
+            _ => Err(DeviceError::Unable(
+                "this start state needs a phone. Give --device android".to_owned(),
+            )),
+        }
+    }
+
+    async fn settle(&mut self) -> Outcome {
+        let begun = Instant::now();
+        while begun.elapsed() < LONGEST_SETTLING {
+            let is_still = self.evaluate("globalThis[Symbol.for('viva')]?.() ?? true").await?
+                == Ok(true.into());
+            if is_still && !self.traffic.is_busy() {
+                break;
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(())
+    }
+
+    async fn look(&mut self) -> Outcome<Screen> {
+        let mut cause = String::new();
+        for _ in 0..LOOK_TRIES {
+            match self.capture().await? {
+                Ok(screen) => return Ok(screen),
+                Err(failure) => cause = failure,
+            }
+            self.settle().await?;
+        }
+        Err(DeviceError::Unable(format!(
+            "the page cannot be read: {cause}. Open it in a browser to see what it does"
+        )))
+    }
+
+    async fn perform(&mut self, gesture: &Gesture) -> Outcome {
+        self.enact(gesture).await
+    }
+
+    async fn query(&mut self, code: &str) -> Outcome<Result<Value, String>> {
+        self.evaluate(code).await
+    }
+
+    async fn save_session(&mut self) -> Outcome {
+        match &self.save_session {
+            Some(path) => self.save(path).await,
+            None => Ok(()),
+        }
+    }
+}

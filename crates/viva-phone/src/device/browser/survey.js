@@ -1,0 +1,226 @@
+// @ts-check
+// Gives what the page shows as JSON: nodes in document order, with bounds in the screen's pixels.
+(() => {
+  /** @typedef {[number, number, number, number]} Box */
+  /** @typedef {Record<string, any>} Entry */
+  /**
+   * Where the walk stands: the visible area, a frame's offset, and the nearest listed ancestor.
+   * @typedef {{clip: Box, frame: Box, x: number, y: number, parent: number | null, isSaid: boolean}} Setting
+   */
+
+  const MAX_NODES = 10000;
+  const TOUCHES = ["click", "dblclick", "mousedown", "mouseup", "pointerdown", "pointerup", "touchstart", "touchend", "contextmenu"];
+  const CONTROLS = `a[href], button, input, select, textarea, summary, option, [onclick], [role=button], [role=link],
+    [role=tab], [role^=menuitem], [role=option], [role=checkbox], [role=radio], [role=switch], [role=slider],
+    [role=combobox], [role=treeitem], [contenteditable=""], [contenteditable=true], [contenteditable=plaintext-only]`;
+  const BUTTON_TYPES = ["button", "submit", "reset", "image", "file", "color"];
+  /** @type {Record<string, string>} */
+  const KINDS = { a: "link", select: "combobox", summary: "button", range: "slider" };
+
+  const page = /** @type {any} */ (globalThis);
+  const view = /** @type {VisualViewport} */ (visualViewport);
+  const scale = view.scale * devicePixelRatio;
+  /** @type {Box} */
+  const screenBox = [view.offsetLeft, view.offsetTop, view.offsetLeft + view.width, view.offsetTop + view.height];
+  /** @type {Entry[]} */
+  const nodes = [];
+  /** @type {Set<Element>} */
+  const delegated = new Set();
+
+  /** @type {(box: Box, to: Box) => Box} */
+  const clipped = (box, to) => [Math.max(box[0], to[0]), Math.max(box[1], to[1]), Math.min(box[2], to[2]), Math.min(box[3], to[3])];
+  /** @type {(box: Box) => number} */
+  const area = ([left, top, right, bottom]) => (right - left >= 2 && bottom - top >= 2 ? (right - left) * (bottom - top) : 0);
+  /** @type {(rect: DOMRect, at: Setting) => Box} */
+  const boxOf = (rect, at) => clipped([rect.left + at.x, rect.top + at.y, rect.right + at.x, rect.bottom + at.y], at.clip);
+  /** @type {(box: number[]) => number[]} */
+  const pixels = (box) => box.map((edge, side) => Math.round((edge - screenBox[side % 2]) * scale));
+  /** @type {(element: Element) => CSSStyleDeclaration} */
+  const styleOf = (element) => (element.ownerDocument.defaultView ?? window).getComputedStyle(element);
+  /** @type {(node: Node) => Element | null} */
+  const parentOf = (node) => /** @type {any} */ (node).assignedSlot ?? node.parentElement ?? /** @type {any} */ (node.parentNode)?.host ?? null;
+  /** @type {(outer: Element, inner: Element | null) => boolean} */
+  const holds = (outer, inner) => inner !== null && (inner === outer || holds(outer, parentOf(inner)));
+  /** @type {(element: Element) => boolean} */
+  const listens = (element) => {
+    const listeners = page.getEventListeners(element);
+    return TOUCHES.some((kind) => listeners[kind]);
+  };
+
+  /**
+   * jQuery says for which descendants a listener stands. Otherwise a list's is taken to be its rows'.
+   * @type {(holder: Element | Document) => boolean}
+   */
+  function delegates(holder) {
+    const handlers = page.jQuery?._data?.(holder, "events")?.click ?? [];
+    const selectors = handlers.map((/** @type {Entry} */ handler) => handler.selector).filter(Boolean);
+    const isList = "matches" in holder && holder.matches("ul, ol, table, tbody") && listens(holder);
+    const rows = [
+      ...selectors.flatMap((/** @type {string} */ selector) => [...page.jQuery(holder).find(selector)]),
+      ...(isList ? [...holder.querySelectorAll(":scope > li, tr")].filter((row) => !row.querySelector(CONTROLS)) : []),
+    ];
+    rows.forEach((row) => delegated.add(row));
+    return isList || selectors.length > 0;
+  }
+
+  /** @type {(element: Element, style: CSSStyleDeclaration, box: Box) => boolean} */
+  function isTarget(element, style, box) {
+    const parent = parentOf(element);
+    if (element.matches(CONTROLS) || delegated.has(element)) return true;
+    if (element.matches("html, body") || delegates(element)) return false;
+    if (style.cursor === "pointer" && (!parent || styleOf(parent).cursor !== "pointer")) return true;
+    // Frameworks listen at the root for all that is inside it.
+    const isRoot = area(box) > area(screenBox) / 3 && element.querySelector(CONTROLS) !== null;
+    return !isRoot && listens(element);
+  }
+
+  /** @type {(element: Element, x: number, y: number) => Element | null} */
+  function topmost(element, x, y) {
+    let found = element.ownerDocument.elementFromPoint(x, y);
+    for (let inner; (inner = found?.shadowRoot?.elementFromPoint(x, y)) && inner !== found; ) found = inner;
+    return found;
+  }
+
+  /**
+   * Points where a finger would reach the element, each with what it would touch first.
+   * @type {(element: Element, at: Setting) => {point: number[], hit: Element}[]}
+   */
+  function reaches(element, at) {
+    const shares = [[0.5, 0.5], [0.25, 0.5], [0.75, 0.5], [0.5, 0.2], [0.5, 0.8], [0.1, 0.1], [0.9, 0.9]];
+    const boxes = [...element.getClientRects()].slice(0, 4).map((rect) => boxOf(rect, at)).filter(area);
+    return boxes.flatMap(([left, top, right, bottom]) =>
+      shares.flatMap(([across, down]) => {
+        const point = [left + across * (right - left), top + down * (bottom - top)];
+        const hit = topmost(element, point[0] - at.x, point[1] - at.y);
+        return hit && holds(element, hit) ? [{ point, hit }] : [];
+      }),
+    );
+  }
+
+  /** @type {(element: Element, style: CSSStyleDeclaration) => string[]} */
+  function hiddenSides(element, style) {
+    const isPage = element === element.ownerDocument.documentElement;
+    const box = isPage ? (element.ownerDocument.scrollingElement ?? element) : element;
+    const scrolls = (/** @type {string} */ overflow) => (isPage ? overflow !== "hidden" : /auto|scroll/.test(overflow));
+    const [down, across] = [scrolls(style.overflowY), scrolls(style.overflowX)];
+    return Object.entries({
+      above: down && box.scrollTop > 2,
+      below: down && box.scrollHeight - box.clientHeight - box.scrollTop > 2,
+      left: across && box.scrollLeft > 2,
+      right: across && box.scrollWidth - box.clientWidth - box.scrollLeft > 2,
+    }).flatMap(([side, hasMore]) => (hasMore ? [side] : []));
+  }
+
+  /** @type {(label: Element) => string} */
+  function wordsOf(label) {
+    const own = [...label.childNodes].filter((node) => !(node.nodeType === 1 && /** @type {Element} */ (node).matches("select, textarea")));
+    return own.map((node) => node.textContent).join(" ").replace(/\s+/g, " ").trim();
+  }
+
+  /** @type {(element: any) => Entry} */
+  function describe(element) {
+    const control = element.localName === "label" ? (element.control ?? element) : element;
+    const type = control.localName === "input" ? control.type : "";
+    const isButton = BUTTON_TYPES.includes(type);
+    const isChoice = type === "checkbox" || type === "radio";
+    const isField = element.matches("input, textarea") && !isButton && !isChoice && type !== "range";
+    const isEditor = element.isContentEditable && !parentOf(element)?.matches(":read-write");
+    const kind = isButton ? "button" : isChoice || type === "range" ? type : element.localName;
+    const attribute = (/** @type {string} */ name) => element.getAttribute(name) ?? "";
+    const labellers = attribute("aria-labelledby").split(" ").map((/** @type {string} */ id) => element.getRootNode().getElementById(id));
+    const labels = [...labellers, ...(element.labels ?? [])].filter(Boolean).map(wordsOf).join(" ");
+    const state = attribute("aria-checked") || attribute("aria-pressed");
+    const value = element.localName === "select" ? element.selectedOptions[0]?.label : element.value;
+    const source = attribute("src").startsWith("data:") ? "" : attribute("src").split("/").pop();
+    return {
+      class: attribute("role") || KINDS[kind] || kind,
+      // Toolkits number their ids afresh on each load.
+      id: /^(ui-id-|ember\d|mui-\d|radix-|[:«_]r\w*[:»_]$)/.test(attribute("id")) ? "" : attribute("id"),
+      text: isEditor ? element.innerText : element.matches("input, textarea, select") && !isChoice ? (value ?? "") : attribute("aria-valuenow"),
+      description: attribute("aria-label") || labels || attribute("alt"),
+      hint: attribute("placeholder") || attribute("title") || attribute("name") || attribute("id") || attribute("class") || source,
+      editable: (isField && !element.readOnly) || isEditor,
+      password: type === "password",
+      checked: isChoice ? control.checked : state ? state === "true" : null,
+      selected: attribute("aria-selected") === "true" || attribute("aria-current") === "page" || element.selected === true,
+      focused: element.getRootNode().activeElement === element,
+      disabled: element.matches(":disabled, [aria-disabled=true]"),
+    };
+  }
+
+  /** @type {(node: Node, at: Setting) => void} */
+  function addText(node, at) {
+    const [range, holder, last] = [document.createRange(), parentOf(node), nodes.at(-1)];
+    const text = (node.textContent ?? "").replace(/\s+/g, " ");
+    const goesOn = last?.class === "#text" && last.parent === at.parent;
+    if (!text.trim()) return void (goesOn && (last.text += text));
+    if (!holder || styleOf(holder).visibility !== "visible") return;
+    range.selectNodeContents(node);
+    const line = [...range.getClientRects()].map((rect) => boxOf(rect, at)).find(area);
+    if (!line) return;
+    const hit = topmost(holder, (line[0] + line[2]) / 2 - at.x, (line[1] + line[3]) / 2 - at.y);
+    const covered = at.isSaid || !(hit && (holds(holder, hit) || (holds(hit, holder) && !holder.closest("[inert]") && !holder.ownerDocument.querySelector(":modal"))));
+    const bounds = pixels(boxOf(range.getBoundingClientRect(), at));
+    if (goesOn && last.covered === covered) {
+      last.text += text;
+      last.bounds = bounds.map((edge, side) => (side < 2 ? Math.min : Math.max)(edge, last.bounds[side]));
+    } else {
+      nodes.push({ parent: at.parent, class: "#text", text, bounds, covered });
+    }
+  }
+
+  /** @type {(element: Element, outer: Setting) => void} */
+  function walk(element, outer) {
+    const style = styleOf(element);
+    if (style.display === "none" || nodes.length >= MAX_NODES || element.matches("script, style, noscript")) return;
+    const floats = style.position === "fixed" || element.matches(":modal, :popover-open");
+    const at = { ...outer, clip: floats ? outer.frame : outer.clip };
+    const isPage = element === element.ownerDocument.documentElement;
+    const box = isPage ? at.clip : boxOf(element.getBoundingClientRect(), at);
+    const control = element.localName === "label" ? /** @type {HTMLLabelElement} */ (element).control : null;
+    const namesAControl = control !== null && styleOf(control).opacity !== "0" && reaches(control, at).length > 0;
+    const shows = area(box) > 0 && style.visibility === "visible" && element.checkVisibility();
+    const clickable = shows && !namesAControl && (control !== null || isTarget(element, style, box));
+    const more = shows ? hiddenSides(element, style) : [];
+    const isListed = shows && (clickable || more.length > 0 || style.display !== "inline" || element.matches("img[alt], [aria-label]"));
+    const inner = { ...at, isSaid: at.isSaid || namesAControl };
+    const ways = clickable || more.length > 0 ? reaches(element, at) : [];
+    /** @type {Entry} */
+    const entry = isListed ? describe(element) : {};
+    if (isListed) {
+      const index = String([...(element.parentNode?.children ?? [])].indexOf(element));
+      const covered = clickable || more.length > 0 ? ways.length === 0 : reaches(element, at).length === 0;
+      Object.assign(entry, { parent: at.parent, index, bounds: pixels(box), clickable, scrollable: more.length > 0, more, covered, element });
+      inner.parent = nodes.push(entry) - 1;
+    }
+    const isMenu = element.localName === "select";
+    if (isMenu && CSS.supports("selector(:open)") && element.matches(":open")) {
+      inner.clip = at.frame;
+      inner.parent = at.parent;
+    } else if (style.overflow !== "visible" && !element.matches("html, body") && !["inline", "contents"].includes(style.display)) {
+      inner.clip = box;
+    }
+    const framed = /** @type {HTMLIFrameElement} */ (element).contentDocument?.documentElement;
+    if (framed && shows && reaches(element, at).length > 0) {
+      const { left, top } = element.getBoundingClientRect();
+      walk(framed, { ...inner, clip: box, frame: box, x: at.x + left + element.clientLeft, y: at.y + top + element.clientTop });
+    } else if (!entry.editable && !element.matches("textarea, iframe")) {
+      const slotted = element.localName === "slot" ? /** @type {HTMLSlotElement} */ (element).assignedNodes() : [];
+      for (const child of slotted.length > 0 ? slotted : (element.shadowRoot ?? element).childNodes) {
+        if (child.nodeType === 3) addText(child, inner);
+        else if (child.nodeType === 1) walk(/** @type {Element} */ (child), inner);
+      }
+    }
+    if (ways.length > 0) {
+      const controls = nodes.slice((inner.parent ?? 0) + 1).filter((node) => clickable && node.clickable);
+      const [x, y] = pixels((ways.find(({ hit }) => !controls.some((node) => holds(node.element, hit))) ?? ways[0]).point);
+      entry.point = { x, y };
+    }
+  }
+
+  delegates(document);
+  walk(document.documentElement, { clip: screenBox, frame: screenBox, x: 0, y: 0, parent: null, isSaid: false });
+  /** @type {(key: string, value: unknown) => unknown} */
+  const plain = (key, value) => (key === "element" ? undefined : typeof value === "string" ? /** @type {any} */ (value).toWellFormed() : value);
+  return JSON.stringify({ nodes, place: location.href, scale }, plain);
+})();

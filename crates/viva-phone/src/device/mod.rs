@@ -1,0 +1,85 @@
+//! What an agent's hands reach: an Android device, or a phone-sized browser.
+
+mod android;
+mod browser;
+mod confinement;
+mod rack;
+mod start;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+pub use self::android::{Stroke, Touches};
+pub use self::browser::{BrowserSettings, FILES, STARTER, Viewport};
+pub use self::confinement::Confinement;
+pub use self::rack::{Devices, Lease, Rack};
+pub use self::start::Start;
+use crate::screen::{Point, Screen};
+
+const LONG_PRESS: Duration = Duration::from_millis(1000);
+/// A screen that never comes to rest is taken as it is after this.
+const LONGEST_SETTLING: Duration = Duration::from_secs(4);
+
+/// Sorted by what should happen next. Each has its cause and its remedy.
+#[derive(Debug, thiserror::Error)]
+pub enum DeviceError {
+    /// Nothing can run until the user mends it.
+    #[error("{0}")]
+    Setup(String),
+    /// It has stopped answering. Another device, or another try, may do.
+    #[error("{0}")]
+    Lost(String),
+    /// It cannot do this one thing.
+    #[error("{0}")]
+    Unable(String),
+}
+
+type Outcome<T = ()> = Result<T, DeviceError>;
+
+/// Points are in the screen's pixels.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Gesture {
+    Tap(Point),
+    LongPress(Point),
+    Swipe(Point, Point),
+    Type(String),
+    /// Empties the field that has the focus, which holds so many characters.
+    Erase(usize),
+    Back,
+    Enter,
+}
+
+#[async_trait]
+pub trait Device: Send + Sync {
+    async fn prepare(&mut self, step: &Start) -> Outcome;
+
+    /// Returns once the screen has stopped changing.
+    async fn settle(&mut self) -> Outcome;
+
+    async fn look(&mut self) -> Outcome<Screen>;
+
+    async fn perform(&mut self, gesture: &Gesture) -> Outcome;
+
+    /// A page's expression gives its value, and a phone's command its output. The inner error is
+    /// what the expression threw.
+    async fn query(&mut self, code: &str) -> Outcome<Result<Value, String>>;
+
+    /// Neither an emulator nor a browser, so what is done on it may be done for good.
+    fn is_real_phone(&self) -> bool {
+        false
+    }
+
+    /// Keeps a browser's logins, if its settings name a file for them.
+    async fn save_session(&mut self) -> Outcome {
+        Ok(())
+    }
+
+    /// A person's touches of the device itself.
+    async fn touches(&mut self) -> Outcome<Touches> {
+        Err(DeviceError::Unable(
+            "only an Android device can be touched. Leave out --touch".to_owned(),
+        ))
+    }
+}

@@ -1,0 +1,63 @@
+//! How a device is brought to where a task begins.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Start {
+    /// A page, or a deep link.
+    Open(String),
+    /// JavaScript for the page.
+    Script(String),
+    Launch(String),
+    Install(PathBuf),
+    Clear(String),
+    Grant {
+        package: String,
+        permission: String,
+    },
+    /// For the device's shell.
+    Command(String),
+}
+
+impl Start {
+    /// With `{{seed}}` filled in, and pages' addresses whole. A browser that is told no page opens the base.
+    pub fn resolved<'a>(
+        steps: impl Iterator<Item = &'a Self>,
+        base: Option<&str>,
+        is_browser: bool,
+        seed: u32,
+    ) -> Result<Vec<Self>, String> {
+        let mut steps = Vec::from_iter(steps.cloned());
+        if is_browser && !steps.iter().any(|step| matches!(step, Self::Open(_))) {
+            steps.insert(0, Self::Open(String::new()));
+        }
+        for step in &mut steps {
+            if let Self::Open(text) | Self::Script(text) | Self::Command(text) = step {
+                *text = text.replace("{{seed}}", &seed.to_string());
+            }
+            if let Self::Open(page) = step
+                && is_browser
+            {
+                let base = base.and_then(|base| Url::parse(base).ok());
+                let resolved = Url::options().base_url(base.as_ref()).parse(page).ok();
+                *page = base.filter(|_| page.is_empty()).or(resolved).map(String::from).ok_or(
+                    "there is no whole address to open. Give the app's URL as --device, or `serve:` a folder in the suite",
+                )?;
+            }
+        }
+        Ok(steps)
+    }
+
+    /// `None` if either kind of device can take it.
+    pub(crate) fn needs_android(&self) -> Option<bool> {
+        match self {
+            Self::Open(_) => None,
+            Self::Script(_) => Some(false),
+            _ => Some(true),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! An agent that learns an app, operates it through its screen, and is checked.
+
+mod action;
+mod agent;
+mod demo;
+mod device;
+mod hand;
+mod literal;
+mod manual;
+mod phone;
+mod screen;
+mod secrets;
+mod suite;
+
+pub use action::{Action, Layout, Move};
+pub use agent::{Agent, Prompts, Risk};
+pub use demo::{Demonstration, Recorder};
+pub use device::{
+    BrowserSettings, Confinement, DeviceError, Devices, FILES, Rack, STARTER, Start, Stroke,
+    Viewport,
+};
+pub use hand::Hand;
+pub use manual::{Manual, Origin, Shelf};
+pub use phone::{Condition, Episode, Phone, Settings, Work};
+pub use screen::{Picture, Screen, Selection, Sight, parse_dump};
+pub use secrets::Secrets;
+pub use suite::{App, Check, Instruction, Practice, Selector, Suite, Task, starter};
+
+/// Input that cannot be used, with the cause and the remedy.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct PhoneError(String);
+
+impl From<String> for PhoneError {
+    fn from(message: String) -> Self {
+        Self(message)
+    }
+}
+
+impl From<viva_files::FileError> for PhoneError {
+    fn from(error: viva_files::FileError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// Refuses a file of a newer format. One that names no version is of the first.
+fn versioned(
+    document: &serde_json::Value,
+    known: u64,
+    file: impl std::fmt::Display,
+) -> Result<(), String> {
+    match &document["version"] {
+        found if found.is_null() || found.as_u64().is_some_and(|found| found <= known) => Ok(()),
+        found => Err(format!(
+            "{file} is of version {found}, and this Viva reads version {known}. Upgrade Viva; the file is untouched"
+        )),
+    }
+}

@@ -1,0 +1,217 @@
+//! A phone run: an app is studied, and then tasks are played on it.
+
+mod episode;
+mod plan;
+mod play;
+mod script;
+mod study;
+mod summary;
+mod trial;
+mod understudy;
+mod view;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use viva_model::ModelError;
+use viva_run::{
+    Attempt, Evaluation, Exchange, Glance, Group, Measure, Models, Record, Records, Stage,
+    StoreError, Summary, Unscored, View,
+};
+
+pub use self::episode::{Episode, Step};
+use self::play::Play;
+use crate::agent::{Agent, Prompts, Risk};
+use crate::device::Rack;
+use crate::manual::{Manual, Origin};
+use crate::screen::Selection;
+use crate::suite::{App, Task};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Settings {
+    pub elements: Selection,
+    /// It outranks a task's own.
+    pub max_steps: Option<usize>,
+    /// For each app.
+    pub explore_steps: usize,
+    /// `None` confirms on a real phone alone.
+    pub confirm: Option<bool>,
+    pub allow: Vec<Risk>,
+    /// A document that exists is improved on, not kept.
+    pub refine: bool,
+    /// Each step is told to whoever attends.
+    pub narrates: bool,
+    pub seed: u64,
+    pub limit: Option<usize>,
+    pub repeats: u32,
+}
+
+/// A row of AppAgent's Table 1.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Condition {
+    Coordinates,
+    Tags,
+    Explored,
+    Demonstrated,
+    Written,
+}
+
+impl Condition {
+    fn name(self) -> &'static str {
+        ["coordinates", "tags", "explored", "demonstrated", "written"][self as usize]
+    }
+
+    fn documents(self) -> Option<Origin> {
+        match self {
+            Self::Coordinates | Self::Tags => None,
+            Self::Explored => Some(Origin::Explored),
+            Self::Demonstrated => Some(Origin::Demonstrated),
+            Self::Written => Some(Origin::Written),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    /// With no conditions, each agent plays with tags and all the documents.
+    Play { agents: Vec<Agent>, conditions: Vec<Condition> },
+    /// What is learnt of the one app goes into `file`.
+    Study { agent: Agent, source: Origin, file: PathBuf },
+    /// Each task's own solution is played.
+    Solve,
+    /// Each with its task's name.
+    Replay(Vec<(String, Episode)>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Phone {
+    settings: Settings,
+    rack: Rack,
+    /// Against which a page's address is resolved.
+    base: Option<String>,
+    prompts: Prompts,
+    /// It flags steps in place of the agent's own model.
+    guard: Option<Agent>,
+    apps: BTreeMap<String, App>,
+    /// In the seeded order in which they are played, each with its place in the suite.
+    tasks: Vec<(u32, Task)>,
+    work: Work,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Job {
+    Study { app: String, agent: Agent, source: Origin },
+    Trial { task: usize, player: Player, repeat: u32 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Player {
+    /// An error is why the documents are missing.
+    Model {
+        agent: Agent,
+        condition: Option<Condition>,
+        manual: Result<Manual, Unscored>,
+    },
+    Solution,
+    Replay(usize),
+}
+
+#[async_trait]
+impl Evaluation for Phone {
+    const KIND: &'static str = "phone";
+    const VERSION: u32 = 1;
+    const COLUMNS: &'static [&'static str] = &[
+        "instruction",
+        "labels",
+        "condition",
+        "repeat",
+        "success",
+        "claimed",
+        "reward",
+        "actions",
+        "ending",
+    ];
+
+    type Task = Job;
+    type Outcome = Episode;
+
+    fn measurements(&self) -> u64 {
+        match &self.work {
+            Work::Play { agents, conditions } => {
+                (self.tasks.len() * agents.len() * conditions.len().max(1)) as u64
+                    * u64::from(self.settings.repeats)
+            }
+            Work::Study { .. } => 1,
+            Work::Solve => self.tasks.len() as u64,
+            Work::Replay(episodes) => episodes.len() as u64,
+        }
+    }
+
+    fn plan(
+        &self,
+        number: usize,
+        earlier: Records<'_, Episode>,
+    ) -> Result<Option<Stage<'_, Job>>, StoreError> {
+        self.stage(number, earlier)
+    }
+
+    async fn attempt(&self, job: Job, models: &Models<'_>) -> Result<Attempt<Episode>, ModelError> {
+        Play::carry_out(self, &job, models).await
+    }
+
+    fn summarise(&self, records: impl Iterator<Item = Record<Episode>>) -> Summary {
+        summary::summarise(self, records)
+    }
+
+    fn measures(&self) -> Vec<Measure> {
+        summary::measures(self)
+    }
+
+    fn groups(&self, labels: &[String]) -> Vec<Group> {
+        labels
+            .iter()
+            .map(|app| Group {
+                dimension: summary::APP.to_owned(),
+                name: app.clone(),
+                parent: None,
+            })
+            .collect()
+    }
+
+    fn glance(episode: &Episode) -> Glance<'_> {
+        Glance {
+            question: &episode.instruction,
+            expected: "",
+            keywords: episode
+                .steps
+                .iter()
+                .map(|step| &*step.words)
+                .chain([&*episode.ending])
+                .collect(),
+            labels: &episode.labels,
+            values: episode.values().map(|value| value.unwrap_or(f64::NAN)).into(),
+            rival: None,
+        }
+    }
+
+    fn view(episode: Episode) -> View {
+        view::of(episode)
+    }
+
+    fn exchanges(episode: Episode) -> Vec<Exchange> {
+        let is_exhibited = !Self::exhibits(&episode).is_empty();
+        Vec::from_iter(
+            is_exhibited.then(|| Exchange { prompt: episode.instruction, answer: String::new() }),
+        )
+    }
+
+    fn exhibits(episode: &Episode) -> Vec<String> {
+        Vec::from_iter(
+            episode.last_picture.clone().filter(|_| episode.kind == episode::Kind::OpenEnded),
+        )
+    }
+}

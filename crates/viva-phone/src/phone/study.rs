@@ -1,0 +1,259 @@
+//! Learning an app's elements: by trying them, or by watching them used.
+
+use std::collections::HashSet;
+
+use viva_model::ModelError;
+use viva_run::{SUBJECT, Unscored};
+
+use super::play::{Effect, Halt, LEFT, Play};
+use super::script::Script;
+use super::{Step, Work};
+use crate::action::Layout;
+use crate::agent::{Agent, Choice, Decision, Situation};
+use crate::demo::{Deed, Demonstration, Glimpse};
+use crate::device::Gesture;
+use crate::manual::{Entry, Manual, Origin, keep};
+use crate::screen::{Identity, Sight};
+use crate::suite::{App, Practice};
+
+const WANDER: &str = "Find out what this app can do, and try each of its main features.";
+
+struct Study<'a> {
+    agent: &'a Agent,
+    app: &'a App,
+    source: Origin,
+    manual: Manual,
+    /// Elements that led nowhere, which get no tag from then on.
+    useless: HashSet<Identity>,
+}
+
+impl Study<'_> {
+    fn known(&self, deed: &Deed) -> Option<String> {
+        let (key, slot) = deed.lesson.as_ref()?;
+        self.manual.document(key, *slot).map(str::to_owned)
+    }
+
+    fn narrowed(&self, mut sight: Sight) -> Sight {
+        sight.elements.retain(|element| !self.useless.contains(&element.identity));
+        (1..).zip(&mut sight.elements).for_each(|(tag, element)| element.tag = tag);
+        sight
+    }
+}
+
+impl<'a> Play<'a> {
+    pub async fn study(
+        &mut self,
+        name: &str,
+        agent: &'a Agent,
+        source: Origin,
+    ) -> Result<(), Halt> {
+        let Some(app) = self.phone.apps.get(name) else { return Ok(()) };
+        // An experiment's conditions each begin with nothing.
+        let manual = if matches!(self.phone.work, Work::Study { .. }) {
+            app.manual.clone()
+        } else {
+            Manual::default()
+        };
+        let mut study = Study { agent, app, source, manual, useless: HashSet::new() };
+        self.episode.instruction = format!(
+            "Learn {name} {}",
+            if source == Origin::Explored { "by exploring it" } else { "from demonstrations" }
+        );
+        (self.episode.labels, self.episode.model) = (
+            Vec::from_iter((!name.is_empty()).then(|| name.to_owned())),
+            Some(agent.model.clone()),
+        );
+        self.episode.seed = self.phone.settings.seed as u32 >> 1;
+        if source == Origin::Explored {
+            let aims = Vec::from_iter(app.practice.iter().map(|practice| &*practice.instruction));
+            let aims = if aims.is_empty() { vec![WANDER] } else { aims };
+            for aim in &aims {
+                self.explore(
+                    &mut study,
+                    aim,
+                    self.phone.settings.explore_steps.div_ceil(aims.len()),
+                )
+                .await?;
+            }
+        } else {
+            for practice in app.practice.iter().filter(|practice| !practice.solution.is_empty()) {
+                let shown = self.demonstrate(app, practice).await?;
+                self.watch(&mut study, &shown).await?;
+            }
+            for demonstration in &app.demonstrations {
+                self.watch(&mut study, demonstration).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn explore(
+        &mut self,
+        study: &mut Study<'a>,
+        aim: &str,
+        limit: usize,
+    ) -> Result<(), Halt> {
+        let (mind, first) = (self.mind(study.agent, SUBJECT), self.episode.steps.len());
+        let mut sight =
+            self.begin(self.phone.start_of(Some(study.app), &[], self.episode.seed)).await?;
+        let mut layout = Layout::Tags;
+        self.episode.ending = format!("The agent used up its {limit} steps.");
+        for _ in 0..limit {
+            sight = study.narrowed(sight);
+            let earlier = &self.episode.steps[first..];
+            let situation = Situation {
+                task: aim,
+                is_exploring: true,
+                sight: &sight,
+                layout,
+                manual: &study.manual,
+                earlier,
+            };
+            let (mut step, choice) = self.consult(&mind, situation).await?;
+            layout = Layout::Tags;
+            let action = match choice {
+                Choice::Act(action) => action,
+                Choice::Grid => {
+                    layout = Layout::Grid;
+                    self.episode.steps.push(Step { words: "show the grid".to_owned(), ..step });
+                    continue;
+                }
+                Choice::Finish => {
+                    return Ok(self.end_study(
+                        step,
+                        "finish",
+                        "The agent said that it had finished.",
+                    ));
+                }
+                Choice::Stuck(cause) => return Ok(self.end_study(step, "no step", &cause)),
+            };
+            let deed = Deed::of(&action, &sight);
+            let after =
+                match self.take(&mut step, &action, &sight, (Some(study.agent), &[])).await? {
+                    Effect::Left => return Ok(self.end_study(step, &deed.words, LEFT)),
+                    Effect::Refused => None,
+                    Effect::Shows(after) => Some(study.narrowed(after)),
+                };
+            if let Some(after) = after.as_ref().filter(|_| deed.lesson.is_some()) {
+                // A model need not be paid to see that two screens are the same.
+                step.decision = Some(Decision::Ineffective);
+                if step.changed {
+                    let old = study.known(&deed).filter(|_| self.phone.settings.refine);
+                    let reflection = mind
+                        .reflect(
+                            aim,
+                            &deed,
+                            [&Glimpse::of(&sight), &Glimpse::of(after)],
+                            old.as_deref(),
+                        )
+                        .await?;
+                    (step.decision, step.reflection) = (reflection.decision, reflection.reply);
+                    step.lesson = self.learn(study, &deed, reflection.document)?;
+                }
+            }
+            let is_useless = step.refusal.is_some()
+                || step.decision.is_some_and(|decision| decision != Decision::Success);
+            if let Some((key, _)) = deed.lesson.filter(|_| is_useless) {
+                study.useless.insert(key.identity);
+                step.summary.clear();
+            }
+            let goes_back = step.decision == Some(Decision::Back);
+            self.episode.steps.push(step);
+            self.episode.actions += 1;
+            sight = after.unwrap_or(sight);
+            if goes_back {
+                let Some(before) = self.hand()?.perform(&[Gesture::Back]).await? else { break };
+                sight = before;
+            }
+        }
+        Ok(self.hand()?.save_session().await?)
+    }
+
+    fn end_study(&mut self, step: Step, words: &str, ending: &str) {
+        self.episode.steps.push(Step { words: words.to_owned(), ..step });
+        ending.clone_into(&mut self.episode.ending);
+    }
+
+    /// Plays a suite's script, as a person would have.
+    async fn demonstrate(&mut self, app: &App, practice: &Practice) -> Result<Demonstration, Halt> {
+        let mut shown =
+            Demonstration { task: practice.instruction.clone(), ..Demonstration::default() };
+        let mut sight = self.begin(self.phone.start_of(Some(app), &[], self.episode.seed)).await?;
+        let broken = |cause: &str| {
+            Halt::Unscored(Unscored::new(
+                "demonstration",
+                format!("\"{}\" cannot be shown. {cause} Mend its solution", practice.instruction),
+            ))
+        };
+        let mut taken = Vec::new();
+        loop {
+            let action = match Script::Solution(&practice.solution).next(&taken, &sight) {
+                Choice::Act(action) => action,
+                Choice::Stuck(_) if self.models.is_rehearsal() => crate::action::Action::Tap(
+                    (&sight.elements[taken.len() % sight.elements.len()]).into(),
+                ),
+                Choice::Stuck(cause) => return Err(broken(&cause)),
+                Choice::Finish | Choice::Grid => return Ok(shown),
+            };
+            let mut step = Step::default();
+            let Effect::Shows(after) = self.take(&mut step, &action, &sight, (None, &[])).await?
+            else {
+                return Err(broken("A step was refused, or left the app."));
+            };
+            shown.add(&sight, Deed::of(&action, &sight), Some(&after));
+            taken.push(step);
+            sight = after;
+        }
+    }
+
+    async fn watch(&mut self, study: &mut Study<'a>, shown: &Demonstration) -> Result<(), Halt> {
+        let (mind, unrecorded) = (self.mind(study.agent, SUBJECT), Glimpse::default());
+        for (index, deed) in shown.steps.iter().enumerate() {
+            let screens =
+                [index, index + 1].map(|index| shown.screens.get(index).unwrap_or(&unrecorded));
+            let mut step = Step { words: deed.words.clone(), ..Step::default() };
+            if !screens[0].picture.is_empty() {
+                step.picture = self.models.keep_picture(&screens[0].jpeg())?;
+            }
+            self.narrate(&step);
+            let old = study.known(deed);
+            if deed.lesson.is_some() && (old.is_none() || self.phone.settings.refine) {
+                let (prompt, document) =
+                    mind.describe(&shown.task, deed, screens, old.as_deref()).await?;
+                (step.prompt, step.lesson) = (prompt, self.learn(study, deed, document)?);
+            }
+            step.documents.extend(old);
+            self.episode.steps.push(step);
+        }
+        Ok(())
+    }
+
+    /// Returns the document if it is kept. It is in the app's file at once, however the run ends.
+    fn learn(
+        &mut self,
+        study: &mut Study<'_>,
+        deed: &Deed,
+        document: Option<String>,
+    ) -> Result<Option<String>, ModelError> {
+        let is_wanted = self.phone.settings.refine || study.known(deed).is_none();
+        let Some((document, (key, slot))) =
+            document.filter(|_| is_wanted).zip(deed.lesson.as_ref())
+        else {
+            return Ok(None);
+        };
+        let lesson = Entry::new(key, study.source, *slot, &document);
+        study.manual.add(&lesson);
+        let mut lessons =
+            Manual { notes: Vec::new(), entries: std::mem::take(&mut self.episode.lessons) };
+        lessons.add(&lesson);
+        self.episode.lessons = lessons.entries;
+        if let Work::Study { file, .. } = &self.phone.work
+            && !self.models.is_rehearsal()
+        {
+            keep(file, &Manual { notes: Vec::new(), entries: vec![lesson] })
+                .map_err(|error| ModelError::Unavailable(error.to_string()))?;
+        }
+        self.tell(&format!("   learnt: {document}"));
+        Ok(Some(document))
+    }
+}

@@ -1,0 +1,195 @@
+//! Which nodes get a tag, and what each is called.
+
+use serde::{Deserialize, Serialize};
+use viva_model::shortened;
+
+use super::identity::Namer;
+use super::{Bounds, Identity, Node, Point, Tree, appagent};
+
+const MAX_TAGS: usize = 999;
+const MAX_TEXT_BYTES: usize = 2000;
+const MAX_ROW_CHARS: usize = 60;
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Selection {
+    /// Whatever takes a touch or scrolls.
+    #[default]
+    Viva,
+    AppAgent,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Element {
+    pub tag: usize,
+    /// AppAgent's name for it.
+    pub uid: String,
+    pub bounds: Bounds,
+    /// Its own, else its description, else its descendants'.
+    pub text: String,
+    pub role: &'static str,
+    /// What a person would call it; never what a field holds.
+    pub label: String,
+    /// The words beside it, which tell it from the like element of another row.
+    pub row: String,
+    pub identity: Identity,
+    #[serde(skip)]
+    pub point: Point,
+    #[serde(skip)]
+    pub node: Node,
+    #[serde(skip)]
+    pub(crate) place: usize,
+}
+
+impl Element {
+    /// As in `button "Save"`.
+    pub fn in_words(&self) -> String {
+        match &*self.label {
+            "" => self.role.to_owned(),
+            label => format!("{} {}", self.role, super::listing::quoted(label, MAX_ROW_CHARS)),
+        }
+    }
+
+    pub fn takes_touches(&self) -> bool {
+        !only_scrolls(&self.node)
+    }
+}
+
+fn only_scrolls(node: &Node) -> bool {
+    node.scrollable && !node.takes_touches()
+}
+
+impl Selection {
+    pub fn elements(self, tree: &Tree) -> Vec<Element> {
+        let mut places = match self {
+            Self::Viva => chosen(tree),
+            Self::AppAgent => appagent::chosen(tree),
+        };
+        places.truncate(MAX_TAGS);
+        let namer = Namer::new(tree);
+        let element = |(tag, &place): (usize, &usize)| {
+            let (node, label) = (&tree.nodes()[place], label(tree, place));
+            Element {
+                tag,
+                uid: appagent::uid(tree, place),
+                bounds: node.bounds,
+                text: match node.words() {
+                    "" => tree.words_below(place, MAX_TEXT_BYTES, |_| false),
+                    words => words.to_owned(),
+                },
+                role: role(node),
+                identity: namer.identity(place, &label),
+                label,
+                row: row(tree, place),
+                point: match self {
+                    Self::Viva => node.point.unwrap_or_else(|| free_point(tree, place)),
+                    Self::AppAgent => node.bounds.centre(),
+                },
+                node: node.clone(),
+                place,
+            }
+        };
+        (1..).zip(&places).map(element).collect()
+    }
+}
+
+fn chosen(tree: &Tree) -> Vec<usize> {
+    let (nodes, mut kept) = (tree.nodes(), Vec::<usize>::new());
+    for (place, node) in nodes.iter().enumerate() {
+        // Some toolkits mark a control only as focusable.
+        let is_focusable_leaf = node.focusable
+            && tree.descendants(place).is_empty()
+            && !node.words().is_empty()
+            && !tree.ancestors(place).any(|above| nodes[above].takes_touches());
+        let is_wanted = node.takes_touches() || node.scrollable || is_focusable_leaf;
+        if !is_wanted || node.disabled || node.covered || node.bounds.area() == 0 {
+            continue;
+        }
+        let is_wrapper = |&&mut outer: &&mut usize| {
+            nodes[outer].bounds == node.bounds
+                && only_scrolls(&nodes[outer]) == only_scrolls(node)
+                && tree.descendants(outer).contains(&place)
+        };
+        match kept.last_mut().filter(is_wrapper) {
+            Some(outer) if node.editable || node.checked.is_some() => *outer = place,
+            Some(_) => {}
+            None => kept.push(place),
+        }
+    }
+    kept
+}
+
+/// The centre, unless a control inside the node would take the touch there.
+fn free_point(tree: &Tree, place: usize) -> Point {
+    let node = &tree.nodes()[place];
+    let inner = &tree.nodes()[tree.descendants(place)];
+    let is_free = |&point: &Point| {
+        only_scrolls(node)
+            || !inner.iter().any(|inner| inner.takes_touches() && inner.bounds.contains(point))
+    };
+    let quarters = [(2, 2), (1, 2), (3, 2), (2, 1), (2, 3), (1, 1), (3, 3)];
+    let mut points =
+        quarters.into_iter().map(|(across, down)| node.bounds.at_quarters(across, down));
+    points.find(is_free).unwrap_or(node.bounds.centre())
+}
+
+fn role(node: &Node) -> &'static str {
+    let class = node.class.rsplit('.').next().unwrap_or_default().to_lowercase();
+    let named = [
+        ("radio", "radio"),
+        ("switch", "switch"),
+        ("seekbar", "slider"),
+        ("slider", "slider"),
+        ("spinner", "menu"),
+        ("combobox", "menu"),
+        ("option", "option"),
+        ("link", "link"),
+    ];
+    match named.iter().find(|(part, _)| class.contains(part)) {
+        _ if node.password => "password field",
+        _ if class == "textarea" => "text area",
+        _ if node.editable => "field",
+        Some((_, role)) => role,
+        None if node.checked.is_some() => "checkbox",
+        None if only_scrolls(node) => "list",
+        None if class.ends_with("tab") => "tab",
+        None if class.contains("button") => "button",
+        None => "item",
+    }
+}
+
+fn label(tree: &Tree, place: usize) -> String {
+    let node = &tree.nodes()[place];
+    let below = |skips_controls: bool| {
+        let skips = |inner: usize| skips_controls && tree.nodes()[inner].takes_touches();
+        if only_scrolls(node) {
+            String::new()
+        } else {
+            tree.words_below(place, MAX_TEXT_BYTES, skips)
+        }
+    };
+    let holds_a_value = node.editable || matches!(role(node), "slider" | "menu");
+    let own = if holds_a_value { &node.description } else { node.words() };
+    let short_id = node.id.rsplit('/').next().unwrap_or_default().replace('_', " ");
+    let said = Some(own.to_owned()).filter(|own| !own.trim().is_empty() || holds_a_value);
+    let said = said.or_else(|| Some(below(true)).filter(|words| !words.is_empty()));
+    let candidates = [said.unwrap_or_else(|| below(false)), node.hint.clone(), short_id];
+    let label = candidates.into_iter().find(|text| !text.trim().is_empty()).unwrap_or_default();
+    Vec::from_iter(label.split_whitespace()).join(" ")
+}
+
+fn row(tree: &Tree, place: usize) -> String {
+    let skips = |other: usize| other == place || tree.nodes()[other].takes_touches();
+    let is_row = |above: &usize| !tree.nodes()[*above].scrollable;
+    let mut words = tree.ancestors(place).take_while(is_row).map(|above| {
+        let plain = tree.words_below(above, 4 * MAX_ROW_CHARS, skips);
+        let is_another_kind = |other: usize| tree.nodes()[other].class != tree.nodes()[place].class;
+        match plain.is_empty() {
+            true => tree.words_below(above, 4 * MAX_ROW_CHARS, |other| {
+                skips(other) && !is_another_kind(other)
+            }),
+            false => plain,
+        }
+    });
+    shortened(&words.find(|words| !words.is_empty()).unwrap_or_default(), MAX_ROW_CHARS)
+}

@@ -1,0 +1,94 @@
+//! A screen as lines of text, for models that see no image and beside the image for those that do.
+
+use std::collections::HashMap;
+
+use viva_model::shortened;
+
+use super::{Element, Sight};
+
+const MAX_LINES: usize = 250;
+const MAX_CHARS: usize = 300;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Numbering {
+    Tags,
+    /// Each element has its centre in the picture instead.
+    Centres,
+    Cells,
+}
+
+/// In JSON's quotes, so that an app's text cannot pass for another line.
+pub(super) fn quoted(text: &str, most: usize) -> String {
+    serde_json::Value::from(shortened(text.trim(), most)).to_string()
+}
+
+/// `documents` gives further lines to put under an element.
+pub(crate) fn listing(
+    sight: &Sight,
+    numbering: Numbering,
+    documents: impl Fn(&Element) -> Vec<String>,
+) -> String {
+    let tree = &sight.screen.tree;
+    let tagged: HashMap<_, _> =
+        sight.elements.iter().map(|element| (element.place, element)).collect();
+    let mut lines = Vec::new();
+    for (place, node) in tree.nodes().iter().enumerate() {
+        if let Some(element) = tagged.get(&place) {
+            let centre = sight.screen.picture.point_of(element.point);
+            let number = match numbering {
+                Numbering::Tags => format!("[{}]", element.tag),
+                Numbering::Centres => format!("({}, {})", centre.x, centre.y),
+                Numbering::Cells => format!("(cell {})", sight.grid().cell_at(element.point)),
+            };
+            let documents = documents(element).into_iter().map(|line| format!("\n    {line}"));
+            lines.push(format!(
+                "{number} {}{}",
+                described(element, sight),
+                String::from_iter(documents)
+            ));
+            continue;
+        }
+        let words = Vec::from_iter(node.words().split_whitespace()).join(" ");
+        let is_said = |above: usize| {
+            tagged
+                .get(&above)
+                .is_some_and(|outer| shortened(&outer.label, MAX_CHARS).contains(&words))
+        };
+        if !node.covered && !words.is_empty() && !tree.ancestors(place).any(is_said) {
+            let state = if node.disabled && node.takes_touches() { " (disabled)" } else { "" };
+            lines.push(quoted(&words, MAX_CHARS) + state);
+        }
+    }
+    if lines.len() > MAX_LINES {
+        let rest = lines.drain(MAX_LINES..).count();
+        lines.push(format!("({rest} more lines are left out)"));
+    }
+    lines.join("\n")
+}
+
+fn described(element: &Element, sight: &Sight) -> String {
+    let (node, mut line) = (&element.node, element.role.to_owned());
+    if !element.label.is_empty() {
+        line += &format!(" {}", quoted(&element.label, MAX_CHARS));
+    }
+    if node.editable || matches!(element.role, "slider" | "menu") {
+        line += &format!(" = {}", quoted(&node.text, MAX_CHARS));
+    }
+    let is_twin = |other: &Element| {
+        other.label == element.label && other.role == element.role && other.row != element.row
+    };
+    if !element.row.is_empty() && sight.elements.iter().any(is_twin) {
+        line += &format!(" beside {}", quoted(&element.row, MAX_CHARS));
+    }
+    let more = format!("more {}", node.more.join(" and "));
+    let states = [
+        node.checked.map(|is_checked| if is_checked { "checked" } else { "unchecked" }),
+        node.selected.then_some("selected"),
+        (node.focused && node.editable).then_some("focused"),
+        (!node.more.is_empty()).then_some(&*more),
+    ];
+    match Vec::from_iter(states.into_iter().flatten()).join(", ") {
+        states if states.is_empty() => line,
+        states => format!("{line} ({states})"),
+    }
+}

@@ -1,0 +1,137 @@
+//! `{{secret:NAME}}`: filled in only as it is typed, and struck from all that comes back.
+
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode_str;
+use regex::{Captures, NoExpand, Regex, RegexBuilder};
+
+use crate::screen::Screen;
+
+const PREFIX: &str = "VIVA_SECRET_";
+/// A shorter one would be struck from half the screen, which would also give it away.
+const MIN_CHARS: usize = 4;
+const COVER: [u8; 3] = [90, 90, 90];
+const PASSWORD: &str = "••••";
+
+static PLACEHOLDER: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?i)\{\{\s*secret\s*:\s*([\w-]+)\s*\}\}").ok());
+
+struct Secret {
+    name: String,
+    value: String,
+    /// Also finds it in another letter case, or spaced as a card's number is.
+    pattern: Regex,
+}
+
+/// The environment's, the longest first.
+pub struct Secrets(Vec<Secret>);
+
+fn key(name: &str) -> String {
+    name.to_uppercase().replace('-', "_")
+}
+
+pub fn placeholder(name: &str) -> String {
+    format!("{{{{secret:{name}}}}}")
+}
+
+pub(crate) fn names_in(text: &str) -> Vec<String> {
+    PLACEHOLDER
+        .iter()
+        .flat_map(|pattern| pattern.captures_iter(text))
+        .map(|found| key(&found[1]))
+        .collect()
+}
+
+impl Secrets {
+    pub fn from_environment() -> Self {
+        let secret = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            let (name, value) =
+                (key(name.to_str()?.strip_prefix(PREFIX)?), value.into_string().ok()?);
+            let marks = value.chars().filter(|mark| !mark.is_whitespace());
+            let marks = Vec::from_iter(marks.map(|mark| regex::escape(&mark.to_string())));
+            let pattern =
+                RegexBuilder::new(&marks.join(r"[\s-]*")).case_insensitive(true).build().ok()?;
+            (marks.len() >= MIN_CHARS).then_some(Secret { name, value, pattern })
+        };
+        let mut secrets = Vec::from_iter(std::env::vars_os().filter_map(secret));
+        secrets.sort_by_key(|secret| (std::cmp::Reverse(secret.value.len()), secret.name.clone()));
+        Self(secrets)
+    }
+
+    fn value(&self, name: &str) -> Result<&str, String> {
+        let secret = self.0.iter().find(|secret| secret.name == name);
+        secret.map(|secret| &*secret.value).ok_or_else(|| {
+            format!(
+                "{} has no value of {MIN_CHARS} characters or more. Set {PREFIX}{name}",
+                placeholder(name)
+            )
+        })
+    }
+
+    pub fn require_those_in(&self, text: &str) -> Result<(), String> {
+        names_in(text).iter().try_for_each(|name| self.value(name).map(drop))
+    }
+
+    pub(crate) fn filled(&self, text: &str) -> Result<String, String> {
+        self.require_those_in(text)?;
+        let value =
+            |found: &Captures<'_>| self.value(&key(&found[1])).unwrap_or_default().to_owned();
+        Ok(PLACEHOLDER
+            .as_ref()
+            .map_or(text.into(), |pattern| pattern.replace_all(text, value))
+            .into_owned())
+    }
+
+    pub fn masked(&self, text: &str) -> String {
+        let Some(placeholders) = PLACEHOLDER.as_ref() else { return text.to_owned() };
+        // A value such as "password" must not be found again in a placeholder.
+        self.0.iter().fold(text.to_owned(), |text, secret| {
+            let name = placeholder(&secret.name);
+            let kept = placeholders.find_iter(&text).map(|found| found.as_str()).chain([""]);
+            let pieces = placeholders
+                .split(&text)
+                .map(|piece| secret.pattern.replace_all(piece, NoExpand(&name)));
+            pieces.zip(kept).map(|(piece, kept)| piece.into_owned() + kept).collect()
+        })
+    }
+
+    pub(crate) fn masked_address(&self, address: &str) -> String {
+        let decoded = percent_decode_str(address).decode_utf8_lossy();
+        let readings = [
+            self.masked(&decoded),
+            self.masked(&percent_decode_str(&address.replace('+', " ")).decode_utf8_lossy()),
+        ];
+        let plain = self.masked(address);
+        readings
+            .into_iter()
+            .find(|masked| names_in(masked).len() > names_in(&plain).len())
+            .unwrap_or(plain)
+    }
+
+    /// Also covers what any password field holds, since a phone shows its last character.
+    pub(crate) fn mask(&self, screen: &mut Screen) {
+        screen.place = self.masked_address(&screen.place);
+        screen.notices.iter_mut().for_each(|notice| *notice = self.masked(notice));
+        for node in screen.tree.nodes_mut() {
+            let mut is_secret = node.password && !node.text.is_empty() && node.text != node.hint;
+            if is_secret {
+                PASSWORD.clone_into(&mut node.text);
+            }
+            for text in [&mut node.text, &mut node.description, &mut node.hint, &mut node.id] {
+                if self.0.iter().any(|secret| secret.pattern.is_match(text)) {
+                    (*text, is_secret) = (self.masked(text), true);
+                }
+            }
+            if is_secret {
+                screen.picture.fill(screen.picture.bounds_of(node.bounds).grown(1), COVER);
+            }
+        }
+        // Without a tree, nothing says where a secret is.
+        if screen.tree.nodes().is_empty() && !self.0.is_empty() {
+            screen.picture.fill(screen.picture.bounds(), COVER);
+            screen
+                .notices
+                .push("The picture is withheld, since it could show a secret.".to_owned());
+        }
+    }
+}

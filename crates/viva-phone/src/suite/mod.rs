@@ -1,0 +1,115 @@
+//! Tasks with their start states and checks.
+
+mod check;
+mod miniwob;
+mod reader;
+mod starter;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::check::{Check, Selector};
+pub use self::starter::starter;
+pub(crate) use self::starter::starter_file;
+use crate::action::Action;
+use crate::agent::Risk;
+use crate::demo::Demonstration;
+use crate::device::{Confinement, Start, Viewport};
+use crate::manual::Manual;
+
+#[derive(Default)]
+pub struct Suite {
+    pub is_for_android: bool,
+    /// Against which `open` is resolved.
+    pub base: Option<String>,
+    /// Of pages to serve.
+    pub folder: Option<PathBuf>,
+    pub viewport: Viewport,
+    pub within: Confinement,
+    /// By their names in lower case.
+    pub apps: BTreeMap<String, App>,
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct App {
+    pub start: Vec<Start>,
+    /// What is explored or demonstrated, so that no task is seen before it is tested.
+    pub practice: Vec<Practice>,
+    pub manual: Manual,
+    pub demonstrations: Vec<Demonstration>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Practice {
+    pub instruction: String,
+    #[serde(default)]
+    pub solution: Vec<Action<Selector>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a text, or `page:` and the JavaScript that gives it")]
+pub enum Instruction {
+    Text(String),
+    Read { page: String },
+}
+
+impl Default for Instruction {
+    fn default() -> Self {
+        Self::Text(String::new())
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Task {
+    pub name: String,
+    pub app: String,
+    pub instruction: Instruction,
+    /// After its app's.
+    pub start: Vec<Start>,
+    pub max_steps: Option<usize>,
+    /// All must hold at the end, and not all at the start.
+    pub checks: Vec<Check>,
+    /// The share of these that held after any step is a failed episode's reward.
+    pub milestones: Vec<Check>,
+    /// JavaScript that gives the reward instead.
+    pub reward: Option<String>,
+    /// The app itself ends the episode.
+    pub ends_when: Option<Check>,
+    /// It has no right result, and people compare the final screens.
+    pub open_ended: bool,
+    /// Flagged steps of these kinds need no confirming.
+    pub allow: Vec<Risk>,
+    pub solution: Vec<Action<Selector>>,
+}
+
+impl Task {
+    pub(crate) fn text(&self) -> &str {
+        match &self.instruction {
+            Instruction::Text(text) => text,
+            Instruction::Read { .. } => &self.name,
+        }
+    }
+
+    /// What it says of the device that it needs: true for Android.
+    pub(crate) fn needs(&self, app: Option<&App>) -> impl Iterator<Item = bool> {
+        let start = app
+            .iter()
+            .flat_map(|app| &app.start)
+            .chain(&self.start)
+            .filter_map(Start::needs_android);
+        let checks = self
+            .checks
+            .iter()
+            .chain(&self.milestones)
+            .chain(&self.ends_when)
+            .filter_map(Check::needs_android);
+        let reads_a_page =
+            self.reward.is_some() || matches!(self.instruction, Instruction::Read { .. });
+        Vec::from_iter(start.chain(checks).chain(reads_a_page.then_some(false))).into_iter()
+    }
+}

@@ -1,0 +1,28 @@
+//! The built-in suite and its three apps.
+
+use viva_files::Source;
+
+const APPS: [(&str, &str); 3] = [
+    ("clock", include_str!("../../starter/clock.js")),
+    ("mail", include_str!("../../starter/mail.js")),
+    ("photo", include_str!("../../starter/photo.js")),
+];
+
+pub fn starter() -> Source {
+    Source::from_bytes("starter", include_bytes!("../../starter/suite.yaml").into())
+}
+
+/// An app's page is at its bare name.
+pub(crate) fn starter_file(name: &str) -> Option<String> {
+    let script = |name: &str| APPS.iter().find(|(app, _)| *app == name).map(|(_, script)| *script);
+    match name {
+        "kit.css" => Some(include_str!("../../starter/kit.css").to_owned()),
+        "kit.js" => Some(include_str!("../../starter/kit.js").to_owned()),
+        _ => match name.strip_suffix(".js") {
+            Some(app) => script(app).map(str::to_owned),
+            None => {
+                script(name).map(|_| include_str!("../../starter/page.html").replace("{app}", name))
+            }
+        },
+    }
+}

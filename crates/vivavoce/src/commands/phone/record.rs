@@ -1,0 +1,179 @@
+//! A demonstration, from whichever comes: clicks on a page, typed tags, or touches of the phone.
+
+use std::io::{IsTerminal, stdin};
+
+use jiff::tz::TimeZone;
+use serde_json::json;
+use tokio::sync::{mpsc, oneshot, watch};
+use viva_phone::{DeviceError, Recorder, Stroke};
+use viva_run::REPORT_VERSION;
+use viva_web::{Order, Orders, Stage};
+
+use super::agent::SelectionArgs;
+use super::device::{VenueArgs, device_failure};
+use super::errands::sentence;
+use crate::execution::{Executor, interruption};
+use crate::failure::Outcome;
+use crate::listening::{Listening, listen};
+use crate::person::typed_line;
+use crate::{Global, terminal};
+
+const USUAL_PORT: u16 = 8484;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Steps can also be typed here: tap 3, long_press 3, text 2 \"hello\", swipe 5 up, back, enter, look, stop.\n\n\
+    Example:\n  viva phone record 'Set an alarm for 07:30' --app clock"
+)]
+pub struct Args {
+    /// What is being shown
+    #[arg(value_parser = sentence)]
+    task: Option<String>,
+    /// Also take touches of the Android device itself
+    #[arg(long)]
+    touch: bool,
+    /// The page's port; 0 takes any that is free [default: 8484, or any if that is taken]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    venue: VenueArgs,
+}
+
+pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
+    let venue = args.venue.venue()?;
+    let folder = venue.shelf(&args.venue.app)?.demos().join(
+        jiff::Timestamp::now()
+            .to_zoned_datetime(TimeZone::system())
+            .strftime("demo_%Y-%m-%d_%H-%M-%S%.3f")
+            .to_string(),
+    );
+    let Listening { listener, url, .. } =
+        listen("the recording page", "127.0.0.1", args.port, USUAL_PORT)?;
+    let token = viva_run::secret()?;
+    let url = format!("{url}?{}", viva_web::query("token", &token));
+    executor.block_on(async {
+        let (mut hand, sight) = venue.enter(args.selection.elements).await?;
+        let (touched, touches) = mpsc::unbounded_channel();
+        if args.touch {
+            let mut finger = hand.touches().await.map_err(device_failure)?;
+            tokio::spawn(async move { while let stroke = finger.next().await && let is_ok = stroke.is_ok() && touched.send(stroke).is_ok() && is_ok {} });
+        }
+        let recorder = Recorder::new(hand, sight, args.task.as_deref().unwrap_or_default(), folder.clone());
+        let ((orders, ordered), (stage, staged)) = (mpsc::channel(16), watch::channel(Stage::default()));
+        let mut studio = Studio { recorder, stage, is_live: !venue.rack.is_android() };
+        studio.show();
+        tokio::spawn(viva_web::serve_recording(listener, token, staged, orders.clone()));
+        terminal::print(|out| match global.json {
+            true => viva_run::write_json_line(out, &json!({"version": REPORT_VERSION, "url": url, "demonstration": folder})),
+            false => writeln!(out, "Show the task at {url}\nor type steps here, such as: tap 3, text 2 \"hello\", swipe 5 up, back, stop"),
+        })?;
+        studio.list();
+        tokio::spawn(take_dictation(orders));
+        let ended = tokio::select! {
+            ended = studio.work(ordered, touches) => ended,
+            () = interruption() => Ok(()),
+        };
+        match studio.recorder.demonstration.steps.len() {
+            0 => terminal::note("no step was shown, so no demonstration is saved"),
+            steps => terminal::note(format!("steps saved in {}: {steps}. Next: viva phone learn --app '{}' --model MODEL", folder.display(), venue.name)),
+        }
+        ended.and(studio.recorder.hand.save_session().await).map_err(device_failure)
+    })
+}
+
+/// The end of a file of steps ends the recording; an empty one leaves it to the page.
+async fn take_dictation(orders: Orders) {
+    let (mut has_spoken, mut number) = (stdin().is_terminal(), 0);
+    loop {
+        let order = match typed_line()
+            .await
+            .as_deref()
+            .map(|line| line.trim_start_matches('\u{feff}').trim())
+        {
+            None if !has_spoken => return,
+            None => Order::Finish,
+            Some(word) if ["stop", "finish"].contains(&&*word.to_lowercase()) => Order::Finish,
+            Some("" | "look") => Order::Refresh,
+            Some(call) => Order::Call(call.to_owned()),
+        };
+        (has_spoken, number) = (true, number + 1);
+        let (is_last, (answer, answered)) = (matches!(order, Order::Finish), oneshot::channel());
+        if orders.send((order, answer)).await.is_err() || is_last {
+            return;
+        }
+        if let Ok(Err(problem)) = answered.await {
+            terminal::rejected(format!("line {number}: {problem}"));
+        }
+    }
+}
+
+struct Studio<'a> {
+    recorder: Recorder<'a>,
+    stage: watch::Sender<Stage>,
+    is_live: bool,
+}
+
+impl Studio<'_> {
+    fn show(&self) {
+        let Recorder { demonstration, sight, scene, .. } = &self.recorder;
+        self.stage.send_replace(Stage {
+            scene: *scene,
+            task: demonstration.task.clone(),
+            steps: demonstration.steps.iter().map(|step| step.words.clone()).collect(),
+            listing: sight.listing(),
+            is_live: self.is_live,
+            jpeg: sight.tagged().jpeg().into(),
+        });
+    }
+
+    fn list(&self) {
+        self.recorder.sight.screen.notices.iter().for_each(terminal::warning);
+        terminal::aside(&self.recorder.sight.listing());
+    }
+
+    /// Gives back what concerns one step alone.
+    fn settle(&self, outcome: Result<(), DeviceError>) -> Result<Result<(), String>, DeviceError> {
+        if self.stage.borrow().scene != self.recorder.scene {
+            self.show();
+            self.list();
+        }
+        match outcome {
+            Err(DeviceError::Unable(problem)) => Ok(Err(problem)),
+            other => other.map(Ok),
+        }
+    }
+
+    async fn work(
+        &mut self,
+        mut orders: mpsc::Receiver<(Order, oneshot::Sender<Result<(), String>>)>,
+        mut touches: mpsc::UnboundedReceiver<Result<Stroke, DeviceError>>,
+    ) -> Result<(), DeviceError> {
+        loop {
+            tokio::select! {
+                biased;
+                Some(stroke) = touches.recv() => {
+                    let outcome = self.recorder.stroke(&stroke?, true).await;
+                    self.settle(outcome)?.unwrap_or_else(terminal::rejected);
+                    let early = std::iter::from_fn(|| touches.try_recv().ok()).collect::<Result<Vec<_>, _>>()?;
+                    if let Some(last) = early.last() {
+                        let outcome = self.recorder.catch_up(last).await;
+                        self.settle(outcome)?.unwrap_or_else(terminal::rejected);
+                    }
+                }
+                order = orders.recv() => {
+                    let Some((order, answer)) = order else { return Ok(()) };
+                    let outcome = match order {
+                        Order::Finish => return Ok(drop(answer.send(Ok(())))),
+                        Order::Refresh => self.recorder.refresh().await,
+                        Order::Call(call) => self.recorder.call(&call).await,
+                        Order::Stroke { scene, .. } if scene != self.recorder.scene => Err(DeviceError::Unable("The screen changed meanwhile. Try again.".to_owned())),
+                        Order::Stroke { ends, is_held, .. } => self.recorder.stroke(&Stroke::new(ends, is_held), false).await,
+                    };
+                    let _ = answer.send(self.settle(outcome)?);
+                }
+            }
+        }
+    }
+}
