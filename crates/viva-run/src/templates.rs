@@ -68,7 +68,14 @@ impl Templates {
     }
 
     pub fn render(&self, name: &str, variables: &serde_json::Value) -> Result<String, String> {
-        let mend = |error: Error| format!("a prompt cannot be made: {error}. Mend its template");
+        let mend = |error: Error| {
+            // An included template's fault lies below the error of including it.
+            let inner = std::error::Error::source(&error).map(|inner| format!(": {inner}"));
+            format!(
+                "a prompt cannot be made: {error}{}. Mend its template",
+                inner.unwrap_or_default()
+            )
+        };
         let environment = self.environment.get_or_init(|| environment(&self.list).map_err(mend));
         let template =
             environment.as_ref().map_err(Clone::clone)?.get_template(name).map_err(mend)?;

@@ -101,7 +101,14 @@ fn chosen(tree: &Tree) -> Vec<usize> {
             && tree.descendants(place).is_empty()
             && !node.words().is_empty()
             && !tree.ancestors(place).any(|above| nodes[above].takes_touches());
-        let is_wanted = node.takes_touches() || node.scrollable || is_focusable_leaf;
+        // Android's older lists take the touches for their rows, which say nothing of it.
+        let is_adapter = |parent: usize| {
+            ["ListView", "GridView"].iter().any(|end| nodes[parent].class.ends_with(end))
+        };
+        let is_plain_row = node.parent.is_some_and(is_adapter)
+            && !nodes[tree.descendants(place)].iter().any(|inner| inner.clickable);
+        let is_wanted =
+            node.takes_touches() || node.scrollable || is_focusable_leaf || is_plain_row;
         if !is_wanted || node.disabled || node.covered || node.bounds.area() == 0 {
             continue;
         }

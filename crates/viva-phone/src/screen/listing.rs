@@ -49,14 +49,23 @@ pub(crate) fn listing(
             continue;
         }
         let words = Vec::from_iter(node.words().split_whitespace()).join(" ");
+        // An icon's own sign adds nothing to its label.
         let is_said = |above: usize| {
-            tagged
-                .get(&above)
-                .is_some_and(|outer| shortened(&outer.label, MAX_CHARS).contains(&words))
+            tagged.get(&above).filter(|outer| outer.takes_touches()).is_some_and(|outer| {
+                shortened(&outer.label, MAX_CHARS).contains(&words)
+                    || !words.contains(char::is_alphanumeric)
+            })
         };
-        if !node.covered && !words.is_empty() && !tree.ancestors(place).any(is_said) {
-            let state = if node.disabled && node.takes_touches() { " (disabled)" } else { "" };
-            lines.push(quoted(&words, MAX_CHARS) + state);
+        let state = match (node.disabled && node.takes_touches(), node.selected) {
+            (true, _) => " (disabled)",
+            (_, true) => " (selected)",
+            _ => "",
+        };
+        let line = quoted(&words, MAX_CHARS) + state;
+        let is_echo = lines.last() == Some(&line)
+            && node.parent.is_some_and(|parent| tree.nodes()[parent].words() == words);
+        if !node.covered && !words.is_empty() && !is_echo && !tree.ancestors(place).any(is_said) {
+            lines.push(line);
         }
     }
     if lines.len() > MAX_LINES {

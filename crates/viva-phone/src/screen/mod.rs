@@ -91,8 +91,7 @@ impl Sight {
     }
 
     pub fn looks_like(&self, other: &Self) -> bool {
-        self.screen.place == other.screen.place
-            && self.screen.tree == other.screen.tree
+        self.screen.tree == other.screen.tree
             && self.screen.picture.looks_like(&other.screen.picture)
     }
 }

@@ -13,8 +13,12 @@ const USUAL: &str = "click-test click-test-2 click-button click-button-sequence 
     simple-arithmetic read-table navigate-tree search-engine social-media email-inbox scroll-text-2";
 const MAX_STEPS: usize = 15;
 /// The page's own timer would end an episode after seconds. Its cover would hide the final screen,
-/// and a tap on it would erase the result.
+/// and a tap on it would erase the result. An icon that a touch swaps for one that is not loaded
+/// has no width at that moment, and the tap would miss it.
 const BEGIN: &str = "document.head.insertAdjacentHTML('beforeend', '<style>#reward-display, #click-canvas, #sync-task-cover { display: none !important } html { overflow: hidden }</style>');
+    const rules = [...document.styleSheets].flatMap((sheet) => [...sheet.cssRules]);
+    const icons = rules.flatMap((rule) => rule.style?.content.match(/(?<=url\\(\")[^\"]+/) ?? []);
+    window.vivaIcons = icons.map((src) => Object.assign(new Image(), { src }));
     Math.seedrandom({{seed}});
     core.EPISODE_MAX_TIME = 2e9;
     core.countdownTimer = () => {};

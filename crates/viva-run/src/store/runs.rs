@@ -28,9 +28,10 @@ impl Run {
 }
 
 impl Provenance {
-    /// What is recorded of one model.
-    pub fn pin(&self, model: &str) -> Option<&Value> {
-        self.models.iter().find(|pin| pin["name"] == model)
+    /// What is recorded of a subject's model. Its name may be followed by a comma and a condition.
+    pub fn pin(&self, subject: &str) -> Option<&Value> {
+        let named = |model: &str| self.models.iter().find(|pin| pin["name"] == model);
+        named(subject).or_else(|| named(subject.rsplit_once(", ")?.0))
     }
 
     pub fn model_names(&self) -> impl Iterator<Item = &str> {

@@ -7,7 +7,8 @@ use viva_arena::{Arena, Battle};
 use viva_files::Source;
 use viva_judge::{FastChatFiles, Judging};
 use viva_run::{
-    Eee, Evaluation, ExportError, ModelRun, REPORT_VERSION, Run, Status, Store, StoreError, report,
+    Eee, Evaluation, ExportError, Metric, ModelRun, REPORT_VERSION, Run, Status, Store, StoreError,
+    report,
 };
 
 use super::runs::RunArg;
@@ -193,14 +194,15 @@ impl Export<'_> {
     fn each_model<E: Evaluation>(&self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
         let report = report(store, run, evaluation)?;
         let measures = evaluation.measures();
-        let is_measured = |name: &&str| {
-            let mut own = report
-                .metrics
-                .iter()
-                .filter(|metric| metric.subject == *name && metric.value.is_some());
-            own.any(|metric| measures.iter().any(|measure| measure.name == metric.name))
-        };
-        let all = Vec::from_iter(run.provenance.model_names().filter(is_measured));
+        let mut all = Vec::new();
+        for Metric { name, subject, .. } in
+            report.metrics.iter().filter(|metric| metric.value.is_some())
+        {
+            let is_measured = measures.iter().any(|measure| measure.name == *name)
+                && run.provenance.pin(subject).is_some();
+            all.extend((is_measured && !all.contains(&&**subject)).then_some(&**subject));
+        }
+        all.sort_by_key(|&subject| run.provenance.model_names().position(|name| name == subject));
         let models = Vec::from_iter(
             all.iter().filter(|&&name| self.model.is_none_or(|model| model == name)),
         );

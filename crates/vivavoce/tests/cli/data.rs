@@ -11,7 +11,7 @@ fn desk_for(server: &Server) -> Desk {
 fn every_set_is_listed_with_a_pinned_address_a_checksum_and_a_licence() {
     let desk = Desk::new();
     let listing = desk.report("data list");
-    assert_eq!(list(&listing["data_sets"]).len(), 31);
+    assert_eq!(list(&listing["data_sets"]).len(), 32);
     for set in list(&listing["data_sets"]) {
         assert!(
             text(&set["url"])

@@ -3,7 +3,9 @@
 #![expect(clippy::unwrap_used, clippy::panic, reason = "helpers fail as tests do")]
 
 mod aliases;
+mod android;
 mod answers;
+mod appagent;
 mod arena;
 mod audit;
 mod banks;
@@ -13,10 +15,15 @@ mod engine;
 mod exam;
 mod exports;
 mod generation;
+mod handset;
 mod hub;
 mod instruction;
 mod judge;
+mod miniwob;
 mod mt_bench;
+mod phone;
+mod phone_bench;
+mod players;
 mod providers;
 mod ratings;
 mod real_servers;

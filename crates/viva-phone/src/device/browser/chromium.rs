@@ -26,7 +26,7 @@ const FLAGS: &str = "--headless --remote-debugging-pipe --no-first-run --no-defa
     --disable-gpu --disable-quic --disable-sync --disable-extensions --disable-default-apps \
     --disable-background-networking --disable-component-update --disable-breakpad \
     --disable-background-timer-throttling --disable-renderer-backgrounding --disable-dev-shm-usage \
-    --disable-backgrounding-occluded-windows --disable-back-forward-cache --mute-audio \
+    --disable-backgrounding-occluded-windows --disable-back-forward-cache --mute-audio --hide-scrollbars \
     --password-store=basic --use-mock-keychain --overscroll-history-navigation=0 \
     --disable-features=Translate,OptimizationHints,AutofillServerCommunication,MediaRouter,TouchpadOverscrollHistoryNavigation,OverscrollHistoryNavigation";
 /// Chromium takes its pipes as descriptors 3 and 4. The profile goes even if Viva is killed.

@@ -130,20 +130,20 @@
     const labellers = attribute("aria-labelledby").split(" ").map((/** @type {string} */ id) => element.getRootNode().getElementById(id));
     const labels = [...labellers, ...(element.labels ?? [])].filter(Boolean).map(wordsOf).join(" ");
     const state = attribute("aria-checked") || attribute("aria-pressed");
-    const value = element.localName === "select" ? element.selectedOptions[0]?.label : element.value;
+    const value = element.localName === "select" ? element.selectedOptions[0]?.label : element.localName === "option" ? element.label : element.value;
     const source = attribute("src").startsWith("data:") ? "" : attribute("src").split("/").pop();
     return {
       class: attribute("role") || KINDS[kind] || kind,
       // Toolkits number their ids afresh on each load.
       id: /^(ui-id-|ember\d|mui-\d|radix-|[:«_]r\w*[:»_]$)/.test(attribute("id")) ? "" : attribute("id"),
-      text: isEditor ? element.innerText : element.matches("input, textarea, select") && !isChoice ? (value ?? "") : attribute("aria-valuenow"),
+      text: isEditor ? element.innerText : element.matches("input, textarea, select, option") && !isChoice ? (value ?? "") : attribute("aria-valuenow"),
       description: attribute("aria-label") || labels || attribute("alt"),
-      hint: attribute("placeholder") || attribute("title") || attribute("name") || attribute("id") || attribute("class") || source,
+      hint: attribute("placeholder") || attribute("title") || attribute("name") || attribute("id") || attribute("class").split(" ", 2).join(" ") || source,
       editable: (isField && !element.readOnly) || isEditor,
       password: type === "password",
       checked: isChoice ? control.checked : state ? state === "true" : null,
       selected: attribute("aria-selected") === "true" || attribute("aria-current") === "page" || element.selected === true,
-      focused: element.getRootNode().activeElement === element,
+      focused: (isField || isEditor) && element.getRootNode().activeElement === element,
       disabled: element.matches(":disabled, [aria-disabled=true]"),
     };
   }
@@ -191,6 +191,7 @@
       const index = String([...(element.parentNode?.children ?? [])].indexOf(element));
       const covered = clickable || more.length > 0 ? ways.length === 0 : reaches(element, at).length === 0;
       Object.assign(entry, { parent: at.parent, index, bounds: pixels(box), clickable, scrollable: more.length > 0, more, covered, element });
+      if (!clickable) entry.checked = null;
       inner.parent = nodes.push(entry) - 1;
     }
     const isMenu = element.localName === "select";
@@ -204,7 +205,7 @@
     if (framed && shows && reaches(element, at).length > 0) {
       const { left, top } = element.getBoundingClientRect();
       walk(framed, { ...inner, clip: box, frame: box, x: at.x + left + element.clientLeft, y: at.y + top + element.clientTop });
-    } else if (!entry.editable && !element.matches("textarea, iframe")) {
+    } else if (!entry.editable && !element.matches("textarea, iframe, option")) {
       const slotted = element.localName === "slot" ? /** @type {HTMLSlotElement} */ (element).assignedNodes() : [];
       for (const child of slotted.length > 0 ? slotted : (element.shadowRoot ?? element).childNodes) {
         if (child.nodeType === 3) addText(child, inner);

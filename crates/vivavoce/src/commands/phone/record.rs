@@ -1,6 +1,7 @@
 //! A demonstration, from whichever comes: clicks on a page, typed tags, or touches of the phone.
 
 use std::io::{IsTerminal, stdin};
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde_json::json;
@@ -19,6 +20,8 @@ use crate::person::typed_line;
 use crate::{Global, terminal};
 
 const USUAL_PORT: u16 = 8484;
+/// For the last answer to reach the page.
+const FAREWELL: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
 #[command(
@@ -165,7 +168,11 @@ impl Studio<'_> {
                 order = orders.recv() => {
                     let Some((order, answer)) = order else { return Ok(()) };
                     let outcome = match order {
-                        Order::Finish => return Ok(drop(answer.send(Ok(())))),
+                        Order::Finish => {
+                            let _ = answer.send(Ok(()));
+                            tokio::time::sleep(FAREWELL).await;
+                            return Ok(());
+                        }
                         Order::Refresh => self.recorder.refresh().await,
                         Order::Call(call) => self.recorder.call(&call).await,
                         Order::Stroke { scene, .. } if scene != self.recorder.scene => Err(DeviceError::Unable("The screen changed meanwhile. Try again.".to_owned())),
