@@ -8,6 +8,8 @@ mod hand;
 mod literal;
 mod manual;
 mod phone;
+#[cfg(test)]
+mod properties;
 mod screen;
 mod secrets;
 mod suite;
