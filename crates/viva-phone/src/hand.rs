@@ -49,11 +49,14 @@ impl<'a> Hand<'a> {
     /// Returns the first screen.
     pub async fn start(&mut self, steps: &[Start]) -> Result<Sight, DeviceError> {
         for step in steps {
-            let prepared = self.device().prepare(step).await;
+            let mut step = step.clone();
+            if let Start::Script(code) | Start::Command(code) = &mut step {
+                *code = self.secrets.filled(code).map_err(DeviceError::Setup)?;
+            }
+            let prepared = self.device().prepare(&step).await;
             self.masking(prepared)?;
         }
-        self.device().settle().await?;
-        self.look().await?.ok_or_else(|| {
+        self.look_when_settled().await?.ok_or_else(|| {
             DeviceError::Setup(format!("the first screen lies outside {}. Open the app first, or add its package or site to --within", self.within))
         })
     }
@@ -62,6 +65,9 @@ impl<'a> Hand<'a> {
     pub async fn look(&mut self) -> Result<Option<Sight>, DeviceError> {
         let screen = self.device().look().await;
         let mut screen = self.masking(screen)?;
+        if screen.place.is_empty() && !self.within.0.is_empty() {
+            return Err(DeviceError::Unable("the device does not say which app is open, so --within cannot be kept. Turn its animations off".to_owned()));
+        }
         let is_allowed = self.within.allows(&screen.place);
         self.secrets.mask(&mut screen);
         Ok(is_allowed.then(|| Sight::of(screen, self.selection)))
@@ -72,7 +78,7 @@ impl<'a> Hand<'a> {
         &mut self,
         gestures: &[Gesture],
     ) -> Result<Option<Sight>, DeviceError> {
-        for gesture in gestures {
+        for (index, gesture) in gestures.iter().enumerate() {
             let filled = match gesture {
                 Gesture::Type(text) => {
                     Gesture::Type(self.secrets.filled(text).map_err(DeviceError::Setup)?)
@@ -80,11 +86,7 @@ impl<'a> Hand<'a> {
                 other => other.clone(),
             };
             // The tap on a field may have led elsewhere.
-            if gestures.len() > 1
-                && matches!(gesture, Gesture::Type(_))
-                && !self.within.0.is_empty()
-                && self.look().await?.is_none()
-            {
+            if index == 1 && !self.within.0.is_empty() && self.look().await?.is_none() {
                 break;
             }
             let performed = self.device().perform(&filled).await;
@@ -94,7 +96,7 @@ impl<'a> Hand<'a> {
         self.after_input().await
     }
 
-    pub(crate) async fn after_touch(&mut self) -> Result<Option<Sight>, DeviceError> {
+    pub(crate) async fn look_when_settled(&mut self) -> Result<Option<Sight>, DeviceError> {
         self.device().settle().await?;
         self.look().await
     }
@@ -118,7 +120,8 @@ impl<'a> Hand<'a> {
     }
 
     pub(crate) async fn query(&mut self, code: &str) -> Result<Result<Value, String>, DeviceError> {
-        let answer = self.device().query(code).await;
+        let code = self.secrets.filled(code).map_err(DeviceError::Setup)?;
+        let answer = self.device().query(&code).await;
         Ok(match self.masking(answer)? {
             Ok(Value::String(text)) => Ok(self.secrets.masked(&text).into()),
             other => other.map_err(|thrown| self.secrets.masked(&thrown)),

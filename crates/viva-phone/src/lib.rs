@@ -5,6 +5,7 @@ mod agent;
 mod demo;
 mod device;
 mod hand;
+mod lenient;
 mod literal;
 mod manual;
 mod phone;
@@ -22,6 +23,7 @@ pub use device::{
     Viewport,
 };
 pub use hand::Hand;
+pub use lenient::normalised;
 pub use manual::{Manual, Origin, Shelf};
 pub use phone::{Condition, Episode, Phone, Settings, Work};
 pub use screen::{Picture, Screen, Selection, Sight, parse_dump};

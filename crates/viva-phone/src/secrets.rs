@@ -4,12 +4,18 @@ use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
 use regex::{Captures, NoExpand, Regex, RegexBuilder};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
-use crate::screen::Screen;
+use crate::screen::{Bounds, Screen};
 
 const PREFIX: &str = "VIVA_SECRET_";
 /// A shorter one would be struck from half the screen, which would also give it away.
 const MIN_CHARS: usize = 4;
+/// A suite's fields that name something, and are not filled in.
+const NAMING: [&str; 9] =
+    ["name", "app", "open", "install", "launch", "clear", "grant", "direction", "distance"];
 const COVER: [u8; 3] = [90, 90, 90];
 const PASSWORD: &str = "••••";
 
@@ -42,20 +48,29 @@ pub(crate) fn names_in(text: &str) -> Vec<String> {
         .collect()
 }
 
+impl Secret {
+    fn new(name: String, value: String) -> Option<Self> {
+        let marks = value.chars().filter(|mark| !mark.is_whitespace());
+        let marks = Vec::from_iter(marks.map(|mark| regex::escape(&mark.to_string())));
+        let pattern =
+            RegexBuilder::new(&marks.join(r"[\s-]*")).case_insensitive(true).build().ok()?;
+        (marks.len() >= MIN_CHARS).then_some(Self { name, value, pattern })
+    }
+}
+
 impl Secrets {
     pub fn from_environment() -> Self {
         let secret = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            let (name, value) =
-                (key(name.to_str()?.strip_prefix(PREFIX)?), value.into_string().ok()?);
-            let marks = value.chars().filter(|mark| !mark.is_whitespace());
-            let marks = Vec::from_iter(marks.map(|mark| regex::escape(&mark.to_string())));
-            let pattern =
-                RegexBuilder::new(&marks.join(r"[\s-]*")).case_insensitive(true).build().ok()?;
-            (marks.len() >= MIN_CHARS).then_some(Secret { name, value, pattern })
+            Secret::new(key(name.to_str()?.strip_prefix(PREFIX)?), value.into_string().ok()?)
         };
         let mut secrets = Vec::from_iter(std::env::vars_os().filter_map(secret));
         secrets.sort_by_key(|secret| (std::cmp::Reverse(secret.value.len()), secret.name.clone()));
         Self(secrets)
+    }
+
+    /// One that a person has typed.
+    pub(crate) fn add(&mut self, name: &str, value: &str) {
+        self.0.extend(Secret::new(name.to_owned(), value.to_owned()));
     }
 
     fn value(&self, name: &str) -> Result<&str, String> {
@@ -95,6 +110,31 @@ impl Secrets {
         })
     }
 
+    /// A part of a suite with the texts of its fields masked, so that none is stored and a check
+    /// meets a screen in the same form.
+    pub(crate) fn masked_within<T: Serialize + DeserializeOwned>(
+        &self,
+        part: &T,
+    ) -> Result<T, String> {
+        fn visit(value: &mut Value, secrets: &Secrets) {
+            match value {
+                Value::Array(items) => items
+                    .iter_mut()
+                    .filter(|item| !item.is_string())
+                    .for_each(|item| visit(item, secrets)),
+                Value::Object(fields) => fields
+                    .iter_mut()
+                    .filter(|(name, _)| !NAMING.contains(&name.as_str()))
+                    .for_each(|(_, field)| visit(field, secrets)),
+                Value::String(text) => *text = secrets.masked(text),
+                _ => {}
+            }
+        }
+        let mut value = json!(part);
+        visit(&mut value, self);
+        serde_json::from_value(value).map_err(|error| error.to_string())
+    }
+
     pub(crate) fn masked_address(&self, address: &str) -> String {
         let decoded = percent_decode_str(address).decode_utf8_lossy();
         let readings = [
@@ -122,16 +162,29 @@ impl Secrets {
                     (*text, is_secret) = (self.masked(text), true);
                 }
             }
-            if is_secret {
+            if is_secret || (node.opaque && !self.0.is_empty()) {
                 screen.picture.fill(screen.picture.bounds_of(node.bounds).grown(1), COVER);
             }
         }
-        // Without a tree, nothing says where a secret is.
-        if screen.tree.nodes().is_empty() && !self.0.is_empty() {
-            screen.picture.fill(screen.picture.bounds(), COVER);
-            screen
-                .notices
-                .push("The picture is withheld, since it could show a secret.".to_owned());
+        if self.0.is_empty() {
+            return;
         }
+        // Beyond the window that was read, as behind a dialog, nothing says where a secret is.
+        let (whole, root) =
+            (screen.picture.bounds(), screen.tree.nodes().first().map(|root| root.bounds));
+        let Bounds { left, top, right, bottom } =
+            screen.picture.bounds_of(root.unwrap_or_default());
+        for side in [
+            [0, 0, whole.right, top],
+            [0, bottom, whole.right, whole.bottom],
+            [0, 0, left, whole.bottom],
+            [right, 0, whole.right, whole.bottom],
+        ] {
+            screen.picture.fill(side.into(), COVER);
+        }
+        screen.notices.extend(
+            root.is_none()
+                .then(|| "The picture is withheld, since it could show a secret.".to_owned()),
+        );
     }
 }

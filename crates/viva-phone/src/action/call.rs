@@ -70,7 +70,14 @@ impl Move {
             line
         };
         let mut arguments = Arguments::of(inside, layout);
+        let is_prose =
+            !line.trim_start().starts_with(['(', '#']) && line.contains(char::is_alphanumeric);
         Ok(Self::Act(match &*viva_files::name_key(name) {
+            "finish" | "grid" | "back" | "enter"
+                if is_prose && !line.trim_start().starts_with("Summary:") =>
+            {
+                return Err(format!("`{name}` takes nothing after it; write the one call alone"));
+            }
             "finish" => return Ok(Self::Finish),
             "grid" if layout != Layout::Coordinates => return Ok(Self::Grid),
             "back" => Action::Back,

@@ -201,7 +201,7 @@ impl<'a> Action<Located<'a>> {
                     let field = at
                         .element
                         .filter(|field| field.node.editable && !field.node.text.is_empty());
-                    let erase = field.map(|field| Gesture::Erase(field.node.text.chars().count()));
+                    let erase = field.map(|field| Gesture::Erase(field.node.length));
                     [Gesture::Tap(point(at))].into_iter().chain(erase)
                 });
                 emptying.chain((!text.is_empty()).then(|| Gesture::Type(text.clone()))).collect()

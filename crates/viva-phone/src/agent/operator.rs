@@ -10,7 +10,7 @@ use crate::action::{Action, LINE, Layout, Located, Move, action_rules};
 use crate::demo::Glimpse;
 use crate::manual::Manual;
 use crate::phone::Step;
-use crate::screen::{Numbering, Sight, listing};
+use crate::screen::{Sight, listing};
 use crate::secrets::{names_in, placeholder};
 
 const LABELS: [&str; 4] = ["Observation", "Thought", "Action", "Summary"];
@@ -36,6 +36,18 @@ pub(crate) enum Choice<'a> {
     Stuck(String),
 }
 
+impl Choice<'_> {
+    /// An action has words of its own.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Act(_) => "",
+            Self::Grid => "show the grid",
+            Self::Finish => "finish",
+            Self::Stuck(_) => "no step",
+        }
+    }
+}
+
 #[derive(Serialize)]
 struct Recollection<'a> {
     number: usize,
@@ -50,15 +62,14 @@ impl<'a> Situation<'a, '_> {
         let sight = self.sight;
         match self.layout {
             Layout::Tags => Glimpse::new(sight.listing_with(self.manual), &sight.tagged().jpeg()),
-            Layout::Grid => Glimpse::new(
-                listing(sight, Numbering::Cells, |_| Vec::new()),
-                &sight.gridded().jpeg(),
-            ),
+            Layout::Grid => {
+                Glimpse::new(listing(sight, Layout::Grid, |_| Vec::new()), &sight.gridded().jpeg())
+            }
             Layout::Coordinates if sees_images => {
                 Glimpse::new(String::new(), &sight.screen.picture.jpeg())
             }
             Layout::Coordinates => Glimpse::new(
-                listing(sight, Numbering::Centres, |_| Vec::new()),
+                listing(sight, Layout::Coordinates, |_| Vec::new()),
                 &sight.screen.picture.jpeg(),
             ),
         }

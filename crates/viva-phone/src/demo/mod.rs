@@ -52,7 +52,10 @@ impl Glimpse {
     }
 
     pub fn of(sight: &Sight) -> Self {
-        Self::new(sight.listing(), &sight.tagged().jpeg())
+        let notices = String::from_iter(
+            sight.screen.notices.iter().map(|notice| format!("Notice: {notice}\n")),
+        );
+        Self::new(notices + &sight.listing(), &sight.tagged().jpeg())
     }
 
     pub fn jpeg(&self) -> Vec<u8> {

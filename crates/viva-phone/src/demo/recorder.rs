@@ -10,6 +10,8 @@ use crate::manual::Slot;
 use crate::screen::{Element, Sight};
 use crate::secrets::{names_in, placeholder};
 
+/// The name under which a password that is typed is kept.
+const PASSWORD: &str = "PASSWORD";
 const MAX_STEPS: usize = 500;
 
 pub struct Recorder<'a> {
@@ -67,7 +69,7 @@ impl<'a> Recorder<'a> {
             .last()
             .and_then(|step| step.lesson.as_ref())
             .is_some_and(|(_, slot)| *slot == Slot::Text);
-        let Some(now) = self.hand.after_touch().await? else { return Ok(()) };
+        let Some(now) = self.hand.look_when_settled().await? else { return Ok(()) };
         if typed_into(&self.sight, &now).is_some() {
             return self.stroke(last, true).await;
         }
@@ -93,18 +95,29 @@ impl<'a> Recorder<'a> {
         let mut action = choose(before).map_err(DeviceError::Unable)?;
         if let Action::Text { text, .. } = &action {
             self.hand.secrets.require_those_in(text).map_err(DeviceError::Unable)?;
+            if action.element(before).is_some_and(|field| field.node.password)
+                && names_in(text).is_empty()
+            {
+                self.hand.secrets.add(PASSWORD, text);
+            }
         }
         let after = match performs {
             true => {
                 self.hand.perform(&action.gestures(before.screen.picture.screen_bounds())).await?
             }
-            false => self.hand.after_touch().await?,
+            false => self.hand.look_when_settled().await?,
         };
         let after = after.ok_or_else(|| {
             DeviceError::Unable(
                 "that led outside what --within allows. Return to the app".to_owned(),
             )
         })?;
+        // A key such as Shift changes nothing, and where it lies says something of a password.
+        if !performs && before.focused_field().is_some() && before.screen.tree == after.screen.tree
+        {
+            self.sight = after;
+            return Ok(());
+        }
         if let Some((field, text)) = typed_into(before, &after).filter(|_| !performs) {
             action = Action::Text { into: Some(field.into()), text };
             let key = Deed::of(&action, before).lesson;
@@ -114,7 +127,7 @@ impl<'a> Recorder<'a> {
         if let Action::Text { text, .. } = &mut action {
             *text = self.hand.secrets.masked(text);
             if is_password && names_in(text).is_empty() {
-                *text = placeholder("PASSWORD");
+                *text = placeholder(PASSWORD);
             }
         }
         self.demonstration.add(before, Deed::of(&action, before), Some(&after));
@@ -131,6 +144,14 @@ impl<'a> Recorder<'a> {
 /// The keys of a phone's own keyboard are in no dump, so only their effect on a field is seen.
 fn typed_into<'a>(before: &'a Sight, after: &Sight) -> Option<(&'a Element, String)> {
     let (field, later) = (before.focused_field()?, after.focused_field()?);
-    (field.identity == later.identity && field.node.text != later.node.text)
-        .then(|| (field, later.node.text.clone()))
+    let (old, new) = (&field.node, &later.node);
+    // Sending a message empties its field, which then shows its hint; older devices do not say that it is one.
+    let goes_on = new.length == 1
+        || old.text.chars().next() == new.text.chars().next()
+        || old.text.is_empty()
+        || old.text == old.hint;
+    let has_changed = (&old.text, old.length) != (&new.text, new.length)
+        && !new.text.is_empty()
+        && new.text != new.hint;
+    (field.identity == later.identity && has_changed && goes_on).then(|| (field, new.text.clone()))
 }

@@ -45,7 +45,7 @@ impl Start {
                 let base = base.and_then(|base| Url::parse(base).ok());
                 let resolved = Url::options().base_url(base.as_ref()).parse(page).ok();
                 *page = base.filter(|_| page.is_empty()).or(resolved).map(String::from).ok_or(
-                    "there is no whole address to open. Give the app's URL as --device, or `serve:` a folder in the suite",
+                    "there is no whole address to open. Give the app's URL, with its http://, as --device or `device:`; or `serve:` a folder in the suite",
                 )?;
             }
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
-use viva_files::{Source, write_whole};
+use viva_files::{Source, name_key, write_whole};
 
 use super::{Entry, Manual};
 use crate::{PhoneError, versioned};
@@ -26,7 +26,7 @@ struct Contents {
 
 pub(super) fn read(source: Source) -> Result<Manual, PhoneError> {
     let file = source.name().to_owned();
-    let document = source.into_document()?;
+    let document = crate::normalised(source.into_document()?);
     versioned(&document, VERSION, &file)?;
     let contents =
         Contents::deserialize(document).map_err(|error| format!("{file}: {error}. Mend it"))?;
@@ -44,7 +44,8 @@ pub(super) fn read(source: Source) -> Result<Manual, PhoneError> {
 }
 
 /// Puts the lessons and notes into the file as it is now, which another run may also be adding to.
-pub(crate) fn keep(path: &Path, lessons: &Manual) -> Result<(), PhoneError> {
+/// A document that is there stays, unless it `replaces`.
+pub(crate) fn keep(path: &Path, lessons: &Manual, replaces: bool) -> Result<(), PhoneError> {
     let unwritable = |error: std::io::Error| {
         format!("{} cannot be written: {error}. Name another folder with --docs", path.display())
     };
@@ -63,9 +64,16 @@ pub(crate) fn keep(path: &Path, lessons: &Manual) -> Result<(), PhoneError> {
         lessons.notes.iter().filter(|note| !notes.contains(*note)).map(|note| &**note),
     );
     if !fresh.is_empty() {
+        document.retain(|name, _| name == "notes" || !name.eq_ignore_ascii_case("notes"));
         document["notes"] = value(format!("{notes}\n{}", fresh.join("\n")).trim());
     }
-    let list = document.entry(LIST).or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
+    let spelling = document
+        .iter()
+        .map(|(name, _)| name)
+        .find(|name| name.eq_ignore_ascii_case(LIST))
+        .unwrap_or(LIST)
+        .to_owned();
+    let list = document.entry(&spelling).or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
     let tables = list.as_array_of_tables_mut().ok_or_else(|| {
         format!("{}: write each element under its own [[{LIST}]]", path.display())
     })?;
@@ -79,8 +87,23 @@ pub(crate) fn keep(path: &Path, lessons: &Manual) -> Result<(), PhoneError> {
             continue;
         };
         for (name, text) in serde_json::json!(lesson).as_object().into_iter().flatten() {
-            if table.get(name).and_then(Item::as_str) != text.as_str() {
-                table[name] = value(text.as_str().unwrap_or_default());
+            let fresh = toml_edit::Value::from(text.as_str().unwrap_or_default());
+            let name = &table
+                .iter()
+                .map(|(own, _)| own)
+                .find(|own| name_key(own) == name_key(name))
+                .unwrap_or(name)
+                .to_owned();
+            match table.get_mut(name).and_then(Item::as_value_mut) {
+                None => table[name] = fresh.into(),
+                Some(old)
+                    if old.as_str() != text.as_str() && (replaces || old.as_str() == Some("")) =>
+                {
+                    let comments = old.decor().clone();
+                    *old = fresh;
+                    *old.decor_mut() = comments;
+                }
+                Some(_) => {}
             }
         }
     }

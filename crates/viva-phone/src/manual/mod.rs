@@ -75,6 +75,8 @@ pub struct Key {
     pub identity: Identity,
     pub label: String,
     pub uid: String,
+    /// Another element of its screen differs from it only by its index.
+    pub has_twin: bool,
 }
 
 impl From<&Element> for Key {
@@ -83,6 +85,7 @@ impl From<&Element> for Key {
             identity: element.identity.clone(),
             label: element.label.clone(),
             uid: element.uid.clone(),
+            has_twin: element.has_twin,
         }
     }
 }
@@ -172,7 +175,7 @@ impl Entry {
         ];
         let mut given = tests.into_iter().filter(|(wanted, _)| !wanted.is_empty());
         let named = given.try_fold(0, |sum, (_, fits)| fits.then_some(sum + 4))?;
-        let by_uid = if self.uid.is_empty() { 0 } else { uid::likeness(&self.uid, &key.uid)? };
+        let by_uid = if self.uid.is_empty() { 0 } else { uid::likeness(&self.uid, key)? };
         Some(named + by_uid).filter(|&fit| fit > 0)
     }
 }

@@ -100,9 +100,9 @@ impl Shelf {
         Ok((manual, reading))
     }
 
-    /// Writes a manual into Viva's file.
+    /// Adds to Viva's file what it lacks.
     pub fn keep(&self, manual: &Manual) -> Result<(), PhoneError> {
-        file::keep(&self.file, manual)
+        file::keep(&self.file, manual, false)
     }
 
     /// Oldest first. AppAgent's explorations lie among them, and are none.

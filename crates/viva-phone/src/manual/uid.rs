@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::Key;
+
 pub(super) const LOOSEST: u8 = 1;
 /// How far two sizes' proportions may differ.
 const TOLERANCE: f64 = 0.12;
@@ -42,7 +44,8 @@ fn parts(uid: &str) -> Option<Parts> {
 }
 
 /// 3 for the same, down to [`LOOSEST`] for one at another place; `None` for different elements.
-pub(super) fn likeness(stored: &str, seen: &str) -> Option<u8> {
+pub(super) fn likeness(stored: &str, key: &Key) -> Option<u8> {
+    let seen = &*key.uid;
     if stored == seen {
         return Some(3);
     }
@@ -58,7 +61,7 @@ pub(super) fn likeness(stored: &str, seen: &str) -> Option<u8> {
     if stored.skeleton != seen.skeleton || !is_shaped_alike {
         return None;
     }
-    // With no name in it at all, its index is what tells it from its siblings.
-    let has_a_name = stored.proportion.is_none() || stored.has_named_parent;
+    // Without a name of its own, its index is what tells it from its like.
+    let has_a_name = stored.proportion.is_none() || (stored.has_named_parent && !key.has_twin);
     if stored.index == seen.index { Some(2) } else { has_a_name.then_some(LOOSEST) }
 }

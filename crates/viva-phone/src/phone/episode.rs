@@ -83,11 +83,26 @@ pub struct Step {
     /// What was carried out.
     pub action: Option<Action<Spot>>,
     pub changed: bool,
+    pub changed_controls: bool,
+    /// The player had neither a list nor a picture to go by.
+    pub was_blind: bool,
+    pub is_assessed: bool,
     pub risk: Option<Risk>,
     pub refusal: Option<Refusal>,
     pub decision: Option<Decision>,
     pub reflection: String,
     pub lesson: Option<String>,
+}
+
+impl Step {
+    pub fn want_of_approval(&self) -> String {
+        let remedy = if self.risk == Some(Risk::Unknown) {
+            "give --no-confirm"
+        } else {
+            "permit such steps with --allow or the suite's `allow`"
+        };
+        format!("nobody was there to confirm: {}. Run it in a terminal, or {remedy}", self.words)
+    }
 }
 
 impl Episode {
@@ -102,6 +117,11 @@ impl Episode {
     /// Where nothing has checked it, the agent's word will do for a replay.
     pub fn can_be_replayed(&self) -> bool {
         self.kind != Kind::Study && self.success_share().map_or(self.claimed, |share| share > 0.5)
+    }
+
+    /// A step that was flagged while nobody was there to ask.
+    pub fn unconfirmed(&self) -> Option<&Step> {
+        self.steps.iter().find(|step| step.refusal == Some(Refusal::Unattended))
     }
 
     fn controls_used(&self) -> usize {

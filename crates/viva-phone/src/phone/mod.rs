@@ -1,8 +1,10 @@
 //! A phone run: an app is studied, and then tasks are played on it.
 
+mod approval;
 mod episode;
 mod plan;
 mod play;
+mod ranks;
 mod script;
 mod study;
 mod summary;
@@ -60,8 +62,16 @@ pub enum Condition {
 }
 
 impl Condition {
+    pub const NAMED: &[(&str, Self)] = &[
+        ("coordinates", Self::Coordinates),
+        ("tags", Self::Tags),
+        ("explored", Self::Explored),
+        ("demonstrated", Self::Demonstrated),
+        ("written", Self::Written),
+    ];
+
     fn name(self) -> &'static str {
-        ["coordinates", "tags", "explored", "demonstrated", "written"][self as usize]
+        Self::NAMED[self as usize].0
     }
 
     fn documents(self) -> Option<Origin> {
@@ -117,7 +127,7 @@ pub enum Player {
         manual: Result<Manual, Unscored>,
     },
     Solution,
-    Replay(usize),
+    Replay(Box<Episode>),
 }
 
 #[async_trait]

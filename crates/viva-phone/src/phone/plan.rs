@@ -11,7 +11,7 @@ use crate::agent::{Agent, Prompts};
 use crate::device::{Devices, Rack, Start};
 use crate::manual::{Manual, Origin};
 use crate::secrets::Secrets;
-use crate::suite::{App, Instruction, Suite, Task};
+use crate::suite::{App, Suite, Task};
 
 const USUAL_STEPS: usize = 10;
 const SOLUTION: &str = "solution";
@@ -78,13 +78,13 @@ impl Phone {
         tasks.truncate(settings.limit.unwrap_or(usize::MAX));
         let secrets = Secrets::from_environment();
         for (_, task) in &mut tasks {
-            if let Instruction::Text(text) = &mut task.instruction {
-                *text = secrets.masked(text);
-            }
+            *task = secrets.masked_within(task)?;
+            task.name_if_nameless();
         }
-        apps.values_mut()
-            .flat_map(|app| &mut app.practice)
-            .for_each(|practice| practice.instruction = secrets.masked(&practice.instruction));
+        for app in apps.values_mut() {
+            (app.start, app.practice) =
+                (secrets.masked_within(&app.start)?, secrets.masked_within(&app.practice)?);
+        }
         apps.retain(|name, _| {
             tasks.is_empty() || tasks.iter().any(|(_, task)| task.app.to_lowercase() == *name)
         });
@@ -108,7 +108,9 @@ impl Phone {
                 return Err(format!("the task {} needs {remedy}", task.name).into());
             }
             phone.start_of(phone.app_of(task), &task.start, 0)?;
-            secrets.require_those_in(task.text())?;
+            secrets.require_those_in(
+                &serde_json::json!([task, phone.app_of(task).map(|app| &app.start)]).to_string(),
+            )?;
         }
         Ok(phone)
     }
@@ -285,7 +287,12 @@ impl Phone {
                     let own =
                         episodes.iter().enumerate().filter(|(_, (name, _))| *name == task.name);
                     own.map(|(index, (_, episode))| {
-                        (index as u32, REPLAY.to_owned(), Player::Replay(index), episode.repeat)
+                        (
+                            index as u32,
+                            REPLAY.to_owned(),
+                            Player::Replay(Box::new(episode.clone())),
+                            episode.repeat,
+                        )
                     })
                     .collect()
                 }

@@ -1,18 +1,19 @@
-//! What every episode does: take a device, have a step approved, carry it out, and keep its picture.
+//! What every episode does: take a device, carry a step out, and keep its picture.
 
 use viva_model::{ModelError, Sampling};
 use viva_run::{Attempt, Models, SUBJECT, Unscored};
 
-use super::episode::Refusal;
+use super::approval::Author;
 use super::understudy::Understudy;
 use super::{Episode, Job, Phone, Step};
 use crate::action::{Action, Layout, Located, Spot};
 use crate::agent::{Agent, Choice, Mind, Risk, Situation};
 use crate::demo::Glimpse;
-use crate::device::{DeviceError, Lease};
+use crate::device::{DIALOG, DeviceError, Lease};
 use crate::hand::Hand;
 use crate::screen::Sight;
 
+pub(super) const FINISHED: &str = "The agent said that it had finished.";
 pub(super) const LEFT: &str = "The agent left the packages or sites that it is confined to.";
 
 /// Why an episode cannot go on.
@@ -46,6 +47,8 @@ pub(super) struct Play<'a> {
     pub phone: &'a Phone,
     pub models: &'a Models<'a>,
     hand: Option<Hand<'a>>,
+    /// The kinds of step that the suite permits.
+    pub allowed: &'a [Risk],
     pub episode: Episode,
 }
 
@@ -56,7 +59,8 @@ impl<'a> Play<'a> {
         models: &'a Models<'a>,
     ) -> Result<Attempt<Episode>, ModelError> {
         loop {
-            let mut play = Self { phone, models, hand: None, episode: Episode::default() };
+            let mut play =
+                Self { phone, models, hand: None, allowed: &[], episode: Episode::default() };
             let played = match job {
                 Job::Study { app, agent, source } => play.study(app, agent, *source).await,
                 Job::Trial { task, player, repeat } => {
@@ -145,59 +149,52 @@ impl<'a> Play<'a> {
         }
         let glimpse = situation.glimpse(mind.agent.sees_images);
         let mut step = self.step_at(situation.sight, &glimpse)?;
+        let screen = &situation.sight.screen;
+        step.was_blind = screen.tree.nodes().is_empty()
+            && (!mind.agent.sees_images || screen.picture.is_blank());
         let choice = mind.choose(&situation, &glimpse, &mut step).await?;
+        step.words = choice.name().to_owned();
         Ok((step, choice))
     }
 
-    /// `agent` flags the step unless the run has a guard. Without one, the step says its own risk.
     pub async fn take(
         &mut self,
         step: &mut Step,
         action: &Action<Located<'_>>,
         sight: &Sight,
-        (agent, allowed): (Option<&'a Agent>, &[Risk]),
+        author: Author<'a>,
     ) -> Result<Effect, Halt> {
-        let (settings, models) = (&self.phone.settings, self.models);
+        let (models, spots) = (self.models, action.map(|at| Spot::of(at, sight)));
         step.words = action.in_words(sight);
-        let confirms = settings.confirm.unwrap_or(self.hand()?.is_on_real_phone());
-        let is_harmless = match action {
-            Action::Back => true,
-            // Its field is tapped first, and a line end may act as Enter.
-            Action::Text { into, text } => {
-                !text.contains('\n')
-                    && into.is_none_or(|at| at.element.is_some_and(|field| field.node.editable))
-            }
-            _ => false,
-        };
-        if let Some(guard) =
-            self.phone.guard.as_ref().or(agent).filter(|_| confirms && !is_harmless)
-        {
-            step.risk = self.mind(guard, "guard").assess(&step.words, &Glimpse::of(sight)).await?;
-        }
-        if let Some(risk) = step
-            .risk
-            .filter(|risk| confirms && !allowed.contains(risk) && !settings.allow.contains(risk))
-        {
-            let question = format!(
-                "For \"{}\", the next step {risk}: {}. Take it?",
-                viva_model::shortened(&self.episode.instruction, 80),
-                step.words
-            );
-            step.refusal =
-                match models.unless_stopping(models.attendant().approves(&question)).await? {
-                    Some(true) => None,
-                    Some(false) => Some(Refusal::ByPerson),
-                    None => Some(Refusal::Unattended),
-                };
-        }
+        let was_asked = self.clear(step, action, sight, author).await?;
         self.narrate(step);
         if step.refusal.is_some() {
             return Ok(Effect::Refused);
         }
-        let gestures = action.gestures(sight.screen.picture.screen_bounds());
+        let mut gestures = action.gestures(sight.screen.picture.screen_bounds());
+        // What was approved may have moved while the person thought about it.
+        if was_asked {
+            let Some(mut now) = self.hand()?.look().await? else { return Ok(Effect::Left) };
+            match spots.try_map(|spot| spot.locate(&now)) {
+                Ok(moved) if now.screen.place == sight.screen.place => {
+                    gestures = moved.gestures(now.screen.picture.screen_bounds())
+                }
+                _ => {
+                    now.screen.notices.push(
+                        "The screen changed before the last step, which was therefore not taken."
+                            .to_owned(),
+                    );
+                    return Ok(Effect::Shows(now));
+                }
+            }
+        }
         let after = models.unless_stopping(self.hand()?.perform(&gestures)).await??;
-        step.action = Some(action.map(|at| Spot::of(at, sight)));
-        step.changed = after.as_ref().is_none_or(|after| !after.looks_like(sight));
+        step.action = Some(spots);
+        let has_spoken =
+            |after: &Sight| after.screen.notices.iter().any(|notice| notice.starts_with(DIALOG));
+        step.changed =
+            after.as_ref().is_none_or(|after| !after.looks_like(sight) || has_spoken(after));
+        step.changed_controls = after.as_ref().is_none_or(|after| !after.has_controls_of(sight));
         Ok(after.map_or(Effect::Left, Effect::Shows))
     }
 

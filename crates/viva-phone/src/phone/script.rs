@@ -5,6 +5,7 @@ use std::time::Duration;
 use url::{Position, Url};
 use viva_model::ModelError;
 
+use super::approval::Author;
 use super::play::{Halt, Play};
 use super::{Episode, Step};
 use crate::action::Action;
@@ -43,7 +44,14 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// The step that follows `taken`. A recording's brings its risk with it.
+    pub fn author(self) -> Author<'a> {
+        match self {
+            Self::Solution(_) => Author::Suite,
+            Self::Recording(_) => Author::Recording,
+        }
+    }
+
+    /// The step that follows `taken`.
     pub fn next<'s>(self, taken: &[Step], sight: &'s Sight) -> Choice<'s> {
         let (done, last) = (taken.len(), taken.last());
         let stuck = |number: usize, words: &str, cause: &str| {
@@ -63,13 +71,13 @@ impl<'a> Script<'a> {
             Self::Recording(episode) => {
                 let earlier =
                     done.checked_sub(1).and_then(|index| Self::recorded(episode).nth(index));
-                if let Some(earlier) = earlier
-                    .filter(|earlier| earlier.changed && last.is_some_and(|last| !last.changed))
-                {
+                if let Some(earlier) = earlier.filter(|earlier| {
+                    earlier.changed_controls && last.is_some_and(|last| !last.changed_controls)
+                }) {
                     return stuck(
                         done,
                         &earlier.words,
-                        "the screen did not change, as it did before",
+                        "it changed the elements in the recorded run, and now does not",
                     );
                 }
                 let step = Self::recorded(episode).nth(done);
@@ -113,7 +121,7 @@ impl Play<'_> {
                 .steps
                 .last_mut()
                 .into_iter()
-                .for_each(|last| last.changed |= !later.looks_like(&sight));
+                .for_each(|last| last.changed_controls |= !later.has_controls_of(&sight));
             sight = later;
         }
         Ok(sight)
@@ -125,11 +133,13 @@ impl Play<'_> {
         sight: &'s Sight,
     ) -> Result<(Step, Choice<'s>), ModelError> {
         let mut step = self.step_at(sight, &Glimpse::of(sight))?;
-        if let Script::Recording(episode) = script {
-            step.risk = Script::recorded(episode)
-                .nth(self.episode.steps.len())
-                .and_then(|earlier| earlier.risk);
+        if let Script::Recording(episode) = script
+            && let Some(earlier) = Script::recorded(episode).nth(self.episode.steps.len())
+        {
+            (step.risk, step.is_assessed) = (earlier.risk, earlier.is_assessed);
         }
-        Ok((step, script.next(&self.episode.steps, sight)))
+        let choice = script.next(&self.episode.steps, sight);
+        step.words = choice.name().to_owned();
+        Ok((step, choice))
     }
 }

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use viva_model::ModelError;
 use viva_run::{SUBJECT, Unscored};
 
-use super::play::{Effect, Halt, LEFT, Play};
+use super::approval::Author;
+use super::play::{Effect, FINISHED, Halt, LEFT, Play};
 use super::script::Script;
 use super::{Step, Work};
 use crate::action::Layout;
@@ -54,6 +55,7 @@ impl<'a> Play<'a> {
         } else {
             Manual::default()
         };
+        self.allowed = &app.allow;
         let mut study = Study { agent, app, source, manual, useless: HashSet::new() };
         self.episode.instruction = format!(
             "Learn {name} {}",
@@ -71,7 +73,7 @@ impl<'a> Play<'a> {
                 self.explore(
                     &mut study,
                     aim,
-                    self.phone.settings.explore_steps.div_ceil(aims.len()),
+                    (self.phone.settings.explore_steps / aims.len()).max(1),
                 )
                 .await?;
             }
@@ -96,9 +98,8 @@ impl<'a> Play<'a> {
         let (mind, first) = (self.mind(study.agent, SUBJECT), self.episode.steps.len());
         let mut sight =
             self.begin(self.phone.start_of(Some(study.app), &[], self.episode.seed)).await?;
-        let mut layout = Layout::Tags;
-        self.episode.ending = format!("The agent used up its {limit} steps.");
-        for _ in 0..limit {
+        let (mut layout, mut ending) = (Layout::Tags, None);
+        while ending.is_none() && self.episode.steps.len() - first < limit {
             sight = study.narrowed(sight);
             let earlier = &self.episode.steps[first..];
             let situation = Situation {
@@ -113,28 +114,29 @@ impl<'a> Play<'a> {
             layout = Layout::Tags;
             let action = match choice {
                 Choice::Act(action) => action,
-                Choice::Grid => {
-                    layout = Layout::Grid;
-                    self.episode.steps.push(Step { words: "show the grid".to_owned(), ..step });
+                other => {
+                    self.episode.steps.push(step);
+                    match other {
+                        Choice::Grid => layout = Layout::Grid,
+                        Choice::Stuck(cause) => ending = Some(cause),
+                        _ => ending = Some(FINISHED.to_owned()),
+                    }
                     continue;
                 }
-                Choice::Finish => {
-                    return Ok(self.end_study(
-                        step,
-                        "finish",
-                        "The agent said that it had finished.",
-                    ));
-                }
-                Choice::Stuck(cause) => return Ok(self.end_study(step, "no step", &cause)),
             };
             let deed = Deed::of(&action, &sight);
             let after =
-                match self.take(&mut step, &action, &sight, (Some(study.agent), &[])).await? {
-                    Effect::Left => return Ok(self.end_study(step, &deed.words, LEFT)),
+                match self.take(&mut step, &action, &sight, Author::Agent(study.agent)).await? {
+                    Effect::Left => {
+                        ending = Some(LEFT.to_owned());
+                        None
+                    }
                     Effect::Refused => None,
                     Effect::Shows(after) => Some(study.narrowed(after)),
                 };
-            if let Some(after) = after.as_ref().filter(|_| deed.lesson.is_some()) {
+            if let Some(after) =
+                after.as_ref().filter(|_| deed.lesson.is_some() && step.action.is_some())
+            {
                 // A model need not be paid to see that two screens are the same.
                 step.decision = Some(Decision::Ineffective);
                 if step.changed {
@@ -162,16 +164,15 @@ impl<'a> Play<'a> {
             self.episode.actions += 1;
             sight = after.unwrap_or(sight);
             if goes_back {
-                let Some(before) = self.hand()?.perform(&[Gesture::Back]).await? else { break };
-                sight = before;
+                match self.hand()?.perform(&[Gesture::Back]).await? {
+                    Some(before) => sight = before,
+                    None => ending = Some(LEFT.to_owned()),
+                }
             }
         }
+        self.episode.ending =
+            ending.unwrap_or_else(|| format!("The agent used up its {limit} steps."));
         Ok(self.hand()?.save_session().await?)
-    }
-
-    fn end_study(&mut self, step: Step, words: &str, ending: &str) {
-        self.episode.steps.push(Step { words: words.to_owned(), ..step });
-        ending.clone_into(&mut self.episode.ending);
     }
 
     /// Plays a suite's script, as a person would have.
@@ -196,7 +197,7 @@ impl<'a> Play<'a> {
                 Choice::Finish | Choice::Grid => return Ok(shown),
             };
             let mut step = Step::default();
-            let Effect::Shows(after) = self.take(&mut step, &action, &sight, (None, &[])).await?
+            let Effect::Shows(after) = self.take(&mut step, &action, &sight, Author::Suite).await?
             else {
                 return Err(broken("A step was refused, or left the app."));
             };
@@ -250,8 +251,12 @@ impl<'a> Play<'a> {
         if let Work::Study { file, .. } = &self.phone.work
             && !self.models.is_rehearsal()
         {
-            keep(file, &Manual { notes: Vec::new(), entries: vec![lesson] })
-                .map_err(|error| ModelError::Unavailable(error.to_string()))?;
+            keep(
+                file,
+                &Manual { notes: Vec::new(), entries: vec![lesson] },
+                self.phone.settings.refine,
+            )
+            .map_err(|error| ModelError::Unavailable(error.to_string()))?;
         }
         self.tell(&format!("   learnt: {document}"));
         Ok(Some(document))

@@ -1,6 +1,6 @@
 //! A phone run's figures.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use viva_run::{ALL, Better, Means, Measure, Metric, Record, Slot, Summary};
 use viva_stats::{Differences, Estimate, Tally};
@@ -81,16 +81,14 @@ pub(super) fn summarise(phone: &Phone, records: impl Iterator<Item = Record<Epis
                     .filter(|_| phone.apps.len() > 1)
                     .map(|app| slot.within(APP, app));
                 [slot].into_iter().chain(apps).for_each(|slot| means.add(slot, unit, value));
-            }
-            if let Some(((model, condition), value)) =
-                episode.model.clone().zip(episode.condition).zip(value)
-            {
-                by_task
-                    .entry((model, condition, index))
-                    .or_default()
-                    .entry(unit)
-                    .or_default()
-                    .add(value);
+                if let Some((model, condition)) = episode.model.clone().zip(episode.condition) {
+                    let tally = by_task
+                        .entry((model, condition, index))
+                        .or_default()
+                        .entry(unit)
+                        .or_default();
+                    value.into_iter().for_each(|value| tally.add(value));
+                }
             }
         }
     }
@@ -126,11 +124,17 @@ fn gains(
         columns.filter_map(move |((model, condition, _), column)| {
             let (baseline, mut differences) =
                 (by_task.get(&(model.clone(), Condition::Tags, index))?, Differences::default());
-            let paired = column
-                .iter()
-                .filter_map(|(unit, own)| Some(own.mean()? - baseline.get(unit)?.mean()?));
-            paired.for_each(|difference| differences.add(difference));
-            let estimate = differences.estimate(measures[index].max)?;
+            let pairs = Vec::from_iter(
+                column
+                    .iter()
+                    .filter_map(|(unit, own)| Some(own.mean().zip(baseline.get(unit)?.mean()))),
+            );
+            pairs.iter().flatten().for_each(|(own, baseline)| differences.add(own - baseline));
+            let (range, scored) = (measures[index].max, differences.count());
+            let (estimate, unscored) = (differences.estimate(range)?, pairs.len() as u64 - scored);
+            let with = |bound: f64| {
+                (estimate.value * scored as f64 + bound * unscored as f64) / pairs.len() as f64
+            };
             let metric = Metric::new(
                 name,
                 &subject(model, Some(*condition)),
@@ -140,61 +144,12 @@ fn gains(
             );
             Some(Metric {
                 better: measures[index].better,
+                unscored,
+                unscored_range: (unscored > 0).then(|| [-range, range].map(with)),
                 condition: Some(condition.name().to_owned()),
                 ..metric
             })
         })
     };
     GAINS.into_iter().flat_map(gain).collect()
-}
-
-impl Phone {
-    /// Each vote is a task's name, two subjects, and the first's score from 0 to 1. On a task, a
-    /// subject's rank is 1 and the chance that each rival beats it; a rival that it has not met
-    /// counts as the mean of those that it has.
-    pub fn mean_ranks<'a>(
-        records: &'a [Record<Episode>],
-        votes: impl Iterator<Item = (&'a str, [&'a str; 2], f64)>,
-    ) -> Vec<Metric> {
-        let mut fields = BTreeMap::<&str, BTreeSet<&str>>::new();
-        let mut conditions = BTreeMap::new();
-        for record in records.iter().filter(|record| {
-            record.outcome.kind == Kind::OpenEnded && record.outcome.last_picture.is_some()
-        }) {
-            fields.entry(&record.id).or_default().insert(&record.subject);
-            conditions.insert(&*record.subject, record.outcome.condition);
-        }
-        let mut losses = BTreeMap::<(&str, &str), BTreeMap<&str, Tally>>::new();
-        for (task, [first, second], score) in votes {
-            if fields.get(task).is_some_and(|field| field.contains(first) && field.contains(second))
-            {
-                losses
-                    .entry((first, task))
-                    .or_default()
-                    .entry(second)
-                    .or_default()
-                    .add(1.0 - score);
-                losses.entry((second, task)).or_default().entry(first).or_default().add(score);
-            }
-        }
-        let largest = fields.values().map(BTreeSet::len).max().unwrap_or(1) as f64;
-        let (measure, mut means) = (
-            Measure { name: "mean_rank".to_owned(), better: Better::Lower, min: 1.0, max: largest },
-            Means::default(),
-        );
-        for (task, field) in fields.iter().filter(|_| !losses.is_empty()) {
-            let unit = means.unit(task);
-            for &subject in field {
-                let rivals = losses.get(&(subject, task));
-                let rank = rivals.map(|rivals| {
-                    1.0 + (field.len() - 1) as f64
-                        * rivals.values().filter_map(Tally::mean).sum::<f64>()
-                        / rivals.len() as f64
-                });
-                let condition = conditions.get(subject).copied().flatten().map(Condition::name);
-                means.add(Slot { condition, ..Slot::overall(&measure, subject) }, unit, rank);
-            }
-        }
-        means.metrics("votes")
-    }
 }

@@ -3,15 +3,23 @@
 use viva_run::{SUBJECT, Unscored};
 use viva_stats::Draws;
 
-use super::episode::{Finding, Kind, Refusal};
-use super::play::{Effect, Halt, LEFT, Play};
+use super::approval::Author;
+use super::episode::{Finding, Kind};
+use super::play::{Effect, FINISHED, Halt, LEFT, Play};
 use super::script::Script;
-use super::{Condition, Player, Work};
+use super::{Condition, Player, Step};
 use crate::action::Layout;
-use crate::agent::{Choice, Situation};
+use crate::agent::{Agent, Choice, Risk, Situation};
 use crate::device::DeviceError;
+use crate::manual::Manual;
 use crate::screen::Sight;
 use crate::suite::{Check, Instruction, Task};
+
+#[derive(Clone, Copy)]
+enum Actor<'a> {
+    Model(&'a Agent, &'a Manual),
+    Script(Script<'a>),
+}
 
 /// How an episode's steps came to an end.
 struct Ending {
@@ -30,21 +38,23 @@ impl<'a> Play<'a> {
         repeat: u32,
     ) -> Result<(), Halt> {
         let (phone, episode) = (self.phone, &mut self.episode);
-        let script = match (player, &phone.work) {
-            (Player::Replay(index), Work::Replay(episodes)) => {
-                Some(Script::Recording(&episodes[*index].1))
+        self.allowed = &task.allow;
+        let actor = match player {
+            Player::Model { agent, condition, manual } => {
+                (episode.model, episode.condition) = (Some(agent.model.clone()), *condition);
+                manual.as_ref().map(|manual| Actor::Model(agent, manual))
             }
-            (Player::Solution, _) => Some(Script::Solution(&task.solution)),
-            _ => None,
+            Player::Replay(recorded) => Ok(Actor::Script(Script::Recording(recorded))),
+            Player::Solution => Ok(Actor::Script(Script::Solution(&task.solution))),
         };
         episode.kind = match (task.open_ended, task.checks.is_empty()) {
-            _ if script.is_some() => Kind::Checked,
+            _ if episode.model.is_none() => Kind::Checked,
             (true, _) => Kind::OpenEnded,
             (false, true) => Kind::Graded,
             (false, false) => Kind::Checked,
         };
-        episode.seed = match script {
-            Some(Script::Recording(recorded)) => recorded.seed,
+        episode.seed = match player {
+            Player::Replay(recorded) => recorded.seed,
             _ => {
                 (Draws::new(phone.settings.seed, &format!("episode {repeat}"), &task.name).word()
                     >> 33) as u32
@@ -52,10 +62,7 @@ impl<'a> Play<'a> {
         };
         (episode.instruction, episode.repeat) = (task.text().to_owned(), repeat);
         episode.labels.extend(Some(task.app.clone()).filter(|app| !app.is_empty()));
-        if let Player::Model { agent, condition, manual } = player {
-            (episode.model, episode.condition) = (Some(agent.model.clone()), *condition);
-            manual.as_ref().map_err(|cause| Halt::Unscored(cause.clone()))?;
-        }
+        let actor = actor.map_err(|cause| Halt::Unscored(cause.clone()))?;
         let sight =
             self.begin(phone.start_of(phone.app_of(task), &task.start, self.episode.seed)).await?;
         if let Instruction::Read { page } = &task.instruction {
@@ -68,12 +75,12 @@ impl<'a> Play<'a> {
             })?;
         }
         if !task.checks.is_empty() && self.unmet(task.checks.iter(), &sight).await?.is_empty() {
-            let cause = "its checks hold before any step, so they would prove nothing. Mend them, or reset the app in `start`";
+            let cause = "its checks hold before any step, so they would prove nothing. Mend them, or begin from another state";
             return Err(Halt::Unscored(Unscored::new("checks", cause)));
         }
         let mut ahead = self.unmet(task.milestones.iter(), &sight).await?;
         let milestones = ahead.len();
-        let ending = self.operate(task, player, script, sight, &mut ahead).await?;
+        let ending = self.operate(task, actor, sight, &mut ahead).await?;
         self.episode.ending = ending.words;
         self.episode.reward =
             (milestones > 0).then(|| 1.0 - ahead.len() as f64 / milestones as f64);
@@ -95,21 +102,26 @@ impl<'a> Play<'a> {
     async fn operate(
         &mut self,
         task: &'a Task,
-        player: &'a Player,
-        script: Option<Script<'a>>,
+        actor: Actor<'a>,
         mut sight: Sight,
         ahead: &mut Vec<&'a Check>,
     ) -> Result<Ending, Halt> {
-        let limit = script.map_or(self.phone.step_limit(task), |script| script.len() + 1);
+        let (limit, author) = match actor {
+            Actor::Model(agent, _) => (self.phone.step_limit(task), Author::Agent(agent)),
+            Actor::Script(script) => (script.len() + 1, script.author()),
+        };
+        let is_script = matches!(actor, Actor::Script(_));
         let (mut wants_grid, mut is_broken_off) = (false, false);
         let words = loop {
             if self.episode.actions >= limit {
                 break format!("The agent used up its {limit} steps.");
             }
-            let (mut step, choice, agent) = match (player, script) {
-                (Player::Model { agent, condition, manual: Ok(manual) }, _) => {
+            let (mut step, choice) = match actor {
+                Actor::Model(agent, manual) => {
                     let layout = match std::mem::take(&mut wants_grid) {
-                        _ if *condition == Some(Condition::Coordinates) => Layout::Coordinates,
+                        _ if self.episode.condition == Some(Condition::Coordinates) => {
+                            Layout::Coordinates
+                        }
                         true => Layout::Grid,
                         false => Layout::Tags,
                     };
@@ -122,37 +134,26 @@ impl<'a> Play<'a> {
                         manual,
                         earlier,
                     };
-                    let (step, choice) =
-                        self.consult(&self.mind(agent, SUBJECT), situation).await?;
-                    (step, choice, Some(agent))
+                    self.consult(&self.mind(agent, SUBJECT), situation).await?
                 }
-                (_, script) => {
-                    let script = script.unwrap_or(Script::Solution(&[]));
+                Actor::Script(script) => {
                     sight = self.await_cue(script, sight).await?;
-                    let (step, choice) = self.cue(script, &sight)?;
-                    (step, choice, None)
+                    self.cue(script, &sight)?
                 }
             };
             let effect = match choice {
-                Choice::Act(action) => {
-                    self.take(&mut step, &action, &sight, (agent, &task.allow)).await
-                }
+                Choice::Act(action) => self.take(&mut step, &action, &sight, author).await,
                 Choice::Grid => {
-                    (wants_grid, step.words) = (true, "show the grid".to_owned());
+                    wants_grid = true;
                     Ok(Effect::Refused)
                 }
                 Choice::Finish => {
-                    (self.episode.claimed, step.words) = (true, "finish".to_owned());
+                    self.episode.claimed = true;
                     self.episode.steps.push(step);
-                    break if script.is_some() {
-                        "Every step was taken."
-                    } else {
-                        "The agent said that it had finished."
-                    }
-                    .to_owned();
+                    break if is_script { "Every step was taken." } else { FINISHED }.to_owned();
                 }
                 Choice::Stuck(cause) => {
-                    (is_broken_off, step.words) = (script.is_some(), "no step".to_owned());
+                    is_broken_off = is_script;
                     self.episode.steps.push(step);
                     break cause;
                 }
@@ -166,9 +167,10 @@ impl<'a> Play<'a> {
                 }
                 Effect::Shows(after) => sight = after,
             }
-            if !sight.screen.tree.nodes().is_empty() {
-                *ahead = self.unmet(std::mem::take(ahead).into_iter(), &sight).await?;
+            if sight.screen.tree.nodes().is_empty() {
+                continue;
             }
+            *ahead = self.unmet(std::mem::take(ahead).into_iter(), &sight).await?;
             if task.ends_when.is_some()
                 && self.unmet(task.ends_when.iter(), &sight).await?.is_empty()
             {
@@ -181,9 +183,13 @@ impl<'a> Play<'a> {
     async fn conclude(
         &mut self,
         task: &Task,
-        sight: Option<Sight>,
+        mut sight: Option<Sight>,
         is_broken_off: bool,
     ) -> Result<(), Halt> {
+        // A slow app has had the agent's last turn in which to catch up.
+        if sight.is_some() {
+            sight = self.hand()?.look_when_settled().await?.or(sight);
+        }
         if let Some(sight) = &sight {
             self.episode.last_picture =
                 Some(self.models.keep_picture(&sight.screen.picture.jpeg())?);
@@ -202,15 +208,21 @@ impl<'a> Play<'a> {
         let has_passed =
             !is_broken_off && episode.checks.iter().all(|finding| finding.failure.is_none());
         episode.success = (episode.kind == Kind::Checked).then_some(has_passed);
-        match episode.steps.iter().find(|step| step.refusal == Some(Refusal::Unattended)) {
-            Some(step) if episode.success != Some(true) => Err(Halt::Unscored(Unscored::new(
-                "refused",
-                format!(
-                    "nobody was there to confirm: {}. Run it in a terminal, or permit such steps with --allow or the suite's `allow`",
-                    step.words
-                ),
-            ))),
-            _ => Ok(()),
-        }
+        // An agent whose own model cannot say what a step does has only itself to blame.
+        let is_own_fault = |step: &Step| {
+            step.risk == Some(Risk::Unknown)
+                && episode.model.is_some()
+                && self.phone.guard.is_none()
+        };
+        let cause = match episode.unconfirmed().filter(|step| !is_own_fault(step)) {
+            _ if episode.success != Some(false) => return Ok(()),
+            Some(step) => Unscored::new("refused", step.want_of_approval()),
+            None if episode.steps.iter().any(|step| step.was_blind) => Unscored::new(
+                "device",
+                "the agent had to take a step with neither a list nor a picture. Turn the device's animations off",
+            ),
+            None => return Ok(()),
+        };
+        Err(Halt::Unscored(cause))
     }
 }

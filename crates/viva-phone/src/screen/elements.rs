@@ -1,5 +1,7 @@
 //! Which nodes get a tag, and what each is called.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use viva_model::shortened;
 
@@ -8,6 +10,7 @@ use super::{Bounds, Identity, Node, Point, Tree, appagent};
 
 const MAX_TAGS: usize = 999;
 const MAX_TEXT_BYTES: usize = 2000;
+const MAX_ROW_NODES: usize = 200;
 const MAX_ROW_CHARS: usize = 60;
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +36,9 @@ pub struct Element {
     /// The words beside it, which tell it from the like element of another row.
     pub row: String,
     pub identity: Identity,
+    /// Another has its uid, but for the index.
+    #[serde(skip)]
+    pub has_twin: bool,
     #[serde(skip)]
     pub point: Point,
     #[serde(skip)]
@@ -85,11 +91,21 @@ impl Selection {
                     Self::Viva => node.point.unwrap_or_else(|| free_point(tree, place)),
                     Self::AppAgent => node.bounds.centre(),
                 },
+                has_twin: false,
                 node: node.clone(),
                 place,
             }
         };
-        (1..).zip(&places).map(element).collect()
+        let mut elements = Vec::from_iter((1..).zip(&places).map(element));
+        let stem = |element: &Element| {
+            element.uid.trim_end_matches(|mark: char| mark.is_ascii_digit()).to_owned()
+        };
+        let mut counts = HashMap::<_, usize>::new();
+        elements.iter().for_each(|element| *counts.entry(stem(element)).or_default() += 1);
+        elements
+            .iter_mut()
+            .for_each(|element| element.has_twin = counts.get(&stem(element)) > Some(&1));
+        elements
     }
 }
 
@@ -187,7 +203,21 @@ fn label(tree: &Tree, place: usize) -> String {
 
 fn row(tree: &Tree, place: usize) -> String {
     let skips = |other: usize| other == place || tree.nodes()[other].takes_touches();
-    let is_row = |above: &usize| !tree.nodes()[*above].scrollable;
+    let face = |at: usize| {
+        let node = &tree.nodes()[at];
+        (&node.class, &node.hint, &node.description, tree.words_below(at, MAX_ROW_CHARS, |_| false))
+    };
+    let own = face(place);
+    // What holds another like it is the list, whose words are those of all its rows.
+    let is_twin = |other: usize| {
+        other != place
+            && tree.nodes()[other].takes_touches()
+            && tree.nodes()[other].text == tree.nodes()[place].text
+            && face(other) == own
+    };
+    let is_row = |&above: &usize| {
+        !tree.nodes()[above].scrollable && !tree.descendants(above).take(MAX_ROW_NODES).any(is_twin)
+    };
     let mut words = tree.ancestors(place).take_while(is_row).map(|above| {
         let plain = tree.words_below(above, 4 * MAX_ROW_CHARS, skips);
         let is_another_kind = |other: usize| tree.nodes()[other].class != tree.nodes()[place].class;

@@ -5,17 +5,10 @@ use std::collections::HashMap;
 use viva_model::shortened;
 
 use super::{Element, Sight};
+use crate::action::Layout;
 
 const MAX_LINES: usize = 250;
 const MAX_CHARS: usize = 300;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Numbering {
-    Tags,
-    /// Each element has its centre in the picture instead.
-    Centres,
-    Cells,
-}
 
 /// In JSON's quotes, so that an app's text cannot pass for another line.
 pub(super) fn quoted(text: &str, most: usize) -> String {
@@ -25,7 +18,7 @@ pub(super) fn quoted(text: &str, most: usize) -> String {
 /// `documents` gives further lines to put under an element.
 pub(crate) fn listing(
     sight: &Sight,
-    numbering: Numbering,
+    layout: Layout,
     documents: impl Fn(&Element) -> Vec<String>,
 ) -> String {
     let tree = &sight.screen.tree;
@@ -35,10 +28,10 @@ pub(crate) fn listing(
     for (place, node) in tree.nodes().iter().enumerate() {
         if let Some(element) = tagged.get(&place) {
             let centre = sight.screen.picture.point_of(element.point);
-            let number = match numbering {
-                Numbering::Tags => format!("[{}]", element.tag),
-                Numbering::Centres => format!("({}, {})", centre.x, centre.y),
-                Numbering::Cells => format!("(cell {})", sight.grid().cell_at(element.point)),
+            let number = match layout {
+                Layout::Tags => format!("[{}]", element.tag),
+                Layout::Coordinates => format!("({}, {})", centre.x, centre.y),
+                Layout::Grid => format!("(cell {})", sight.grid().cell_at(element.point)),
             };
             let documents = documents(element).into_iter().map(|line| format!("\n    {line}"));
             lines.push(format!(

@@ -16,9 +16,10 @@ pub use self::elements::{Element, Selection};
 pub use self::geometry::{Bounds, Point};
 pub use self::grid::{Grid, Part};
 pub use self::identity::{Identity, Target};
-pub(crate) use self::listing::{Numbering, listing};
+pub(crate) use self::listing::listing;
 pub use self::picture::Picture;
 pub use self::tree::{Node, Tree};
+use crate::action::Layout;
 use crate::manual::Manual;
 
 /// Bounds and points are in the device's pixels, as it is turned at the moment.
@@ -87,7 +88,19 @@ impl Sight {
     }
 
     pub fn listing_with(&self, manual: &Manual) -> String {
-        listing(self, Numbering::Tags, |element| manual.documents(element))
+        listing(self, Layout::Tags, |element| manual.documents(element))
+    }
+
+    /// Unlike pixels and plain text, these do not change with a clock or an animation.
+    pub fn has_controls_of(&self, other: &Self) -> bool {
+        fn state(element: &Element) -> (&Identity, Option<bool>, &str) {
+            (
+                &element.identity,
+                element.node.checked,
+                if element.node.editable { &element.node.text } else { "" },
+            )
+        }
+        self.elements.iter().map(state).eq(other.elements.iter().map(state))
     }
 
     pub fn looks_like(&self, other: &Self) -> bool {

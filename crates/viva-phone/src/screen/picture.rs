@@ -13,6 +13,8 @@ const MAX_SCREEN_SIDE: u32 = 8192;
 const JPEG_QUALITY: u8 = 85;
 /// The share of pixels that a status bar's clock or a caret may change.
 const FLICKER: f64 = 0.001;
+/// By so much a button darkens where it was touched.
+const SHADE: u8 = 48;
 
 #[derive(Clone)]
 pub struct Picture {
@@ -97,13 +99,18 @@ impl Picture {
         }
     }
 
-    pub fn is_black(&self) -> bool {
-        self.pixels.iter().all(|&sample| sample == 0)
+    /// All of one colour.
+    pub fn is_blank(&self) -> bool {
+        self.pixels.pixels().all(|pixel| Some(pixel) == self.pixels.get_pixel_checked(0, 0))
     }
 
     pub fn looks_like(&self, other: &Self) -> bool {
         let pairs = self.pixels.pixels().zip(other.pixels.pixels());
-        let changed = pairs.filter(|(own, other)| own != other).count() as f64;
+        let changed = pairs
+            .filter(|(own, other)| {
+                (0..3).any(|channel| own[channel].abs_diff(other[channel]) > SHADE)
+            })
+            .count() as f64;
         self.bounds() == other.bounds() && changed <= FLICKER * self.bounds().area() as f64
     }
 

@@ -17,6 +17,8 @@ pub struct Node {
     pub package: String,
     /// A field's is what it holds.
     pub text: String,
+    /// Of that text in characters, before any secret was struck from it.
+    pub length: usize,
     pub description: String,
     /// A field's placeholder, or what an icon is called in a page's source.
     pub hint: String,
@@ -37,6 +39,8 @@ pub struct Node {
     pub disabled: bool,
     /// It lies under something else, or is said elsewhere. It is still searched for secrets.
     pub covered: bool,
+    /// It shows content that is not in the tree, as a frame of another origin does.
+    pub opaque: bool,
 }
 
 impl Node {
@@ -62,6 +66,7 @@ impl Tree {
         nodes.truncate(MAX_NODES);
         let mut ends = Vec::from_iter(1..=nodes.len());
         for (place, node) in nodes.iter_mut().enumerate().rev() {
+            node.length = node.text.chars().count();
             node.parent = node.parent.filter(|&parent| parent < place);
             node.parent.inspect(|&parent| ends[parent] = ends[parent].max(ends[place]));
         }
@@ -97,7 +102,7 @@ impl Tree {
             let node = &self.nodes[next];
             if skips(next) {
                 below.start = self.ends[next];
-            } else if !node.covered && !node.words().trim().is_empty() {
+            } else if !node.words().trim().is_empty() {
                 words.extend([if words.is_empty() { "" } else { " " }, node.words().trim()]);
             }
         }

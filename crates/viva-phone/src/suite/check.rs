@@ -133,7 +133,7 @@ impl Check {
         }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn expects_nothing(&self) -> bool {
         match self {
             Self::Activity(text) | Self::Address(text) | Self::Page(text) => text.trim().is_empty(),
             Self::Command { output, contains, .. } => {
@@ -165,10 +165,7 @@ impl Check {
                 unless(sight.screen.place.contains(part), format!("it is {}", sight.screen.place))
             }
             Self::Page(expression) => match hand.query(expression).await? {
-                Ok(value) => unless(
-                    is_true(&value),
-                    format!("it is {}", hand.secrets.masked(&value.to_string())),
-                ),
+                Ok(value) => unless(is_true(&value), format!("it is {value}")),
                 Err(thrown) if thrown.starts_with("SyntaxError") => {
                     return Err(DeviceError::Unable(format!(
                         "{self} is not JavaScript: {thrown}. Mend it"

@@ -38,6 +38,8 @@ pub struct App {
     pub start: Vec<Start>,
     /// What is explored or demonstrated, so that no task is seen before it is tested.
     pub practice: Vec<Practice>,
+    /// While it is learnt.
+    pub allow: Vec<Risk>,
     pub manual: Manual,
     pub demonstrations: Vec<Demonstration>,
 }
@@ -88,6 +90,14 @@ pub struct Task {
 }
 
 impl Task {
+    /// After its content, so that the same task pairs across runs.
+    pub fn name_if_nameless(&mut self) {
+        if self.name.is_empty() {
+            let digest = viva_files::sha256(format!("{}\0{}", self.app, self.text()).as_bytes());
+            self.name = format!("task-{}", &digest[..8]);
+        }
+    }
+
     pub(crate) fn text(&self) -> &str {
         match &self.instruction {
             Instruction::Text(text) => text,

@@ -10,14 +10,12 @@ use viva_files::{Reading, Rejection, Source};
 use super::{App, Practice, Suite, Task};
 use crate::agent::Risk;
 use crate::device::{Confinement, FILES, Start, Viewport};
+use crate::lenient::normalised;
 use crate::manual::{Entry, Manual};
 use crate::{PhoneError, versioned};
 
 const VERSION: u64 = 1;
 const MAX_STEPS: usize = 1000;
-/// The fields that hold a list, of which one value is a list of one.
-const LISTS: [&str; 7] =
-    ["start", "checks", "milestones", "allow", "within", "solution", "practice"];
 /// The apps of AppAgent's test set, which names no packages.
 const PACKAGES: [(&str, &str); 9] = [
     ("google maps", "com.google.android.apps.maps"),
@@ -55,36 +53,6 @@ struct AppContents {
     documents: Vec<Entry>,
 }
 
-/// Names in any case and with hyphens, and single values for lists, become what the types expect.
-fn normalised(value: Value, holds_names: bool) -> Value {
-    let field = |(name, value): (String, Value)| {
-        let name = name.trim().to_lowercase();
-        let name = if holds_names { name } else { name.replace(['-', ' '], "_") };
-        let value = match normalised(value, !holds_names && name == "apps") {
-            Value::Null => return None,
-            single if !holds_names && LISTS.contains(&&*name) && !single.is_array() => {
-                json!([single])
-            }
-            Value::Number(number)
-                if ["name", "text", "value", "output", "contains", "row"].contains(&&*name) =>
-            {
-                number.to_string().into()
-            }
-            value => value,
-        };
-        Some((name, value))
-    };
-    match value {
-        Value::Object(fields) => fields.into_iter().filter_map(field).collect(),
-        Value::Array(items) => items
-            .into_iter()
-            .filter(|item| !item.is_null())
-            .map(|item| normalised(item, false))
-            .collect(),
-        plain => plain,
-    }
-}
-
 fn of_table(text: &str) -> Value {
     let rows = text.lines().map(str::trim).filter(|line| line.starts_with('|'));
     let rows = rows.skip_while(|row| !row.chars().all(|mark| "|-: ".contains(mark))).skip(1);
@@ -108,10 +76,11 @@ impl Suite {
         } else {
             source.into_document()?
         };
-        let document = normalised(
-            if document.is_array() { json!({"tasks": document}) } else { document },
-            false,
-        );
+        let mut document =
+            normalised(if document.is_array() { json!({"tasks": document}) } else { document });
+        if let Some(site) = document.get_mut("within").filter(|site| site.is_string()) {
+            *site = json!([site]);
+        }
         versioned(&document, VERSION, &file)?;
         let contents =
             Contents::deserialize(document).map_err(|error| format!("{file}: {error}. Mend it"))?;
@@ -139,6 +108,7 @@ impl Suite {
                 App {
                     start: placed([contents.start.clone(), own.start].concat()),
                     practice: own.practice,
+                    allow: contents.allow.clone(),
                     manual,
                     demonstrations: Vec::new(),
                 },
@@ -147,6 +117,7 @@ impl Suite {
         let device = contents.device.filter(|device| !device.eq_ignore_ascii_case("browser"));
         let is_for_android =
             device.as_ref().is_some_and(|device| device.eq_ignore_ascii_case("android"));
+        let named_apps = Vec::from_iter(contents.apps.keys().cloned());
         let mut suite = Self {
             is_for_android,
             base: device
@@ -168,13 +139,15 @@ impl Suite {
                     task.start = placed(task.start);
                     task.max_steps = task.max_steps.or(contents.max_steps);
                     task.allow.extend(&contents.allow);
-                    if task.name.is_empty() {
-                        task.name = format!(
-                            "task-{}",
-                            &viva_files::sha256(
-                                format!("{}\0{}", task.app, task.text()).as_bytes()
-                            )[..8]
-                        );
+                    task.name_if_nameless();
+                    if !named_apps.is_empty()
+                        && !task.app.is_empty()
+                        && !named_apps.contains(&task.app.to_lowercase())
+                    {
+                        return Err(format!(
+                            "its app is not among `apps`. Add it there, or choose from {}",
+                            named_apps.join(", ")
+                        ));
                     }
                     suite.vet(&task).map(|()| task)
                 });
@@ -182,6 +155,7 @@ impl Suite {
                 Ok(task) => {
                     let app = suite.apps.entry(task.app.to_lowercase()).or_insert_with(|| App {
                         start: placed(contents.start.clone()),
+                        allow: contents.allow.clone(),
                         ..App::default()
                     });
                     suite.is_for_android |= suite.base.is_none()
@@ -212,7 +186,11 @@ impl Suite {
                 "it is open-ended, and has checks. Drop one or the other",
             ),
             (
-                task.checks.iter().chain(&task.milestones).any(super::Check::is_empty),
+                task.checks
+                    .iter()
+                    .chain(&task.milestones)
+                    .chain(&task.ends_when)
+                    .any(super::Check::expects_nothing),
                 "a check says nothing to expect. Give its text, or a command's `output` or `contains`",
             ),
         ];

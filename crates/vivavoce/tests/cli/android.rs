@@ -104,7 +104,7 @@ fn a_suite_runs_on_several_phones_and_outlives_one_that_is_pulled_out() {
 
 #[test]
 fn text_is_typed_exactly_or_not_at_all() {
-    let (desk, _server, adb) = note_taker();
+    let (mut desk, _server, adb) = note_taker();
     let phone = adb.plug_in(&desk, State::default());
     let awkward =
         format!("It's \"50%s\" of 100% $HOME `id` a\\b; (FINISH) & | > * -{}%s.", "x".repeat(150));
@@ -113,6 +113,10 @@ fn text_is_typed_exactly_or_not_at_all() {
     assert_eq!(desk.episodes()[0]["unscored"]["reason"], "device");
     phone.state().has_keyboard = true;
     desk.phone(DO, "Café 中文 😀").exits(0);
+    // The secret is longer than the name that the agent sees in the field.
+    desk.set("VIVA_SECRET_A", "a secret of over forty characters, all told");
+    desk.phone(DO, r#"tap(<New>); text(<field>, "{{secret:A}}"); text(<field>, "Over")"#).exits(0);
+    assert_eq!(phone.state().field, "Over");
     assert_eq!(phone.state().notes, [&awkward, "Café 中文 😀"]);
 }
 
@@ -134,7 +138,7 @@ fn a_task_survives_each_way_in_which_dumps_and_screenshots_fail() {
         desk.phone(&format!("{DO} --no-confirm --expect note{index}"), &format!("note{index}"))
             .exits(0);
         let first = &prompts(&server)[0];
-        assert_eq!(first.text.contains("The picture is black"), index > 2, "{faults:?}");
+        assert_eq!(first.text.contains("The picture is blank"), index > 2, "{faults:?}");
         assert_eq!(
             first.images[0].dimensions(),
             if index == 4 { (1200, 540) } else { (540, 1200) }
@@ -157,6 +161,9 @@ fn a_task_survives_each_way_in_which_dumps_and_screenshots_fail() {
     let inputs =
         Vec::from_iter(phone.state().log.iter().filter(|line| line.starts_with("input")).cloned());
     assert_eq!(inputs, ["input tap 930 210", "input swipe 60 60 1020 2310 400"]);
+    desk.phone(&format!("{DO} --text-only --check activity:.Editor"), "back()")
+        .exits(1)
+        .says(&["neither a list nor a picture"]);
     desk.phone(&format!("{DO} --expect New"), "back()").exits(1).says(&["could not be read"]);
 }
 
@@ -226,7 +233,7 @@ fn a_real_phone_asks_before_it_deletes_and_stays_in_its_package() {
     let (desk, server, adb) = note_taker();
     let phone = adb.plug_in(&desk, State { notes: vec!["Keep".to_owned()], ..State::default() });
     desk.phone(DO, "tap(<Delete>)").exits(1).says(&["refused, since it may delete", "--allow"]);
-    assert_eq!(desk.episodes()[0]["unscored"]["reason"], "refused");
+    assert_eq!(desk.episodes()[0]["steps"][0]["refusal"], "unattended");
     let asked = |answer: &str| {
         let mut terminal = desk.program(&tool("python"));
         terminal.arg(beside_tests("python/terminal.py")).args([
@@ -247,6 +254,9 @@ fn a_real_phone_asks_before_it_deletes_and_stays_in_its_package() {
     assert_eq!(phone.state().notes.len(), 1);
     desk.viva(&format!("phone replay {approved} --allow delete")).exits(0);
     assert_eq!(phone.state().notes.len(), 0);
+
+    desk.phone(&format!("{DO} --no-confirm"), "tap(<New>)").exits(0);
+    desk.viva("phone replay latest --confirm").exits(1).says(&["could not be assessed"]);
 
     server.requests();
     desk.phone(&format!("{DO} --no-confirm --within {NOTES}"), "tap(<Share>); tap(<New>)").exits(0);

@@ -171,11 +171,19 @@ fn documents_follow_their_elements_to_another_resolution_and_place() {
         (&json!("A&B 😀"), &json!([0, 0, 150, 150]))
     );
     assert_eq!(seen[3]["text"], "Wi-Fi");
-    assert_eq!(
-        seen[3]["documents"],
-        json!(["On tap: NETWORKS", "On long press: Café's 中 menu, déjà vu"])
+    assert_eq!(seen[3]["documents"], json!(["On tap: NETWORKS"]));
+    // Among nameless rows, only its index says which one AppAgent meant.
+    assert_eq!(seen[2]["documents"], json!(["On long press: Café's 中 menu, déjà vu"]));
+    desk.write(
+        "moved.xml",
+        dump(1, &["Sound"]).replace(r#"index="0" class="a.Row""#, r#"index="4" class="a.Row""#),
     );
-    assert_eq!(list(&seen[2]["documents"]).len(), 1);
+    assert_eq!(elements(&desk, "moved.xml", "--app X")[2]["documents"], seen[2]["documents"]);
+    desk.viva("phone docs --app x --save own").exits(0);
+    let edited = desk.read("own/x.toml").replace("\"ANOTHER SHAPE\"", "\"EDITED\" # why");
+    desk.write("own/x.toml", &edited);
+    desk.viva("phone docs --app x --save own").exits(0);
+    assert!(edited.contains("EDITED") && desk.read("own/x.toml") == edited);
     // AppAgent fails on a top node that can be tapped.
     assert_eq!(elements(&desk, "big.xml", "--elements appagent")[0]["uid"], "a.Frame_1080_2400_0");
 

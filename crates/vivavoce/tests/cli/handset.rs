@@ -328,12 +328,12 @@ fn serve(
         };
         state.lock().unwrap().installed = apk;
         return write(said.as_bytes());
-    } else if service == "shell:getevent -lt '/dev/input/event3'" {
+    } else if service == "shell:getevent -lt" {
         let (finger, lines) = channel();
         state.lock().unwrap().finger = Some(finger);
-        return lines
-            .iter()
-            .try_for_each(|line: String| write(line.replace('\n', "\r\n").as_bytes()));
+        return lines.iter().try_for_each(|line: String| {
+            write(line.replace('\n', "\r\n").replace("] ", "] /dev/input/event3: ").as_bytes())
+        });
     } else if line.starts_with("input") && state.lock().unwrap().has(Fault::DropsOnInput) {
         return wire.0.lock().unwrap().shutdown(std::net::Shutdown::Both).ok();
     } else if line.starts_with("input") && state.lock().unwrap().has(Fault::HangsOnInput) {

@@ -143,6 +143,7 @@ fn scripts_that_see_only_the_prompt_pass_and_an_idle_agent_does_not() {
         let action = (prompt.model == "script").then(|| solve(prompt, &thesaurus)).flatten();
         format!("Action: {}", action.as_deref().unwrap_or("FINISH"))
     });
+    // `MINIWOB_SEED` tries other problems.
     let seed = std::env::var("MINIWOB_SEED").unwrap_or("0".to_owned());
     let report = desk.report(&format!(
         "phone bench miniwob:{pages} -m openai:script -m openai:idle --text-only --seed {seed}"

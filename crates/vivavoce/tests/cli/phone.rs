@@ -123,7 +123,7 @@ fn a_replay_finds_elements_that_have_moved_and_names_the_step_that_differs() {
         .says(&["At step 2, tap button \"Order\""]);
     replay(shop(&["Apple", "Pear"], "<button>Order</button>"))
         .exits(1)
-        .says(&["At step 2", "did not change"]);
+        .says(&["At step 2", "now does not"]);
     replay(shop(&["Apple", "Pear"], &order.replace("Thanks", "Sorry")))
         .exits(1)
         .says(&["element \"Thanks\" fails"]);
@@ -139,6 +139,7 @@ fn targets_are_found_however_a_page_makes_them() {
         <p style="margin: 900px 0 0 800px"><button onclick="say(confirm('Sure?'))">far</button><button disabled>off</button><button hidden>gone</button>
         <p style="position: relative"><button>under</button><span style="position: absolute; inset: 0; background: #000"></span>
         <p><select onchange="say(value)"><option>One<option>Two</select> <textarea oninput="say(JSON.stringify(value))">old</textarea>
+        <p><input type=date oninput="say(value)"><details><summary></summary>FOLDED</details><button style="opacity: 0">faded</button>
         <script>
           plain.addEventListener("click", () => say("plain"));
           rows.addEventListener("click", (event) => say(event.target.textContent));
@@ -147,10 +148,22 @@ fn targets_are_found_however_a_page_makes_them() {
     let seen = desk.report("phone look --device page.html --out tagged.jpg");
     assert_eq!(
         column(list(&seen["elements"]), "text"),
-        ["listener", "pointer", "first", "second", "shadow", "framed", "far", "One", "old"]
+        [
+            "listener",
+            "pointer",
+            "first",
+            "second",
+            "shadow",
+            "framed",
+            "far",
+            "One",
+            "old",
+            "(YYYY-MM-DD)",
+            ""
+        ]
     );
     assert_eq!(image::open(desk.path("tagged.jpg")).unwrap().height(), 1200);
-    let typed = "tap 1\ntap 4\ntap 5\ntap 6\ntap 7\ntap 8\ntap 10\ntext 9 \"It's 5%s \\\"é\\\" 中😀\\n<b>\"\n";
+    let typed = "tap 1\ntap 4\ntap 5\ntap 6\ntap 7\ntap 8\ntap 10\ntext 9 \"It's 5%s \\\"é\\\" 中😀\\n<b>\"\ntext 10 \"14 March\"\ntext 10 \"2027-03-14\"\ntext 8 \"one\"\n";
     let said = [
         "said plain",
         "said second",
@@ -159,9 +172,16 @@ fn targets_are_found_however_a_page_makes_them() {
         "said true",
         "It said: \"Sure?\"",
         "said Two",
+        "does not take that value",
+        "said 2027-03-14",
+        "said One",
         r#"said \"It's 5%s \\\"é\\\" 中😀\\n<b>\""#,
     ];
-    desk.typing("phone record --device page.html --port 0", typed).exits(0).says(&said);
+    let ran = desk.typing("phone record --device page.html --port 0", typed).exits(0).says(&said);
+    assert!(
+        !ran.stderr.contains("FOLDED")
+            && !ran.stderr.rsplit("said One").next().unwrap().contains("option")
+    );
     desk.viva(&format!("phone look --device http://127.0.0.1:{}/", free_port()))
         .exits(2)
         .says(&["cannot be opened"]);
@@ -181,6 +201,7 @@ fn slips_are_mended_or_asked_about_and_nonsense_is_the_agents_failure() {
             (_, 0, 1) => "Thought: hm\nAction: tap(999)",
             (_, 0, _) => "**Action:** `tap(1)` to add one",
             (_, 1, 0) => "",
+            (_, 1, 1) => "Action: Finish typing, then tap(2)",
             (_, 1, _) => "Observation: x Thought: y Action: text(4, \"say \"FINISH\" (now)\")",
             _ => "FINISH",
         }
@@ -321,7 +342,7 @@ fn a_secret_reaches_the_app_and_nothing_else_and_the_login_can_be_reused() {
     desk.viva("phone replay latest").exits(0);
     desk.typing(
         &format!("phone record --device {} --app site --port 0", site.url),
-        "text 4 \"hunter-xyzzy\"\n",
+        "text 4 \"hunter-xyzzy\"\ntext 3 \"hunter-xyzzy\"\nenter\n",
     )
     .exits(0);
     assert_eq!(desk.files_with("{{secret:PASSWORD}}").len(), 1);

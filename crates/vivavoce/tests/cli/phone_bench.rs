@@ -168,6 +168,7 @@ fn a_suite_is_read_as_people_write_it_and_its_faults_are_named() {
 tasks:
   - {name: vacuous, instruction: a, checks: {element: Send}, solution: [back]}
   - {name: wrong, instruction: a, checks: {page: window.never}, solution: [tap: Send]}
+  - {name: cyclic, instruction: a, checks: {page: 'location.hash && window'}, solution: [tap: Send]}
   - {name: broken, instruction: a, checks: {page: '1 +'}, solution: [back]}
   - {name: wrong, instruction: b}
   - {name: typo, instruction: a, cheks: {address: x}}
@@ -179,12 +180,14 @@ tasks:
         "vacuous: its checks hold before any step",
         "page `window.never` fails",
         "is not JavaScript",
-        "(task 4, wrong): an earlier task",
+        "(task 5, wrong): an earlier task",
         "unknown field `cheks`",
-        "(task 6, mute): it has no instruction",
+        "(task 7, mute): it has no instruction",
         "needs a text or an id",
     ];
-    desk.viva("phone check suite/bad.yaml").exits(1).says(&said);
+    assert!(
+        !desk.viva("phone check suite/bad.yaml").exits(1).says(&said).stderr.contains("cyclic")
+    );
     for (suite, cause) in [
         ("version: 2", "Upgrade Viva"),
         ("tasks: [", "not valid YAML"),

@@ -25,9 +25,9 @@ pub(super) async fn screen(adb: &Adb) -> Outcome<Screen> {
             if is_turned { Picture::blank(height, width) } else { Picture::blank(width, height) }
         }
     };
-    if picture.is_black() {
+    if picture.is_blank() {
         notices.push(
-            "The picture is black: the app forbids screenshots, or the screen is off.".to_owned(),
+            "The picture is blank: the app forbids screenshots, or the screen is off.".to_owned(),
         );
     }
     let package = tree.nodes().first().map(|root| root.package.clone());

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 use viva_model::shortened;
 
-use self::adb::{Adb, quoted};
+use self::adb::{Adb, Output, quoted};
 pub use self::touches::{Stroke, Touches};
 use super::{Device, DeviceError, Gesture, LONG_PRESS, LONGEST_SETTLING, Outcome, Start};
 use crate::screen::{Picture, Screen};
@@ -144,7 +144,15 @@ impl Device for Android {
     }
 
     async fn query(&mut self, code: &str) -> Outcome<Result<Value, String>> {
-        Ok(Ok(self.adb.shell(code).await?.text().into()))
+        match self.adb.shell(code).await? {
+            // The shell's own, for a program that it cannot find or run.
+            output @ Output { status: 126 | 127, .. } => Err(DeviceError::Unable(format!(
+                "{} cannot run `{code}`: {}. Mend the check",
+                self.adb.serial,
+                shortened(&output.text(), 200)
+            ))),
+            output => Ok(Ok(output.text().into())),
+        }
     }
 
     fn is_real_phone(&self) -> bool {

@@ -1,9 +1,11 @@
 //! A finger on the device itself, as `getevent` reports it.
 
+use std::collections::HashMap;
+
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::net::TcpStream;
 
-use super::adb::{Adb, quoted};
+use super::adb::Adb;
 use crate::device::{DeviceError, Outcome};
 use crate::screen::{Bounds, Point};
 
@@ -33,8 +35,8 @@ impl Stroke {
 pub struct Touches {
     adb: Adb,
     lines: Lines<BufReader<TcpStream>>,
-    /// Each axis's least and greatest value.
-    ranges: [(f64, f64); 2],
+    /// By path, each axis's least and greatest value. Some phones list more panels than they have.
+    panels: HashMap<String, [(f64, f64); 2]>,
     /// An axis that has not changed is not reported again, not even for a new touch.
     position: [f64; 2],
     is_first_finger: bool,
@@ -43,16 +45,15 @@ pub struct Touches {
 impl Touches {
     pub(super) async fn follow(adb: &Adb) -> Outcome<Self> {
         let listing = adb.shell("getevent -lp").await?.text();
-        let (path, ranges) =
-            listing.split("add device").find_map(touchscreen).ok_or_else(|| {
-                DeviceError::Unable(format!(
-                    "{} lists no touchscreen. Leave out --touch, and use the page",
-                    adb.serial
-                ))
-            })?;
-        let lines =
-            BufReader::new(adb.follow(&format!("getevent -lt {}", quoted(path))).await?).lines();
-        Ok(Self { adb: adb.clone(), lines, ranges, position: [0.0; 2], is_first_finger: true })
+        let panels = HashMap::from_iter(listing.split("add device").filter_map(touchscreen));
+        if panels.is_empty() {
+            return Err(DeviceError::Unable(format!(
+                "{} lists no touchscreen. Leave out --touch, and use the page",
+                adb.serial
+            )));
+        }
+        let lines = BufReader::new(adb.follow("getevent -lt").await?).lines();
+        Ok(Self { adb: adb.clone(), lines, panels, position: [0.0; 2], is_first_finger: true })
     }
 
     /// Waits until a finger has come down and lifted.
@@ -63,7 +64,10 @@ impl Touches {
                 continue;
             };
             let time = time.trim().parse::<f64>().unwrap_or_default();
-            let [.., code, value] = Vec::from_iter(event.split_whitespace())[..] else { continue };
+            let [path, .., code, value] = Vec::from_iter(event.split_whitespace())[..] else {
+                continue;
+            };
+            let Some(&ranges) = self.panels.get(path.trim_end_matches(':')) else { continue };
             let number = u32::from_str_radix(value, 16).unwrap_or_default();
             match (code, AXES.iter().position(|axis| *axis == code)) {
                 ("ABS_MT_SLOT", _) => self.is_first_finger = number == 0,
@@ -80,7 +84,7 @@ impl Touches {
                 _ if !self.is_first_finger => {}
                 ("ABS_MT_TRACKING_ID", _) => is_down = number != u32::MAX,
                 (_, Some(axis)) => {
-                    let (least, greatest) = self.ranges[axis];
+                    let (least, greatest) = ranges[axis];
                     self.position[axis] = (f64::from(number) - least) / (greatest - least + 1.0);
                 }
                 _ => {}
@@ -100,14 +104,14 @@ impl Touches {
     }
 }
 
-fn touchscreen(description: &str) -> Option<(&str, [(f64, f64); 2])> {
+fn touchscreen(description: &str) -> Option<(String, [(f64, f64); 2])> {
     let path = description.split_whitespace().find(|word| word.starts_with("/dev/input/"))?;
     let range = |axis: &str| {
         let line = description.lines().find(|line| line.contains(axis))?;
         let figure = |name: &str| line.split_once(name)?.1.split(',').next()?.trim().parse().ok();
         figure("min ").zip(figure("max "))
     };
-    Some((path, [range(AXES[0])?, range(AXES[1])?]))
+    Some((path.to_owned(), [range(AXES[0])?, range(AXES[1])?]))
 }
 
 /// The panel reports as if the device were upright.

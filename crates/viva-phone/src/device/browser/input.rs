@@ -49,6 +49,14 @@ impl Tab {
                 self.touch("touchEnd", None).await?;
             }
             Gesture::Type(ref text) => {
+                if let Ok(Value::String(notice)) = self.evaluate(&format!("{}({})", include_str!("pick.js").trim_end(), json!(text))).await? {
+                    Some(notice).filter(|notice| !notice.is_empty()).into_iter().for_each(|notice| self.traffic.notice(notice));
+                    // The tap that gave it the focus may have opened its menu.
+                    if self.evaluate("document.querySelector('select:open, input:open') !== null").await? == Ok(true.into()) {
+                        self.press(json!({"key": "Escape", "windowsVirtualKeyCode": 27})).await?;
+                    }
+                    return Ok(());
+                }
                 for mark in text.chars() {
                     match mark {
                         ' '..='~' => {

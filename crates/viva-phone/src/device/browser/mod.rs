@@ -142,12 +142,16 @@ impl Tab {
 
     /// The inner error is what it threw.
     async fn evaluate(&self, expression: &str) -> Outcome<Result<Value, String>> {
-        let parameters = json!({"expression": expression, "returnByValue": true, "awaitPromise": true, "includeCommandLineAPI": true});
-        let mut reply = match self.call("Runtime.evaluate", parameters).await {
+        self.try_evaluate(expression).await.or_else(|error| match error {
             // The page was replaced meanwhile.
-            Err(DeviceError::Unable(cause)) => return Ok(Err(cause)),
-            reply => reply?,
-        };
+            DeviceError::Unable(cause) => Ok(Err(cause)),
+            error => Err(error),
+        })
+    }
+
+    async fn try_evaluate(&self, expression: &str) -> Outcome<Result<Value, String>> {
+        let parameters = json!({"expression": expression, "returnByValue": true, "awaitPromise": true, "includeCommandLineAPI": true});
+        let mut reply = self.call("Runtime.evaluate", parameters).await?;
         Ok(match &reply["exceptionDetails"] {
             Value::Null => Ok(reply["result"]["value"].take()),
             details => {
@@ -160,9 +164,17 @@ impl Tab {
 
     async fn navigate(&mut self, url: &str) -> Outcome {
         let unopened = |cause: &str| {
-            DeviceError::Setup(format!(
-                "{url} cannot be opened: {cause}. Check the address, and that the app is running"
-            ))
+            DeviceError::Setup(match self.traffic.take_notices().pop() {
+                Some(blocked) => {
+                    format!("{url} cannot be opened. {blocked} Add that site to --within")
+                }
+                None if url.starts_with(FILES) => format!(
+                    "the folder has no page for {url}. Name a page, or a folder with an index.html"
+                ),
+                None => format!(
+                    "{url} cannot be opened: {cause}. Check the address, and that the app is running"
+                ),
+            })
         };
         match self.call("Page.navigate", json!({"url": url})).await {
             Ok(reply) => {
@@ -265,7 +277,16 @@ impl Device for Tab {
     }
 
     async fn query(&mut self, code: &str) -> Outcome<Result<Value, String>> {
-        self.evaluate(code).await
+        // An object may be cyclic, and then cannot be handed over.
+        let expression = format!(
+            "Promise.resolve((0, eval)({})).then((value) => value === Object(value) || value)",
+            json!(code)
+        );
+        if let answer @ Ok(_) = self.try_evaluate(&expression).await {
+            return answer;
+        }
+        self.settle().await?;
+        self.try_evaluate(&expression).await
     }
 
     async fn save_session(&mut self) -> Outcome {

@@ -17,6 +17,9 @@
   /** @type {Record<string, string>} */
   const KINDS = { a: "link", select: "combobox", summary: "button", range: "slider" };
 
+  /** @type {Record<string, string>} */
+  const FORMS = { date: "YYYY-MM-DD", time: "HH:MM", "datetime-local": "YYYY-MM-DDTHH:MM", month: "YYYY-MM", week: "YYYY-Www", file: "file" };
+
   const page = /** @type {any} */ (globalThis);
   const view = /** @type {VisualViewport} */ (visualViewport);
   const scale = view.scale * devicePixelRatio;
@@ -137,13 +140,14 @@
       // Toolkits number their ids afresh on each load.
       id: /^(ui-id-|ember\d|mui-\d|radix-|[:«_]r\w*[:»_]$)/.test(attribute("id")) ? "" : attribute("id"),
       text: isEditor ? element.innerText : element.matches("input, textarea, select, option") && !isChoice ? (value ?? "") : attribute("aria-valuenow"),
-      description: attribute("aria-label") || labels || attribute("alt"),
+      description: `${attribute("aria-label") || labels || attribute("alt")} ${FORMS[type] ? `(${FORMS[type]})` : ""}`.trim(),
       hint: attribute("placeholder") || attribute("title") || attribute("name") || attribute("id") || attribute("class").split(" ", 2).join(" ") || source,
-      editable: (isField && !element.readOnly) || isEditor,
+      editable: isField || isEditor,
       password: type === "password",
       checked: isChoice ? control.checked : state ? state === "true" : null,
       selected: attribute("aria-selected") === "true" || attribute("aria-current") === "page" || element.selected === true,
       focused: (isField || isEditor) && element.getRootNode().activeElement === element,
+      opaque: element.matches("iframe, embed, object") && !element.contentDocument,
       disabled: element.matches(":disabled, [aria-disabled=true]"),
     };
   }
@@ -173,6 +177,8 @@
   function walk(element, outer) {
     const style = styleOf(element);
     if (style.display === "none" || nodes.length >= MAX_NODES || element.matches("script, style, noscript")) return;
+    // A control of a form is often made invisible, and left over the picture that stands for it.
+    if ((style.opacity === "0" && !element.matches("input, select")) || style.contentVisibility === "hidden") return;
     const floats = style.position === "fixed" || element.matches(":modal, :popover-open");
     const at = { ...outer, clip: floats ? outer.frame : outer.clip };
     const isPage = element === element.ownerDocument.documentElement;
@@ -182,7 +188,7 @@
     const shows = area(box) > 0 && style.visibility === "visible" && element.checkVisibility();
     const clickable = shows && !namesAControl && (control !== null || isTarget(element, style, box));
     const more = shows ? hiddenSides(element, style) : [];
-    const isListed = shows && (clickable || more.length > 0 || style.display !== "inline" || element.matches("img[alt], [aria-label]"));
+    const isListed = shows && (clickable || more.length > 0 || style.display !== "inline" || element.matches("img[alt], [aria-label], iframe, embed, object"));
     const inner = { ...at, isSaid: at.isSaid || namesAControl };
     const ways = clickable || more.length > 0 ? reaches(element, at) : [];
     /** @type {Entry} */
@@ -207,7 +213,8 @@
       walk(framed, { ...inner, clip: box, frame: box, x: at.x + left + element.clientLeft, y: at.y + top + element.clientTop });
     } else if (!entry.editable && !element.matches("textarea, iframe, option")) {
       const slotted = element.localName === "slot" ? /** @type {HTMLSlotElement} */ (element).assignedNodes() : [];
-      for (const child of slotted.length > 0 ? slotted : (element.shadowRoot ?? element).childNodes) {
+      const own = element.matches("details:not([open])") ? element.querySelectorAll(":scope > summary") : (element.shadowRoot ?? element).childNodes;
+      for (const child of slotted.length > 0 ? slotted : own) {
         if (child.nodeType === 3) addText(child, inner);
         else if (child.nodeType === 1) walk(/** @type {Element} */ (child), inner);
       }

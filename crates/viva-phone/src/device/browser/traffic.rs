@@ -14,7 +14,7 @@ use viva_model::shortened;
 
 use super::chromium::Chromium;
 use super::{FILES, STARTER};
-use crate::device::Confinement;
+use crate::device::{Confinement, DIALOG};
 
 /// An older request is taken for a stream or a long poll, which a screen does not wait for.
 const LONGEST_REQUEST: Duration = Duration::from_secs(3);
@@ -68,7 +68,7 @@ impl Traffic {
         std::mem::take(&mut self.state().notices)
     }
 
-    fn notice(&self, notice: String) {
+    pub fn notice(&self, notice: String) {
         let notices = &mut self.state().notices;
         notices
             .extend((notices.len() < MAX_NOTICES && !notices.contains(&notice)).then_some(notice));
@@ -93,7 +93,10 @@ impl Traffic {
                 self.notice("The app asked for a file, which cannot be given.".to_owned())
             }
             "Page.javascriptDialogOpening" => {
-                self.notice(format!("A dialog was accepted. It said: {}", event["message"]));
+                self.notice(format!(
+                    "{DIALOG} It said: \"{}\"",
+                    event["message"].as_str().unwrap_or_default().replace('\n', " ")
+                ));
                 return Some((
                     "Page.handleJavaScriptDialog",
                     json!({"accept": true, "promptText": event["defaultPrompt"].as_str().unwrap_or_default()}),

@@ -66,8 +66,11 @@
   /** @type {(event: Event) => void} */
   const stayInTab = (event) => {
     for (const node of event.composedPath()) {
-      const opens = node instanceof HTMLAnchorElement || node instanceof HTMLFormElement;
-      if (opens && node.getAttribute("target") === "_blank") node.setAttribute("target", "_top");
+      if (!(node instanceof Element) || !node.matches("a, area, form, [formtarget]")) continue;
+      const attribute = node.hasAttribute("formtarget") ? "formtarget" : "target";
+      const target = node.getAttribute(attribute) ?? document.querySelector("base[target]")?.getAttribute("target");
+      const isFrame = /^_(self|parent|top)$/.test(target ?? "") || document.getElementsByName(target ?? "").length > 0;
+      if (target && !isFrame) node.setAttribute(attribute, "_top");
     }
   };
   addEventListener("click", stayInTab, true);

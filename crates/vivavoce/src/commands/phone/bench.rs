@@ -9,20 +9,12 @@ use super::agent::{Casting, MindArgs, PlayArgs};
 use super::device::{DeviceArgs, manual};
 use super::errands::{EXPLORE_STEPS, demonstrations};
 use super::replay::ScriptArgs;
-use crate::commands::{Choices, choice, count};
+use crate::commands::{choice, count};
 use crate::execution::{DetailArgs, Executor};
 use crate::failure::{Failure, Outcome};
 use crate::inputs::{Inputs, Wanted};
 use crate::models::MODEL_HELP;
 use crate::{Global, data_sets, terminal};
-
-const CONDITIONS: Choices<Condition> = &[
-    ("coordinates", Condition::Coordinates),
-    ("tags", Condition::Tags),
-    ("explored", Condition::Explored),
-    ("demonstrated", Condition::Demonstrated),
-    ("written", Condition::Written),
-];
 
 #[derive(clap::Args)]
 struct SuiteArgs {
@@ -102,7 +94,7 @@ pub struct Args {
     #[arg(long)]
     ablation: bool,
     /// Play under these conditions
-    #[arg(long = "condition", value_name = "NAME", value_delimiter = ',', value_parser = choice(CONDITIONS), conflicts_with = "ablation")]
+    #[arg(long = "condition", value_name = "NAME", value_delimiter = ',', value_parser = choice(Condition::NAMED), conflicts_with = "ablation")]
     conditions: Vec<Condition>,
     /// The most steps in which an app is explored
     #[arg(long, default_value_t = EXPLORE_STEPS, value_name = "N", value_parser = count(1..=1000))]
@@ -119,7 +111,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let mut inputs = Inputs::default();
     let mut suite = args.suite.read(&mut inputs)?;
     let mut conditions = Vec::from_iter(
-        CONDITIONS
+        Condition::NAMED
             .iter()
             .filter(|(_, condition)| args.ablation || args.conditions.contains(condition)),
     );

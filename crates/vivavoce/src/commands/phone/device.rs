@@ -11,6 +11,8 @@ use crate::failure::{Failure, Outcome};
 use crate::inputs::Inputs;
 use crate::models::number;
 
+pub const USUAL_DOCS: &str = "apps";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "The device")]
 pub struct DeviceArgs {
@@ -90,6 +92,15 @@ impl DeviceArgs {
                 "a session is a browser's, and a phone keeps its own logins. Leave the flag out",
             ));
         }
+        let saved = self.save_session.as_deref().map(std::path::absolute).transpose()?;
+        if let Some(path) =
+            saved.filter(|path| path.is_dir() || !path.parent().is_some_and(Path::is_dir))
+        {
+            return Err(Failure::refused(format!(
+                "{} cannot be written. Give --save-session a file in a folder that exists",
+                path.display()
+            )));
+        }
         let absolute = |path: &Option<PathBuf>| path.as_ref().map(std::path::absolute).transpose();
         let devices = match (suite.is_for_android, earlier) {
             (true, Some(earlier @ Devices::Android(_))) if serials.is_empty() => earlier,
@@ -125,7 +136,7 @@ pub struct AppArgs {
     #[arg(long, value_name = "NAME")]
     pub app: Option<String>,
     /// The folder of documents and demonstrations, Viva's or AppAgent's
-    #[arg(long, default_value = "apps", value_name = "DIR")]
+    #[arg(long, default_value = USUAL_DOCS, value_name = "DIR")]
     pub docs: PathBuf,
 }
 

@@ -1,6 +1,6 @@
 //! `do`, `explore` and `learn`: one model and one app.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use viva_files::Source;
 use viva_phone::{
@@ -9,7 +9,7 @@ use viva_phone::{
 };
 
 use super::agent::{Casting, MindArgs, PlayArgs, without_sample};
-use super::device::{AppArgs, VenueArgs, manual};
+use super::device::{AppArgs, USUAL_DOCS, VenueArgs, manual};
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::inputs::Inputs;
@@ -60,17 +60,28 @@ fn check(text: &str) -> Result<Check, String> {
             .into_document()
             .map_err(|error| error.fault.to_string())?,
     };
-    serde_json::from_value(document).map_err(|error| error.to_string())
+    match serde_json::from_value::<Check>(viva_phone::normalised(document))
+        .map_err(|error| error.to_string())?
+    {
+        check if check.expects_nothing() => {
+            Err("it says nothing to expect. Give `output` or `contains`".to_owned())
+        }
+        check => Ok(check),
+    }
 }
 
 pub fn carry_out(args: &DoArgs, global: &Global, executor: &Executor) -> Outcome {
     let (mut venue, mut inputs) = (args.venue.venue()?, Inputs::default());
-    if !venue.name.is_empty() {
+    if args.venue.app.docs != Path::new(USUAL_DOCS) && !args.venue.app.docs.exists() {
+        return Err(Failure::refused(format!(
+            "there is no {}. Check --docs",
+            args.venue.app.docs.display()
+        )));
+    } else if !venue.name.is_empty() {
         venue.app().manual = manual(&venue.shelf(&args.venue.app)?, &mut inputs)?;
     }
     let expected = args.expect.iter().map(|text| Check::Element(Selector::saying(text)));
     venue.suite.tasks.push(Task {
-        name: "task".to_owned(),
         app: venue.name.clone(),
         instruction: Instruction::Text(args.task.clone()),
         max_steps: Some(TASK_STEPS),

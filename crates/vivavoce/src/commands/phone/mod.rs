@@ -71,16 +71,16 @@ fn stored(reference: &str, global: &Global) -> Outcome<(Store, Run, Phone, Vec<R
 fn require_success(run: &str, global: &Global) -> Outcome {
     let mut verdict = Ok(());
     for Record { id, outcome, unscored, .. } in stored(run, global)?.3 {
-        if unscored.is_some() || outcome.success == Some(false) {
+        let unconfirmed = outcome.unconfirmed().filter(|_| outcome.success != Some(true));
+        let cause =
+            unscored.map(|cause| cause.detail).or(unconfirmed.map(|step| step.want_of_approval()));
+        if cause.is_some() || outcome.success == Some(false) {
             let failed = outcome.checks.iter().filter_map(|finding| {
                 Some(format!(" The check {} fails: {}.", finding.check, finding.failure.as_ref()?))
             });
             terminal::error(format!(
                 "{id}: {}",
-                unscored.map_or_else(
-                    || outcome.ending.clone() + &String::from_iter(failed),
-                    |cause| cause.detail
-                )
+                cause.unwrap_or_else(|| outcome.ending.clone() + &String::from_iter(failed))
             ));
             verdict = Err(Failure::Check);
         }
