@@ -212,7 +212,10 @@ pub(crate) fn report_with<E: Evaluation>(
     evaluation: &E,
     mut visit: impl FnMut(&Record<E::Outcome>),
 ) -> Result<Report, StoreError> {
-    let (mut field, has_rivals) = (Field::default(), run.provenance.models.len() != 1);
+    // One model may be several subjects, under several conditions.
+    let is_alone =
+        |subject: &str| matches!(&run.provenance.models[..], [only] if only["name"] == subject);
+    let mut field = Field::default();
     let mut counts = Counts { items: run.items, rejected: run.rejected, ..Counts::default() };
     let mut unscored = BTreeMap::new();
     let mut failure = None;
@@ -225,7 +228,7 @@ pub(crate) fn report_with<E: Evaluation>(
         if record.is_measurement {
             visit(record);
         }
-        if has_rivals && record.is_measurement && record.unscored.is_none() {
+        if record.is_measurement && record.unscored.is_none() && !is_alone(&record.subject) {
             let glance = E::glance(&record.outcome);
             let rival = glance.rival.map(|rival| (rival.subject, rival.values));
             for (subject, values) in [(&*record.subject, glance.values)].into_iter().chain(rival) {

@@ -9,12 +9,12 @@ use super::approval::Author;
 use super::play::{Effect, FINISHED, Halt, LEFT, Play};
 use super::script::Script;
 use super::{Step, Work};
-use crate::action::Layout;
+use crate::action::{Action, Layout};
 use crate::agent::{Agent, Choice, Decision, Situation};
 use crate::demo::{Deed, Demonstration, Glimpse};
 use crate::device::Gesture;
 use crate::manual::{Entry, Manual, Origin, keep};
-use crate::screen::{Identity, Sight};
+use crate::screen::{Element, Identity, Sight};
 use crate::suite::{App, Practice};
 
 const WANDER: &str = "Find out what this app can do, and try each of its main features.";
@@ -153,8 +153,14 @@ impl<'a> Play<'a> {
                     step.lesson = self.learn(study, &deed, reflection.document)?;
                 }
             }
-            let is_useless = step.refusal.is_some()
-                || step.decision.is_some_and(|decision| decision != Decision::Success);
+            // That a swipe does nothing says nothing of a tap.
+            let may_take_a_tap = !matches!(action, Action::Tap(_))
+                && action.element(&sight).is_some_and(Element::takes_touches);
+            let is_useless = match step.decision {
+                Some(Decision::Ineffective) => !may_take_a_tap,
+                Some(Decision::Back | Decision::Continue) => true,
+                Some(Decision::Success) | None => step.refusal.is_some(),
+            };
             if let Some((key, _)) = deed.lesson.filter(|_| is_useless) {
                 study.useless.insert(key.identity);
                 step.summary.clear();
@@ -190,9 +196,9 @@ impl<'a> Play<'a> {
         loop {
             let action = match Script::Solution(&practice.solution).next(&taken, &sight) {
                 Choice::Act(action) => action,
-                Choice::Stuck(_) if self.models.is_rehearsal() => crate::action::Action::Tap(
-                    (&sight.elements[taken.len() % sight.elements.len()]).into(),
-                ),
+                Choice::Stuck(_) if self.models.is_rehearsal() => {
+                    Action::Tap((&sight.elements[taken.len() % sight.elements.len()]).into())
+                }
                 Choice::Stuck(cause) => return Err(broken(&cause)),
                 Choice::Finish | Choice::Grid => return Ok(shown),
             };

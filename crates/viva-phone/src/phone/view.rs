@@ -48,16 +48,13 @@ pub(super) fn of(episode: Episode) -> View {
         picture: episode.last_picture.unwrap_or_default(),
         title: "The end".to_owned(),
         notes: given(
-            [("Ending", episode.ending.clone())]
-                .into_iter()
-                .chain(episode.checks.into_iter().map(finding)),
+            [("Ending", episode.ending)].into_iter().chain(episode.checks.into_iter().map(finding)),
         ),
         ..Frame::default()
     });
     View {
         question: episode.instruction,
         labels: episode.labels,
-        given: Some(episode.ending),
         is_right,
         film: (1..).zip(episode.steps).map(frame).chain(last).collect(),
         dialogue,

@@ -71,7 +71,7 @@ pub(crate) fn items(visit: &Visit<'_>) -> Page {
             "link": item_link(&run.id, at), "id": item.id, "subject": item.subject, "unscored": item.unscored,
             "question": shortened(&item.view.question, QUESTION_CHARS), "expected": expected, "given": given,
             "is_pair": item.view.conversations.len() > 1 && given.is_some(),
-            "is_episode": !item.view.timeline.is_empty(),
+            "is_episode": !item.view.timeline.is_empty(), "film": !item.view.film.is_empty(),
             "labels": (item.view.conversations.len() + item.view.timeline.len() > 0).then_some(&item.view.labels), "is_right": item.view.is_right, "value": item.values.get(measure),
         }));
     }

@@ -65,6 +65,7 @@ fn one_command_plays_every_condition_and_pairs_them() {
             assert!(number(&of("success_gain")["low"]) < 0.0);
         }
     }
+    assert_eq!(list(&report["standings"][0]["pairs"]).len(), 10);
     // Each condition has its own documents, and the tasks are not seen while they are learnt.
     for episode in desk.episodes().iter().filter(|episode| episode["id"] == "photo-mono") {
         let documents = episode["steps"][0]["documents"].to_string();
