@@ -1,10 +1,21 @@
-//! Question banks, and the exam that ranks each question's options.
+//! Question banks, their writing, labelling and release, and the exam that ranks each question's options.
 
 mod bank;
 mod exam;
+mod labeller;
+mod release;
+mod review;
 mod taxonomy;
+mod terms;
 mod wording;
+mod workshop;
 
 pub use bank::{AnswerFormat, Bank, BankError, BankReader, Problem, Question, starter_bank};
-pub use exam::{Exam, Language, Layout, Material, Method, PlanError, Scoring, Settings, Subject};
+pub use exam::{
+    Exam, Language, Layout, Material, Method, PlanError, Scoring, Settings, Subject, Unanimous,
+};
+pub use labeller::{Labelled, Labeller};
+pub use release::{Change, Manifest, QUESTIONS, Release, diff};
+pub use review::{Decision, Review, Row};
 pub use taxonomy::{Taxonomy, TaxonomyError};
+pub use workshop::{Craft, Workshop, label_names, passages};

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 use viva_files::{Cell, FileError, Source, parse_json};
 
+use crate::bank::Question;
 use crate::wording::label_key as key;
 
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +38,7 @@ pub(crate) enum Dimension {
     Level(usize),
     /// Labels that have no place in a taxonomy.
     Label,
+    Release,
 }
 
 impl std::fmt::Display for Dimension {
@@ -45,6 +47,7 @@ impl std::fmt::Display for Dimension {
             Self::All => formatter.write_str(viva_run::ALL),
             Self::Level(level) => write!(formatter, "level {level}"),
             Self::Label => formatter.write_str("label"),
+            Self::Release => formatter.write_str("release"),
         }
     }
 }
@@ -80,6 +83,20 @@ impl Taxonomy {
         Ok(Self::from(Vec::from_iter(paths)))
     }
 
+    /// The questions' labels, side by side.
+    pub fn flat(questions: &[Question]) -> Self {
+        let labels = BTreeSet::from_iter(questions.iter().flat_map(|question| &question.labels));
+        Self::from(Vec::from_iter(labels.into_iter().map(|label| vec![label.clone()])))
+    }
+
+    /// The paths just below one; below the empty path, the categories.
+    pub(crate) fn children<'a>(&'a self, parent: &[String]) -> impl Iterator<Item = &'a [String]> {
+        self.paths
+            .iter()
+            .map(Vec::as_slice)
+            .filter(move |path| path.split_last().is_some_and(|(_, above)| above == parent))
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.paths.is_empty()
     }
@@ -94,13 +111,17 @@ impl Taxonomy {
 
     /// Every group that a question with these labels counts towards.
     pub(crate) fn groups(&self, labels: &[String]) -> BTreeSet<Group> {
+        let unplaced = labels.iter().filter(|label| !self.knows(label));
+        let unplaced =
+            unplaced.map(|label| Group { dimension: Dimension::Label, name: label.clone() });
+        self.paths_of(labels).into_iter().map(|path| self.group_at(path)).chain(unplaced).collect()
+    }
+
+    /// The places of these labels, and all above them.
+    pub(crate) fn paths_of(&self, labels: &[String]) -> BTreeSet<&[String]> {
         let keys: Vec<String> = labels.iter().map(|label| key(label)).collect();
-        let mut groups = BTreeSet::new();
-        for (label, label_key) in labels.iter().zip(&keys) {
-            let Some(places) = self.by_name.get(label_key) else {
-                groups.insert(Group { dimension: Dimension::Label, name: label.clone() });
-                continue;
-            };
+        let mut reached = BTreeSet::new();
+        for places in keys.iter().filter_map(|label_key| self.by_name.get(label_key)) {
             // Of a name's places, those count that the question's other labels bear out best.
             let doubt = |path: &[String]| {
                 let absent = |name: &String| !keys.contains(&key(name));
@@ -109,10 +130,10 @@ impl Taxonomy {
             let paths = || places.iter().map(|&place| &self.paths[place]);
             let least = paths().map(|path| doubt(path)).min();
             for path in paths().filter(|path| Some(doubt(path)) == least) {
-                groups.extend((1..=path.len()).map(|level| self.group_at(&path[..level])));
+                reached.extend((1..=path.len()).map(|level| &path[..level]));
             }
         }
-        groups
+        reached
     }
 
     pub(crate) fn parent(&self, group: &Group) -> Option<Group> {

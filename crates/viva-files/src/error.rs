@@ -20,6 +20,8 @@ pub enum Fault {
     Malformed { format: &'static str, cause: String },
     #[error("is {0}, which Viva does not read. Save it as CSV, XLSX or JSON")]
     Unsupported(&'static str),
+    #[error("holds no text; it may be scanned. Run OCR on it first")]
+    NoText,
     #[error("is a Git LFS pointer, not the data. Run `git lfs pull` beside it")]
     LfsPointer,
     #[error("holds no file that ends in {0}. Name a folder that does")]

@@ -15,19 +15,20 @@ function switchTheme() {
 }
 
 /**
- * `/` goes to the search box, and the arrow keys turn pages.
+ * `/` goes to the search box, the arrow keys turn pages, and a review has keys of its own.
  * @param {KeyboardEvent} event
  * @returns {void}
  */
 function followShortcut(event) {
-  const isBusy = document.activeElement?.matches("input, select, .scroll, pre");
-  if (isBusy || event.altKey || event.ctrlKey || event.metaKey) return;
+  const busy = document.activeElement?.closest("input:not([type=radio]), textarea, select, .scroll, .film, pre");
+  if (event.key === "Escape" && busy instanceof HTMLElement) busy.blur();
+  if (busy || event.altKey || event.ctrlKey || event.metaKey) return;
   const selector = {
     "/": "input[type=search]",
     ArrowLeft: "a[rel=prev]",
     ArrowRight: "a[rel=next]",
-  }[event.key];
-  const target = selector && document.querySelector(selector);
+  }[event.key] ?? `.review [aria-keyshortcuts="${CSS.escape(event.key.toLowerCase())}"]`;
+  const target = document.querySelector(selector);
   if (!(target instanceof HTMLElement)) return;
   event.preventDefault();
   target.focus();

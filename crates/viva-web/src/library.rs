@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use viva_exam::Review;
 use viva_run::{Digest, Kinds, Outline, Run, Status, Store, StoreError};
 
 /// A digest of 250,000 items takes about 100 MB.
@@ -20,6 +21,7 @@ pub struct Library {
     shelves: Mutex<Shelves>,
     /// In each form. Another site can send a form here, but cannot read a page to learn this.
     pub(crate) pass: String,
+    pub review: Option<Review>,
 }
 
 #[derive(Default)]
@@ -31,7 +33,13 @@ struct Shelves {
 
 impl Library {
     pub fn new(folder: PathBuf, kinds: Box<dyn Kinds>) -> std::io::Result<Self> {
-        Ok(Self { folder, kinds, shelves: Mutex::default(), pass: viva_run::secret()? })
+        Ok(Self {
+            folder,
+            kinds,
+            shelves: Mutex::default(),
+            pass: viva_run::secret()?,
+            review: None,
+        })
     }
 
     pub(crate) fn store(&self) -> Result<Store, StoreError> {

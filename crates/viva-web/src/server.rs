@@ -28,6 +28,7 @@ pub async fn serve(listener: TcpListener, library: Library, hosts: Vec<String>) 
         .route("/runs/{run}/items/{item}", page(pages::item))
         .route("/runs/{run}/items/{item}/marks", form(pages::mark))
         .route("/pictures/{name}", get(picture))
+        .route("/review", page(pages::review).merge(form(pages::decide)))
         .route("/compare", page(pages::compare))
         .fallback(async || {
             explained(Problem::NotFound("There is no page at this address.".to_owned()))

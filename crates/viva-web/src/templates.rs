@@ -60,7 +60,8 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
         "battle",
         "leaderboard",
         "token",
-        "recording"
+        "recording",
+        "review"
     ] {
         environment.add_template(name, source)?;
     }

@@ -1,8 +1,8 @@
 //! Reads the banks that a command names, and tells the user what was wrong with them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use viva_exam::{AnswerFormat, Bank, BankError, BankReader};
+use viva_exam::{AnswerFormat, Bank, BankError, BankReader, Manifest, QUESTIONS};
 use viva_files::{Encoding, Source};
 use viva_run::Input;
 
@@ -36,6 +36,7 @@ pub fn input(role: &str, source: &Source) -> Input {
 pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(Bank, Vec<Input>)> {
     let mut reader = BankReader::new(args.encoding, args.answer_format);
     let (mut inputs, mut errors, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());
+    let mut releases = Vec::new();
     for argument in arguments {
         if argument.join("config.json").exists() && argument.join("tokenizer.json").exists() {
             return Err(Failure::refused(format!(
@@ -44,8 +45,16 @@ pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(B
             )));
         }
         let files = data_sets::expand(argument, viva_files::TABLE_EXTENSIONS)?;
-        let has_company = files.len() > 1;
+        let has_several = files.len() > 1;
         for file in files {
+            let release = Manifest::of_folder(file.parent().unwrap_or(Path::new("")))
+                .map_err(Failure::refused)?;
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            // A release's other files are parts of it, or about it.
+            if release.is_some() && has_several && name != QUESTIONS {
+                continue;
+            }
+            let has_company = has_several && release.is_none();
             let source = match data_sets::open(&file) {
                 Ok(source) => source,
                 Err(Failure::Refused(messages)) => {
@@ -55,6 +64,14 @@ pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(B
                 Err(other) => return Err(other),
             };
             let input = input(role, &source);
+            if let Some(release) = release {
+                release.vouch_for(&name, &source).map_err(Failure::refused)?;
+                releases.push(Input {
+                    role: format!("release of the {role}"),
+                    name: release.name,
+                    sha256: input.sha256.clone(),
+                });
+            }
             match reader.add(source, has_company) {
                 Ok(()) => inputs.push(input),
                 Err(BankError::NotABank { file, cause }) if has_company => {
@@ -64,6 +81,7 @@ pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(B
             }
         }
     }
+    inputs.extend(releases);
     let mut bank = reader.finish();
     bank.notes.extend(passed_over);
     bank.notes.iter().for_each(terminal::warning);
@@ -71,6 +89,16 @@ pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(B
         if problem.rejected { terminal::rejected(problem) } else { terminal::warning(problem) }
     }
     if errors.is_empty() { Ok((bank, inputs)) } else { Err(Failure::Refused(errors)) }
+}
+
+pub fn refuse_to_replace(path: &Path, inputs: &[Input]) -> Outcome {
+    match crate::commands::export::is_input(path, inputs) {
+        true => Err(Failure::refused(format!(
+            "{} is one of the inputs, and would be lost. Name another with --out",
+            path.display()
+        ))),
+        false => Ok(()),
+    }
 }
 
 /// As [`read`], for commands that have nothing to do without a question.

@@ -76,6 +76,8 @@ pub struct Job<'a, E> {
     pub shown: &'a [String],
     /// This is its first sitting.
     pub is_new: bool,
+    /// Only the report's warnings are shown.
+    pub keeps_stdout: bool,
 }
 
 impl Executor {
@@ -97,7 +99,7 @@ impl Executor {
         args: &ExecutionArgs,
         json: bool,
     ) -> Outcome {
-        let Job { store, claim, evaluation, mut models, shown, is_new } = job;
+        let Job { store, claim, evaluation, mut models, shown, is_new, keeps_stdout } = job;
         let id = claim.run().to_owned();
         let concurrency = args
             .concurrency
@@ -122,9 +124,18 @@ impl Executor {
         drop(claim);
 
         let report = store.find(&id).and_then(|run| report(store, &run, evaluation));
-        let printed = report
-            .map_err(Failure::from)
-            .and_then(|report| terminal::print_report(&report, json, args.detail.level(), shown));
+        let printed = report.map_err(Failure::from).and_then(|report| {
+            if !keeps_stdout {
+                return terminal::print_report(&report, json, args.detail.level(), shown);
+            }
+            terminal::note(format!("run {id} is {}: {}", report.status, report.counts));
+            report
+                .warnings
+                .iter()
+                .filter(|message| !shown.contains(message))
+                .for_each(terminal::warning);
+            Ok(())
+        });
         let resume = format!("viva resume {id} --store {}", store.folder().display());
         match outcome {
             Ok(()) => printed,

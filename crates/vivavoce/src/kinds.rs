@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use viva_arena::Arena;
-use viva_exam::Exam;
+use viva_exam::{Exam, Workshop};
 use viva_judge::{Audit, Judging};
 use viva_phone::Phone;
 use viva_run::{Address, Digest, Evaluation, Kinds, Run, Shown, Store, StoreError};
@@ -14,7 +14,7 @@ use crate::failure::Outcome;
 /// Evaluates `$body` with `$kind` standing for the run's type of evaluation.
 macro_rules! with_kind {
     ($run:expr, $kind:ident => $body:expr) => {
-        with_kind!($run, $kind => $body; Exam, Arena, Judging, Audit, Sandbox, Calibration, Phone)
+        with_kind!($run, $kind => $body; Exam, Arena, Judging, Audit, Sandbox, Calibration, Phone, Workshop)
     };
     ($run:expr, $kind:ident => $body:expr; $($known:ty),+) => {
         match $run.kind.as_str() {

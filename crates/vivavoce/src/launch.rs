@@ -96,6 +96,7 @@ pub fn start_without_models<E: Evaluation>(
         models: Models::default(),
         shown: &run.warnings,
         is_new: true,
+        keeps_stdout: false,
     };
     let mut args = ExecutionArgs::default();
     args.detail = detail;
@@ -122,6 +123,8 @@ pub struct Launch<'a> {
     pub choices: Vec<Choice>,
     /// The evaluation adds its settings, inputs and warnings.
     pub run: NewRun,
+    /// For what the run makes, so that no report is printed there.
+    pub keeps_stdout: bool,
 }
 
 impl<'a> Launch<'a> {
@@ -144,7 +147,7 @@ impl<'a> Launch<'a> {
             ignores_cache: args.no_cache,
             ..args.naming.new_run()
         };
-        Ok(Self { args, global, config, choices, run })
+        Ok(Self { args, global, config, choices, run, keeps_stdout: false })
     }
 
     /// For a run in which only judges are asked.
@@ -187,7 +190,7 @@ impl<'a> Launch<'a> {
         if self.args.dry_run {
             return self.describe(evaluation, executor).map(|()| None);
         }
-        let Self { args, global, config, choices, mut run } = self;
+        let Self { args, global, config, choices, mut run, keeps_stdout } = self;
         // A store that cannot be used should be known before a long download.
         Store::open(&global.store)?;
         let models = Models::open(choices, &config, args.engine.settings())?;
@@ -199,8 +202,15 @@ impl<'a> Launch<'a> {
         let store = Store::create(&global.store)?;
         let claim = store.start(&run, evaluation)?;
         let id = claim.run().to_owned();
-        let job =
-            Job { store: &store, claim, evaluation, models, shown: &run.warnings, is_new: true };
+        let job = Job {
+            store: &store,
+            claim,
+            evaluation,
+            models,
+            shown: &run.warnings,
+            is_new: true,
+            keeps_stdout,
+        };
         executor.finish(job, &args.execution, global.json).map(|()| Some(id))
     }
 

@@ -74,7 +74,7 @@ enum Command {
     /// Find out whether a model can operate an app
     #[command(subcommand)]
     Phone(phone::Command),
-    /// Check and convert question banks
+    /// Check, write, label and release question banks
     #[command(subcommand)]
     Bank(bank::Command),
     /// List and download known data sets
@@ -118,7 +118,7 @@ fn dispatch(command: Command, global: &Global) -> Outcome {
         Command::Arena(command) => arena::run(command, global, &executor),
         Command::Sandbox(command) => sandbox::run(command, global, &executor),
         Command::Phone(command) => phone::run(command, global, &executor),
-        Command::Bank(command) => bank::run(command, global),
+        Command::Bank(command) => bank::run(command, global, &executor),
         Command::Data(command) => data::run(command, global),
         Command::Ask(args) => ask::run(&args, global, &executor),
         Command::Score(args) => score::run(&args, global, &executor),

@@ -53,7 +53,9 @@ pub(super) fn candidates(
 
 impl Candidate {
     fn new(draft: Draft, right: usize, file_subject: Option<&str>) -> Self {
-        let Draft { id, mut subject, question, mut options, mut answer, mut labels, .. } = draft;
+        let Draft {
+            id, mut subject, question, mut options, mut answer, mut labels, origin, ..
+        } = draft;
         answer.clone_from(&options[right]);
         options.retain(|option| !option.is_empty());
         let mut repeated_option = None;
@@ -81,7 +83,7 @@ impl Candidate {
             (None, _) => hex::encode(&content[..8]),
         };
         Self {
-            question: Question { id, question, options, answer, labels },
+            question: Question { id, question, options, answer, labels, origin },
             content,
             repeated_option,
             inferred_format: None,

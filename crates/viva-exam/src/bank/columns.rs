@@ -122,6 +122,7 @@ pub(super) struct Columns {
     pub id: Option<usize>,
     pub subject: Option<usize>,
     pub passage: Option<usize>,
+    pub origin: Option<usize>,
     /// With whether commas, too, part the labels in a cell.
     pub labels: Vec<(usize, bool)>,
 }
@@ -233,6 +234,7 @@ impl Columns {
             id: find(ID),
             subject: find(SUBJECT),
             passage: find(PASSAGE),
+            origin: find(&["origin"]),
             labels: labels.collect(),
         })
     }

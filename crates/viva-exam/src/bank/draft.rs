@@ -3,8 +3,8 @@
 use viva_files::Cell;
 
 use super::answer::{AnswerFormat, letter};
-use super::cells;
 use super::columns::{Columns, Options};
+use super::{Origin, cells};
 
 const MAX_OPTIONS: usize = 1000;
 
@@ -19,6 +19,7 @@ pub(super) struct Draft {
     /// How the layout says that answers are written.
     pub convention: Option<AnswerFormat>,
     pub labels: Vec<String>,
+    pub origin: Option<Box<Origin>>,
 }
 
 impl Draft {
@@ -125,6 +126,7 @@ impl Draft {
             answer,
             convention,
             labels,
+            origin: columns.origin.and_then(|column| Origin::of_cell(cell(column))),
         })
     }
 }

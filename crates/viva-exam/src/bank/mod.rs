@@ -7,12 +7,14 @@ mod columns;
 mod draft;
 mod labels;
 mod layout;
+mod origin;
 mod reader;
 
 use serde::{Deserialize, Serialize};
 use viva_files::{FileError, Source};
 
 pub use self::answer::AnswerFormat;
+pub use self::origin::Origin;
 pub use self::reader::BankReader;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +26,8 @@ pub struct Question {
     /// The right option's text.
     pub answer: String,
     pub labels: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Box<Origin>>,
 }
 
 #[derive(Default)]
@@ -32,6 +36,8 @@ pub struct Bank {
     pub problems: Vec<Problem>,
     /// Guesses that reading had to make, which the user should know of.
     pub notes: Vec<String>,
+    /// Questions that a reviewer rejected, which are not among the rest.
+    pub turned_down: u64,
 }
 
 impl Bank {

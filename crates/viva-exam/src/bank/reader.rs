@@ -81,6 +81,12 @@ impl BankReader {
 
     pub fn finish(mut self) -> Bank {
         unify_spellings(&mut self.bank.questions);
+        if self.bank.turned_down > 0 {
+            self.bank.notes.push(format!(
+                "questions rejected in review, and left out: {}",
+                self.bank.turned_down
+            ));
+        }
         self.bank
     }
 
@@ -149,6 +155,10 @@ impl BankReader {
 
     fn add_question(&mut self, line: u64, candidate: Candidate) {
         let Candidate { mut question, content, repeated_option, .. } = candidate;
+        if question.origin.as_ref().is_some_and(|origin| origin.rejected) {
+            self.bank.turned_down += 1;
+            return;
+        }
         if let Some(option) = repeated_option.as_deref().map(shortened) {
             self.report(
                 line,

@@ -3,6 +3,7 @@
 
 mod attempt;
 mod demonstrations;
+mod health;
 mod human_marks;
 mod plan;
 mod pool;
@@ -22,6 +23,7 @@ use viva_run::{
 use viva_stats::Place;
 
 use self::attempt::Said;
+pub use self::health::Unanimous;
 pub use self::plan::{Material, PlanError};
 use self::pool::Pool;
 use self::prompt::{Example, Prompts, Sheet};
@@ -73,6 +75,8 @@ struct Paper {
     /// Where the question's own options stand in `options`.
     own_options: Vec<usize>,
     labels: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    release: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -125,7 +129,7 @@ impl Exam {
     }
 
     fn task(&self, subject: &Subject, entry: &Entry, repeat: u32) -> Task {
-        let Question { id, question, answer, labels, .. } = &entry.question;
+        let Question { id, question, answer, labels, origin, .. } = &entry.question;
         let (options, own_options) = self.pool.options_for(&entry.question, &self.settings);
         let demonstrations = entry
             .demonstrations
@@ -142,6 +146,7 @@ impl Exam {
                 answer: on_one_line(answer).into_owned(),
                 own_options,
                 labels: labels.clone(),
+                release: origin.as_ref().map(|origin| origin.release.clone()),
             },
             demonstrations: demonstrations.cloned().collect(),
         }

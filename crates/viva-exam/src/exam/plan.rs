@@ -9,7 +9,7 @@ use viva_stats::Draws;
 use super::pool::Pool;
 use super::prompt::{Example, Prompts, Sheet};
 use super::{Entry, Exam, Layout, Method, Settings, Subject, demonstrations, human_marks};
-use crate::bank::Question;
+use crate::bank::{Origin, Question};
 use crate::taxonomy::Taxonomy;
 use crate::wording::refers_to_other_options;
 
@@ -75,11 +75,17 @@ impl Exam {
         let mut questions: Vec<Option<Question>> = questions.into_iter().map(Some).collect();
         let mut entries = Vec::with_capacity(sample.len());
         entries.extend(sample.into_iter().zip(chosen).filter_map(|(position, demonstrations)| {
-            Some(Entry {
-                position: position as u32,
-                question: questions[position].take()?,
-                demonstrations,
-            })
+            let mut question = questions[position].take()?;
+            // Of a question's origin, an exam needs only its release.
+            question.origin =
+                question.origin.filter(|origin| !origin.release.is_empty()).map(|origin| {
+                    Box::new(Origin {
+                        release: origin.release,
+                        released: origin.released,
+                        ..Origin::default()
+                    })
+                });
+            Some(Entry { position: position as u32, question, demonstrations })
         }));
         let exam = Self {
             settings,
@@ -202,6 +208,7 @@ fn unplaced_labels(labels: &HashSet<&str>, taxonomy: &Taxonomy) -> Option<String
 fn check_template(prompts: &Prompts, settings: &Settings, method: Method) -> Result<(), PlanError> {
     let options = ["101".to_owned(), "202".to_owned()];
     let example = Question {
+        origin: None,
         id: String::new(),
         question: "303".to_owned(),
         options: vec!["404".to_owned(), "505".to_owned()],

@@ -7,7 +7,7 @@ use viva_run::{ALL, Better, Metric, Record, Summary};
 use viva_stats::{Bounds, Place, Tally};
 
 use super::attempt::Said;
-use super::{Exam, Layout, Method, Outcome, Scoring, Settings, Subject, human_marks};
+use super::{Exam, Layout, Method, Outcome, Scoring, Settings, Subject, health, human_marks};
 use crate::taxonomy::{Dimension, Group};
 
 struct Measure {
@@ -220,6 +220,8 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
         .map(|_| BTreeMap::from([(overall.clone(), Results::default())]))
         .collect();
     let mut overflowed = false;
+    let (newest, mut ages) =
+        (exam.newest_release(), vec![[Tally::default(); 2]; exam.subjects.len()]);
     let mut records = records
         .inspect(|record| {
             overflowed |= record.unscored.as_ref().is_some_and(|cause| cause.reason == "overflow")
@@ -234,18 +236,26 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
             question.observe(&repeat.outcome);
         }
         let subject = exam.subjects.iter().position(|subject| subject.name == first.subject);
-        let Some(results) = subject.map(|index| &mut results[index]) else { continue };
+        let Some((results, ages)) = subject.map(|index| (&mut results[index], &mut ages[index]))
+        else {
+            continue;
+        };
+        let release =
+            first.outcome.paper.release.map(|name| Group { dimension: Dimension::Release, name });
+        if let Some((release, mrr)) = release.as_ref().zip(question.values[0].mean()) {
+            ages[usize::from(Some(&*release.name) == newest)].add(mrr);
+        }
         let groups = groups_by_labels
             .entry(first.outcome.paper.labels)
             .or_insert_with_key(|labels| exam.taxonomy.groups(labels));
-        for group in groups.iter().chain([&overall]) {
+        for group in groups.iter().chain([&overall]).chain(&release) {
             results.entry(group.clone()).or_default().add(&question);
         }
     }
     drop(records);
 
     let mut summary = Summary::default();
-    for (subject, results) in exam.subjects.iter().zip(&results) {
+    for ((subject, results), ages) in exam.subjects.iter().zip(&results).zip(&ages) {
         let first = summary.metrics.len();
         summary
             .metrics
@@ -254,6 +264,7 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
         if subject.method == Method::Instruction {
             results[&overall].report_lapses(&mrr, &mut summary);
         }
+        health::report_ageing(subject, ages, &mut summary);
         summary.warnings.extend(against_chance(&mrr, &exam.settings, subject.method));
     }
     if overflowed {

@@ -4,6 +4,7 @@ mod compare;
 mod item;
 mod items;
 mod probes;
+mod review;
 mod run;
 mod runs;
 
@@ -16,6 +17,7 @@ use viva_run::{Address, Digest, Group, Run, Store, StoreError};
 pub(crate) use self::compare::compare;
 pub(crate) use self::item::{item, mark, shown};
 pub(crate) use self::items::items;
+pub(crate) use self::review::{decide, review};
 pub(crate) use self::run::{figures, run};
 pub(crate) use self::runs::runs;
 use crate::library::Library;

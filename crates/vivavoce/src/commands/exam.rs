@@ -15,7 +15,7 @@ use crate::{Global, data_sets, terminal};
 
 const LAYOUTS: Choices<Layout> = &[("listed", Layout::Listed), ("cloze", Layout::Cloze)];
 const SCORINGS: Choices<Scoring> = &[("sum", Scoring::Sum), ("mean", Scoring::Mean)];
-const LANGUAGES: Choices<Option<Language>> =
+pub const LANGUAGES: Choices<Option<Language>> =
     &[("auto", None), ("en", Some(Language::English)), ("zh", Some(Language::Chinese))];
 const METHODS: Choices<Option<Method>> = &[
     ("auto", None),

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use viva_arena::{Arena, Battle};
+use viva_exam::Workshop;
 use viva_files::Source;
 use viva_judge::{FastChatFiles, Judging};
 use viva_run::{
-    Eee, Evaluation, ExportError, Metric, ModelRun, REPORT_VERSION, Run, Status, Store, StoreError,
-    report,
+    Eee, Evaluation, ExportError, Input, Metric, ModelRun, REPORT_VERSION, Run, Status, Store,
+    StoreError, report,
 };
 
 use super::runs::RunArg;
@@ -53,6 +54,8 @@ enum Format {
     Eee,
     /// An arena's battles, or a judged run's judgments; in a folder, its answers too
     Fastchat,
+    /// The questions that a model wrote, translated or labelled
+    Bank,
 }
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
@@ -89,10 +92,10 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
 }
 
 /// Whether the file holds one of the run's own inputs.
-fn is_input(path: &Path, run: &Run) -> bool {
+pub fn is_input(path: &Path, inputs: &[Input]) -> bool {
     let digest =
         path.is_file().then(|| Source::open(path).ok()).flatten().map(|source| source.sha256());
-    run.provenance.inputs.iter().any(|input| Some(&input.sha256) == digest.as_ref())
+    inputs.iter().any(|input| Some(&input.sha256) == digest.as_ref())
 }
 
 struct Export<'a> {
@@ -104,7 +107,7 @@ struct Export<'a> {
 
 impl Visitor for Export<'_> {
     fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
-        if let Some(path) = self.out.filter(|path| is_input(path, run)) {
+        if let Some(path) = self.out.filter(|path| is_input(path, &run.provenance.inputs)) {
             return Err(Failure::refused(format!(
                 "{} is one of the run's inputs, and would be lost. Export to another name",
                 path.display()
@@ -134,6 +137,16 @@ impl Visitor for Export<'_> {
             Format::Html => {
                 deliver(self.out, |out| viva_web::write_html(store, run, evaluation, out))
             }
+            Format::Bank if run.kind == Workshop::KIND => {
+                let workshop = store.evaluation::<Workshop>(run)?;
+                self.lines(
+                    workshop.harvest(store.records(&run.id)).map(|question| Ok(json!(question?))),
+                )
+            }
+            Format::Bank => Err(Failure::refused(format!(
+                "run {} made no questions. Choose another --format",
+                run.id
+            ))),
             Format::Fastchat => self.for_fastchat(store, run),
             Format::Inspect | Format::Eee => self.each_model(store, run, evaluation),
         }?;
@@ -162,8 +175,11 @@ impl Export<'_> {
         }
         let files = FastChatFiles::of(store, run)?;
         let Some(folder) = self.folder() else { return self.lines(files.judgments().map(Ok)) };
-        if let Some(taken) =
-            files.0.keys().map(|name| folder.join(name)).find(|path| is_input(path, run))
+        if let Some(taken) = files
+            .0
+            .keys()
+            .map(|name| folder.join(name))
+            .find(|path| is_input(path, &run.provenance.inputs))
         {
             return Err(Failure::refused(format!(
                 "{} is one of the run's inputs, and would be lost. Export to another folder",

@@ -138,7 +138,15 @@ impl Visitor for Resume<'_> {
         let recorded = pins.iter().filter(|pin| is_recorded(pin)).cloned();
         let pins = recorded.chain(models.pins()?).collect();
         store.update(&claim, max_cost, &Provenance { models: pins, ..run.provenance.clone() })?;
-        let job = Job { store, claim, evaluation, models, shown: &[], is_new: false };
+        let job = Job {
+            store,
+            claim,
+            evaluation,
+            models,
+            shown: &[],
+            is_new: false,
+            keeps_stdout: false,
+        };
         self.executor.finish(job, self.args, self.global.json)
     }
 }

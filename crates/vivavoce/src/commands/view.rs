@@ -1,4 +1,5 @@
 use serde_json::json;
+use viva_exam::Review;
 use viva_run::REPORT_VERSION;
 use viva_web::Library;
 
@@ -25,13 +26,21 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
-    let library = Library::new(global.store.clone(), Box::new(AllKinds))?;
+    serve(args, None, global, executor)
+}
+
+/// With a file under review, the address that it prints is that page's.
+pub fn serve(args: &Args, review: Option<Review>, global: &Global, executor: &Executor) -> Outcome {
+    let page = if review.is_some() { "review" } else { "" };
+    let mut library = Library::new(global.store.clone(), Box::new(AllKinds))?;
+    library.review = review;
     library.refresh(&|run| {
         terminal::note(format!("reading the {} items of run {}, once", run.items, run.id))
     })?;
     library.warm_up()?;
     let Listening { listener, url, is_loopback } =
         listen("the viewer", &args.host, args.port, USUAL_PORT)?;
+    let url = url + page;
     if !is_loopback {
         terminal::warning(
             "the viewer has no password: whoever can reach this address can read every run, and mark episodes",

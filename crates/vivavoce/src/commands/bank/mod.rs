@@ -1,3 +1,9 @@
+mod health;
+mod labels;
+mod releases;
+mod review;
+mod workshop;
+
 use std::collections::HashSet;
 use std::path::PathBuf;
 
@@ -5,20 +11,42 @@ use serde_json::json;
 use viva_run::REPORT_VERSION;
 
 use crate::banks::{self, ReadingArgs};
+use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::{Global, terminal};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Count a bank's questions and name every problem; exits 1 if there is one
-    #[command(after_help = "Example:\n  viva bank check quiz.xlsx")]
-    Check(Args),
+    #[command(after_help = "Examples:\n  viva bank check quiz.xlsx\n  viva bank check --run latest", mut_arg("banks", |banks| banks.required(false).required_unless_present("run")))]
+    Check {
+        #[command(flatten)]
+        args: Args,
+        /// Instead, list the questions on which all the models of this exam agree
+        #[arg(long, conflicts_with = "banks")]
+        run: Option<String>,
+    },
     /// Print banks as JSON lines: id, question, options, answer, labels
     #[command(after_help = "Example:\n  viva bank convert mmlu/test > mmlu.jsonl")]
     Convert(Args),
+    /// Have a model write questions from documents
+    Write(Box<workshop::WriteArgs>),
+    /// Learn a labeller from labelled questions
+    Train(labels::TrainArgs),
+    /// Place questions in a taxonomy
+    Label(Box<labels::LabelArgs>),
+    /// Have a model translate questions between English and Chinese
+    Translate(Box<workshop::TranslateArgs>),
+    /// Accept, edit or reject questions beside their sources, in a browser
+    Review(review::Args),
+    /// Make a dated version without duplicates, which never changes
+    Release(releases::ReleaseArgs),
+    /// Show what differs between two banks or releases
+    Diff(releases::DiffArgs),
 }
 
 #[derive(clap::Args)]
+#[group(id = "some banks")]
 pub struct Args {
     /// Files, folders or known data sets; - reads standard input
     #[arg(value_name = "BANK", required = true)]
@@ -27,10 +55,18 @@ pub struct Args {
     reading: ReadingArgs,
 }
 
-pub fn run(command: Command, global: &Global) -> Outcome {
+pub fn run(command: Command, global: &Global, executor: &Executor) -> Outcome {
     match command {
-        Command::Check(args) => check(&args, global),
+        Command::Check { run: Some(run), .. } => health::run(&run, global),
+        Command::Check { args, .. } => check(&args, global),
         Command::Convert(args) => convert(&args, global),
+        Command::Write(args) => workshop::write(&args, global, executor),
+        Command::Train(args) => labels::train(&args, global),
+        Command::Label(args) => labels::label(&args, global, executor),
+        Command::Translate(args) => workshop::translate(&args, global, executor),
+        Command::Review(args) => review::run(&args, global, executor),
+        Command::Release(args) => releases::release(&args, global),
+        Command::Diff(args) => releases::show_diff(&args, global),
     }
 }
 

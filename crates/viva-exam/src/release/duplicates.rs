@@ -1,0 +1,120 @@
+//! Questions that ask the same thing, found by MinHash without comparing all pairs.
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::bank::Question;
+use crate::terms::{add_runs, joined};
+use crate::wording::normalised;
+
+/// Of the words and pairs of words that either has, the share that both must have: in question and
+/// answer together, and in the answer alone.
+const ALIKE: (f64, f64) = (0.6, 0.5);
+const BANDS: u64 = 32;
+const ROWS: u64 = 3;
+/// Among many of one pattern, each is compared with so many in a band.
+const NEIGHBOURS: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Likeness {
+    Exact,
+    Near,
+}
+
+struct Print {
+    whole: Vec<u32>,
+    answer: Vec<u32>,
+    /// Of the wording, signs included.
+    exact: u64,
+    /// "x + y" and "x - y", or the years 1914 and 1918, are different questions.
+    figures: u64,
+}
+
+fn shingles(texts: &[&str]) -> Vec<u32> {
+    let mut hashes = Vec::new();
+    texts.iter().for_each(|text| add_runs(text, 2, &mut hashes));
+    let mut shingles = Vec::from_iter(hashes.into_iter().map(|hash| (hash >> 32) as u32));
+    shingles.sort_unstable();
+    shingles.dedup();
+    shingles
+}
+
+impl Print {
+    fn of(Question { question, answer, .. }: &Question) -> Self {
+        let wording = format!("{}\0{}", normalised(question), normalised(answer));
+        // A question's own number in a list is no part of it.
+        let numbered = wording
+            .trim_start_matches(|mark: char| mark.is_ascii_digit())
+            .strip_prefix(['、', ')', '.']);
+        let body = numbered
+            .filter(|rest| !rest.starts_with(|mark: char| mark.is_ascii_digit()))
+            .unwrap_or(&wording);
+        let figures =
+            body.bytes().filter(|byte| byte.is_ascii_digit() || b"+=<>*^\0".contains(byte));
+        Self {
+            whole: shingles(&[question, answer]),
+            answer: shingles(&[answer]),
+            exact: crate::terms::hash(wording.as_bytes()),
+            figures: crate::terms::hash(&Vec::from_iter(figures)),
+        }
+    }
+
+    fn band(&self, band: u64) -> u64 {
+        let least = |shingles: &[u32], row: u64| {
+            let factor = joined(band + 1, row) as u32 | 1;
+            u64::from(
+                shingles
+                    .iter()
+                    .map(|shingle| (shingle ^ factor).wrapping_mul(factor))
+                    .min()
+                    .unwrap_or(0),
+            )
+        };
+        (0..ROWS)
+            .map(|row| least(&self.whole, row))
+            .fold(joined(self.figures, least(&self.answer, ROWS)), joined)
+    }
+
+    fn is_near(&self, other: &Self) -> bool {
+        self.figures == other.figures
+            && overlap(&self.answer, &other.answer) >= ALIKE.1
+            && overlap(&self.whole, &other.whole) >= ALIKE.0
+    }
+}
+
+fn overlap(left: &[u32], right: &[u32]) -> f64 {
+    let shared = left.iter().filter(|shingle| right.binary_search(shingle).is_ok()).count();
+    shared as f64 / (left.len() + right.len() - shared).max(1) as f64
+}
+
+/// For each question, an earlier one that it repeats. Wrong options are left out of it, since
+/// they are easily swapped.
+pub(super) fn repeats(questions: &[&Question]) -> Vec<Option<(usize, Likeness)>> {
+    let prints: Vec<Print> = questions.par_iter().map(|question| Print::of(question)).collect();
+    let mut found = vec![None; prints.len()];
+    let sorted = |key: &(dyn Fn(&Print) -> u64 + Sync)| {
+        let mut keys: Vec<(u64, usize)> =
+            prints.par_iter().enumerate().map(|(index, print)| (key(print), index)).collect();
+        keys.par_sort_unstable();
+        keys
+    };
+    for same in sorted(&|print| print.exact).chunk_by(|left, right| left.0 == right.0) {
+        same[1..].iter().for_each(|&(_, index)| found[index] = Some((same[0].1, Likeness::Exact)));
+    }
+    for band in 0..BANDS {
+        for bucket in sorted(&|print| print.band(band)).chunk_by(|left, right| left.0 == right.0) {
+            for (place, &(_, index)) in bucket.iter().enumerate().skip(1) {
+                let mut earlier =
+                    bucket[place.saturating_sub(NEIGHBOURS)..place].iter().map(|&(_, other)| other);
+                found[index] = found[index].or_else(|| {
+                    Some((
+                        earlier.find(|&other| prints[index].is_near(&prints[other]))?,
+                        Likeness::Near,
+                    ))
+                });
+            }
+        }
+    }
+    found
+}

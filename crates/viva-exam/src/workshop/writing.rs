@@ -1,0 +1,138 @@
+//! Questions from a passage, each checked by code and then by a second pass.
+
+use serde_json::{Value, json};
+use viva_model::ModelError;
+use viva_run::Labelled;
+use viva_stats::Draws;
+
+use super::flaws::{Flaw, flaw};
+use super::passages::{Passage, sentences};
+use super::{Desk, Draft, LINE, is_in_chinese};
+use crate::bank::{Origin, Question};
+use crate::wording::{normalised, on_one_line};
+
+const WRONG_OPTIONS: usize = 3;
+const LETTERS: [&str; 4] = ["A", "B", "C", "D"];
+
+/// Its quote, and the question with the right option first.
+fn read(reply: &str) -> Option<(String, Question)> {
+    let fields = Labelled::of(reply, &["Quote", "Question", "Answer", "Wrong"]);
+    let line = |text: &str| {
+        text.lines().next().unwrap_or_default().trim().trim_matches('*').trim().to_owned()
+    };
+    let wrong =
+        fields.fields.iter().filter(|(label, _)| *label == "Wrong").map(|(_, text)| line(text));
+    let answer = line(fields.first("Answer")?);
+    let options = Vec::from_iter([answer.clone()].into_iter().chain(wrong.take(WRONG_OPTIONS)));
+    let question = on_one_line(fields.first("Question")?).into_owned();
+    let is_whole = options.len() > WRONG_OPTIONS
+        && options.iter().chain([&question]).all(|text| !text.is_empty());
+    let quote = fields.first("Quote")?.trim_matches(['"', '“', '”']).to_owned();
+    is_whole.then_some((
+        quote,
+        Question { id: String::new(), question, options, answer, labels: Vec::new(), origin: None },
+    ))
+}
+
+/// The places of the options that are called right.
+fn verdict(reply: &str) -> Option<Vec<usize>> {
+    let said = Labelled::of(reply, &["Reason", "Right"])
+        .last("Right")
+        .or(Some(reply).filter(|reply| reply.len() < 12))?
+        .lines()
+        .next()?;
+    // A letter may be followed by its option's text.
+    let words = said
+        .split(|mark: char| !mark.is_alphanumeric())
+        .filter(|word| !["", "and", "和"].contains(word));
+    let places =
+        Vec::from_iter(words.map_while(|word| LETTERS.iter().position(|letter| *letter == word)));
+    (!places.is_empty() || viva_run::says_none(said)).then_some(places)
+}
+
+impl Desk<'_> {
+    pub(super) async fn write(
+        &self,
+        id: &str,
+        passage: &Passage,
+        count: usize,
+        checker: &str,
+        drafts: &mut Vec<Draft>,
+    ) -> Result<(), ModelError> {
+        for number in 1..=count {
+            let earlier = Vec::from_iter(drafts.iter().filter_map(|draft| draft.question.as_ref()));
+            let is_unquoted = |sentence: &&str| {
+                sentence.len() > 30
+                    && !earlier.iter().any(|question| {
+                        question.origin.as_ref().is_some_and(|origin| origin.quote == *sentence)
+                    })
+            };
+            let mut quotes = Vec::from_iter(
+                sentences(&passage.text)
+                    .into_iter()
+                    .map(str::trim)
+                    .filter(is_unquoted)
+                    .map(|sentence| Value::from(sentence).to_string()),
+            );
+            quotes.extend(quotes.is_empty().then(|| "LINE".to_owned()));
+            let grammar = format!(
+                r#"start: "Quote: " ({}) "\nQuestion: " LINE "\nAnswer: " LINE ("\nWrong: " LINE){{{WRONG_OPTIONS}}}{}{LINE}"#,
+                quotes.join(" | "),
+                '\n'
+            );
+            let asked = Vec::from_iter(earlier.iter().map(|question| &question.question));
+            let variables = json!({"passage": passage.text, "earlier": asked, "is_chinese": is_in_chinese(&passage.text)});
+            let (reply, reading) = self
+                .ask((&self.workshop.model, viva_run::SUBJECT), "write", &variables, grammar, read)
+                .await?;
+            let Some((quote, mut question)) = reading else {
+                drafts.push(Draft { reply, flaw: Some(Flaw::Unreadable), ..Draft::default() });
+                continue;
+            };
+            question.id = format!("{id}-{number}");
+            Draws::new(self.workshop.seed, "options", &question.id).shuffle(&mut question.options);
+            let is_repeat = earlier
+                .iter()
+                .any(|other| normalised(&other.question) == normalised(&question.question));
+            let mut found =
+                flaw(&question, &quote, &passage.text).or(is_repeat.then_some(Flaw::Repeated));
+            let mut origin = Origin {
+                source: passage.source.clone(),
+                page: passage.page,
+                quote,
+                passage: passage.text.clone(),
+                written_by: self.author(),
+                ..Origin::default()
+            };
+            if found.is_none() {
+                found = self.second_pass(&question, passage, checker).await?;
+                origin.checked_by = format!("model:{checker}");
+            }
+            question.origin = Some(Box::new(origin));
+            drafts.push(Draft { question: Some(question), flaw: found, reply, ..Draft::default() });
+        }
+        Ok(())
+    }
+
+    /// It is not told the key or the quote.
+    async fn second_pass(
+        &self,
+        question: &Question,
+        passage: &Passage,
+        checker: &str,
+    ) -> Result<Option<Flaw>, ModelError> {
+        let variables = json!({"passage": passage.text, "question": question.question, "options": Vec::from_iter(LETTERS.iter().zip(&question.options))});
+        let grammar = r#"start: "Right: " ("none" | /[A-D](, [A-D])?/)"#.to_owned();
+        let mut places = self
+            .ask((checker, "checker"), "check", &variables, grammar, verdict)
+            .await?
+            .1
+            .unwrap_or_default();
+        places.dedup();
+        Ok(match places[..] {
+            [place] if question.options[place] == question.answer => None,
+            [] | [_] => Some(Flaw::CheckerDisagrees),
+            _ => Some(Flaw::TwoRightOptions),
+        })
+    }
+}

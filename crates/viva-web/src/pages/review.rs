@@ -1,0 +1,88 @@
+//! One question beside its source, to accept, edit or reject.
+
+use serde_json::json;
+use viva_exam::{Decision, Review, Row};
+
+use super::{Page, Problem, Visit, drawn};
+use crate::templates::link;
+
+const MAX_NAME_CHARS: usize = 60;
+
+fn under_review<'a>(visit: &Visit<'a>) -> Result<&'a Review, Problem> {
+    visit.library.review.as_ref().ok_or_else(|| {
+        Problem::NotFound("No file is under review. Run `viva bank review FILE`.".to_owned())
+    })
+}
+
+fn is_decided(row: &Row) -> bool {
+    row.question.origin.as_ref().is_some_and(|origin| origin.is_checked_by_a_person())
+}
+
+/// Without a number, the first undecided question after the one that `after` names.
+pub(crate) fn review(visit: &Visit<'_>) -> Page {
+    let review = under_review(visit)?;
+    let rows = review.rows().map_err(Problem::Broken)?;
+    let after = visit.get("after").parse::<usize>().unwrap_or(0).min(rows.len());
+    let undecided = || (after..rows.len()).chain(0..after).find(|&index| !is_decided(&rows[index]));
+    let index = visit
+        .get("n")
+        .parse::<usize>()
+        .ok()
+        .and_then(|number| number.checked_sub(1))
+        .or_else(undecided);
+    let person = visit.get("person");
+    let to = |index: Option<usize>| {
+        index
+            .filter(|&index| index < rows.len())
+            .map(|index| link("/review", &[("n", &(index + 1).to_string()), ("person", person)]))
+    };
+    let shown = index.and_then(|index| rows.get(index)).map(|Row { question, confidence, digest, .. }| {
+        let origin = question.origin.clone().unwrap_or_default();
+        let text = if origin.passage.is_empty() { &origin.quote } else { &origin.passage };
+        let parts = match text.split_once(&origin.quote).filter(|_| !origin.quote.is_empty()) {
+            Some((before, after)) => [before, &origin.quote, after],
+            None => [&**text, "", ""],
+        };
+        json!({"question": question, "confidence": confidence, "digest": digest, "origin": origin, "passage": parts})
+    });
+    drawn(
+        "review",
+        &json!({
+            "file": review.path.display().to_string(), "total": rows.len(), "decided": rows.iter().filter(|row| is_decided(row)).count(),
+            "row": shown, "number": index.map(|index| index + 1), "person": person, "pass": visit.library.pass,
+            "previous": to(index.unwrap_or(rows.len()).checked_sub(1)), "next": to(index.and_then(|index| index.checked_add(1))),
+        }),
+    )
+}
+
+/// Returns the address of the next question.
+pub(crate) fn decide(visit: &Visit<'_>) -> Page {
+    let (review, person) =
+        (under_review(visit)?, viva_model::shortened(visit.get("person").trim(), MAX_NAME_CHARS));
+    let index = visit.get("n").parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+    let Some(index) =
+        index.filter(|_| visit.get("pass") == visit.library.pass && !person.is_empty())
+    else {
+        return Err(Problem::NotFound("This form is out of date, or lacks your name. Go back, reload the page, and try again.".to_owned()));
+    };
+    let text = |name: &str| visit.get(name).replace("\r\n", "\n").trim().to_owned();
+    let names = (1..)
+        .map(|number| format!("option{number}"))
+        .take_while(|name| visit.parameters.contains_key(name));
+    let decision = match visit.get("decision") {
+        "reject" => Decision::Reject,
+        _ => Decision::Accept {
+            question: text("question"),
+            options: names.map(|name| text(&name)).filter(|option| !option.is_empty()).collect(),
+            answer: text(visit.get("answer")),
+            labels: text("labels")
+                .lines()
+                .map(str::trim)
+                .filter(|label| !label.is_empty())
+                .map(str::to_owned)
+                .collect(),
+        },
+    };
+    review.decide(index, visit.get("digest"), &person, decision).map_err(Problem::NotFound)?;
+    Ok(link("/review", &[("after", visit.get("n")), ("person", &person)]))
+}

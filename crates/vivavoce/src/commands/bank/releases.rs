@@ -1,0 +1,167 @@
+//! `release` and `diff`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use viva_exam::{Change, Manifest, Release, diff};
+use viva_model::shortened;
+use viva_run::REPORT_VERSION;
+
+use super::Args;
+use crate::banks::{self, ReadingArgs};
+use crate::commands::count;
+use crate::failure::{Failure, Outcome};
+use crate::{Global, terminal};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  viva bank release questions.jsonl --taxonomy wards.json --train seed.jsonl --subsets"
+)]
+pub struct ReleaseArgs {
+    #[command(flatten)]
+    banks: Args,
+    /// The folder of releases; nothing in an earlier one there is released again
+    #[arg(long, short, default_value = "releases", value_name = "DIR")]
+    out: PathBuf,
+    /// Its own folder's name [default: today's date]
+    #[arg(long, value_parser = plain_name)]
+    name: Option<String>,
+    /// Also leave out what is in this training bank; can be repeated
+    #[arg(long, value_name = "BANK")]
+    train: Vec<PathBuf>,
+    /// Keep what earlier releases have, as for a corrected edition
+    #[arg(long)]
+    whole: bool,
+    /// The tree of labels, for the counts and the subsets
+    #[arg(long, value_name = "FILE")]
+    taxonomy: Option<PathBuf>,
+    /// Also cut balanced Specialty and Interdiscipline subsets
+    #[arg(long)]
+    subsets: bool,
+    /// The most questions in a subset for each finest label [default: the median label's]
+    #[arg(long, value_name = "N", requires = "subsets", value_parser = count(1..))]
+    per_label: Option<usize>,
+    /// Decides the subsets
+    #[arg(long, default_value = "0", value_name = "N")]
+    seed: u64,
+}
+
+fn plain_name(name: &str) -> Result<String, &'static str> {
+    Some(name.to_owned())
+        .filter(|name| !name.is_empty() && !name.starts_with('.') && !name.contains(['/', '\\']))
+        .ok_or("it must be able to name a folder")
+}
+
+fn releases_in(folder: &Path) -> Outcome<Vec<PathBuf>> {
+    let mut releases = Vec::new();
+    for path in std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    {
+        releases.extend(Manifest::of_folder(&path).map_err(Failure::refused)?.map(|_| path));
+    }
+    releases.sort();
+    Ok(releases)
+}
+
+pub fn release(args: &ReleaseArgs, global: &Global) -> Outcome {
+    let now = jiff::Timestamp::now();
+    let name = args.name.clone().unwrap_or_else(|| {
+        now.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d").to_string()
+    });
+    let folder = args.out.join(&name);
+    if folder.exists() {
+        return Err(Failure::refused(format!(
+            "{} exists, and a release never changes. Give this one another --name",
+            folder.display()
+        )));
+    }
+    let (bank, mut inputs) = banks::read_some(&args.banks.banks, &args.banks.reading, "bank")?;
+    let taxonomy =
+        super::labels::taxonomy(args.taxonomy.as_deref(), &mut inputs)?.unwrap_or_default();
+    let (earlier, mut known) =
+        (if args.whole { Vec::new() } else { releases_in(&args.out)? }, Vec::new());
+    for (what, role, sources) in [
+        ("an earlier release", "earlier release", &earlier),
+        ("the training bank", "training bank", &args.train),
+    ] {
+        let (other, read) = banks::read(sources, &args.banks.reading, role)?;
+        inputs.extend(read);
+        known.push((what, other.questions));
+    }
+    let mut release = Release::new(bank.questions, &known);
+    if release.questions.is_empty() {
+        return Err(Failure::refused(
+            "every question is in an earlier release or the training bank. Add new ones, or give --whole",
+        ));
+    } else if args.subsets {
+        release.cut_subsets(&taxonomy, args.per_label, args.seed);
+    }
+    let manifest = release
+        .write(&folder, (&name, &format!("{now:.3}")), &taxonomy, inputs, bank.turned_down)
+        .map_err(|error| {
+            Failure::refused(format!(
+                "{} cannot be written: {error}. Check --out and the free space",
+                folder.display()
+            ))
+        })?;
+    if global.json {
+        return terminal::print_json(
+            &json!({"version": REPORT_VERSION, "release": folder.to_string_lossy(), "manifest": manifest}),
+        );
+    }
+    terminal::print(|out| {
+        writeln!(out, "The release is in {}.", folder.display())?;
+        manifest
+            .files
+            .iter()
+            .try_for_each(|(file, listed)| writeln!(out, "{:>8}  in {file}", listed.questions))?;
+        manifest
+            .removed
+            .iter()
+            .try_for_each(|(reason, count)| writeln!(out, "{count:>8}  removed: {reason}"))
+    })
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  viva bank diff releases/2026-01-15 questions.jsonl")]
+pub struct DiffArgs {
+    /// A release, or any bank
+    old: PathBuf,
+    /// Another
+    new: PathBuf,
+    #[command(flatten)]
+    reading: ReadingArgs,
+}
+
+pub fn show_diff(args: &DiffArgs, global: &Global) -> Outcome {
+    let read = |path: &PathBuf| banks::read_some(std::slice::from_ref(path), &args.reading, "bank");
+    let (old, new) = (read(&args.old)?.0.questions, read(&args.new)?.0.questions);
+    let changes = diff(&old, &new);
+    let [added, removed, changed] = ["added", "removed", "changed"]
+        .map(|kind| changes.iter().filter(|change| change.change == kind).count());
+    let unchanged = new.len() - added - changed;
+    if global.json {
+        let counts =
+            json!({"added": added, "removed": removed, "changed": changed, "unchanged": unchanged});
+        return terminal::print_json(
+            &json!({"version": REPORT_VERSION, "counts": counts, "changes": changes}),
+        );
+    }
+    terminal::print(|out| {
+        for Change { change, fields, old, new } in &changes {
+            let Some(question) = new.or(*old) else { continue };
+            writeln!(
+                out,
+                "{change:<7}  {}",
+                terminal::inert(&format!("{}  {}", question.id, shortened(&question.question, 80)))
+            )?;
+            fields.iter().try_for_each(|field| {
+                writeln!(
+                    out,
+                    "         {field}: {}",
+                    terminal::inert(&format!("{} → {}", json!(old)[field], json!(new)[field]))
+                )
+            })?;
+        }
+        writeln!(out, "{added} added, {removed} removed, {changed} changed, {unchanged} unchanged")
+    })
+}
