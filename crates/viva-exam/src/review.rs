@@ -92,6 +92,7 @@ impl Review {
             serde_json::from_str::<Value>(&lines[row.line]).map_err(|error| error.to_string())?,
         );
         (origin.checked_by, origin.rejected) = (by.clone(), matches!(decision, Decision::Reject));
+        origin.labels_unchecked = false;
         if let Decision::Accept { question, options, answer, labels } = decision {
             let is_repeated = |(place, option): (usize, &String)| options[..place].contains(option);
             if question.is_empty()

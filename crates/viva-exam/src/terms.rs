@@ -46,3 +46,21 @@ pub(crate) fn add_runs(text: &str, longest: usize, hashes: &mut Vec<u64>) {
         hashes.extend(runs);
     }
 }
+
+/// Its digits and mathematical signs, in order.
+pub(crate) fn figures(text: &str) -> String {
+    let marks =
+        Vec::from_iter(folded(text).replace('−', "-").chars().filter(|mark| !mark.is_whitespace()));
+    let counts = |&place: &usize| match marks[place] {
+        '-' => marks.get(place + 1).is_some_and(char::is_ascii_digit),
+        '.' => {
+            place > 0
+                && marks[place - 1].is_ascii_digit()
+                && marks.get(place + 1).is_some_and(char::is_ascii_digit)
+        }
+        mark => {
+            matches!(mark, '0'..='9' | '\0' | '+' | '=' | '<' | '>' | '^' | '~' | '%' | '±' | '×' | '÷' | '∀'..='⋿')
+        }
+    };
+    (0..marks.len()).filter(counts).map(|place| marks[place]).collect()
+}

@@ -97,9 +97,13 @@ fn docx(bytes: &[u8]) -> Result<Vec<String>, Box<dyn std::error::Error>> {
     let is_laid_out = xml.contains("lastRenderedPageBreak");
     let (mut reader, mut pages, mut page, mut is_text) =
         (Reader::from_str(&xml), Vec::new(), String::new(), false);
+    let mut is_raised = false;
     loop {
         match reader.read_event()? {
-            Event::Start(tag) => is_text = tag.name().0 == "w:t",
+            Event::Start(tag) => {
+                (is_text, is_raised) = (tag.name().0 == "w:t", is_raised && tag.name().0 != "w:r");
+                page.extend((is_text && is_raised).then_some('^'));
+            }
             Event::End(tag) => {
                 is_text = false;
                 page.extend((tag.name().0 == "w:p").then_some("\n\n"));
@@ -115,7 +119,12 @@ fn docx(bytes: &[u8]) -> Result<Vec<String>, Box<dyn std::error::Error>> {
                 {
                     pages.push(std::mem::take(&mut page))
                 }
-                "w:br" | "w:tab" => page.push(' '),
+                "w:br" | "w:cr" | "w:tab" | "w:sym" => page.push(' '),
+                "w:noBreakHyphen" => page.push('-'),
+                "w:vertAlign" => {
+                    is_raised =
+                        tag.attributes().flatten().any(|attribute| attribute.value == "superscript")
+                }
                 _ => {}
             },
             Event::Text(text) if is_text => page += &text,

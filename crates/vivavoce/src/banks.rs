@@ -46,14 +46,8 @@ pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(B
         }
         let files = data_sets::expand(argument, viva_files::TABLE_EXTENSIONS)?;
         let has_several = files.len() > 1;
-        for file in files {
-            let release = Manifest::of_folder(file.parent().unwrap_or(Path::new("")))
-                .map_err(Failure::refused)?;
+        for (file, release) in with_releases(files)? {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
-            // A release's other files are parts of it, or about it.
-            if release.is_some() && has_several && name != QUESTIONS {
-                continue;
-            }
             let has_company = has_several && release.is_none();
             let source = match data_sets::open(&file) {
                 Ok(source) => source,
@@ -91,7 +85,38 @@ pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(B
     if errors.is_empty() { Ok((bank, inputs)) } else { Err(Failure::Refused(errors)) }
 }
 
+fn release_of(file: &Path) -> Outcome<Option<Manifest>> {
+    Manifest::of_folder(file.parent().unwrap_or(Path::new(""))).map_err(Failure::refused)
+}
+
+/// Each file with the release that it is in. Among several, a release is its questions alone, and
+/// one that another supersedes is left out.
+pub fn with_releases(files: Vec<PathBuf>) -> Outcome<Vec<(PathBuf, Option<Manifest>)>> {
+    let is_alone = files.len() == 1;
+    let mut files = files
+        .into_iter()
+        .map(|file| release_of(&file).map(|release| (file, release)))
+        .collect::<Outcome<Vec<_>>>()?;
+    let superseded = |(file, release): &(PathBuf, Option<Manifest>)| {
+        let names = release.iter().flat_map(|release| &release.supersedes);
+        Vec::from_iter(
+            names.filter_map(|name| Some(file.parent()?.with_file_name(name).join(QUESTIONS))),
+        )
+    };
+    let superseded = Vec::from_iter(files.iter().flat_map(superseded));
+    files.retain(|(file, release)| {
+        is_alone || release.is_none() || (file.ends_with(QUESTIONS) && !superseded.contains(file))
+    });
+    Ok(files)
+}
+
 pub fn refuse_to_replace(path: &Path, inputs: &[Input]) -> Outcome {
+    if release_of(path)?.is_some() {
+        return Err(Failure::refused(format!(
+            "{} is in a release, which never changes. Name another with --out",
+            path.display()
+        )));
+    }
     match crate::commands::export::is_input(path, inputs) {
         true => Err(Failure::refused(format!(
             "{} is one of the inputs, and would be lost. Name another with --out",

@@ -26,6 +26,9 @@ pub struct Origin {
     pub labelled_by: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub checked_by: String,
+    /// It got its labels after it was checked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub labels_unchecked: bool,
     /// By whoever checked it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rejected: bool,
@@ -47,7 +50,8 @@ impl Origin {
         origin.ok().filter(|origin| *origin != Self::default()).map(Box::new)
     }
 
+    /// As it now stands, with its labels.
     pub fn is_checked_by_a_person(&self) -> bool {
-        self.checked_by.starts_with("person:")
+        self.checked_by.starts_with("person:") && !self.labels_unchecked
     }
 }

@@ -40,12 +40,18 @@ pub struct Labelled {
 
 impl Labelled {
     /// A name that stands twice on a path is given once. `labels` are names with their confidence.
+    /// Labels that a person has accepted stand.
     pub(crate) fn new<'a>(
         mut question: Question,
         labels: impl Iterator<Item = (&'a String, f64)>,
         by: &str,
     ) -> Self {
         let mut confidence = Vec::new();
+        if !question.labels.is_empty()
+            && question.origin.as_ref().is_some_and(|origin| origin.is_checked_by_a_person())
+        {
+            return Self { confidence: vec![1.0; question.labels.len()], question };
+        }
         question.labels.clear();
         for (name, chance) in labels {
             if !question.labels.contains(name) {
@@ -55,16 +61,13 @@ impl Labelled {
         }
         let origin = question.origin.get_or_insert_default();
         by.clone_into(&mut origin.labelled_by);
-        // Whoever accepted it saw other labels.
-        if origin.is_checked_by_a_person() && !origin.rejected {
-            origin.checked_by.clear();
-        }
+        origin.labels_unchecked = origin.checked_by.starts_with("person:");
         Self { question, confidence }
     }
 
-    /// Of its least certain label.
+    /// Of its least certain label; none at all if labelling failed.
     pub fn certainty(&self) -> f64 {
-        self.confidence.iter().copied().fold(1.0, f64::min)
+        self.confidence.iter().copied().reduce(f64::min).unwrap_or(0.0)
     }
 }
 

@@ -1,19 +1,30 @@
 //! Questions that ask the same thing, found by MinHash without comparing all pairs.
 
+use std::sync::LazyLock;
+
 use rayon::prelude::*;
+use regex::Regex;
 use serde::Serialize;
 
 use crate::bank::Question;
-use crate::terms::{add_runs, joined};
-use crate::wording::normalised;
+use crate::terms::{add_runs, figures, hash, joined};
+use crate::wording::{needs_its_question, normalised};
 
-/// Of the words and pairs of words that either has, the share that both must have: in question and
-/// answer together, and in the answer alone.
-const ALIKE: (f64, f64) = (0.6, 0.5);
+/// Of the words and pairs of words that either has, the share that both must have: in the answer,
+/// and in question and answer together.
+const ALIKE: f64 = 0.6;
+/// Below this, the wrong options must be alike too.
+const VERY_ALIKE: f64 = 0.8;
+const WRONG_ALIKE: f64 = 0.3;
 const BANDS: u64 = 32;
 const ROWS: u64 = 3;
 /// Among many of one pattern, each is compared with so many in a band.
 const NEIGHBOURS: usize = 12;
+
+/// A question's own number in a list, and the character after it.
+static NUMBERING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"^(?i:q|question |第)?[(（]?[0-9]+题?[.、)）:：]\s*([^0-9])").ok()
+});
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,6 +36,7 @@ pub enum Likeness {
 struct Print {
     whole: Vec<u32>,
     answer: Vec<u32>,
+    wrong: Vec<u32>,
     /// Of the wording, signs included.
     exact: u64,
     /// "x + y" and "x - y", or the years 1914 and 1918, are different questions.
@@ -41,22 +53,29 @@ fn shingles(texts: &[&str]) -> Vec<u32> {
 }
 
 impl Print {
-    fn of(Question { question, answer, .. }: &Question) -> Self {
-        let wording = format!("{}\0{}", normalised(question), normalised(answer));
-        // A question's own number in a list is no part of it.
-        let numbered = wording
-            .trim_start_matches(|mark: char| mark.is_ascii_digit())
-            .strip_prefix(['、', ')', '.']);
-        let body = numbered
-            .filter(|rest| !rest.starts_with(|mark: char| mark.is_ascii_digit()))
-            .unwrap_or(&wording);
-        let figures =
-            body.bytes().filter(|byte| byte.is_ascii_digit() || b"+=<>*^\0".contains(byte));
+    fn of(Question { question, answer, options, .. }: &Question) -> Self {
+        let question = &*NUMBERING
+            .as_ref()
+            .map_or(question.into(), |numbering| numbering.replace(question, "$1"));
+        let mut wrong = Vec::from_iter(
+            options.iter().filter(|option| *option != answer).map(|option| &**option),
+        );
+        wrong.sort_unstable();
+        // "All of the above" says nothing without the rest.
+        let answers = if needs_its_question(answer) {
+            [&[&**answer], &wrong[..]].concat()
+        } else {
+            vec![&**answer]
+        };
+        let wording =
+            Vec::from_iter([question].iter().chain(&answers).map(|text| normalised(text)))
+                .join("\0");
         Self {
             whole: shingles(&[question, answer]),
-            answer: shingles(&[answer]),
-            exact: crate::terms::hash(wording.as_bytes()),
-            figures: crate::terms::hash(&Vec::from_iter(figures)),
+            answer: shingles(&answers),
+            wrong: shingles(&wrong),
+            exact: hash(wording.as_bytes()),
+            figures: hash(figures(&format!("{question}\0{answer}")).as_bytes()),
         }
     }
 
@@ -77,9 +96,10 @@ impl Print {
     }
 
     fn is_near(&self, other: &Self) -> bool {
+        let whole = overlap(&self.whole, &other.whole);
         self.figures == other.figures
-            && overlap(&self.answer, &other.answer) >= ALIKE.1
-            && overlap(&self.whole, &other.whole) >= ALIKE.0
+            && overlap(&self.answer, &other.answer).min(whole) >= ALIKE
+            && (whole >= VERY_ALIKE || overlap(&self.wrong, &other.wrong) >= WRONG_ALIKE)
     }
 }
 
@@ -88,7 +108,7 @@ fn overlap(left: &[u32], right: &[u32]) -> f64 {
     shared as f64 / (left.len() + right.len() - shared).max(1) as f64
 }
 
-/// For each question, an earlier one that it repeats. Wrong options are left out of it, since
+/// For each question, an earlier one that it repeats. Wrong options count for little, since
 /// they are easily swapped.
 pub(super) fn repeats(questions: &[&Question]) -> Vec<Option<(usize, Likeness)>> {
     let prints: Vec<Print> = questions.par_iter().map(|question| Print::of(question)).collect();
@@ -115,6 +135,13 @@ pub(super) fn repeats(questions: &[&Question]) -> Vec<Option<(usize, Likeness)>>
                 });
             }
         }
+    }
+    // A copy of a copy is put down to the original.
+    for index in 0..found.len() {
+        found[index] = found[index].map(|(first, likeness)| match found[first] {
+            Some((original, _)) => (original, Likeness::Near),
+            None => (first, likeness),
+        });
     }
     found
 }

@@ -21,6 +21,8 @@ pub struct Manifest {
     pub name: String,
     /// In RFC 3339.
     pub created: String,
+    /// Releases beside it that are passed over when their folder is read.
+    pub supersedes: Vec<String>,
     pub files: BTreeMap<String, Listed>,
     /// By level, or under `label` without a taxonomy.
     pub disciplines: BTreeMap<String, Census>,

@@ -27,25 +27,34 @@ pub struct Removal {
     id: String,
     reason: String,
     question: String,
+    answer: String,
     repeats: String,
     repeated_question: String,
+    repeated_answer: String,
 }
 
 pub struct Release {
     pub questions: Vec<Question>,
     removed: Vec<Removal>,
     subsets: Vec<(&'static str, Vec<usize>)>,
+    supersedes: Vec<String>,
 }
 
 impl Release {
-    /// `known` are sets of questions that must not appear again, each with what it is.
-    pub fn new(questions: Vec<Question>, known: &[(&str, Vec<Question>)]) -> Self {
+    /// `known` are sets of questions that must not appear again, each with what it is. The
+    /// ids in `kept` stay whatever they look like.
+    pub fn new(questions: Vec<Question>, known: &[(&str, Vec<Question>)], kept: &[String]) -> Self {
         let others =
             Vec::from_iter(known.iter().flat_map(|(what, questions)| {
                 questions.iter().map(move |question| (*what, question))
             }));
         let all = Vec::from_iter(others.iter().map(|(_, question)| *question).chain(&questions));
-        let found = repeats(&all);
+        let mut found = repeats(&all).split_off(others.len());
+        found
+            .iter_mut()
+            .zip(&questions)
+            .filter(|(_, question)| kept.contains(&question.id))
+            .for_each(|(repeat, _)| *repeat = None);
         let removal = |(question, repeat): (&Question, &Option<(usize, Likeness)>)| {
             let &(first, likeness) = repeat.as_ref()?;
             let place = others.get(first).map_or("this bank", |(what, _)| what);
@@ -56,19 +65,41 @@ impl Release {
                     if likeness == Likeness::Exact { "exact" } else { "near" }
                 ),
                 question: question.question.clone(),
+                answer: question.answer.clone(),
                 repeats: all[first].id.clone(),
+                repeated_answer: all[first].answer.clone(),
                 repeated_question: all[first].question.clone(),
             })
         };
-        let found = &found[others.len()..];
-        let removed = questions.iter().zip(found).filter_map(removal).collect();
+        let removed = questions.iter().zip(&found).filter_map(removal).collect();
         let questions = questions
             .into_iter()
             .zip(found)
             .filter(|(_, repeat)| repeat.is_none())
             .map(|(question, _)| question)
             .collect();
-        Self { questions, removed, subsets: Vec::new() }
+        Self { questions, removed, subsets: Vec::new(), supersedes: Vec::new() }
+    }
+
+    /// It stands in place of those releases, whose questions keep their dates in it.
+    pub fn supersede(&mut self, names: Vec<String>, earlier: &[Question]) {
+        let by_id: HashMap<_, _> =
+            earlier.iter().map(|question| (&question.id, question)).collect();
+        let found = repeats(&Vec::from_iter(earlier.iter().chain(&self.questions)))
+            .split_off(earlier.len());
+        for (question, repeat) in self.questions.iter_mut().zip(found) {
+            let same_stem =
+                by_id.get(&question.id).copied().filter(|old| old.question == question.question);
+            if let Some(old) = repeat
+                .and_then(|(first, _)| earlier.get(first))
+                .or(same_stem)
+                .and_then(|old| old.origin.as_ref())
+            {
+                let origin = question.origin.get_or_insert_default();
+                (origin.release, origin.released) = (old.release.clone(), old.released.clone());
+            }
+        }
+        self.supersedes = names;
     }
 
     /// Each takes, in a seeded order, up to `most` questions for each finest label. Without a number
@@ -137,6 +168,7 @@ impl Release {
             viva_release: VERSION,
             name: name.to_owned(),
             created: created.to_owned(),
+            supersedes: std::mem::take(&mut self.supersedes),
             files: BTreeMap::new(),
             disciplines: BTreeMap::new(),
             origin: BTreeMap::new(),

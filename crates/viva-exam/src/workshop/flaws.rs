@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use viva_model::estimated_tokens;
 
 use crate::bank::Question;
-use crate::terms::each_word;
+use crate::terms::{each_word, figures};
 use crate::wording::{folded, normalised, refers_to_other_options};
 
 const MIN_QUOTE_TOKENS: u64 = 4;
@@ -35,23 +35,32 @@ impl Flaw {
 }
 
 static LEANING: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let english = r"(?i)\b(the|this|that|above|given|provided) (above |given |provided )?(passage|text|excerpt|document|article|paragraph|author|section|chapter|quote|quotation|table|figure)\b($|[,.?:;']| (say|state|mention|describe|suggest|discuss|give|list|call|recommend|about|is|does|above))|\b(according to|based on|mentioned in|described in|stated in) (the|this) (passage|text|excerpt|document|article|paragraph|author|section|quote)|\b(mentioned|described|stated|listed) (above|here|earlier)\b";
-    Regex::new(&format!("{english}|(根据|依据|按照)(上述|以上|这段|该|本)?(原文|上文|文章|文本|材料|段落|短文|文段|文档|内容)|文中|本文|上文|该文|这段(话|文字)|作者(认为|提到|指出)")).ok()
+    let english = r"(?i)\b(the|this|that) ((above|given|provided) )?(passage|excerpt|paragraph|quotation)\b( of\b)?|\b(the|this|that) ((above|given|provided) )?(text|document|article|author|section|chapter|quote)($|[,.?:;']| (say|state|mention|describe|suggest|discuss|give|list|call|recommend|identif|name|about|above|as\b|which|what))|\b(information|material|context|table|figure) (provided|given|above|below)\b|\b(provided|given|above) (information|material|context)\b|\b(mentioned|described|stated|listed) (above|here|earlier)\b";
+    let chinese = "(根据|依据|按照)(上述|以上|这段|该|本|所给|给定)?的?(原文|上文|文章|文本|材料|段落|短文|文段|文档|内容)|(^|[，。在据])(文中|本文|上文|该文)|这段(话|文字)|作者(认为|提到|指出)";
+    Regex::new(&format!("{english}|{chinese}")).ok()
 });
 
-/// Spacing, hyphens and quotation marks differ between a PDF and a model's copy. Figures keep their points.
+/// "The passage of a law" is no passage to read.
+fn leans(text: &str) -> bool {
+    LEANING
+        .iter()
+        .flat_map(|leaning| leaning.find_iter(text))
+        .any(|found| !found.as_str().ends_with(" of"))
+}
+
+/// Spacing, hyphens and quotation marks differ between a PDF and a model's copy.
 fn letters(text: &str) -> String {
-    let marks = Vec::from_iter(folded(text).chars().filter(|mark| !mark.is_whitespace()));
-    let is_point = |place: usize| {
-        marks[place] == '.'
-            && place > 0
-            && marks[place - 1].is_ascii_digit()
-            && marks.get(place + 1).is_some_and(char::is_ascii_digit)
-    };
-    (0..marks.len())
-        .filter(|&place| marks[place].is_alphanumeric() || is_point(place))
-        .map(|place| marks[place])
-        .collect()
+    folded(text).chars().filter(|mark| mark.is_alphanumeric()).collect()
+}
+
+/// Its signs and points must be the passage's too.
+fn is_quoted(quote: &str, passage: &str) -> bool {
+    let (own, signed) = (letters(quote), figures(quote));
+    let all = figures(passage);
+    let is_whole = |(start, _): (usize, &str)| !all[..start].ends_with('-');
+    estimated_tokens(&own) >= MIN_QUOTE_TOKENS
+        && letters(passage).contains(&own)
+        && all.match_indices(&signed).any(is_whole)
 }
 
 /// Long words, and Chinese characters in pairs.
@@ -89,17 +98,8 @@ pub(super) fn flaw(question: &Question, quote: &str, passage: &str) -> Option<Fl
     let is_in_stem = |option: &str| spaced(stem).contains(&spaced(option));
     let echoes = |option: &str| telling_words(option).intersection(&asked).count();
     let flaws = [
-        (
-            estimated_tokens(&letters(quote)) < MIN_QUOTE_TOKENS
-                || !letters(passage).contains(&letters(quote)),
-            Flaw::QuoteNotFound,
-        ),
-        (
-            LEANING.as_ref().is_some_and(|leaning| {
-                options.iter().chain([stem]).any(|text| leaning.is_match(text))
-            }),
-            Flaw::LeansOnPassage,
-        ),
+        (!is_quoted(quote, passage), Flaw::QuoteNotFound),
+        (options.iter().chain([stem]).any(|text| leans(text)), Flaw::LeansOnPassage),
         (
             !has_distinct_options(question)
                 || options.iter().any(|option| refers_to_other_options(option)),

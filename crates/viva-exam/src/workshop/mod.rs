@@ -120,7 +120,7 @@ impl Workshop {
         Ok(Self { craft, model, seed, prompts: Templates::new(all, own)?, order })
     }
 
-    /// In the order of the input. A question that could not be labelled stays, without labels.
+    /// In the order of the input. A question that could not be labelled stays as it was.
     pub fn harvest(
         &self,
         records: Records<'_, Piece>,

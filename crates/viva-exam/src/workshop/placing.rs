@@ -19,9 +19,10 @@ fn read(reply: &str, names: &[&String], may_stop: bool) -> Option<(Vec<usize>, f
     let fields = Labelled::of(reply, &["Choice", "Confidence"]);
     let said =
         fields.last("Choice").unwrap_or(reply).lines().next()?.trim().trim_matches(['*', '.', '"']);
-    let place = |part: &str| {
+    let named = |part: &str| {
         names.iter().position(|name| name.to_lowercase() == part.trim().to_lowercase())
     };
+    let place = |part: &str| named(part).or_else(|| named(part.split(['(', '（']).next()?));
     let mut places = place(said).map_or_else(
         || said.split([';', '；', ',']).filter_map(place).take(MAX_CHOICES).collect(),
         |only| vec![only],
@@ -73,14 +74,17 @@ impl Desk<'_> {
                 .extend(places.into_iter().map(|place| (children[place], sureness * confidence)));
             replies.push(reply);
         }
+        if reached.len() == 1 {
+            return Ok(Draft {
+                question: Some(question.clone()),
+                flaw: Some(Flaw::Unreadable),
+                reply: replies.concat(),
+                ..Draft::default()
+            });
+        }
         let labels = reached.iter().filter_map(|(path, sureness)| Some((path.last()?, *sureness)));
         let labeller::Labelled { question, confidence } =
             labeller::Labelled::new(question.clone(), labels, &self.author());
-        Ok(Draft {
-            flaw: question.labels.is_empty().then_some(Flaw::Unreadable),
-            question: Some(question),
-            confidence,
-            reply: replies.join("\n\n"),
-        })
+        Ok(Draft { flaw: None, question: Some(question), confidence, reply: replies.join("\n\n") })
     }
 }

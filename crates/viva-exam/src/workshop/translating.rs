@@ -37,8 +37,21 @@ impl Desk<'_> {
                 .iter()
                 .filter(|(label, _)| *label == "Option")
                 .map(|(_, text)| text.lines().next().unwrap_or_default().to_owned());
-            Some((fields.first("Question")?.to_owned(), Vec::from_iter(own)))
-                .filter(|(question, own)| !question.is_empty() && own.len() == options.len())
+            // The key follows its option's place, so the numbers must run in order.
+            let number = |line: &str| {
+                line.to_lowercase()
+                    .trim_start_matches(|mark: char| !mark.is_alphabetic())
+                    .strip_prefix("option")?
+                    .trim_start()
+                    .split(|mark: char| !mark.is_ascii_digit())
+                    .next()?
+                    .parse::<usize>()
+                    .ok()
+            };
+            let is_in_order = reply.lines().filter_map(number).eq(1..=options.len());
+            Some((fields.first("Question")?.to_owned(), Vec::from_iter(own))).filter(
+                |(question, own)| is_in_order && !question.is_empty() && own.len() == options.len(),
+            )
         };
         let grammar = format!("start: \"Question: \" LINE{lines}\n{LINE}");
         let (reply, reading) = self
@@ -64,14 +77,17 @@ impl Desk<'_> {
         let origin = question.origin.get_or_insert_default();
         (origin.translated_by, origin.checked_by, origin.release, origin.released) =
             (self.author(), String::new(), String::new(), String::new());
-        let is_prose = original.question.chars().filter(|mark| mark.is_alphabetic()).count() > 8;
-        let flaw = match () {
-            () if is_prose && is_in_chinese(&question.question) != to_chinese => {
-                Some(Flaw::WrongLanguage)
-            }
-            () if !has_distinct_options(&question) => Some(Flaw::OptionsAlike),
-            () => None,
+        // Symbols and short names are the same in both languages.
+        let stays = |old: &str, new: &str| {
+            let letters =
+                old.chars().filter(|mark| mark.is_lowercase() || viva_model::is_chinese(*mark));
+            letters.count() > 12 && is_in_chinese(new) != to_chinese
         };
+        let is_left = stays(&original.question, &question.question)
+            || stays(&original.options.concat(), &question.options.concat());
+        let flaw = is_left
+            .then_some(Flaw::WrongLanguage)
+            .or((!has_distinct_options(&question)).then_some(Flaw::OptionsAlike));
         Ok(Draft { question: Some(question), flaw, reply, ..Draft::default() })
     }
 }

@@ -1,5 +1,7 @@
 //! Questions from a passage, each checked by code and then by a second pass.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use viva_model::ModelError;
 use viva_run::Labelled;
@@ -22,9 +24,18 @@ fn read(reply: &str) -> Option<(String, Question)> {
     };
     let wrong =
         fields.fields.iter().filter(|(label, _)| *label == "Wrong").map(|(_, text)| line(text));
-    let answer = line(fields.first("Answer")?);
-    let options = Vec::from_iter([answer.clone()].into_iter().chain(wrong.take(WRONG_OPTIONS)));
-    let question = on_one_line(fields.first("Question")?).into_owned();
+    let mut options = Vec::from_iter(
+        [line(fields.first("Answer")?)].into_iter().chain(wrong.take(WRONG_OPTIONS)),
+    );
+    options = options
+        .iter()
+        .map(|option| without_letter(option).map(str::to_owned))
+        .collect::<Option<_>>()
+        .unwrap_or(options);
+    let stem =
+        fields.first("Question")?.lines().take_while(|line| without_letter(line.trim()).is_none());
+    let (question, answer) =
+        (on_one_line(&Vec::from_iter(stem).join("\n")).into_owned(), options[0].clone());
     let is_whole = options.len() > WRONG_OPTIONS
         && options.iter().chain([&question]).all(|text| !text.is_empty());
     let quote = fields.first("Quote")?.trim_matches(['"', '“', '”']).to_owned();
@@ -34,20 +45,35 @@ fn read(reply: &str) -> Option<(String, Question)> {
     ))
 }
 
-/// The places of the options that are called right.
+/// The places of the options that are called right, in all that follows the first `Right:`.
 fn verdict(reply: &str) -> Option<Vec<usize>> {
-    let said = Labelled::of(reply, &["Reason", "Right"])
-        .last("Right")
-        .or(Some(reply).filter(|reply| reply.len() < 12))?
-        .lines()
-        .next()?;
-    // A letter may be followed by its option's text.
-    let words = said
-        .split(|mark: char| !mark.is_alphanumeric())
-        .filter(|word| !["", "and", "和"].contains(word));
+    let plain = reply.replace('*', "");
+    let said = plain
+        .split_once("Right:")
+        .map(|(_, rest)| rest)
+        .or(Some(&*plain).filter(|reply| reply.len() < 12))?
+        .replace("Right:", ",");
+    // A letter begins its part, and may be followed by its option's text.
+    let parts = said.replace(" and ", ",").replace(" or ", ",");
+    let place = |part: &str| {
+        let part = part.trim().trim_start_matches(['-', '(', ' ']).trim_start_matches("Option ");
+        let is_it = |letter: &&str| {
+            part.strip_prefix(letter)
+                .is_some_and(|rest| !rest.trim_start().starts_with(char::is_alphanumeric))
+        };
+        LETTERS.iter().position(is_it)
+    };
     let places =
-        Vec::from_iter(words.map_while(|word| LETTERS.iter().position(|letter| *letter == word)));
-    (!places.is_empty() || viva_run::says_none(said)).then_some(places)
+        BTreeSet::from_iter(parts.split([',', ';', '\n', '、', '，', '和']).filter_map(place));
+    (!places.is_empty() || viva_run::says_none(&said)).then(|| Vec::from_iter(places))
+}
+
+/// Such as `A) ` or `(b) `, which would follow its option through the shuffle.
+fn without_letter(option: &str) -> Option<&str> {
+    let rest = option
+        .trim_start_matches('(')
+        .strip_prefix(|mark: char| matches!(mark, 'A'..='D' | 'a'..='d'))?;
+    rest.strip_prefix([')', '.', '、']).map(str::trim)
 }
 
 impl Desk<'_> {
@@ -123,12 +149,9 @@ impl Desk<'_> {
     ) -> Result<Option<Flaw>, ModelError> {
         let variables = json!({"passage": passage.text, "question": question.question, "options": Vec::from_iter(LETTERS.iter().zip(&question.options))});
         let grammar = r#"start: "Right: " ("none" | /[A-D](, [A-D])?/)"#.to_owned();
-        let mut places = self
-            .ask((checker, "checker"), "check", &variables, grammar, verdict)
-            .await?
-            .1
-            .unwrap_or_default();
-        places.dedup();
+        let (_, places) =
+            self.ask((checker, "checker"), "check", &variables, grammar, verdict).await?;
+        let Some(places) = places else { return Ok(Some(Flaw::Unreadable)) };
         Ok(match places[..] {
             [place] if question.options[place] == question.answer => None,
             [] | [_] => Some(Flaw::CheckerDisagrees),

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_exam::{Craft, Labelled, Labeller, Question, Taxonomy};
+use viva_exam::{Craft, Labeller, Taxonomy};
+use viva_files::Source;
 use viva_run::{Counts, Findings, Grid, Input, Provenance};
 
 use super::Args;
@@ -42,6 +43,13 @@ pub fn train(args: &TrainArgs, global: &Global) -> Outcome {
         .unwrap_or_else(|| Taxonomy::flat(&bank.questions));
     banks::refuse_to_replace(&args.out, &inputs)?;
     let name = args.out.display().to_string();
+    if let Some(old) = Source::open(&args.out).ok().filter(|old| !old.bytes().is_empty()) {
+        Labeller::read(&old).map_err(|_| {
+            Failure::refused(format!(
+                "{name} exists, and is no labeller that this Viva made. Name another with --out"
+            ))
+        })?;
+    }
     let (labeller, summary, taken) =
         Labeller::train(&bank.questions, &taxonomy, &name).map_err(Failure::refused)?;
     deliver(Some(&args.out), |out| Ok(labeller.write(out)?))?;
@@ -100,21 +108,10 @@ pub struct LabelArgs {
 
 pub fn label(args: &LabelArgs, global: &Global, executor: &Executor) -> Outcome {
     let (bank, mut inputs) = banks::read_some(&args.banks.banks, &args.banks.reading, "bank")?;
-    let has_persons_labels = |question: &&Question| {
-        question.origin.as_ref().is_some_and(|origin| origin.is_checked_by_a_person())
-            && !question.labels.is_empty()
-    };
-    let kept: std::collections::HashMap<_, _> = bank
-        .questions
-        .iter()
-        .filter(has_persons_labels)
-        .map(|question| (question.id.clone(), question.clone()))
-        .collect();
     let mut labelled = match (&args.labeller, &args.model) {
         (Some(path), _) => {
             args.work.check_out(&inputs)?;
-            let labeller =
-                Labeller::read(&viva_files::Source::open(path)?).map_err(Failure::refused)?;
+            let labeller = Labeller::read(&Source::open(path)?).map_err(Failure::refused)?;
             labeller.label(bank.questions, &path.file_name().unwrap_or_default().to_string_lossy())
         }
         (None, model) => {
@@ -136,12 +133,6 @@ pub fn label(args: &LabelArgs, global: &Global, executor: &Executor) -> Outcome 
             labelled
         }
     };
-    // Labels that a person has accepted stand.
-    for own in &mut labelled {
-        kept.get(&own.question.id).into_iter().for_each(|question| {
-            *own = Labelled { question: question.clone(), confidence: Vec::new() }
-        });
-    }
     if let Some(most) = args.least_certain {
         labelled.sort_by(|left, right| left.certainty().total_cmp(&right.certainty()));
         labelled.truncate(most);

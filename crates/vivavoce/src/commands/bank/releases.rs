@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use viva_exam::{Change, Manifest, Release, diff};
+use viva_exam::{Change, QUESTIONS, Release, diff};
 use viva_model::shortened;
 use viva_run::REPORT_VERSION;
 
@@ -29,9 +29,12 @@ pub struct ReleaseArgs {
     /// Also leave out what is in this training bank; can be repeated
     #[arg(long, value_name = "BANK")]
     train: Vec<PathBuf>,
-    /// Keep what earlier releases have, as for a corrected edition
+    /// Make a corrected edition, which keeps what earlier releases have and stands in their place
     #[arg(long)]
     whole: bool,
+    /// Keep these questions, though they look like copies
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    keep: Vec<String>,
     /// The tree of labels, for the counts and the subsets
     #[arg(long, value_name = "FILE")]
     taxonomy: Option<PathBuf>,
@@ -52,14 +55,19 @@ fn plain_name(name: &str) -> Result<String, &'static str> {
         .ok_or("it must be able to name a folder")
 }
 
+/// Those that no other supersedes.
 fn releases_in(folder: &Path) -> Outcome<Vec<PathBuf>> {
-    let mut releases = Vec::new();
-    for path in std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-    {
-        releases.extend(Manifest::of_folder(&path).map_err(Failure::refused)?.map(|_| path));
-    }
-    releases.sort();
-    Ok(releases)
+    let mut files = Vec::from_iter(
+        std::fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path().join(QUESTIONS)),
+    );
+    files.sort();
+    let releases =
+        banks::with_releases(files)?.into_iter().filter(|(_, release)| release.is_some());
+    Ok(releases.filter_map(|(file, _)| file.parent().map(Path::to_owned)).collect())
 }
 
 pub fn release(args: &ReleaseArgs, global: &Global) -> Outcome {
@@ -77,8 +85,7 @@ pub fn release(args: &ReleaseArgs, global: &Global) -> Outcome {
     let (bank, mut inputs) = banks::read_some(&args.banks.banks, &args.banks.reading, "bank")?;
     let taxonomy =
         super::labels::taxonomy(args.taxonomy.as_deref(), &mut inputs)?.unwrap_or_default();
-    let (earlier, mut known) =
-        (if args.whole { Vec::new() } else { releases_in(&args.out)? }, Vec::new());
+    let (earlier, mut known) = (releases_in(&args.out)?, Vec::new());
     for (what, role, sources) in [
         ("an earlier release", "earlier release", &earlier),
         ("the training bank", "training bank", &args.train),
@@ -87,7 +94,16 @@ pub fn release(args: &ReleaseArgs, global: &Global) -> Outcome {
         inputs.extend(read);
         known.push((what, other.questions));
     }
-    let mut release = Release::new(bank.questions, &known);
+    let mut release = Release::new(bank.questions, &known[usize::from(args.whole)..], &args.keep);
+    if args.whole {
+        release.supersede(
+            earlier
+                .iter()
+                .map(|path| path.file_name().unwrap_or_default().display().to_string())
+                .collect(),
+            &known[0].1,
+        );
+    }
     if release.questions.is_empty() {
         return Err(Failure::refused(
             "every question is in an earlier release or the training bank. Add new ones, or give --whole",
@@ -103,6 +119,11 @@ pub fn release(args: &ReleaseArgs, global: &Global) -> Outcome {
                 folder.display()
             ))
         })?;
+    if args.subsets && manifest.files.len() == 1 {
+        terminal::warning(
+            "no subset was cut, since no question has a label. Use `viva bank label` first",
+        );
+    }
     if global.json {
         return terminal::print_json(
             &json!({"version": REPORT_VERSION, "release": folder.to_string_lossy(), "manifest": manifest}),

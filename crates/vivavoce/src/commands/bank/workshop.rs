@@ -92,6 +92,11 @@ impl WorkArgs {
 }
 
 pub fn harvest_to(questions: &[Labelled], path: Option<&Path>, global: &Global) -> Outcome {
+    if questions.is_empty() {
+        terminal::warning(
+            "no question was kept. Read the replies with `viva view`, or try a stronger model",
+        );
+    }
     if global.json && path.is_none() {
         return terminal::print_json(&questions);
     }
