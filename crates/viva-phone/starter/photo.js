@@ -11,10 +11,11 @@ const PHOTOS = {
   dunes: { flaw: "saturate(0.45) contrast(0.7)", colours: ["#ffb877", "#fff8e1", "#c9722f", "#e8a04c"] },
   meadow: { flaw: "brightness(1.45) contrast(0.8)", colours: ["#6fb1e8", "#ffe97a", "#3f7a4a", "#6dba4f"] },
 };
-const photo = PHOTOS[/** @type {keyof PHOTOS} */ (location.search.slice(1))] ?? PHOTOS.lake;
+const photo = PHOTOS[/** @type {keyof typeof PHOTOS} */ (location.search.slice(1))] ?? PHOTOS.lake;
 
 const edits = { brightness: 0, contrast: 0, saturation: 0, filter: "None", turns: 0, square: false, caption: "" };
-const app = { edits, /** @type {typeof edits | null} */ saved: null };
+/** @type {{edits: typeof edits, saved: typeof edits | null}} */
+const app = { edits, saved: null };
 let tool = "";
 
 /** @type {(name: "brightness" | "contrast" | "saturation") => string} */

@@ -41,7 +41,7 @@ async function carryOut(order) {
 }
 
 /** @type {(order: unknown) => void} */
-function send(order) {
+function instruct(order) {
   pending += 1;
   picture.ariaBusy = String(order !== "refresh" || picture.ariaBusy === "true");
   queue = queue.then(() => carryOut(order)).then(() => {
@@ -61,19 +61,19 @@ picture.addEventListener("pointerdown", (event) => {
   picture.setPointerCapture(event.pointerId);
 });
 picture.addEventListener("pointerup", (event) => {
-  if (pressed) send({ stroke: { scene, ends: [pressed, event].map(shares), is_held: event.timeStamp - pressed.timeStamp > HOLD_MS } });
+  if (pressed) instruct({ stroke: { scene, ends: [pressed, event].map(shares), is_held: event.timeStamp - pressed.timeStamp > HOLD_MS } });
   pressed = null;
 });
 part("typing").addEventListener("submit", (event) => {
   event.preventDefault();
-  send({ call: `text(${JSON.stringify(typed.value)})` });
+  instruct({ call: `text(${JSON.stringify(typed.value)})` });
   typed.value = "";
 });
 for (const button of document.querySelectorAll("[data-call]")) {
-  button.addEventListener("click", () => send({ call: button.getAttribute("data-call") }));
+  button.addEventListener("click", () => instruct({ call: button.getAttribute("data-call") }));
 }
-part("refresh").addEventListener("click", () => send("refresh"));
-part("finish").addEventListener("click", () => send("finish"));
+part("refresh").addEventListener("click", () => instruct("refresh"));
+part("finish").addEventListener("click", () => instruct("finish"));
 
-send("refresh");
-setInterval(() => isLive && pending === 0 && !pressed && !document.hidden && send("refresh"), LOOK_MS);
+instruct("refresh");
+setInterval(() => isLive && pending === 0 && !pressed && !document.hidden && instruct("refresh"), LOOK_MS);

@@ -2,6 +2,7 @@
 // Gives a value to the control that has the focus, if it is one that takes no keys. The result is
 // null for any other, and otherwise what the agent should be told.
 /** @type {(text: string) => string | null} */
+// oxlint-disable-next-line no-unused-expressions -- the caller appends the argument
 ((text) => {
   /** @type {any} */
   let focused = document.activeElement;
