@@ -63,6 +63,12 @@ fn is_quoted(quote: &str, passage: &str) -> bool {
         && all.match_indices(&signed).any(is_whole)
 }
 
+/// A weak model names the field instead of filling it, and the second pass finds that easy.
+fn is_placeholder(option: &str) -> bool {
+    let option = letters(option);
+    ["wronganswer", "rightanswer", "falseoption"].iter().any(|name| option.ends_with(name))
+}
+
 /// Long words, and Chinese characters in pairs.
 fn telling_words(text: &str) -> HashSet<String> {
     let mut words = Vec::new();
@@ -98,6 +104,7 @@ pub(super) fn flaw(question: &Question, quote: &str, passage: &str) -> Option<Fl
     let is_in_stem = |option: &str| spaced(stem).contains(&spaced(option));
     let echoes = |option: &str| telling_words(option).intersection(&asked).count();
     let flaws = [
+        (options.iter().any(|option| is_placeholder(option)), Flaw::Unreadable),
         (!is_quoted(quote, passage), Flaw::QuoteNotFound),
         (options.iter().chain([stem]).any(|text| leans(text)), Flaw::LeansOnPassage),
         (

@@ -51,7 +51,11 @@ fn write_or_check(prompt: &Prompt) -> String {
     };
     let answer =
         if flaw == "Long" { "Grease of the heaviest grade that is sold" } else { "Grease" };
-    let last = if flaw == "Alike" { "grease." } else { "Salt" };
+    let last = match flaw {
+        "Alike" => "grease.",
+        "Parroted" => "A wrong answer.",
+        _ => "Salt",
+    };
     match flaw {
         "Mute" => "No.".to_owned(),
         _ => format!(
@@ -122,18 +126,19 @@ fn a_flawed_question_is_dropped_and_its_reason_counted() {
         "Long",
         "Alike",
         "Mute",
+        "Parroted",
         "Ambiguous",
         "Miskeyed",
     ];
     desk.write("notes.md", flaws.map(|flaw| format!("{flaw} machines must be looked after. Each has a part that moves, and that part wears out.")).join("\u{c}"));
     let ran = desk.viva("bank write notes.md -m openai:m --per-passage 1").exits(0);
     assert_eq!(column(&ran.lines(), "answer"), ["Grease"]);
-    let counts = "9 of 10 questions fell short (checker disagrees: 1; given away by length: 1; given away by wording: 1; leans on passage: 2; \
-        options alike: 1; quote not found: 1; two right options: 1; unreadable: 1)";
+    let counts = "10 of 11 questions fell short (checker disagrees: 1; given away by length: 1; given away by wording: 1; leans on passage: 2; \
+        options alike: 1; quote not found: 1; two right options: 1; unreadable: 2)";
     ran.says(&[counts]);
     assert_near(
         &metric(&desk.report("show latest"), "dropped", "reason", "leans on passage")["value"],
-        0.2,
+        2.0 / 11.0,
         1e-9,
     );
     assert_eq!(
