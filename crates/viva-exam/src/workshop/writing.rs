@@ -22,8 +22,11 @@ fn read(reply: &str) -> Option<(String, Question)> {
     let line = |text: &str| {
         text.lines().next().unwrap_or_default().trim().trim_matches('*').trim().to_owned()
     };
-    let wrong =
-        fields.fields.iter().filter(|(label, _)| *label == "Wrong").map(|(_, text)| line(text));
+    let wrong = fields
+        .fields
+        .iter()
+        .filter(|(label, _)| *label == "Wrong")
+        .map(|(_, text)| without_number(&line(text)).to_owned());
     let mut options = Vec::from_iter(
         [line(fields.first("Answer")?)].into_iter().chain(wrong.take(WRONG_OPTIONS)),
     );
@@ -74,6 +77,12 @@ fn without_letter(option: &str) -> Option<&str> {
         .trim_start_matches('(')
         .strip_prefix(|mark: char| matches!(mark, 'A'..='D' | 'a'..='d'))?;
     rest.strip_prefix([')', '.', '、']).map(str::trim)
+}
+
+/// Such as `1. `, which only wrong options get, so that it would give the key away.
+fn without_number(option: &str) -> &str {
+    let rest = option.strip_prefix(['1', '2', '3']);
+    rest.and_then(|rest| rest.strip_prefix(". ").or(rest.strip_prefix(") "))).unwrap_or(option)
 }
 
 impl Desk<'_> {

@@ -59,7 +59,7 @@ fn write_or_check(prompt: &Prompt) -> String {
     match flaw {
         "Mute" => "No.".to_owned(),
         _ => format!(
-            "Quote: \"{quote}\"\nQuestion: {stem}\nAnswer: {answer}\nWrong: Sand\nWrong 2: Water\nWrong 3: {last}"
+            "Quote: \"{quote}\"\nQuestion: {stem}\nAnswer: {answer}\nWrong: Sand\nWrong 2: 2. Water\nWrong 3: {last}"
         ),
     }
 }
@@ -133,6 +133,7 @@ fn a_flawed_question_is_dropped_and_its_reason_counted() {
     desk.write("notes.md", flaws.map(|flaw| format!("{flaw} machines must be looked after. Each has a part that moves, and that part wears out.")).join("\u{c}"));
     let ran = desk.viva("bank write notes.md -m openai:m --per-passage 1").exits(0);
     assert_eq!(column(&ran.lines(), "answer"), ["Grease"]);
+    assert!(ran.lines()[0]["options"].as_array().unwrap().contains(&json!("Water")));
     let counts = "10 of 11 questions fell short (checker disagrees: 1; given away by length: 1; given away by wording: 1; leans on passage: 2; \
         options alike: 1; quote not found: 1; two right options: 1; unreadable: 2)";
     ran.says(&[counts]);
