@@ -9,6 +9,7 @@ mod json;
 mod number_format;
 mod parquet;
 mod prose;
+mod quiet;
 mod raised_text;
 mod records;
 mod row;

@@ -1,17 +1,17 @@
 //! The text of a PDF, DOCX, HTML, Markdown or plain document, page by page.
 
 use std::io::{Cursor, Read};
-use std::sync::{Once, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
 use crate::error::{Fault, FileError};
+use crate::quiet::quietly;
 use crate::source::{MAX_FILE_BYTES, Source};
 
 pub const PROSE_EXTENSIONS: &[&str] = &["pdf", "docx", "html", "htm", "md", "markdown", "txt"];
-const READER_THREAD: &str = "document reader";
 const READER_STACK: usize = 256 << 20;
 const PATIENCE: Duration = Duration::from_secs(300);
 /// Wide enough that no paragraph is wrapped.
@@ -67,20 +67,10 @@ fn contained(
     format: &'static str,
     read: impl FnOnce() -> Result<Vec<String>, String> + Send + 'static,
 ) -> Result<Vec<String>, Fault> {
-    static QUIETED: Once = Once::new();
-    QUIETED.call_once(|| {
-        let usual = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            if std::thread::current().name() != Some(READER_THREAD) {
-                usual(panic);
-            }
-        }));
-    });
     let (sender, outcome) = mpsc::channel();
     std::thread::Builder::new()
-        .name(READER_THREAD.to_owned())
         .stack_size(READER_STACK)
-        .spawn(move || sender.send(read()))?;
+        .spawn(move || quietly(read).map(|outcome| sender.send(outcome)))?;
     let outcome = outcome
         .recv_timeout(PATIENCE)
         .unwrap_or_else(|_| Err("its text cannot be made out".to_owned()));

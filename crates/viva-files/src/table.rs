@@ -1,9 +1,7 @@
 //! Tells a file's format and hands its tables to a visitor.
 
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
-
 use crate::error::{Fault, FileError};
+use crate::quiet::quietly;
 use crate::row::{Cell, Content, Row, Table};
 use crate::source::Source;
 use crate::text::{self, Encoding};
@@ -58,26 +56,13 @@ fn read(
     }
 }
 
-/// The binary formats' decoders can panic on damaged files. That is caught, and kept quiet.
+/// The binary formats' decoders can panic on damaged files.
 fn contained(
     format: &'static str,
     read: impl FnOnce() -> Result<(), Fault>,
 ) -> Result<Option<&'static str>, Fault> {
-    thread_local!(static CONTAINING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if !CONTAINING.get() {
-                usual(info);
-            }
-        }));
-    });
-    CONTAINING.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
-    CONTAINING.set(false);
-    outcome
-        .unwrap_or_else(|_| Err(Fault::damaged(format, "its contents cannot be decoded")))
+    quietly(read)
+        .unwrap_or_else(|| Err(Fault::damaged(format, "its contents cannot be decoded")))
         .map(|()| None)
 }
 

@@ -50,6 +50,19 @@ pub struct Wanted {
 }
 
 impl Inputs {
+    /// For what was not read from one file, so that its JSON stands for it.
+    pub fn add_digest(
+        &mut self,
+        role: &str,
+        path: &Path,
+        value: &impl serde::Serialize,
+    ) -> Outcome {
+        let (name, sha256) =
+            (path.display().to_string(), viva_files::sha256(&serde_json::to_vec(value)?));
+        self.list.push(Input { role: role.to_owned(), name, sha256 });
+        Ok(())
+    }
+
     /// `recorded` are the models whose answers were read.
     pub fn add_to<'a>(self, run: &mut NewRun, recorded: impl Iterator<Item = &'a str>) {
         run.provenance.inputs.extend(self.list);

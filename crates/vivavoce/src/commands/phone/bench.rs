@@ -30,11 +30,7 @@ impl SuiteArgs {
     fn read(&self, inputs: &mut Inputs) -> Outcome<Suite> {
         if let Some(folder) = self.suite.to_string_lossy().strip_prefix("miniwob:") {
             let suite = Suite::miniwob(Path::new(folder), &self.names)?;
-            let (name, sha256) = (
-                self.suite.display().to_string(),
-                viva_files::sha256(&serde_json::to_vec(&suite.tasks)?),
-            );
-            inputs.list.push(viva_run::Input { role: "suite".to_owned(), name, sha256 });
+            inputs.add_digest("suite", &self.suite, &suite.tasks)?;
             return Ok(suite);
         }
         let [file] = &data_sets::expand(&self.suite, &["yaml", "yml", "toml", "json", "md"])?[..]

@@ -152,11 +152,7 @@ pub fn manual(shelf: &Shelf, inputs: &mut Inputs) -> Outcome<Manual> {
     let (manual, reading) = shelf.manual()?;
     inputs.note(reading);
     if !manual.is_empty() {
-        let (name, sha256) = (
-            shelf.file.with_extension("").display().to_string(),
-            viva_files::sha256(&serde_json::to_vec(&manual)?),
-        );
-        inputs.list.push(viva_run::Input { role: "documents".to_owned(), name, sha256 });
+        inputs.add_digest("documents", &shelf.file.with_extension(""), &manual)?;
     }
     Ok(manual)
 }

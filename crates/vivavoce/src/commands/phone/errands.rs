@@ -205,11 +205,7 @@ pub fn demonstrations(folders: &[PathBuf], inputs: &mut Inputs) -> Outcome<Vec<D
     for folder in folders {
         let (demonstration, reading) = Demonstration::read(folder)?;
         inputs.note(reading);
-        let (name, sha256) = (
-            folder.display().to_string(),
-            viva_files::sha256(&serde_json::to_vec(&demonstration)?),
-        );
-        inputs.list.push(viva_run::Input { role: "demonstration".to_owned(), name, sha256 });
+        inputs.add_digest("demonstration", folder, &demonstration)?;
         all.extend((!demonstration.steps.is_empty()).then_some(demonstration));
     }
     Ok(all)
