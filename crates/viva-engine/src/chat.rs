@@ -52,9 +52,20 @@ impl ChatTemplate {
         };
         let named_tokens =
             special_tokens([&read_optional_json(&folder.join(SPECIAL_TOKENS_FILE))?, &config]);
+        Self::compile(&source, &path, &named_tokens, shape, vocabulary).map(Some)
+    }
+
+    /// `path` is where the source came from.
+    pub fn compile(
+        source: &str,
+        path: &Path,
+        named_tokens: &BTreeMap<String, String>,
+        shape: &Shape,
+        vocabulary: &Vocabulary,
+    ) -> Result<Self> {
         let mut template =
-            Self::new(&source, &named_tokens, vocabulary).map_err(|error| EngineError::File {
-                path,
+            Self::new(source, named_tokens, vocabulary).map_err(|error| EngineError::File {
+                path: path.to_owned(),
                 cause: format!("the chat template fails: {error}"),
                 remedy: "Mend the template, or remove it to use the model as a base model",
             })?;
@@ -64,7 +75,7 @@ impl ChatTemplate {
             && vocabulary
                 .id_of(&template.end_mark)
                 .is_some_and(|mark| !shape.end_tokens.contains(&mark));
-        Ok(Some(template))
+        Ok(template)
     }
 
     fn new(

@@ -1,20 +1,31 @@
 //! The one decoder, over any back end.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
 use crate::backend::{Attention, Backend};
 use crate::checkpoint::{Checkpoint, Parts, Residual, Shape};
 use crate::error::Result;
-use crate::pack::Pack;
+use crate::pack::{Pack, Target};
 
 /// Names the keys and values that a decoder keeps for one text.
-pub(crate) type Slot = u64;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Slot(u64);
+
+impl Slot {
+    /// One that no other text has.
+    pub fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
 
 pub(crate) trait Decode: Send + Sync {
-    /// The log-probability of each of the pack's targets.
-    fn log_probabilities(&self, pack: &Pack) -> Result<Vec<f32>>;
+    /// The log-probability of each pack's targets, all in one pass. A pack's slot holds its past,
+    /// and is left as it is.
+    fn log_probabilities(&self, batch: &[(Option<Slot>, Pack)]) -> Result<Vec<Vec<f32>>>;
     /// Feeds each slot its pack, all in one pass, and gives the logits after each.
     fn step(&mut self, batch: &[(Slot, Pack)]) -> Result<Vec<Vec<f32>>>;
     /// Starts slot `to` with the first `rows` of slot `from`.
@@ -38,6 +49,8 @@ struct Strand<'a, B: Backend> {
     offset: usize,
     /// Empty if its keys and values are not to be kept.
     memories: Vec<B::Memory>,
+    /// Where its past is copied from, if they are not.
+    borrowed: &'a [B::Memory],
 }
 
 impl<B: Backend> Decoder<B> {
@@ -55,7 +68,8 @@ impl<B: Backend> Decoder<B> {
         let strand = |pack: &'a Pack| {
             end += pack.tokens.len();
             let prepared = self.backend.prepare(pack, &self.shape)?;
-            Ok(Strand { pack, prepared, offset: end - pack.tokens.len(), memories: Vec::new() })
+            let offset = end - pack.tokens.len();
+            Ok(Strand { pack, prepared, offset, memories: Vec::new(), borrowed: &[] })
         };
         packs.map(strand).collect()
     }
@@ -99,7 +113,7 @@ impl<B: Backend> Decoder<B> {
 
         let normalised = backend.normalise(&rows, &layer.attention_norm)?;
         let qkv = backend.project(&normalised, &layer.qkv)?;
-        let attend = |Strand { pack, prepared, offset, memories }: &mut Strand<'_, B>| {
+        let attend = |Strand { pack, prepared, offset, memories, borrowed }: &mut Strand<'_, B>| {
             let attention = Attention {
                 shape: &self.shape,
                 pack,
@@ -110,7 +124,8 @@ impl<B: Backend> Decoder<B> {
                 offset: *offset,
                 first_query: if is_last { pack.first_read } else { pack.past },
             };
-            let mut passing = B::Memory::default();
+            let past = borrowed.get(number).map(|memory| backend.beginning(memory, pack.past));
+            let mut passing = past.transpose()?.unwrap_or_default();
             backend.attend(&qkv, &attention, memories.get_mut(number).unwrap_or(&mut passing))
         };
         let attended = backend.join(strands.par_iter_mut().map(attend).collect::<Result<_>>()?)?;
@@ -139,9 +154,23 @@ impl<B: Backend> Decoder<B> {
 }
 
 impl<B: Backend> Decode for Decoder<B> {
-    fn log_probabilities(&self, pack: &Pack) -> Result<Vec<f32>> {
-        let rows = self.pass(&mut self.strands([pack].into_iter())?)?;
-        self.backend.log_probabilities(&rows, self.output(), &pack.targets)
+    fn log_probabilities(&self, batch: &[(Option<Slot>, Pack)]) -> Result<Vec<Vec<f32>>> {
+        let mut strands = self.strands(batch.iter().map(|(_, pack)| pack))?;
+        let (mut targets, mut first) = (Vec::new(), 0);
+        for (strand, (slot, pack)) in strands.iter_mut().zip(batch) {
+            strand.borrowed =
+                slot.and_then(|slot| self.slots.get(&slot)).map_or(&[], Vec::as_slice);
+            let moved = |target: &Target| Target { row: first + target.row, ..*target };
+            targets.extend(pack.targets.iter().map(moved));
+            first += pack.len() - pack.first_read;
+        }
+        let rows = self.pass(&mut strands)?;
+        let mut logprobs =
+            self.backend.log_probabilities(&rows, self.output(), &targets)?.into_iter();
+        Ok(batch
+            .iter()
+            .map(|(_, pack)| logprobs.by_ref().take(pack.targets.len()).collect())
+            .collect())
     }
 
     fn step(&mut self, batch: &[(Slot, Pack)]) -> Result<Vec<Vec<f32>>> {
@@ -153,8 +182,7 @@ impl<B: Backend> Decode for Decoder<B> {
         let rows = self.pass(&mut strands)?;
         let memories = strands.into_iter().map(|strand| strand.memories);
         self.slots.extend(batch.iter().map(|(slot, _)| *slot).zip(memories));
-        let logits = self.backend.read(self.backend.project(&rows, self.output())?)?;
-        Ok(logits.chunks(logits.len() / batch.len()).map(<[f32]>::to_vec).collect())
+        self.backend.read(self.backend.project(&rows, self.output())?)
     }
 
     fn branch(&mut self, from: Slot, rows: usize, to: Slot) -> Result<()> {

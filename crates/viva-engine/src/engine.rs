@@ -1,12 +1,13 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use serde_json::json;
+use tokio::sync::oneshot;
 use viva_model::{
     Framing, Likelihood, Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores,
 };
 
-use crate::backend;
 use crate::chat::ChatTemplate;
 use crate::checkpoint::Checkpoint;
 use crate::decoder::Decode;
@@ -14,29 +15,40 @@ use crate::error::{EngineError, NOT_FINITE};
 use crate::generation::{Generator, turn};
 use crate::pack::Pack;
 use crate::settings::{Accelerator, Kernels, Settings, TemplateUse};
+use crate::{backend, fit, scoring};
 
 /// A trie larger than this goes on in another pass.
 const MAX_BRANCH_ROWS: usize = 2048;
+/// Questions share a pass up to so many rows. A CPU gains only on short ones.
+const CPU_PASS_ROWS: usize = 768;
+const GPU_PASS_ROWS: usize = 8192;
 
 /// A loaded model.
 #[derive(Clone)]
 pub struct Engine {
     checkpoint: Arc<Checkpoint>,
     uses_template: bool,
-    /// One pass at a time: each uses every core, and memory stays bounded.
-    decoder: Arc<Mutex<Box<dyn Decode>>>,
+    /// One pass at a time: each uses every core, and memory stays bounded. The threads that run
+    /// passes do not own it, so its memory is free as soon as the engine is dropped.
+    _decoder: Arc<Mutex<Box<dyn Decode>>>,
+    packs: Sender<scoring::Job>,
     generator: Arc<Generator>,
 }
 
 impl Engine {
     pub fn load(checkpoint: Arc<Checkpoint>, settings: Settings) -> Result<Self, EngineError> {
+        Self::check_fit(&checkpoint, settings)?;
         let decoder = Arc::new(Mutex::new(backend::load(&checkpoint, settings)?));
-        let generator = Arc::new(Generator::start(checkpoint.clone(), decoder.clone())?);
+        let pass_rows =
+            if settings.accelerator == Accelerator::Cpu { CPU_PASS_ROWS } else { GPU_PASS_ROWS };
+        let packs = scoring::start(Arc::downgrade(&decoder), &checkpoint.shape, pass_rows)
+            .map_err(EngineError::no_thread)?;
+        let generator = Arc::new(Generator::start(checkpoint.clone(), Arc::downgrade(&decoder))?);
         let uses_template = match settings.chat_template {
             TemplateUse::Auto => !checkpoint.has_vestigial_template(),
             chosen => chosen == TemplateUse::Always,
         };
-        Ok(Self { checkpoint, uses_template, decoder, generator })
+        Ok(Self { checkpoint, uses_template, _decoder: decoder, packs, generator })
     }
 
     /// Whether this build and machine can run with `settings`.
@@ -44,11 +56,16 @@ impl Engine {
         backend::device(settings).map(drop)
     }
 
+    /// Whether there is memory to load `checkpoint`.
+    pub fn check_fit(checkpoint: &Checkpoint, settings: Settings) -> Result<(), EngineError> {
+        fit::check(checkpoint, settings)
+    }
+
     /// Where the arithmetic would be done.
     pub fn describe(settings: Settings) -> String {
         match (settings.accelerator, settings.kernels) {
-            (Accelerator::Cpu, Kernels::Native) => {
-                let bits = 32 * backend::native_lanes();
+            (Accelerator::Cpu, Kernels::Native | Kernels::Avx2) => {
+                let bits = 32 * backend::lanes(settings.kernels);
                 format!("on {} threads with {bits}-bit vectors", rayon::current_num_threads())
             }
             (Accelerator::Cpu, kernels) => format!("on {kernels:?} kernels"),
@@ -60,33 +77,22 @@ impl Engine {
         self.checkpoint.chat.as_ref().filter(|_| self.uses_template)
     }
 
-    fn score_now(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
+    /// The request's packs, and its scores before any of them has been added.
+    fn lay_out(&self, request: &ScoreRequest) -> Result<(Vec<Pack>, Scores), ModelError> {
         let (prompt, continuations) = self.frame(request)?;
         let split = self.checkpoint.tokenise(&prompt, &continuations)?;
-        let mut scores = Scores {
+        let packs = Pack::lay_out(&split.context, &split.continuations, MAX_BRANCH_ROWS);
+        let scores = Scores {
             prompt,
             continuations: split
                 .continuations
                 .iter()
                 .map(|tokens| Likelihood { logprob: 0.0, tokens: tokens.len() })
                 .collect(),
-            input_tokens: 0,
+            input_tokens: packs.iter().map(|pack| pack.len() as u64).sum(),
+            work: None,
         };
-        for pack in Pack::lay_out(&split.context, &split.continuations, MAX_BRANCH_ROWS) {
-            let decoder = self.decoder.lock().unwrap_or_else(PoisonError::into_inner);
-            // From inside the pool, each kernel starts without waking a sleeping thread.
-            let decoder = &**decoder;
-            let logprobs = rayon::scope(|_| decoder.log_probabilities(&pack))
-                .map_err(|error| ModelError::Unavailable(error.to_string()))?;
-            for (target, logprob) in pack.targets.iter().zip(logprobs) {
-                scores.continuations[target.continuation].logprob += f64::from(logprob);
-            }
-            scores.input_tokens += pack.len() as u64;
-        }
-        if scores.continuations.iter().any(|likelihood| !likelihood.logprob.is_finite()) {
-            return Err(ModelError::Unanswerable(NOT_FINITE.to_owned()));
-        }
-        Ok(scores)
+        Ok((packs, scores))
     }
 
     fn frame(&self, request: &ScoreRequest) -> Result<(String, Vec<String>), ModelError> {
@@ -126,6 +132,22 @@ impl Model for Engine {
 
     async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
         let request = request.clone();
-        self.off_thread(move |engine| engine.score_now(&request)).await
+        let (packs, mut scores) = self.off_thread(move |engine| engine.lay_out(&request)).await?;
+        for pack in packs {
+            let (targets, (reply, logprobs)) = (pack.targets.clone(), oneshot::channel());
+            // If the thread has ended, so has the reply's channel.
+            let _ = self.packs.send(scoring::Job { pack, reply });
+            let ended = "the engine's scoring thread has ended. Report this bug";
+            let (logprobs, work) =
+                logprobs.await.map_err(|_| ModelError::Unavailable(ended.to_owned()))??;
+            *scores.work.get_or_insert_default() += work;
+            for (target, logprob) in targets.iter().zip(logprobs) {
+                scores.continuations[target.continuation].logprob += f64::from(logprob);
+            }
+        }
+        if scores.continuations.iter().any(|likelihood| !likelihood.logprob.is_finite()) {
+            return Err(ModelError::Unanswerable(NOT_FINITE.to_owned()));
+        }
+        Ok(scores)
     }
 }

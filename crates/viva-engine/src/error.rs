@@ -9,8 +9,9 @@ pub enum EngineError {
     File { path: PathBuf, cause: String, remedy: &'static str },
     #[error(
         "the engine does not run {0}. It runs Llama, Mistral, Qwen2, Qwen3, GPT-NeoX, GPT-2 and BLOOM \
-         language models from unquantised safetensors. Serve this one with vLLM, SGLang or llama.cpp \
-         instead, as in `vllm serve MODEL`, and name it vllm:MODEL"
+         language models, from unquantised safetensors or from GGUF files of Q4_0 to Q8_0, Q4_K to \
+         Q6_K or floats. Serve this one with vLLM, SGLang or llama.cpp instead, as in \
+         `vllm serve MODEL`, and name it vllm:MODEL"
     )]
     Unsupported(String),
     #[error(
@@ -19,6 +20,12 @@ pub enum EngineError {
          `vllm serve {base} --enable-lora --lora-modules NAME=ADAPTER`"
     )]
     Adapter { base: String },
+    #[error(
+        "it needs {needed:.2} GB of memory, {weights:.2} GB of them for its weights, and \
+         {available:.2} GB are available. Close other programs, or use a smaller model or a \
+         quantised GGUF file. VIVA_MEMORY_GB overrides the figure for what is available"
+    )]
+    TooLarge { needed: f64, weights: f64, available: f64 },
     #[error("{0}")]
     Hub(String),
     #[error("{0}")]
@@ -28,6 +35,10 @@ pub enum EngineError {
 }
 
 impl EngineError {
+    pub(crate) fn no_thread(error: std::io::Error) -> Self {
+        Self::Setting(format!("no thread can be started: {error}. Free some memory"))
+    }
+
     pub(crate) fn damaged(path: &Path, cause: impl ToString) -> Self {
         Self::File {
             path: path.to_owned(),

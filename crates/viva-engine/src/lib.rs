@@ -6,14 +6,16 @@ mod checkpoint;
 mod decoder;
 mod engine;
 mod error;
+mod fit;
 mod generation;
 mod hub;
 mod pack;
 mod rotary;
+mod scoring;
 mod settings;
 mod tokens;
 
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, is_gguf};
 pub use engine::Engine;
 pub use error::EngineError;
 pub use hub::{Hub, Snapshot};

@@ -1,5 +1,8 @@
 //! One pass for many continuations: the context is laid down once, then a trie of their tokens.
 
+/// A shorter beginning is not worth keeping for other prompts.
+pub(crate) const MIN_BEGINNING: usize = 16;
+
 /// Rows in depth-first order, so that row `j` is an ancestor of exactly the rows `j..ends[j]`.
 #[derive(Debug)]
 pub(crate) struct Pack {
@@ -59,6 +62,17 @@ impl Pack {
             first_read: len - 1,
             targets: Vec::new(),
         }
+    }
+
+    /// The same pack, when its first `rows`, all before [`Self::first_read`], have been fed.
+    pub fn after(mut self, rows: usize) -> Self {
+        self.tokens.drain(..rows - self.past);
+        Self { past: rows, ..self }
+    }
+
+    /// Whether this is a step of generation: one more token of a plain text.
+    pub fn is_one_step(&self) -> bool {
+        self.tokens.len() == 1 && self.targets.is_empty()
     }
 
     /// How many rows there are, with the past.

@@ -7,14 +7,15 @@ pub(crate) struct Rotary {
     pub pairs: usize,
     pub cos: Vec<f32>,
     pub sin: Vec<f32>,
+    pub neighbours: bool,
 }
 
 impl Rotary {
     /// Rounds where `transformers` rounds: at far positions the difference shows in the scores.
-    pub fn new(kind: Positions, positions: &[u32]) -> Option<Self> {
-        let Positions::Rotary { dims, theta, scaling } = kind else { return None };
+    pub fn new(kind: &Positions, positions: &[u32]) -> Option<Self> {
+        let Positions::Rotary { dims, theta, ref scaling, neighbours } = *kind else { return None };
         let frequencies: Vec<f32> = (0..dims / 2)
-            .map(|pair| scaled(1.0 / theta.powf((2 * pair) as f32 / dims as f32), scaling))
+            .map(|pair| scaled(1.0 / theta.powf((2 * pair) as f32 / dims as f32), pair, scaling))
             .collect();
         let (sin, cos) = positions
             .iter()
@@ -22,22 +23,33 @@ impl Rotary {
                 frequencies.iter().map(move |frequency| (position as f32 * frequency).sin_cos())
             })
             .unzip();
-        Some(Self { pairs: dims / 2, cos, sin })
+        Some(Self { pairs: dims / 2, cos, sin, neighbours })
     }
 
     #[inline(always)]
     pub fn rotate(&self, row: usize, head: &mut [f32]) {
-        let (firsts, seconds) = head[..2 * self.pairs].split_at_mut(self.pairs);
         let angles = self.cos[row * self.pairs..].iter().zip(&self.sin[row * self.pairs..]);
-        for ((first, second), (cos, sin)) in firsts.iter_mut().zip(seconds).zip(angles) {
+        let turn = |first: &mut f32, second: &mut f32, (cos, sin): (&f32, &f32)| {
             (*first, *second) = (*first * cos - *second * sin, *second * cos + *first * sin);
+        };
+        let turning = &mut head[..2 * self.pairs];
+        if self.neighbours {
+            for ([first, second], angle) in turning.as_chunks_mut().0.iter_mut().zip(angles) {
+                turn(first, second, angle);
+            }
+        } else {
+            let (firsts, seconds) = turning.split_at_mut(self.pairs);
+            for ((first, second), angle) in firsts.iter_mut().zip(seconds).zip(angles) {
+                turn(first, second, angle);
+            }
         }
     }
 }
 
-fn scaled(frequency: f32, scaling: RopeScaling) -> f32 {
-    match scaling {
+fn scaled(frequency: f32, pair: usize, scaling: &RopeScaling) -> f32 {
+    match *scaling {
         RopeScaling::None => frequency,
+        RopeScaling::Divisors(ref divisors) => frequency / divisors[pair],
         RopeScaling::Linear { factor } => frequency / factor,
         RopeScaling::Llama3 { factor, low, high, original_context } => {
             let turns = original_context / (TAU / frequency);

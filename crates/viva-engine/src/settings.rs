@@ -45,6 +45,10 @@ pub enum Kernels {
     /// Viva's own, on the widest vector instructions that the processor has.
     #[default]
     Native,
+    /// Viva's own, on AVX2 even where the processor has AVX-512.
+    Avx2,
+    /// Viva's own, with the arithmetic of bf16 instructions on a processor that need not have them.
+    EmulatedBf16,
     /// Viva's own, on instructions that every processor has.
     Portable,
     /// The candle operations that run on a GPU.

@@ -38,8 +38,14 @@ impl Vocabulary {
                      writes it",
             });
         }
-        let damaged = |error| EngineError::damaged(&path, error);
-        let mut tokenizer = Tokenizer::from_file(&path).map_err(damaged)?;
+        let tokenizer =
+            Tokenizer::from_file(&path).map_err(|error| EngineError::damaged(&path, error))?;
+        Self::new(tokenizer, start_token, &path)
+    }
+
+    /// `path` is where the tokenizer came from.
+    pub fn new(mut tokenizer: Tokenizer, start_token: Option<u32>, path: &Path) -> Result<Self> {
+        let damaged = |error| EngineError::damaged(path, error);
         // Settings left over from training would silently cut or pad a prompt.
         tokenizer.with_padding(None).with_truncation(None).map_err(damaged)?;
         let probe = tokenizer.encode("a", true).map_err(damaged)?;

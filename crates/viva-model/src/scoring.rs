@@ -53,6 +53,10 @@ pub struct Scores {
     pub continuations: Vec<Likelihood>,
     /// Tokens that the model processed.
     pub input_tokens: u64,
+    /// The request's share of the time that the model worked, where that is known. It leaves out
+    /// waiting for other requests.
+    #[serde(skip)]
+    pub work: Option<std::time::Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -148,7 +148,8 @@ impl Switchboard for Ruler<'_> {
             Call::Score(request) => {
                 let even = Likelihood { logprob: 0.0, tokens: 1 };
                 let continuations = vec![even; request.continuations.len()];
-                let scores = Scores { prompt: String::new(), continuations, input_tokens: 0 };
+                let scores =
+                    Scores { prompt: String::new(), continuations, input_tokens: 0, work: None };
                 (request.messages(), Answer::Scores(scores))
             }
         };

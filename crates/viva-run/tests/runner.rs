@@ -119,7 +119,12 @@ impl Model for Script {
         match request.prompt.as_str() {
             "20" if is_new => Err(ModelError::Unavailable("down".to_owned())),
             "30" => Err(ModelError::overflow(9, 8)),
-            _ => Ok(Scores { prompt: String::new(), continuations: Vec::new(), input_tokens: 7 }),
+            _ => Ok(Scores {
+                prompt: String::new(),
+                continuations: Vec::new(),
+                input_tokens: 7,
+                work: None,
+            }),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use candle_core::{D, DType, Device, Module, Tensor};
+use candle_nn::rotary_emb::{rope, rope_i};
 use candle_nn::{Linear, ops};
 
 use super::{Attention, Backend};
@@ -32,8 +33,8 @@ pub(crate) struct Prepared {
     rows: Tensor,
     positions: Tensor,
     ends: Tensor,
-    /// Cosines and sines.
-    rotary: Option<(Tensor, Tensor)>,
+    /// Cosines and sines, and whether neighbours turn together.
+    rotary: Option<(Tensor, Tensor, bool)>,
     slopes: Option<Tensor>,
 }
 
@@ -59,16 +60,17 @@ impl Candle {
         first: usize,
         count: usize,
         norm: Option<&Norm>,
-        rotary: Option<&(Tensor, Tensor)>,
+        rotary: Option<&(Tensor, Tensor, bool)>,
     ) -> Result<Tensor> {
         let mut heads = qkv.narrow(1, first, count)?.transpose(0, 1)?.contiguous()?;
         if let Some(norm) = norm {
             heads = self.normalise(&heads, norm)?;
         }
-        let Some((cos, sin)) = rotary else { return Ok(heads) };
+        let Some((cos, sin, neighbours)) = rotary else { return Ok(heads) };
         let (dims, width) = (2 * cos.dim(1)?, heads.dim(2)?);
         let turning = heads.narrow(2, 0, dims)?.unsqueeze(0)?.contiguous()?;
-        let turned = candle_nn::rotary_emb::rope(&turning, cos, sin)?.squeeze(0)?;
+        let turn = if *neighbours { rope_i } else { rope };
+        let turned = turn(&turning, cos, sin)?.squeeze(0)?;
         if dims == width {
             return Ok(turned);
         }
@@ -132,7 +134,7 @@ impl Backend for Candle {
         };
         let tables = |rotary: Rotary| -> Result<_> {
             let size = (pack.tokens.len(), rotary.pairs);
-            Ok((self.tensor(rotary.cos, size)?, self.tensor(rotary.sin, size)?))
+            Ok((self.tensor(rotary.cos, size)?, self.tensor(rotary.sin, size)?, rotary.neighbours))
         };
         let slopes = shape
             .alibi_slopes()
@@ -141,7 +143,7 @@ impl Backend for Candle {
             rows: Tensor::arange(0.0, pack.len() as f32, &self.device)?,
             positions: numbers(&pack.positions)?,
             ends: numbers(&pack.ends)?,
-            rotary: Rotary::new(shape.positions, pack.new_positions()).map(tables).transpose()?,
+            rotary: Rotary::new(&shape.positions, pack.new_positions()).map(tables).transpose()?,
             slopes: slopes.transpose()?,
         })
     }
@@ -162,8 +164,8 @@ impl Backend for Candle {
         Ok(Tensor::cat(&parts, 0)?)
     }
 
-    fn read(&self, rows: Tensor) -> Result<Vec<f32>> {
-        Ok(rows.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?)
+    fn read(&self, rows: Tensor) -> Result<Vec<Vec<f32>>> {
+        Ok(rows.to_dtype(DType::F32)?.to_vec2()?)
     }
 
     fn normalise(&self, rows: &Tensor, norm: &Norm) -> Result<Tensor> {

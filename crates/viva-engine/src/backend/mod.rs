@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use candle_core::Device;
 
-pub(crate) use self::cpu::native_lanes;
+pub(crate) use self::cpu::{lanes, weight_bytes};
 use crate::checkpoint::{Activation, Checkpoint, NormSource, Projection, Shape};
 use crate::decoder::{Decode, Decoder};
 use crate::error::{EngineError, Result};
@@ -35,8 +35,8 @@ pub(crate) trait Backend: Send + Sync + Sized + 'static {
     fn cut(&self, rows: &Self::Rows, range: Range<usize>) -> Result<Self::Rows>;
     /// One part after another; there is at least one.
     fn join(&self, parts: Vec<Self::Rows>) -> Result<Self::Rows>;
-    /// The rows' numbers, row by row.
-    fn read(&self, rows: Self::Rows) -> Result<Vec<f32>>;
+    /// Each row's numbers.
+    fn read(&self, rows: Self::Rows) -> Result<Vec<Vec<f32>>>;
     fn normalise(&self, rows: &Self::Rows, norm: &Self::Norm) -> Result<Self::Rows>;
     fn project(&self, rows: &Self::Rows, linear: &Self::Linear) -> Result<Self::Rows>;
     /// `residual + linear(rows)`

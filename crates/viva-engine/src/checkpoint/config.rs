@@ -14,7 +14,12 @@ const MAX_SIZE: u64 = 1 << 24;
 const MAX_LAYERS: usize = 1024;
 
 pub(crate) fn read_shape(path: &Path) -> Result<Shape> {
-    let config = Config { values: &read_json(path)?, path };
+    shape_of(&read_json(path)?, path)
+}
+
+/// `path` is where the values came from.
+pub(super) fn shape_of(values: &Value, path: &Path) -> Result<Shape> {
+    let config = Config { values, path };
     let model_type = config.values["model_type"].as_str().unwrap_or("");
     let class = config.values["architectures"][0].as_str();
     let family = match model_type {
@@ -163,7 +168,8 @@ impl Config<'_> {
                 "a rotation of {dims} dimensions in heads of {head_dim}"
             )));
         }
-        Ok(Positions::Rotary { dims, theta: rope.number(&["rope_theta"], Some(theta))?, scaling })
+        let theta = rope.number(&["rope_theta"], Some(theta))?;
+        Ok(Positions::Rotary { dims, theta, scaling, neighbours: false })
     }
 
     /// The first of several spellings that has a value.

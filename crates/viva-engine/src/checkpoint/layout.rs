@@ -1,9 +1,10 @@
-//! Finds each part of the decoder among a checkpoint's tensors, under its family's names.
+//! Finds each part of the decoder among a checkpoint's tensors.
 
 use std::sync::Arc;
 
+use super::names::{Names, Qkv, names};
 use super::shape::{Family, Shape};
-use super::weights::{Matrix, Stored, Weights};
+use super::weights::{Matrix, Run, Stored, Weights};
 use crate::error::{EngineError, Result};
 
 /// A decoder's weights, as linear maps `L` and normalisations `N`.
@@ -40,6 +41,15 @@ pub(crate) struct Projection {
 pub(crate) type NormSource = Projection;
 
 impl<L, N> Parts<L, N> {
+    pub fn linears(&self) -> impl Iterator<Item = &L> {
+        let layers = self.layers.iter().flat_map(|layer| {
+            [&layer.qkv, &layer.attention_out, &layer.up, &layer.down]
+                .into_iter()
+                .chain(&layer.gate)
+        });
+        layers.chain([&self.tokens]).chain(&self.positions).chain(&self.output)
+    }
+
     pub fn try_map<M, O>(
         &self,
         linear: impl Fn(&L) -> Result<M>,
@@ -71,73 +81,19 @@ impl<L, N> Parts<L, N> {
     }
 }
 
-struct Names {
-    /// Checkpoints saved without the output layer leave this prefix out.
-    root: &'static str,
-    tokens: &'static str,
-    layers: &'static str,
-    final_norm: &'static str,
-    norms: [&'static str; 2],
-    attention_out: &'static str,
-    up: &'static str,
-    down: &'static str,
-}
-
-fn names(family: Family) -> Names {
-    let neox = Names {
-        root: "gpt_neox",
-        tokens: "embed_in",
-        layers: "layers",
-        final_norm: "final_layer_norm",
-        norms: ["input_layernorm", "post_attention_layernorm"],
-        attention_out: "attention.dense",
-        up: "mlp.dense_h_to_4h",
-        down: "mlp.dense_4h_to_h",
-    };
-    let bloom = Names {
-        root: "transformer",
-        tokens: "word_embeddings",
-        layers: "h",
-        final_norm: "ln_f",
-        attention_out: "self_attention.dense",
-        ..neox
-    };
-    match family {
-        Family::NeoX => neox,
-        Family::Bloom => bloom,
-        Family::Gpt2 => Names {
-            tokens: "wte",
-            norms: ["ln_1", "ln_2"],
-            attention_out: "attn.c_proj",
-            up: "mlp.c_fc",
-            down: "mlp.c_proj",
-            ..bloom
-        },
-        Family::Llama { .. } => Names {
-            root: "model",
-            tokens: "embed_tokens",
-            final_norm: "norm",
-            attention_out: "self_attn.o_proj",
-            up: "mlp.up_proj",
-            down: "mlp.down_proj",
-            ..neox
-        },
-    }
-}
-
 pub(crate) fn find_parts(
     shape: &Shape,
     weights: &Weights,
 ) -> Result<Parts<Projection, NormSource>> {
-    let finder = Finder { shape, weights, names: names(shape.family) };
+    let finder = Finder { shape, weights, names: names(weights.format, shape.family) };
     let (tokens, output) = finder.token_tables()?;
     Ok(Parts {
         tokens,
         positions: (shape.family == Family::Gpt2)
-            .then(|| finder.table("wpe", shape.context))
+            .then(|| finder.table(finder.names.positions, shape.context))
             .transpose()?,
         input_norm: (shape.family == Family::Bloom)
-            .then(|| finder.norm("word_embeddings_layernorm", shape.hidden))
+            .then(|| finder.norm(finder.names.input_norm, shape.hidden))
             .transpose()?,
         layers: (0..shape.layers.len()).map(|index| finder.layer(index)).collect::<Result<_>>()?,
         final_norm: finder.norm(finder.names.final_norm, shape.hidden)?,
@@ -154,7 +110,7 @@ struct Finder<'a> {
 impl Finder<'_> {
     fn token_tables(&self) -> Result<(Projection, Option<Projection>)> {
         let stored = |name: &str| self.find(&format!("{name}.weight"));
-        let output = if stored("embed_out").is_some() { "embed_out" } else { "lm_head" };
+        let output = self.names.outputs[usize::from(stored(self.names.outputs[0]).is_none())];
         let tokens = match stored(self.names.tokens) {
             None if self.shape.tied_output && stored(output).is_some() => output,
             _ => self.names.tokens,
@@ -176,15 +132,14 @@ impl Finder<'_> {
         let linear = |name: &str, outputs, inputs| self.linear(&at(name), outputs, inputs);
         let norm = |name: &str, width| self.norm(&at(name), width);
         let fused = |name: &str| linear(name, self.shape.qkv_width(), hidden);
-        let qkv = match family {
-            Family::Gpt2 => fused("attn.c_attn")?,
-            Family::NeoX => self.sorted_by_role(fused("attention.query_key_value")?),
-            Family::Bloom => self.sorted_by_role(fused("self_attention.query_key_value")?),
-            Family::Llama { .. } => self.joined(
-                linear("self_attn.q_proj", heads * head_dim, hidden)?,
+        let qkv = match self.names.qkv {
+            Qkv::ByRole(name) => fused(name)?,
+            Qkv::ByHead(name) => self.sorted_by_role(fused(name)?),
+            Qkv::Apart([queries, keys, values]) => self.joined(
+                linear(queries, heads * head_dim, hidden)?,
                 [
-                    linear("self_attn.k_proj", kv_heads * head_dim, hidden)?,
-                    linear("self_attn.v_proj", kv_heads * head_dim, hidden)?,
+                    linear(keys, kv_heads * head_dim, hidden)?,
+                    linear(values, kv_heads * head_dim, hidden)?,
                 ],
             )?,
         };
@@ -192,15 +147,16 @@ impl Finder<'_> {
             attention_norm: norm(self.names.norms[0], hidden)?,
             qkv,
             head_norms: match family {
-                Family::Llama { normalises_heads: true } => {
-                    Some((norm("self_attn.q_norm", head_dim)?, norm("self_attn.k_norm", head_dim)?))
-                }
+                Family::Llama { normalises_heads: true } => Some((
+                    norm(self.names.head_norms[0], head_dim)?,
+                    norm(self.names.head_norms[1], head_dim)?,
+                )),
                 _ => None,
             },
             attention_out: linear(self.names.attention_out, hidden, heads * head_dim)?,
             feed_norm: norm(self.names.norms[1], hidden)?,
             gate: matches!(family, Family::Llama { .. })
-                .then(|| linear("mlp.gate_proj", inner, hidden))
+                .then(|| linear(self.names.gate, inner, hidden))
                 .transpose()?,
             up: linear(self.names.up, inner, hidden)?,
             down: linear(self.names.down, hidden, inner)?,
@@ -228,15 +184,18 @@ impl Finder<'_> {
         let Shape { heads, head_dim, .. } = *self.shape;
         let sort = |matrix: Matrix| {
             let blocks = (0..3).flat_map(|role| (0..heads).map(move |head| 3 * head + role));
-            let runs = blocks
-                .map(|block| (matrix.runs[0].0.clone(), block * head_dim..(block + 1) * head_dim));
+            let run = |block: usize| Run {
+                rows: block * head_dim..(block + 1) * head_dim,
+                ..matrix.runs[0].clone()
+            };
+            let runs = blocks.map(run);
             Matrix { runs: runs.collect(), ..matrix }
         };
         Projection { weight: sort(fused.weight), bias: fused.bias.map(sort) }
     }
 
     fn linear(&self, name: &str, outputs: usize, inputs: usize) -> Result<Projection> {
-        if self.shape.family == Family::Gpt2 {
+        if self.names.transposed {
             self.projection(name, &[inputs, outputs], true)
         } else {
             self.projection(name, &[outputs, inputs], false)
@@ -260,20 +219,17 @@ impl Finder<'_> {
     }
 
     fn matrix(&self, name: &str, shape: &[usize], transposed: bool) -> Result<Matrix> {
-        let damaged = |cause: String| EngineError::damaged(&self.weights.folder, cause);
+        let damaged = |cause: String| EngineError::damaged(&self.weights.path, cause);
         let tensor = self.find(name).ok_or_else(|| damaged(format!("the weights lack {name}")))?;
-        if !tensor.is_float() {
-            return Err(EngineError::Unsupported(format!("weights of type {}", tensor.dtype)));
-        }
-        if tensor.shape != shape {
+        let matrix = Matrix::whole(tensor, shape[usize::from(transposed)], transposed);
+        // Packed integers have a shape of their own, and their type is the thing to report.
+        if tensor.shape != shape && tensor.encoding.is_ok() {
             return Err(damaged(format!(
-                "{name} has shape {:?}, and config.json implies {shape:?}",
+                "{name} has shape {:?}, and the configuration implies {shape:?}",
                 tensor.shape
             )));
         }
-        let rows = shape[usize::from(transposed)];
-        let columns = shape.iter().product::<usize>() / rows;
-        Ok(Matrix { runs: vec![(tensor.clone(), 0..rows)], columns, transposed })
+        matrix
     }
 
     fn find(&self, name: &str) -> Option<&Arc<Stored>> {

@@ -1,7 +1,11 @@
 //! A model's files, checked and understood, with the weights still on disk.
 
 mod config;
+mod encoding;
+pub(crate) mod gguf;
 mod layout;
+mod names;
+mod safetensors;
 mod shape;
 mod weights;
 
@@ -12,10 +16,13 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use viva_model::ModelError;
 
+pub(crate) use self::safetensors::{INDEX_FILE, SINGLE_FILE, shard_names};
 pub(crate) use config::read_shape;
+pub(crate) use encoding::Encoding;
+pub use gguf::is_gguf;
 pub(crate) use layout::{NormSource, Parts, Projection};
 pub(crate) use shape::{Activation, NormKind, Positions, Residual, RopeScaling, Shape};
-pub(crate) use weights::{INDEX_FILE, Matrix, SINGLE_FILE, shard_names};
+pub(crate) use weights::Matrix;
 
 use crate::chat::ChatTemplate;
 use crate::error::{EngineError, Result};
@@ -36,17 +43,50 @@ pub struct Checkpoint {
     pub(crate) parts: Parts<Projection, NormSource>,
     pub(crate) vocabulary: Vocabulary,
     pub(crate) chat: Option<ChatTemplate>,
+    lacks_word_rule: bool,
     fingerprint: String,
 }
 
 impl Checkpoint {
-    /// Finds every fault that can be found without reading the weights whole.
-    pub fn open(folder: &Path) -> Result<Arc<Self>> {
+    /// Finds every fault that can be found without reading the weights whole. `path` is a folder
+    /// or a GGUF file.
+    pub fn open(path: &Path) -> Result<Arc<Self>> {
+        if is_gguf(path) || gguf::has_extension(path) && !path.is_dir() {
+            Self::open_gguf(path)
+        } else {
+            Self::open_folder(path)
+        }
+        .map(Arc::new)
+    }
+
+    fn open_gguf(path: &Path) -> Result<Self> {
+        let file = gguf::Gguf::open(path)?;
+        let shape = file.shape()?;
+        let parts = layout::find_parts(&shape, &file.weights)?;
+        let vocabulary = Vocabulary::new(file.tokenizer()?, shape.start_token, path)?;
+        let compile =
+            |source| ChatTemplate::compile(source, path, &file.named_tokens(), &shape, &vocabulary);
+        let chat = file.chat_template().map(compile).transpose()?;
+
+        let mut fingerprint = Sha256::new_with_prefix(file.metadata.to_string());
+        file.weights.sample(&mut fingerprint)?;
+        let fingerprint = hex::encode(fingerprint.finalize());
+        Ok(Self {
+            shape,
+            parts,
+            vocabulary,
+            chat,
+            lacks_word_rule: file.lacks_word_rule(),
+            fingerprint,
+        })
+    }
+
+    fn open_folder(folder: &Path) -> Result<Self> {
         if !folder.join(CONFIG_FILE).exists() {
             return Err(without_config(folder));
         }
         let shape = read_shape(&folder.join(CONFIG_FILE))?;
-        let weights = weights::Weights::open(folder)?;
+        let weights = self::safetensors::open(folder)?;
         let parts = layout::find_parts(&shape, &weights)?;
         let vocabulary = Vocabulary::open(folder, shape.start_token)?;
         let chat = ChatTemplate::open(folder, &shape, &vocabulary)?;
@@ -59,7 +99,12 @@ impl Checkpoint {
         }
         weights.sample(&mut fingerprint)?;
         let fingerprint = hex::encode(fingerprint.finalize());
-        Ok(Arc::new(Self { shape, parts, vocabulary, chat, fingerprint }))
+        Ok(Self { shape, parts, vocabulary, chat, lacks_word_rule: false, fingerprint })
+    }
+
+    /// Whether this is a GGUF file that fails to say how its text is cut into words.
+    pub fn lacks_word_rule(&self) -> bool {
+        self.lacks_word_rule
     }
 
     /// Whether this is a base model that ships a chat template all the same.
@@ -118,7 +163,7 @@ pub(crate) fn without_config(folder: &Path) -> EngineError {
         Err(_) => EngineError::File {
             path: folder.to_owned(),
             cause: format!("there is no {CONFIG_FILE} here"),
-            remedy: "Name the folder that `save_pretrained` wrote",
+            remedy: "Name the folder that `save_pretrained` wrote, or a GGUF file itself",
         },
     }
 }

@@ -54,23 +54,34 @@ pub(crate) enum Activation {
     Relu,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Positions {
     /// The first `dims` of each head are rotated.
     Rotary {
         dims: usize,
         theta: f32,
         scaling: RopeScaling,
+        /// Each dimension turns with its neighbour, not with its like in the other half.
+        neighbours: bool,
     },
     Learned,
     Alibi,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum RopeScaling {
     None,
-    Linear { factor: f32 },
-    Llama3 { factor: f32, low: f32, high: f32, original_context: f32 },
+    /// One for each frequency.
+    Divisors(Vec<f32>),
+    Linear {
+        factor: f32,
+    },
+    Llama3 {
+        factor: f32,
+        low: f32,
+        high: f32,
+        original_context: f32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,6 +98,11 @@ impl Shape {
     /// The width of a row of queries, keys and values, in that order.
     pub fn qkv_width(&self) -> usize {
         (self.heads + 2 * self.kv_heads) * self.head_dim
+    }
+
+    /// The memory that one token's keys and values take.
+    pub fn bytes_per_token(&self) -> usize {
+        self.layers.len() * 2 * self.kv_heads * self.head_dim * size_of::<f32>()
     }
 
     /// How much each head's attention score falls per position of distance.

@@ -7,7 +7,7 @@ mod scheduler;
 mod tool_text;
 
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use viva_model::{Finish, Listener, Message, ModelError, Reply, Request, Tokens, Transcript};
@@ -44,11 +44,9 @@ pub(crate) struct Pending {
 impl Generator {
     pub fn start(
         checkpoint: Arc<Checkpoint>,
-        decoder: Arc<Mutex<Box<dyn Decode>>>,
+        decoder: Weak<Mutex<Box<dyn Decode>>>,
     ) -> Result<Self> {
-        let jobs = scheduler::start(decoder, &checkpoint.shape).map_err(|error| {
-            EngineError::Setting(format!("no thread can be started: {error}. Free some memory"))
-        })?;
+        let jobs = scheduler::start(decoder, &checkpoint.shape).map_err(EngineError::no_thread)?;
         let end_of_turn =
             checkpoint.chat.as_ref().and_then(|chat| checkpoint.vocabulary.marker(&chat.end_mark));
         let mut end_tokens = Vec::from_iter(end_of_turn);

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, Weak};
 
 use rayon::prelude::*;
 use tokio::sync::mpsc::UnboundedSender;
@@ -62,28 +62,26 @@ struct Stream {
 }
 
 struct Scheduler {
-    decoder: Arc<Mutex<Box<dyn Decode>>>,
+    decoder: Weak<Mutex<Box<dyn Decode>>>,
     bytes_per_token: usize,
     waiting: VecDeque<Job>,
     streams: Vec<Stream>,
     /// Oldest first.
     kept: VecDeque<Text>,
-    last_slot: Slot,
 }
 
-/// Starts the thread, which ends when the sender is dropped.
+/// Starts the thread, which ends when the sender or the decoder is dropped.
 pub(crate) fn start(
-    decoder: Arc<Mutex<Box<dyn Decode>>>,
+    decoder: Weak<Mutex<Box<dyn Decode>>>,
     shape: &Shape,
 ) -> std::io::Result<Sender<Job>> {
     let (sender, jobs) = channel();
     let scheduler = Scheduler {
         decoder,
-        bytes_per_token: shape.layers.len() * 2 * shape.kv_heads * shape.head_dim * 4,
+        bytes_per_token: shape.bytes_per_token(),
         waiting: VecDeque::new(),
         streams: Vec::new(),
         kept: VecDeque::new(),
-        last_slot: 0,
     };
     std::thread::Builder::new().name("generation".to_owned()).spawn(|| scheduler.run(jobs))?;
     Ok(sender)
@@ -91,13 +89,13 @@ pub(crate) fn start(
 
 impl Scheduler {
     fn run(mut self, jobs: Receiver<Job>) {
-        let decoder = self.decoder.clone();
         loop {
             if self.streams.is_empty() && self.waiting.is_empty() {
                 let Ok(job) = jobs.recv() else { return };
                 self.waiting.push_back(job);
             }
             self.waiting.extend(jobs.try_iter());
+            let Some(decoder) = self.decoder.upgrade() else { return };
             let mut decoder = decoder.lock().unwrap_or_else(PoisonError::into_inner);
             let decoder = &mut **decoder;
             // From inside the pool, each kernel starts without waking a sleeping thread.
@@ -154,19 +152,19 @@ impl Scheduler {
         let reusable = &prompt[..prompt.len() - 1];
         let texts = self.kept.iter().chain(self.streams.iter().map(|stream| &stream.text));
         let shared = |text: &Text| agreeing(text.tokens[..text.fed].iter(), reusable.iter());
-        let (fed, source) = texts.map(|text| (shared(text), text.slot)).max().unwrap_or_default();
-        self.last_slot += 1;
+        let slot = Slot::new();
+        let (fed, source) = texts.map(|text| (shared(text), text.slot)).max().unwrap_or((0, slot));
         let _ = events.send(Event::Reused(fed));
         self.streams.push(Stream {
             prompt_len: prompt.len(),
-            text: Text { slot: self.last_slot, tokens: prompt, fed },
+            text: Text { slot, tokens: prompt, fed },
             max_len,
             sampler,
             events,
             is_over: false,
         });
         if fed > 0 {
-            decoder.branch(source, fed, self.last_slot)?;
+            decoder.branch(source, fed, slot)?;
             // A text that lives on whole in the new one need not be kept twice.
             let is_absorbed = |text: &Text| text.slot == source && text.fed == fed;
             if let Some(index) = self.kept.iter().position(is_absorbed) {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::checkpoint::{CONFIG_FILE, INDEX_FILE, SINGLE_FILE, TOKENIZER_FILE, shard_names};
+use crate::checkpoint::{CONFIG_FILE, INDEX_FILE, SINGLE_FILE, TOKENIZER_FILE, gguf, shard_names};
 use crate::error::{EngineError, Result};
 
 pub(super) struct Repository(PathBuf);
@@ -19,10 +19,12 @@ fn is_plain_path(text: &str) -> bool {
 }
 
 impl Repository {
-    pub fn new(cache: &Path, name: &str, revision: &str) -> Result<Self> {
-        if !is_plain_path(name) || name.matches('/').count() > 1 || !is_plain_path(revision) {
-            let message = "that is not a hub name. Write hf:ORG/NAME or hf:ORG/NAME@REVISION; a folder \
-                 needs no prefix";
+    pub fn new(cache: &Path, name: &str, file: Option<&str>, revision: &str) -> Result<Self> {
+        if ![name, revision].into_iter().chain(file).all(is_plain_path)
+            || name.matches('/').count() > 1
+        {
+            let message = "that is not a hub name. Write hf:ORG/NAME or hf:ORG/NAME/FILE.gguf, with \
+                 @REVISION if you wish; a local folder or file needs no prefix";
             return Err(EngineError::Hub(message.to_owned()));
         }
         Ok(Self(cache.join(format!("models--{}", name.replace('/', "--")))))
@@ -45,9 +47,12 @@ impl Repository {
         Some(commit.trim().to_owned())
     }
 
-    pub fn is_complete(&self, commit: &str) -> bool {
+    pub fn is_complete(&self, commit: &str, gguf_file: Option<&str>) -> bool {
         let folder = self.snapshot(commit);
         let has = |file: &str| folder.join(file).exists();
+        if let Some(file) = gguf_file {
+            return gguf::part_names(file).iter().all(|part| has(part));
+        }
         let has_shards = || {
             shard_names(&folder.join(INDEX_FILE))
                 .is_ok_and(|shards| shards.iter().all(|shard| has(shard)))
@@ -79,14 +84,18 @@ impl Repository {
         }
     }
 
-    /// Makes a blob appear at `path` in a snapshot.
-    pub fn link(&self, etag: &str, path: &Path) -> io::Result<()> {
+    /// Makes a blob appear as `file` in a snapshot.
+    pub fn link(&self, etag: &str, commit: &str, file: &str) -> io::Result<()> {
+        let path = &self.snapshot(commit).join(file);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         if path.is_symlink() && !path.exists() {
             fs::remove_file(path)?;
         }
         #[cfg(unix)]
-        let linked = std::os::unix::fs::symlink(Path::new("../../blobs").join(etag), path);
+        let linked = std::os::unix::fs::symlink(
+            format!("{}blobs/{etag}", "../".repeat(2 + file.matches('/').count())),
+            path,
+        );
         #[cfg(not(unix))]
         let linked = fs::hard_link(self.blob(etag), path);
         match linked {

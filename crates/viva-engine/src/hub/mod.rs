@@ -3,7 +3,7 @@
 mod cache;
 mod environment;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use viva_files::{Checksum, DownloadError, Downloader, Progress, Remote};
 
@@ -11,7 +11,7 @@ use self::cache::Repository;
 pub use self::environment::Hub;
 use crate::checkpoint::{
     ADAPTER_FILE, CONFIG_FILE, INDEX_FILE, SINGLE_FILE, SPECIAL_TOKENS_FILE, TEMPLATE_FILE,
-    TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, read_shape, shard_names, without_config,
+    TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, gguf, read_shape, shard_names, without_config,
 };
 use crate::error::{EngineError, Result};
 
@@ -20,6 +20,8 @@ const MAX_FILE_BYTES: u64 = 1 << 40;
 /// A model's files at one commit.
 pub struct Snapshot {
     pub folder: PathBuf,
+    /// The GGUF file that was named, if one was.
+    pub file: Option<PathBuf>,
     pub commit: String,
     /// Why the cached copy was used without checking for a newer one.
     pub unchecked: Option<String>,
@@ -32,12 +34,21 @@ struct Listing {
 }
 
 impl Hub {
-    /// Finds a model in the cache, and downloads what is missing. Blocks.
+    /// Finds a model in the cache, and downloads what is missing. Blocks. `name` is `ORG/NAME`, or
+    /// `ORG/NAME/FILE.gguf`.
     pub fn fetch(&self, name: &str, revision: &str, progress: &dyn Progress) -> Result<Snapshot> {
-        let repository = Repository::new(&self.cache, name, revision)?;
-        let cached = repository.commit_of(revision).filter(|commit| repository.is_complete(commit));
+        let (name, file) = match name.match_indices('/').nth(1) {
+            Some((at, _)) if gguf::has_extension(Path::new(name)) => {
+                (&name[..at], Some(&name[at + 1..]))
+            }
+            _ => (name, None),
+        };
+        let repository = Repository::new(&self.cache, name, file, revision)?;
+        let cached =
+            repository.commit_of(revision).filter(|commit| repository.is_complete(commit, file));
         let snapshot = |commit: String, unchecked| Snapshot {
             folder: repository.snapshot(&commit),
+            file: file.map(|file| repository.snapshot(&commit).join(file)),
             commit,
             unchecked,
         };
@@ -48,14 +59,20 @@ impl Hub {
                 .map(|commit| snapshot(commit, None))
                 .ok_or_else(|| EngineError::Hub(missing.to_owned()));
         }
-        if cached.as_deref() == Some(revision) && repository.is_settled(revision, &OPTIONAL_FILES) {
+        if cached.as_deref() == Some(revision)
+            && (file.is_some() || repository.is_settled(revision, &OPTIONAL_FILES))
+        {
             return Ok(snapshot(revision.to_owned(), None));
         }
         let downloaded = Downloader::new(self.token.clone(), self.download_patience)
             .map_err(Failure::from)
             .and_then(|downloader| {
-                Fetcher { hub: self, repository: &repository, name, downloader, progress }
-                    .download(revision)
+                let fetcher =
+                    Fetcher { hub: self, repository: &repository, name, downloader, progress };
+                match file {
+                    Some(file) => fetcher.download_gguf(revision, file),
+                    None => fetcher.download(revision),
+                }
             });
         match (downloaded, cached) {
             (Ok(commit), _) => Ok(snapshot(commit, None)),
@@ -79,7 +96,8 @@ fn remedy(error: &DownloadError) -> &'static str {
              set HF_TOKEN"
         }
         DownloadError::Refused { status: 404, .. } => {
-            "Check the name and the revision, and that the model has safetensors weights"
+            "Check the name and the revision, and that the model has safetensors weights. Name \
+             a GGUF file as hf:ORG/NAME/FILE.gguf"
         }
         DownloadError::Write { .. } => "Free some space, or point HF_HOME at another folder",
         _ => "Check the connection and HF_ENDPOINT, and try again",
@@ -130,6 +148,15 @@ impl Fetcher<'_> {
         }
         self.repository.note_commit(revision, &commit);
         Ok(commit)
+    }
+
+    fn download_gguf(&self, revision: &str, file: &str) -> Result<String, Failure> {
+        let listing = self.listing(revision, file)?.ok_or_else(|| self.absent(revision, file))?;
+        for part in gguf::part_names(file) {
+            self.require(&listing.commit, &part)?;
+        }
+        self.repository.note_commit(revision, &listing.commit);
+        Ok(listing.commit)
     }
 
     fn url(&self, revision: &str, file: &str) -> String {
@@ -201,7 +228,9 @@ impl Fetcher<'_> {
         };
         self.downloader.fetch(&remote, &self.repository.blob(&etag), self.progress)?;
         let path = self.repository.snapshot(commit).join(file);
-        self.repository.link(&etag, &path).map_err(|cause| DownloadError::Write { path, cause })?;
+        self.repository
+            .link(&etag, commit, file)
+            .map_err(|cause| DownloadError::Write { path, cause })?;
         Ok(true)
     }
 }

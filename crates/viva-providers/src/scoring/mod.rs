@@ -93,7 +93,7 @@ impl Probed {
             }
         };
         let (continuations, input_tokens) = self.server.score(via, &prompt, &continuations).await?;
-        Ok(Scores { prompt: prompt.text, continuations, input_tokens })
+        Ok(Scores { prompt: prompt.text, continuations, input_tokens, work: None })
     }
 }
 

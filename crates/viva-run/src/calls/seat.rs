@@ -53,8 +53,6 @@ pub struct Seat {
     terms: Terms,
     throttle: Throttle,
     health: Mutex<Health>,
-    /// The engine scores one request at a time, and waiting for it is no part of a latency.
-    scoring: tokio::sync::Mutex<()>,
     /// The most tokens that the server has counted beyond what a request can hold, as a gateway
     /// that adds to the prompt does.
     excess_input: AtomicU64,
@@ -75,13 +73,12 @@ pub(super) struct Receipt {
 
 impl Seat {
     pub fn new(model: Arc<dyn Model>, terms: Terms) -> Self {
-        let (health, scoring, excess_input) = Default::default();
+        let (health, excess_input) = Default::default();
         Self {
             model,
             throttle: Throttle::new(terms.limits, terms.is_remote),
             terms,
             health,
-            scoring,
             excess_input,
         }
     }
@@ -210,16 +207,13 @@ impl Seat {
             Some(account) => Some(account.note_sending(at_most).await?),
             None => None,
         };
-        let _turn = match call {
-            Call::Score(_) if !is_remote => {
-                Some(unless_stopping(account, self.scoring.lock()).await?)
-            }
-            _ => None,
-        };
         let started = Instant::now();
         let sending = shortened.as_ref().unwrap_or(call).send(&*self.model, listener);
         let mut outcome = unless_stopping(account.filter(|_| !is_remote), sending).await?;
-        let latency = started.elapsed();
+        let latency = match &outcome {
+            Ok(Answer::Scores(Scores { work: Some(work), .. })) => *work,
+            _ => started.elapsed(),
+        };
 
         let mut bill = Bill::default();
         match &outcome {

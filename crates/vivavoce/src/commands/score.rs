@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use futures::StreamExt;
 use serde_json::json;
 use viva_engine::{Settings, TemplateUse};
 use viva_files::{Cell, Content, ReadOptions};
@@ -13,6 +14,9 @@ use crate::models::{Choice, EngineArgs, Flags, Models, Patience};
 use crate::progress::Progress;
 use crate::{Global, data_sets, terminal};
 
+/// So many lines wait for the engine together, and can share a pass.
+const ENGINE_LINES: usize = 32;
+
 #[derive(clap::Args)]
 #[command(after_help = r#"Example:
   echo '{"prompt": "The capital of France is", "continuations": [" Paris", " Rome"]}' |
@@ -20,7 +24,7 @@ use crate::{Global, data_sets, terminal};
 pub struct Args {
     /// JSON lines of {"prompt", "continuations"}; - reads standard input
     file: PathBuf,
-    /// hf:ORG/NAME[@REVISION], a folder, a model on vllm:, sglang: or llamacpp:, or an alias
+    /// hf:ORG/NAME[@REVISION], a folder, a GGUF file, a model on vllm:, sglang: or llamacpp:, or an alias
     #[arg(long, short)]
     model: String,
     #[command(flatten)]
@@ -34,6 +38,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let config = Config::load(global.config.as_deref())?;
     let flags = Flags { patience: args.patience, ..Flags::default() };
     let choices = Choice::all(std::slice::from_ref(&args.model), &config, &flags)?;
+    let at_once = if choices[0].terms.is_remote { 1 } else { ENGINE_LINES };
     let settings = Settings { chat_template: TemplateUse::Never, ..args.engine.settings() };
     let models = Models::open(choices, &config, settings)?;
     let model = executor.block_on(models.load(&args.model))?;
@@ -43,8 +48,11 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         progress.stage_started(&args.model, 0, requests.len() as u64);
     }
     let mut lines = Vec::new();
-    for (place, request) in requests {
-        let line = match executor.block_on(model.score(&request)) {
+    let model = &model;
+    let score = |(place, request)| async move { (place, model.score(&request).await) };
+    let mut outcomes = futures::stream::iter(requests).map(score).buffered(at_once);
+    while let Some((place, outcome)) = executor.block_on(outcomes.next()) {
+        let line = match outcome {
             Ok(scores) => {
                 json!({"logprobs": Vec::from_iter(scores.continuations.iter().map(|likelihood| likelihood.logprob))})
             }

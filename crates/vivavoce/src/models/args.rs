@@ -15,12 +15,12 @@ const TEMPLATE_USES: Choices<TemplateUse> =
     &[("auto", TemplateUse::Auto), ("always", TemplateUse::Always), ("never", TemplateUse::Never)];
 
 pub const MODEL_HELP: &str =
-    "hf:ORG/NAME[@REVISION], a folder, PROVIDER:NAME, or an alias from viva.toml";
+    "hf:ORG/NAME[@REVISION], a folder, a GGUF file, PROVIDER:NAME, or an alias from viva.toml";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Engine")]
 pub struct EngineArgs {
-    /// The type in which weights are held [default: f32 on a CPU, bf16 on a GPU]
+    /// f32 computes exactly with the weights as they are stored; bf16 rounds [default: f32 on a CPU, bf16 on a GPU]
     #[arg(long, value_parser = choice(PRECISIONS))]
     precision: Option<Precision>,
     /// Where the model runs; a GPU needs the cargo feature of the same name

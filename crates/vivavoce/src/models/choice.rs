@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::time::Duration;
 
-use viva_engine::EngineError;
 use viva_providers::{Connection, Provider};
 use viva_run::Terms;
 
@@ -140,9 +139,9 @@ fn target(name: &str, alias: &Alias, config: &Config) -> Result<Target, String> 
     // An alias's folder is relative to the file that names it.
     let beside = config.path.as_deref().and_then(Path::parent).filter(|_| alias.model.is_some());
     let path = beside.unwrap_or(Path::new("")).join(written);
-    if path.is_dir() {
-        let folder = std::path::absolute(path).map_err(|error| error.to_string())?;
-        return Ok(Target::Local(Location::Folder(folder)));
+    if path.is_dir() || viva_engine::is_gguf(&path) {
+        let path = std::path::absolute(path).map_err(|error| error.to_string())?;
+        return Ok(Target::Local(Location::Path(path)));
     }
     if config.aliases.contains_key(written) && written != name {
         return Err(format!(
@@ -156,10 +155,10 @@ fn target(name: &str, alias: &Alias, config: &Config) -> Result<Target, String> 
 fn unknown(written: &str, path: &Path, config: &Config) -> String {
     let prefixes = Provider::ALL.map(Provider::prefix);
     let aliases = config.aliases.keys().map(String::as_str).filter(|&alias| alias != written);
-    if written.ends_with(".gguf") {
-        EngineError::Unsupported("GGUF files".to_owned()).to_string()
-    } else if path.is_file() {
-        "this is a file. Name the folder that holds config.json".to_owned()
+    if path.is_file() {
+        "this is not a GGUF file. Name one, or the folder that holds config.json".to_owned()
+    } else if written.to_lowercase().ends_with(".gguf") {
+        "there is no such file. Check the path, or write hf:ORG/NAME/FILE.gguf".to_owned()
     } else if let Some((prefix, _)) = written.split_once(':') {
         match nearest(prefix, prefixes.into_iter().chain(["hf"])) {
             Some(meant) => format!("there is no provider \"{prefix}\". Did you mean {meant}:?"),

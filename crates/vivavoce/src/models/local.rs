@@ -11,8 +11,12 @@ use crate::terminal;
 
 #[derive(Clone)]
 pub enum Location {
-    Hub { repository: String, revision: String },
-    Folder(PathBuf),
+    Hub {
+        repository: String,
+        revision: String,
+    },
+    /// A folder, or a GGUF file.
+    Path(PathBuf),
 }
 
 /// Found and checked. Its weights are read when a stage needs them.
@@ -34,8 +38,8 @@ impl Local {
     ) -> Result<Self, EngineError> {
         settings.kernels = kernels()?;
         Engine::check(settings)?;
-        let (folder, version) = match &mut location {
-            Location::Folder(folder) => (folder.clone(), listing(folder)),
+        let (path, version) = match &mut location {
+            Location::Path(path) => (path.clone(), listing(path)),
             Location::Hub { repository, revision } => {
                 let snapshot =
                     Hub::from_environment().fetch(repository, revision, &Progress::default())?;
@@ -45,10 +49,17 @@ impl Local {
                     ));
                 }
                 *revision = snapshot.commit;
-                (snapshot.folder, revision.clone())
+                (snapshot.file.unwrap_or(snapshot.folder), revision.clone())
             }
         };
-        let checkpoint = Checkpoint::open(&folder)?;
+        let checkpoint = Checkpoint::open(&path)?;
+        Engine::check_fit(&checkpoint, settings)?;
+        if checkpoint.lacks_word_rule() {
+            terminal::note(format!(
+                "{name} does not name its pre-tokenizer, so text is cut by llama.cpp's default \
+                 rule, which may not be the one that it was trained with"
+            ));
+        }
         if settings.chat_template == TemplateUse::Auto && checkpoint.has_vestigial_template() {
             terminal::note(format!(
                 "{name} looks like a base model, and gets plain text. --chat-template always \
@@ -64,20 +75,23 @@ impl Local {
 pub fn kernels() -> Result<Kernels, EngineError> {
     match std::env::var("VIVA_KERNELS").as_deref() {
         Err(_) | Ok("" | "native") => Ok(Kernels::Native),
+        Ok("avx2") => Ok(Kernels::Avx2),
+        Ok("emulated-bf16") => Ok(Kernels::EmulatedBf16),
         Ok("portable") => Ok(Kernels::Portable),
         Ok("candle") => Ok(Kernels::Candle),
         Ok(other) => Err(EngineError::Setting(format!(
-            "VIVA_KERNELS is \"{other}\". Set it to native, portable or candle"
+            "VIVA_KERNELS is \"{other}\". Set it to native, avx2, emulated-bf16, portable or candle"
         ))),
     }
 }
 
-/// The folder, and when its weights were written. A fingerprint reads only a sample of them.
-fn listing(folder: &Path) -> String {
-    let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+/// The path, and when its weights were written. A fingerprint reads only a sample of them.
+fn listing(path: &Path) -> String {
+    let files = std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
     let weights = files.filter(|file| file.extension().is_some_and(|kind| kind == "safetensors"));
+    let weights = weights.chain(path.is_file().then(|| path.to_owned()));
     let times = BTreeSet::from_iter(
         weights.map(|file| file.metadata().and_then(|file| file.modified()).ok()),
     );
-    format!("{:?} {times:?}", folder.canonicalize().ok())
+    format!("{:?} {times:?}", path.canonicalize().ok())
 }

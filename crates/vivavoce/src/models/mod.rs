@@ -176,7 +176,7 @@ impl Entry {
                 Location::Hub { repository, revision } => {
                     Source::Hub { repository, revision, settings }
                 }
-                Location::Folder(path) => Source::Folder { path, settings },
+                Location::Path(path) => Source::Folder { path, settings },
             };
             (source, local.checkpoint.fingerprint().to_owned(), BackEnd::Local(local))
         } else {

@@ -51,6 +51,7 @@ pub(super) enum Source {
         #[serde(flatten)]
         settings: Settings,
     },
+    /// Or a GGUF file.
     Folder {
         path: PathBuf,
         #[serde(flatten)]
@@ -76,7 +77,7 @@ impl Pin {
             Source::Hub { repository, revision, .. } => {
                 Some(Location::Hub { repository: repository.clone(), revision: revision.clone() })
             }
-            Source::Folder { path, .. } => Some(Location::Folder(path.clone())),
+            Source::Folder { path, .. } => Some(Location::Path(path.clone())),
             _ => None,
         }
     }

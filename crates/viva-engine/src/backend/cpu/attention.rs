@@ -1,5 +1,6 @@
 //! Attention for a strip of queries at a time, one query to a lane. A strip visits only the keys
-//! that some of its queries can see, a chunk at a time, and keeps a running softmax.
+//! that some of its queries can see, a chunk at a time, and keeps a running softmax. Chunks
+//! are cut at fixed rows, so a query's result does not depend on which others share its strip.
 
 use std::ops::Range;
 
@@ -8,9 +9,10 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::Cpu;
+use super::buffer::Buffer;
 use super::memory::{Head, Memory, positioned};
-use super::rows::{Aligned, Rows};
-use super::vectors::{Strip, TILE, exp, vectorised};
+use super::rows::{Rows, by_column};
+use super::vectors::{Fused, Strip, TILE, exp, vectorised};
 use crate::backend::Attention;
 use crate::checkpoint::Shape;
 
@@ -25,14 +27,15 @@ struct Visible {
     hidden: u64,
 }
 
-/// One strip's working space; each entry is a strip.
+/// One strip's working space.
 struct Scratch {
-    /// One for each dimension of a head.
-    queries: Aligned,
-    /// One for each key of a chunk.
-    scores: Aligned,
-    /// One for each dimension of a head: the values so far, not yet divided by their weights' sum.
-    mixed: Aligned,
+    query: Vec<f32>,
+    /// A strip for each dimension of a head.
+    queries: Buffer,
+    /// A strip for each key of a chunk.
+    scores: Buffer,
+    /// A strip for each dimension of a head: the weighted values.
+    mixed: Buffer,
 }
 
 impl<S: Simd, const N: usize> Cpu<S, N> {
@@ -44,67 +47,65 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
     ) -> Rows {
         let Shape { heads, head_dim, .. } = *attention.shape;
         let slopes = attention.shape.alibi_slopes();
-        let width = heads * head_dim;
-        let mut out = Rows::zeros(attention.pack.len() - attention.first_query, width);
-        // Later strips see more keys; starting with them keeps the threads level at the end.
-        let strips = out.values.chunks_mut(Self::WIDTH * width).enumerate().rev();
-        strips.par_bridge().for_each(|(index, out)| {
+        let mut out = Rows::dirty(attention.pack.len() - attention.first_query, heads * head_dim);
+        let stride = out.stride;
+        out.values.par_chunks_mut(Self::WIDTH * stride).enumerate().for_each(|(index, out)| {
             let first = attention.first_query + index * Self::WIDTH;
-            let rows = first..first + out.len() / width;
+            let rows = first..first + out.len() / stride;
             let visible = visible_keys(attention, rows.clone());
-            let mut scratch = Scratch {
-                queries: Aligned::zeros(head_dim * Self::WIDTH),
-                scores: Aligned::zeros(CHUNK_KEYS * Self::WIDTH),
-                mixed: Aligned::zeros(head_dim.next_multiple_of(TILE) * Self::WIDTH),
+            let scratch = || Scratch {
+                query: vec![0.0; head_dim],
+                queries: Buffer::dirty(head_dim * Self::WIDTH),
+                scores: Buffer::dirty(CHUNK_KEYS * Self::WIDTH),
+                mixed: Buffer::dirty(head_dim.next_multiple_of(2) * Self::WIDTH),
             };
-            let mut query = vec![0.0; head_dim];
-            vectorised(
-                self.simd,
-                #[inline(always)]
-                || {
-                    for head in 0..heads {
-                        for (lane, row) in rows.clone().enumerate() {
-                            positioned(
-                                qkv,
-                                row,
-                                head,
-                                attention.head_norms.map(|norms| &norms.0),
-                                attention,
-                                &mut query,
-                            );
-                            for (strip, value) in
-                                scratch.queries.chunks_exact_mut(Self::WIDTH).zip(&query)
-                            {
-                                strip[lane] = value * attention.scale;
-                            }
-                        }
+            let mut pieces = by_column(out, stride, head_dim, heads);
+            let tasks = pieces.par_chunks_mut(rows.len()).enumerate();
+            tasks.for_each_init(scratch, |scratch, (head, pieces)| {
+                vectorised(
+                    self.simd,
+                    #[inline(always)]
+                    || {
+                        self.gather_queries(qkv, attention, rows.clone(), head, scratch);
                         let slope = slopes.as_ref().map(|slopes| slopes[head]);
-                        let totals = self.mix(
-                            attention,
-                            memory.head_for(head, attention.shape),
-                            slope,
-                            &visible,
-                            &mut scratch,
-                        );
-                        for (lane, (row, total)) in
-                            out.chunks_mut(width).zip(cast_slice::<_, f32>(&totals)).enumerate()
-                        {
-                            let share = 1.0 / total;
+                        let memory = memory.head_for(head, attention.shape);
+                        self.mix(attention, memory, slope, &visible, scratch);
+                        for (lane, piece) in pieces.iter_mut().enumerate().take(Self::WIDTH) {
                             let mixed = scratch.mixed.chunks_exact(Self::WIDTH);
-                            for (value, strip) in
-                                row[head * head_dim..][..head_dim].iter_mut().zip(mixed)
-                            {
-                                *value = strip[lane] * share;
-                            }
+                            piece.iter_mut().zip(mixed).for_each(|(out, strip)| *out = strip[lane]);
                         }
-                    }
-                },
-            );
+                    },
+                );
+            });
         });
         out
     }
 
-    /// Fills `scratch.mixed` for one head, and returns the sum of each query's weights.
+    #[inline(always)]
+    fn gather_queries(
+        &self,
+        qkv: &Rows,
+        attention: &Attention<'_, Self>,
+        rows: Range<usize>,
+        head: usize,
+        Scratch { query, queries, .. }: &mut Scratch,
+    ) {
+        if rows.len() < Self::WIDTH {
+            queries.fill(0.0);
+        }
+        let norm = attention.head_norms.map(|norms| &norms.0);
+        for (lane, row) in (0..Self::WIDTH).zip(rows) {
+            positioned(qkv, row, head, norm, attention, query);
+            for (strip, &value) in queries.chunks_exact_mut(Self::WIDTH).zip(query.iter()) {
+                strip[lane] = value;
+            }
+        }
+        for strip in cast_slice_mut::<f32, Strip<S, N>>(queries) {
+            *strip = self.times(*strip, self.splat(attention.scale));
+        }
+    }
+
+    /// Fills `scratch.mixed` for one head.
     #[inline(always)]
     fn mix(
         &self,
@@ -113,7 +114,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         slope: Option<f32>,
         visible: &[Visible],
         scratch: &mut Scratch,
-    ) -> Strip<S, N> {
+    ) {
         let pack = attention.pack;
         let queries = cast_slice::<f32, Strip<S, N>>(&scratch.queries);
         let scores = cast_slice_mut::<f32, Strip<S, N>>(&mut scratch.scores);
@@ -121,13 +122,13 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         mixed.fill(self.splat(0.0));
         let (mut peaks, mut totals) = (self.splat(f32::MIN), self.splat(0.0));
 
-        for chunk in visible.chunks(CHUNK_KEYS) {
+        for chunk in visible.chunk_by(|left, right| left.row / CHUNK_KEYS == right.row / CHUNK_KEYS)
+        {
             for (keys, scores) in chunk.chunks(TILE).zip(scores.as_chunks_mut::<TILE>().0) {
-                let mut rows: [&[f32]; TILE] = [&[]; TILE];
-                for (offset, row) in rows.iter_mut().enumerate() {
-                    *row = memory.keys.row(keys[offset.min(keys.len() - 1)].row);
-                }
-                *scores = self.tile(rows, queries);
+                let row = |offset: usize| memory.keys.row(keys[offset.min(keys.len() - 1)].row);
+                // The keys' values are needed next.
+                let ahead = memory.values.row(keys[0].row).as_ptr().cast();
+                *scores = self.tile(Fused, row, queries, ahead);
             }
             let scores = &mut scores[..chunk.len()];
             for (key, score) in chunk.iter().zip(scores.iter_mut()) {
@@ -142,28 +143,44 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
                 }
             }
             let decay = self.weigh(scores, &mut peaks, &mut totals);
-            for (index, mixed) in mixed.as_chunks_mut::<TILE>().0.iter_mut().enumerate() {
-                let mut sums = [self.splat(0.0); TILE];
-                for (key, &weights) in chunk.iter().zip(scores.iter()) {
-                    let start = key.row * memory.values.width + index * TILE;
-                    self.accumulate(
-                        &mut sums,
-                        memory.values.values[start..start + TILE].as_chunks().0[0],
-                        weights,
-                    );
-                }
-                for offset in 0..TILE {
-                    for part in 0..N {
-                        mixed[offset][part] = self.simd.mul_add_e_f32s(
-                            mixed[offset][part],
-                            decay[part],
-                            sums[offset][part],
-                        );
-                    }
+            for (index, mixed) in mixed.chunks_mut(TILE).enumerate() {
+                let values = (&memory.values, index * TILE);
+                match mixed.len() {
+                    2 => self.add_values::<2>(values, chunk, scores, decay, mixed),
+                    4 => self.add_values::<4>(values, chunk, scores, decay, mixed),
+                    _ => self.add_values::<TILE>(values, chunk, scores, decay, mixed),
                 }
             }
         }
-        totals
+        for total in &mut totals {
+            *total = self.simd.div_f32s(self.simd.splat_f32s(1.0), *total);
+        }
+        for strip in mixed {
+            *strip = self.times(*strip, totals);
+        }
+    }
+
+    /// Shrinks `mixed` by `decay`, and adds the keys' weighted values from dimension `first` on.
+    #[inline(always)]
+    fn add_values<const DIMENSIONS: usize>(
+        &self,
+        (values, first): (&Rows, usize),
+        keys: &[Visible],
+        weights: &[Strip<S, N>],
+        decay: Strip<S, N>,
+        mixed: &mut [Strip<S, N>],
+    ) {
+        let (stride, values) = (values.stride, &values.values[first..]);
+        let mut sums = [self.splat(0.0); DIMENSIONS];
+        for (key, &weights) in keys.iter().zip(weights) {
+            let factors = values[key.row * stride..][..DIMENSIONS].as_chunks().0[0];
+            self.accumulate(Fused, &mut sums, factors, weights);
+        }
+        for (mixed, sum) in mixed[..DIMENSIONS].iter_mut().zip(&sums) {
+            for part in 0..N {
+                mixed[part] = self.simd.mul_add_e_f32s(mixed[part], decay[part], sum[part]);
+            }
+        }
     }
 
     /// Turns a chunk's scores into weights. Returns the factor by which earlier weights shrink.

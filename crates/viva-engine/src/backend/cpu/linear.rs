@@ -1,21 +1,22 @@
-//! Weights packed once, at load, in the order in which products read them.
+//! Weights packed once, at load. They stay in the file's encoding, and are only rearranged: the
+//! rows of a band of outputs are interleaved word by word, so that each lane of a vector unpacks
+//! one output's weights.
 
-use std::ops::Range;
-
+use bytemuck::{cast_slice, cast_slice_mut};
 use half::bf16;
+use memmap2::MmapMut;
 use rayon::prelude::*;
 
-use super::rows::{Aligned, Rows};
-use crate::checkpoint::{Matrix, Projection};
-use crate::error::Result;
+use crate::checkpoint::{Encoding, Matrix, Projection};
+use crate::error::{EngineError, Result};
 use crate::settings::Precision;
 
 /// About how many numbers each thread reads from disk at a time.
-const LOAD_CHUNK: usize = 1 << 20;
+const LOAD_CHUNK: usize = 1 << 18;
 
-/// A matrix in panels of `width` outputs. A panel has one strip for each input.
 pub(crate) struct Linear {
-    panels: Panels,
+    words: MmapMut,
+    bands: Vec<Band>,
     /// Minus infinity past the last output, so that padding adds nothing to a softmax.
     bias: Vec<f32>,
     width: usize,
@@ -23,99 +24,124 @@ pub(crate) struct Linear {
     pub outputs: usize,
 }
 
-enum Panels {
-    F32(Aligned),
-    Bf16(Vec<bf16>),
+/// The weights of `width` outputs.
+struct Band {
+    encoding: Encoding,
+    /// Where its words lie.
+    start: usize,
+    end: usize,
 }
 
 impl Linear {
     pub fn load(source: &Projection, width: usize, precision: Precision) -> Result<Self> {
         let (outputs, inputs) = (source.weight.rows(), source.weight.columns);
-        let padded = outputs.next_multiple_of(width);
-        let panels = match precision {
-            Precision::F32 => {
-                let mut panels = Aligned::zeros(padded * inputs);
-                pack(&source.weight, width, &mut panels, |value| value)?;
-                Panels::F32(panels)
-            }
-            Precision::Bf16 => {
-                let mut panels = vec![bf16::ZERO; padded * inputs];
-                pack(&source.weight, width, &mut panels, bf16::from_f32)?;
-                Panels::Bf16(panels)
-            }
-        };
+        let bands = bands(&source.weight, width, precision);
+        let bytes = 4 * bands.last().map_or(0, |band| band.end);
+        let mut words = MmapMut::map_anon(bytes).map_err(|error| {
+            EngineError::Setting(format!("no memory is left for the weights: {error}. Free some"))
+        })?;
+        // Only a hint: with large pages, a stream of weights misses the address cache less.
+        #[cfg(target_os = "linux")]
+        let _ = words.advise(memmap2::Advice::HugePage);
+        pack(&source.weight, width, &bands, cast_slice_mut(&mut words))?;
         let mut bias =
             source.bias.as_ref().map_or_else(|| Ok(vec![0.0; outputs]), Matrix::read_all)?;
-        bias.resize(padded, f32::NEG_INFINITY);
-        Ok(Self { panels, bias, width, inputs, outputs })
+        bias.resize(bands.len() * width, f32::NEG_INFINITY);
+        Ok(Self { words, bands, bias, width, inputs, outputs })
     }
 
-    pub fn panel_count(&self) -> usize {
-        self.bias.len() / self.width
+    /// The memory that [`Self::load`] would take for the weights.
+    pub fn bytes(source: &Projection, width: usize, precision: Precision) -> u64 {
+        4 * bands(&source.weight, width, precision).last().map_or(0, |band| band.end as u64)
+    }
+
+    pub fn band_count(&self) -> usize {
+        self.bands.len()
+    }
+
+    pub fn is_all(&self, encoding: Encoding) -> bool {
+        self.bands.iter().all(|band| band.encoding == encoding)
     }
 
     #[inline(always)]
-    pub fn bias(&self, panel: usize) -> &[f32] {
-        &self.bias[panel * self.width..][..self.width]
+    pub fn bias(&self, band: usize) -> &[f32] {
+        &self.bias[band * self.width..][..self.width]
     }
 
-    /// A panel's strips for some inputs, widened into `scratch` if they are kept in 16 bits.
     #[inline(always)]
-    pub fn strips<'a>(
-        &'a self,
-        panel: usize,
-        inputs: Range<usize>,
-        scratch: &'a mut [f32],
-    ) -> &'a [f32] {
-        let first = panel * self.inputs;
-        let span = (first + inputs.start) * self.width..(first + inputs.end) * self.width;
-        match &self.panels {
-            Panels::F32(panels) => &panels[span],
-            Panels::Bf16(panels) => {
-                let widened = &mut scratch[..span.len()];
-                for (wide, narrow) in widened.iter_mut().zip(&panels[span]) {
-                    *wide = f32::from_bits(u32::from(narrow.to_bits()) << 16);
-                }
-                widened
-            }
-        }
-    }
-
-    pub fn look_up(&self, ids: &[u32]) -> Rows {
-        let mut rows = Rows::zeros(ids.len(), self.inputs);
-        rows.values.par_chunks_mut(self.inputs).zip(ids).for_each(|(row, &id)| {
-            let (panel, lane) = (id as usize / self.width, id as usize % self.width);
-            for (input, value) in row.iter_mut().enumerate() {
-                let index = (panel * self.inputs + input) * self.width + lane;
-                *value = match &self.panels {
-                    Panels::F32(panels) => panels[index],
-                    Panels::Bf16(panels) => panels[index].to_f32(),
-                };
-            }
-        });
-        rows
+    pub fn band(&self, band: usize) -> (Encoding, &[u32]) {
+        let Band { encoding, start, end } = self.bands[band];
+        (encoding, &cast_slice(&self.words)[start..end])
     }
 }
 
-fn pack<T: Send>(
-    source: &Matrix,
-    width: usize,
-    panels: &mut [T],
-    narrow: impl Fn(f32) -> T + Sync,
-) -> Result<()> {
-    let (outputs, inputs) = (source.rows(), source.columns);
+/// The words that `count` of one output's weights take, in whole blocks.
+#[inline(always)]
+pub(super) fn words_for(encoding: Encoding, count: usize) -> usize {
+    match encoding.block() {
+        (1, bytes) => count * bytes / 4,
+        (numbers, bytes) => count / numbers * bytes.div_ceil(4),
+    }
+}
+
+fn bands(source: &Matrix, width: usize, precision: Precision) -> Vec<Band> {
+    let mut end = 0;
+    let band = |first: usize| {
+        let encoding = match source.encoding(first..first + width) {
+            _ if source.columns % 2 == 1 => Encoding::F32,
+            Some(stored) if stored.is_quantised() || precision == Precision::F32 => stored,
+            Some(_) => Encoding::Bf16,
+            None => Encoding::F32,
+        };
+        let start = end;
+        end += words_for(encoding, source.columns) * width;
+        Band { encoding, start, end }
+    };
+    (0..source.rows()).step_by(width).map(band).collect()
+}
+
+fn pack(source: &Matrix, width: usize, bands: &[Band], mut words: &mut [u32]) -> Result<()> {
     // A transposed tensor is read whole for any of its rows.
-    let chunk_rows = if source.transposed { outputs } else { LOAD_CHUNK.div_ceil(inputs) }
-        .next_multiple_of(width);
-    panels.par_chunks_mut(chunk_rows * inputs).enumerate().try_for_each(|(chunk, panels)| {
-        let values = source.read(chunk * chunk_rows..outputs.min((chunk + 1) * chunk_rows))?;
-        for (panel, rows) in panels.chunks_mut(width * inputs).zip(values.chunks(width * inputs)) {
-            for (lane, row) in rows.chunks(inputs).enumerate() {
-                for (strip, &value) in panel.chunks_exact_mut(width).zip(row) {
-                    strip[lane] = narrow(value);
-                }
+    let group =
+        if source.transposed { bands.len() } else { LOAD_CHUNK.div_ceil(source.columns * width) };
+    let mut places: Vec<_> =
+        bands.iter().filter_map(|band| words.split_off_mut(..band.end - band.start)).collect();
+    places.par_chunks_mut(group).enumerate().try_for_each(|(index, places)| {
+        let first = index * group;
+        let pieces = source.stored(first * width..(first + places.len()) * width)?;
+        let rows = pieces.iter().flat_map(|(encoding, bytes)| {
+            bytes.chunks(encoding.bytes(source.columns)).map(|row| (*encoding, row))
+        });
+        for (number, (stored, row)) in rows.enumerate() {
+            let row = in_words(row, stored, bands[first + number / width].encoding)?;
+            let strips = places[number / width].chunks_exact_mut(width);
+            for (strip, &word) in strips.zip(row.as_chunks().0) {
+                strip[number % width] = u32::from_le_bytes(word);
             }
         }
         Ok(())
+    })
+}
+
+/// A row in the encoding `held`, with each block padded to whole words.
+fn in_words(row: &[u8], stored: Encoding, held: Encoding) -> Result<Vec<u8>> {
+    let (_, block_bytes) = stored.block();
+    // The padding goes beside the block's 16-bit scale.
+    let padded = |at: usize| {
+        let mut padded = Vec::with_capacity(row.len() / block_bytes * (block_bytes + 2));
+        for block in row.chunks(block_bytes) {
+            [&block[..at], &[0, 0], &block[at..]].iter().for_each(|part| padded.extend(*part));
+        }
+        padded
+    };
+    Ok(match held {
+        Encoding::F32 if stored != held => cast_slice(&stored.decode(row)?).to_vec(),
+        Encoding::Bf16 if stored != held => {
+            let values = stored.decode(row)?.into_iter();
+            values.flat_map(|value| bf16::from_f32(value).to_le_bytes()).collect()
+        }
+        Encoding::Q4_0 | Encoding::Q5_0 | Encoding::Q8_0 => padded(2),
+        Encoding::Q6K => padded(block_bytes),
+        _ => row.to_vec(),
     })
 }

@@ -5,17 +5,20 @@ use rayon::prelude::*;
 
 use super::Cpu;
 use super::norm::Norm;
-use super::rows::Rows;
-use super::vectors::TILE;
+use super::rows::{MAX_LANES, Rows};
+use super::vectors::vectorised;
 use crate::backend::Attention;
 use crate::checkpoint::Shape;
+use crate::pack::MIN_BEGINNING;
+
+const TASK_ROWS: usize = 128;
 
 #[derive(Default)]
 pub(crate) struct Memory(Vec<Head>);
 
+/// Its rows are padded with zeros to whole vectors.
 pub(super) struct Head {
     pub keys: Rows,
-    /// Padded to whole tiles.
     pub values: Rows,
     /// One key, which is taken from them all. A softmax ignores what keys share. In Pythia that
     /// part is huge, and left in, it would drown the rest in rounding.
@@ -40,34 +43,52 @@ impl Memory {
 
     pub(super) fn extend<S: Simd, const N: usize>(
         &mut self,
+        simd: S,
         qkv: &Rows,
         attention: &Attention<'_, Cpu<S, N>>,
     ) {
         let Shape { heads, kv_heads, head_dim, .. } = *attention.shape;
         let (pack, norm) = (attention.pack, attention.head_norms.map(|norms| &norms.1));
-        let padded = head_dim.next_multiple_of(TILE);
+        let stride = head_dim.next_multiple_of(MAX_LANES);
         for head in self.0.len()..kv_heads {
+            // The same row whether or not the text's beginning is fed apart.
+            let row = pack.first_read.min(MIN_BEGINNING - 1);
             let mut shared = vec![0.0; head_dim];
-            positioned(qkv, pack.first_read, heads + head, norm, attention, &mut shared);
-            self.0.push(Head {
-                keys: Rows::zeros(0, head_dim),
-                values: Rows::zeros(0, padded),
-                shared,
-            });
+            positioned(qkv, row, heads + head, norm, attention, &mut shared);
+            let empty = || Rows::with_stride(0, head_dim, stride);
+            self.0.push(Head { keys: empty(), values: empty(), shared });
         }
-        for (head, Head { keys, values, shared }) in (heads..).zip(&mut self.0) {
-            keys.values.resize(pack.len() * head_dim, 0.0);
-            values.values.resize(pack.len() * padded, 0.0);
-            let new_keys = keys.values[pack.past * head_dim..].par_chunks_mut(head_dim);
-            let new_values = values.values[pack.past * padded..].par_chunks_mut(padded);
-            let entries = new_keys.zip(new_values).enumerate().with_min_len(128);
+        let per_task = TASK_ROWS.div_ceil(pack.tokens.len());
+        self.0.par_iter_mut().enumerate().with_min_len(per_task).for_each(|(index, own)| {
+            let (head, Head { keys, values, shared }) = (heads + index, own);
+            keys.values.grow(pack.len() * stride);
+            values.values.grow(pack.len() * stride);
+            let new_keys = keys.values[pack.past * stride..].par_chunks_mut(stride);
+            let new_values = values.values[pack.past * stride..].par_chunks_mut(stride);
+            let entries = new_keys.zip(new_values).enumerate().with_min_len(TASK_ROWS);
             entries.for_each(|(index, (key, value))| {
-                positioned(qkv, pack.past + index, head, norm, attention, key);
-                key.iter_mut().zip(shared.iter()).for_each(|(own, shared)| *own -= shared);
-                let row = qkv.row(attention.offset + index);
-                value[..head_dim].copy_from_slice(&row[(head + kv_heads) * head_dim..][..head_dim]);
+                vectorised(
+                    simd,
+                    #[inline(always)]
+                    || {
+                        positioned(
+                            qkv,
+                            pack.past + index,
+                            head,
+                            norm,
+                            attention,
+                            &mut key[..head_dim],
+                        );
+                        key.iter_mut().zip(shared.iter()).for_each(|(own, shared)| *own -= shared);
+                        let row =
+                            &qkv.row(attention.offset + index)[(head + kv_heads) * head_dim..];
+                        value[..head_dim].copy_from_slice(&row[..head_dim]);
+                        key[head_dim..].fill(0.0);
+                        value[head_dim..].fill(0.0);
+                    },
+                );
             });
-        }
+        });
     }
 }
 

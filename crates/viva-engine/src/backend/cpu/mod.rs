@@ -3,14 +3,19 @@
 //! number of threads.
 
 mod attention;
+mod band;
+mod buffer;
 mod linear;
 mod memory;
 mod norm;
 mod output;
+mod pairs;
 mod product;
 mod row_attention;
 mod rows;
+mod unpack;
 mod vectors;
+mod words;
 
 use std::ops::Range;
 
@@ -19,6 +24,8 @@ use pulp::{Simd, WithSimd};
 use self::linear::Linear;
 use self::memory::Memory;
 use self::norm::Norm;
+use self::pairs::Pairs;
+use self::product::Finish;
 use self::rows::Rows;
 use super::{Attention, Backend};
 use crate::checkpoint::{Activation, Checkpoint, NormSource, Projection, Shape};
@@ -33,18 +40,39 @@ use crate::settings::{Kernels, Precision, Settings};
 pub(crate) struct Cpu<S, const N: usize> {
     simd: S,
     precision: Precision,
+    /// How bf16 weights are multiplied, if not in f32.
+    pairs: Option<Pairs>,
 }
 
-pub(crate) fn load(checkpoint: &Checkpoint, settings: Settings) -> Result<Box<dyn Decode>> {
-    let load = Load { checkpoint, precision: settings.precision };
-    match settings.kernels {
-        Kernels::Portable => load.with_simd(pulp::Scalar128b),
-        _ => pulp::Arch::new().dispatch(load),
+impl<S: Simd, const N: usize> Cpu<S, N> {
+    #[inline(always)]
+    fn new(simd: S, precision: Precision) -> Self {
+        Self { simd, precision, pairs: None }
     }
 }
 
-/// How many numbers this processor's widest vectors hold.
-pub(crate) fn native_lanes() -> usize {
+pub(crate) fn load(checkpoint: &Checkpoint, settings: Settings) -> Result<Box<dyn Decode>> {
+    dispatch(settings.kernels, Load { checkpoint, settings })
+}
+
+/// The memory that the weights would take.
+pub(crate) fn weight_bytes(source: &Projection, precision: Precision) -> u64 {
+    Linear::bytes(source, rows::MAX_STRIP, precision)
+}
+
+fn dispatch<W: WithSimd>(kernels: Kernels, work: W) -> W::Output {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = pulp::x86::V3::try_new().filter(|_| kernels == Kernels::Avx2) {
+        return work.with_simd(simd);
+    }
+    match kernels {
+        Kernels::Portable => work.with_simd(pulp::Scalar128b),
+        _ => pulp::Arch::new().dispatch(work),
+    }
+}
+
+/// How many numbers these kernels' vectors hold.
+pub(crate) fn lanes(kernels: Kernels) -> usize {
     struct Lanes;
 
     impl WithSimd for Lanes {
@@ -55,26 +83,31 @@ pub(crate) fn native_lanes() -> usize {
         }
     }
 
-    pulp::Arch::new().dispatch(Lanes)
+    dispatch(kernels, Lanes)
 }
 
 struct Load<'a> {
     checkpoint: &'a Checkpoint,
-    precision: Precision,
+    settings: Settings,
 }
 
 impl WithSimd for Load<'_> {
     type Output = Result<Box<dyn Decode>>;
 
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { checkpoint, precision } = self;
+        let Self { checkpoint, settings: Settings { precision, kernels, .. } } = self;
+        let pairs = match kernels {
+            _ if precision != Precision::Bf16 => None,
+            Kernels::EmulatedBf16 => Some(Pairs::Emulated),
+            _ => Pairs::where_faster::<S>(),
+        };
         // A tile's sums, with one strip of weights and one input, must fit in the registers.
         if const { S::F32_LANES == 1 } {
-            Decoder::load(Cpu::<_, 2> { simd: pulp::Scalar128b, precision }, checkpoint)
+            Decoder::load(Cpu::<_, 2> { simd: pulp::Scalar128b, precision, pairs }, checkpoint)
         } else if const { S::REGISTER_COUNT >= 32 } {
-            Decoder::load(Cpu::<S, 4> { simd, precision }, checkpoint)
+            Decoder::load(Cpu::<S, 4> { simd, precision, pairs }, checkpoint)
         } else {
-            Decoder::load(Cpu::<S, 2> { simd, precision }, checkpoint)
+            Decoder::load(Cpu::<S, 2> { simd, precision, pairs }, checkpoint)
         }
     }
 }
@@ -95,15 +128,15 @@ impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
     }
 
     fn prepare(&self, pack: &Pack, shape: &Shape) -> Result<Option<Rotary>> {
-        Ok(Rotary::new(shape.positions, pack.new_positions()))
+        Ok(Rotary::new(&shape.positions, pack.new_positions()))
     }
 
     fn look_up(&self, table: &Linear, ids: &[u32]) -> Result<Rows> {
-        Ok(table.look_up(ids))
+        Ok(self.weights_of(table, ids))
     }
 
     fn add(&self, mut rows: Rows, others: &Rows) -> Result<Rows> {
-        rows.values.iter_mut().zip(&others.values).for_each(|(value, other)| *value += other);
+        rows.values.iter_mut().zip(others.values.iter()).for_each(|(value, other)| *value += other);
         Ok(rows)
     }
 
@@ -112,15 +145,11 @@ impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
     }
 
     fn join(&self, parts: Vec<Rows>) -> Result<Rows> {
-        let joined = parts.into_iter().reduce(|mut rows, more| {
-            rows.values.extend(more.values);
-            rows
-        });
-        Ok(joined.unwrap_or_else(|| Rows::zeros(0, 1)))
+        Ok(Rows::join(parts))
     }
 
-    fn read(&self, rows: Rows) -> Result<Vec<f32>> {
-        Ok(rows.values)
+    fn read(&self, rows: Rows) -> Result<Vec<Vec<f32>>> {
+        Ok(Vec::from_iter((0..rows.len()).map(|index| rows.row(index).to_vec())))
     }
 
     fn normalise(&self, rows: &Rows, norm: &Norm) -> Result<Rows> {
@@ -128,11 +157,13 @@ impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
     }
 
     fn project(&self, rows: &Rows, linear: &Linear) -> Result<Rows> {
-        self.project_onto(Rows::zeros(rows.len(), linear.outputs), rows, linear)
+        let mut out = Rows::dirty(rows.len(), linear.outputs);
+        self.product(&mut out, rows, linear, Finish::Store);
+        Ok(out)
     }
 
     fn project_onto(&self, mut residual: Rows, rows: &Rows, linear: &Linear) -> Result<Rows> {
-        self.add_product(&mut residual, rows, None, linear, None);
+        self.product(&mut residual, rows, linear, Finish::Add);
         Ok(residual)
     }
 
@@ -143,8 +174,10 @@ impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
         up: &Linear,
         activation: Activation,
     ) -> Result<Rows> {
-        let mut inner = Rows::zeros(rows.len(), up.outputs);
-        self.add_product(&mut inner, rows, gate, up, Some(activation));
+        let mut inner = Rows::dirty(rows.len(), up.outputs);
+        let finish =
+            gate.map_or(Finish::Activate(activation), |gate| Finish::Gate(gate, activation));
+        self.product(&mut inner, rows, up, finish);
         Ok(inner)
     }
 
@@ -154,9 +187,9 @@ impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
         attention: &Attention<'_, Self>,
         memory: &mut Memory,
     ) -> Result<Rows> {
-        memory.extend(qkv, attention);
+        memory.extend(self.simd, qkv, attention);
         // A strip costs the same however few of its lanes hold a query.
-        Ok(if attention.pack.len() - attention.first_query < Self::WIDTH / 4 {
+        Ok(if attention.pack.is_one_step() {
             self.attention_by_row(qkv, attention, memory)
         } else {
             self.attention(qkv, attention, memory)
@@ -207,8 +240,8 @@ mod tests {
             let oracle = Decoder::load(Candle::new(Device::Cpu, precision), &checkpoint).unwrap();
             for decoder in [
                 load(&checkpoint, Settings::default()).unwrap(),
-                Decoder::load(Cpu::<_, 4> { simd: Scalar512b, precision }, &checkpoint).unwrap(),
-                Decoder::load(Cpu::<_, 4> { simd: Scalar128b, precision }, &checkpoint).unwrap(),
+                Decoder::load(Cpu::<_, 4>::new(Scalar512b, precision), &checkpoint).unwrap(),
+                Decoder::load(Cpu::<_, 4>::new(Scalar128b, precision), &checkpoint).unwrap(),
             ] {
                 for pack in &packs {
                     let (ours, plain) = (

@@ -24,13 +24,16 @@ impl Norm {
     }
 
     pub fn apply_to_rows<S: Simd>(&self, simd: S, rows: &Rows) -> Rows {
-        let mut out = Rows { values: rows.values.clone(), width: rows.width };
-        out.values.par_chunks_mut(TASK_ROWS * rows.width).for_each(|block| {
+        let mut out = Rows::dirty(rows.len(), rows.width);
+        let stride = out.stride;
+        out.values.par_chunks_mut(TASK_ROWS * stride).enumerate().for_each(|(task, block)| {
             vectorised(
                 simd,
                 #[inline(always)]
                 || {
-                    for row in block.chunks_mut(rows.width) {
+                    for (index, row) in block.chunks_mut(stride).enumerate() {
+                        let row = &mut row[..rows.width];
+                        row.copy_from_slice(rows.row(task * TASK_ROWS + index));
                         self.apply(row);
                     }
                 },

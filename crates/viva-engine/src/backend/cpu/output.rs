@@ -5,9 +5,11 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::Cpu;
+use super::band::Input;
+use super::buffer::Buffer;
 use super::linear::Linear;
 use super::product::block_rows;
-use super::rows::{Aligned, Rows};
+use super::rows::Rows;
 use super::vectors::{Strip, TILE, exp, vectorised};
 use crate::pack::Target;
 
@@ -24,15 +26,15 @@ struct Slice {
 
 impl<S: Simd, const N: usize> Cpu<S, N> {
     pub(super) fn log_softmax(&self, rows: &Rows, output: &Linear, targets: &[Target]) -> Vec<f32> {
-        let buffers =
-            || (Aligned::zeros(block_rows(rows.len()) * TASK_TOKENS), self.panel_scratch());
+        let buffers = || (Buffer::dirty(block_rows(rows.len()) * TASK_TOKENS), self.band_scratch());
+        let input = self.input(rows, [output].into_iter());
         let slices: Vec<Slice> = (0..output.outputs.div_ceil(TASK_TOKENS))
             .into_par_iter()
             .map_init(buffers, |(logits, scratch), index| {
                 vectorised(
                     self.simd,
                     #[inline(always)]
-                    || self.slice(rows, output, targets, index, logits, scratch),
+                    || self.slice(&input, output, targets, index, logits, scratch),
                 )
             })
             .collect();
@@ -56,15 +58,16 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
     #[inline(always)]
     fn slice(
         &self,
-        rows: &Rows,
+        input: &Input<'_>,
         output: &Linear,
         targets: &[Target],
         index: usize,
         logits: &mut [f32],
         scratch: &mut [f32],
     ) -> Slice {
-        let first_panel = index * TASK_TOKENS / Self::WIDTH;
-        let panels = (TASK_TOKENS / Self::WIDTH).min(output.panel_count() - first_panel);
+        let rows = input.rows;
+        let first_band = index * TASK_TOKENS / Self::WIDTH;
+        let bands = (TASK_TOKENS / Self::WIDTH).min(output.band_count() - first_band);
         let wanted: Vec<_> = targets
             .iter()
             .enumerate()
@@ -75,9 +78,15 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         for first in (0..rows.len()).step_by(block) {
             let count = block.min(rows.len() - first);
             let padded = count.next_multiple_of(TILE);
-            let logits = &mut cast_slice_mut::<f32, Strip<S, N>>(logits)[..panels * padded];
-            for (panel, sums) in logits.chunks_mut(padded).enumerate() {
-                self.panel_product(rows, first, output, first_panel + panel, sums, scratch);
+            let logits = &mut cast_slice_mut::<f32, Strip<S, N>>(logits)[..bands * padded];
+            for (band, sums) in logits.chunks_mut(padded).enumerate() {
+                self.band_product(
+                    input,
+                    first..first + count,
+                    (output, first_band + band),
+                    sums,
+                    scratch,
+                );
             }
             for row in 0..count {
                 slice.sums.push(self.sum_of_exponentials(&logits[row..], padded));

@@ -1,11 +1,13 @@
-//! Attention for one query at a time, as each step of generation has.
+//! Attention for one query of a plain text at a time, as each step of generation has.
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use pulp::Simd;
 use rayon::prelude::*;
 
 use super::Cpu;
-use super::memory::{Memory, positioned};
-use super::rows::Rows;
+use super::buffer::Buffer;
+use super::memory::{Head, Memory, positioned};
+use super::rows::{MAX_LANES, Rows, by_column};
 use super::vectors::{exp, vectorised};
 use crate::backend::Attention;
 use crate::checkpoint::Shape;
@@ -17,59 +19,87 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         attention: &Attention<'_, Self>,
         memory: &Memory,
     ) -> Rows {
-        let Attention { shape, pack, window, first_query, .. } = *attention;
-        let Shape { heads, head_dim, .. } = *shape;
-        let (simd, slopes) = (self.simd, shape.alibi_slopes());
-        let mut out = Rows::zeros(pack.len() - first_query, heads * head_dim);
-        out.values.par_chunks_mut(head_dim).enumerate().for_each(|(index, out)| {
-            let (row, head) = (first_query + index / heads, index % heads);
-            let memory = memory.head_for(head, shape);
+        let Attention { shape, pack, first_query, .. } = *attention;
+        let Shape { heads, kv_heads, head_dim, .. } = *shape;
+        let (count, slopes) = (pack.len() - first_query, shape.alibi_slopes());
+        let padded = head_dim.next_multiple_of(MAX_LANES);
+        let mut out = Rows::dirty(count, heads * head_dim);
+        let mut pieces = by_column(&mut out.values, out.stride, head_dim, heads);
+        let scratch = || Buffer::dirty(padded + pack.len().next_multiple_of(MAX_LANES));
+        // Heads that share their keys go together, while the keys are in the cache.
+        let tasks = pieces.par_iter_mut().enumerate().with_min_len((heads / kv_heads).min(2));
+        tasks.for_each_init(scratch, |scratch, (index, out)| {
+            let (row, head) = (first_query + index % count, index / count);
             let slope = slopes.as_ref().map_or(0.0, |slopes| slopes[head]);
-            let mut query = vec![0.0; head_dim];
-            let norm = attention.head_norms.map(|norms| &norms.0);
-            positioned(qkv, row, head, norm, attention, &mut query);
-            let mut weights = vec![f32::NEG_INFINITY; (row + 1).next_multiple_of(S::F32_LANES)];
+            let first = attention.window.map_or(0, |window| (row + 1).saturating_sub(window));
+            let (memory, keys) = (memory.head_for(head, shape), first..row + 1);
+            let (query, weights) = scratch.split_at_mut(padded);
+            let weights = &mut weights[..keys.len().next_multiple_of(MAX_LANES)];
             vectorised(
-                simd,
+                self.simd,
                 #[inline(always)]
                 || {
-                    let mut peak = f32::MIN;
-                    for (key, score) in weights[..=row].iter_mut().enumerate() {
-                        if pack.sees(row, key, window) {
-                            let distance = (pack.positions[row] - pack.positions[key]) as f32;
-                            *score = dot(simd, &query, memory.keys.row(key)) * attention.scale
-                                - slope * distance;
-                            peak = peak.max(*score);
-                        }
+                    let norm = attention.head_norms.map(|norms| &norms.0);
+                    positioned(qkv, row, head, norm, attention, &mut query[..head_dim]);
+                    query[head_dim..].fill(0.0);
+                    let stored = memory.keys.values[first * padded..].chunks_exact(padded);
+                    for ((score, stored), key) in weights.iter_mut().zip(stored).zip(keys.clone()) {
+                        *score = dot(self.simd, query, stored) * attention.scale
+                            - slope * (row - key) as f32;
                     }
-                    let mut totals = simd.splat_f32s(0.0);
-                    for weight in S::as_mut_simd_f32s(&mut weights).0 {
-                        *weight = exp(simd, simd.sub_f32s(*weight, simd.splat_f32s(peak)));
-                        totals = simd.add_f32s(totals, *weight);
-                    }
-                    let share = 1.0 / simd.reduce_sum_f32s(totals);
-                    for (key, weight) in weights[..=row].iter().enumerate() {
-                        for (sum, value) in out.iter_mut().zip(memory.values.row(key)) {
-                            *sum += weight * share * value;
-                        }
-                    }
+                    weights[keys.len()..].fill(f32::NEG_INFINITY);
+                    let share = 1.0 / exponentiate(self.simd, cast_slice_mut(weights));
+                    self.mix_row(memory, first, &weights[..keys.len()], cast_slice_mut(query));
+                    out.iter_mut().zip(query.iter()).for_each(|(out, sum)| *out = sum * share);
                 },
             );
         });
         out
     }
+
+    /// Sets `sums` to the weighted values of the keys from `first` on.
+    #[inline(always)]
+    fn mix_row(&self, memory: &Head, first: usize, weights: &[f32], sums: &mut [S::f32s]) {
+        const VECTORS: usize = 4;
+        let (simd, stride) = (self.simd, sums.len());
+        let values = cast_slice::<f32, S::f32s>(&memory.values.values)[first * stride..]
+            .chunks_exact(stride);
+        for (index, sums) in sums.chunks_mut(VECTORS).enumerate() {
+            // A last, short group repeats its last vector.
+            let places = [0, 1, 2, 3].map(|part| (index * VECTORS + part).min(stride - 1));
+            let mut held = [simd.splat_f32s(0.0); VECTORS];
+            for (row, &weight) in values.clone().zip(weights) {
+                for part in 0..VECTORS {
+                    held[part] =
+                        simd.mul_add_e_f32s(simd.splat_f32s(weight), row[places[part]], held[part]);
+                }
+            }
+            sums.copy_from_slice(&held[..sums.len()]);
+        }
+    }
 }
 
 #[inline(always)]
 fn dot<S: Simd>(simd: S, left: &[f32], right: &[f32]) -> f32 {
-    let ((left, left_rest), (right, right_rest)) = (S::as_simd_f32s(left), S::as_simd_f32s(right));
     let mut sums = simd.splat_f32s(0.0);
-    for (&left, &right) in left.iter().zip(right) {
+    for (&left, &right) in S::as_simd_f32s(left).0.iter().zip(S::as_simd_f32s(right).0) {
         sums = simd.mul_add_e_f32s(left, right, sums);
     }
-    let mut sum = simd.reduce_sum_f32s(sums);
-    for (left, right) in left_rest.iter().zip(right_rest) {
-        sum += left * right;
+    simd.reduce_sum_f32s(sums)
+}
+
+/// Turns scores into weights, and returns their sum.
+#[inline(always)]
+fn exponentiate<S: Simd>(simd: S, scores: &mut [S::f32s]) -> f32 {
+    let mut peaks = simd.splat_f32s(f32::MIN);
+    for &score in scores.iter() {
+        peaks = simd.max_f32s(peaks, score);
     }
-    sum
+    let peak = simd.splat_f32s(simd.reduce_max_f32s(peaks));
+    let mut totals = simd.splat_f32s(0.0);
+    for score in scores {
+        *score = exp(simd, simd.sub_f32s(*score, peak));
+        totals = simd.add_f32s(totals, *score);
+    }
+    simd.reduce_sum_f32s(totals)
 }

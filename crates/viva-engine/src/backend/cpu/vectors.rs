@@ -12,6 +12,36 @@ use crate::checkpoint::Activation;
 pub(super) const TILE: usize = 6;
 
 pub(super) type Strip<S, const N: usize> = [<S as Simd>::f32s; N];
+pub(super) type Words<S, const N: usize> = [<S as Simd>::u32s; N];
+
+/// How the two sides of a product are multiplied.
+pub(super) trait Multiply<S: Simd>: Copy {
+    /// `sum + left * right`
+    fn onto(self, simd: S, sum: S::f32s, left: S::f32s, right: S::f32s) -> S::f32s;
+}
+
+/// In f32.
+#[derive(Clone, Copy)]
+pub(super) struct Fused;
+
+impl<S: Simd> Multiply<S> for Fused {
+    #[inline(always)]
+    fn onto(self, simd: S, sum: S::f32s, left: S::f32s, right: S::f32s) -> S::f32s {
+        simd.mul_add_e_f32s(left, right, sum)
+    }
+}
+
+/// Asks for a line of memory to be brought to the second-level cache.
+#[inline(always)]
+#[allow(unsafe_code, unused_variables)]
+pub(super) fn prefetch<T>(address: *const T) {
+    // SAFETY: every x86-64 has the instruction. It is a hint, which never faults at any address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+    }
+}
 
 /// Runs an `#[inline(always)]` closure with `simd`'s instructions turned on. `pulp` takes
 /// closures too, but calls them through a shim that the compiler may decline to inline.
@@ -33,6 +63,8 @@ pub(super) fn vectorised<S: Simd, T>(simd: S, work: impl FnMut() -> T) -> T {
 impl<S: Simd, const N: usize> Cpu<S, N> {
     /// Numbers in one strip.
     pub(super) const WIDTH: usize = N * S::F32_LANES;
+    /// How many words a tile has fetched for each strip that it multiplies.
+    pub(super) const FETCHED_WORDS: usize = Self::WIDTH / 4;
 
     #[inline(always)]
     pub(super) fn splat(&self, value: f32) -> Strip<S, N> {
@@ -41,32 +73,53 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
 
     /// `sums[row] += factors[row] * strip`
     #[inline(always)]
-    pub(super) fn accumulate(
+    pub(super) fn accumulate<const ROWS: usize>(
         &self,
-        sums: &mut [Strip<S, N>; TILE],
-        factors: [f32; TILE],
+        multiply: impl Multiply<S>,
+        sums: &mut [Strip<S, N>; ROWS],
+        factors: [f32; ROWS],
         strip: Strip<S, N>,
     ) {
-        for row in 0..TILE {
+        for row in 0..ROWS {
             let factor = self.simd.splat_f32s(factors[row]);
             for part in 0..N {
-                sums[row][part] = self.simd.mul_add_e_f32s(factor, strip[part], sums[row][part]);
+                sums[row][part] = multiply.onto(self.simd, sums[row][part], factor, strip[part]);
             }
         }
     }
 
-    /// The product of a tile's rows with a panel that has one strip for each of their columns.
+    /// The product of some rows with one strip for each of their columns. Meanwhile it has the
+    /// memory from `ahead` on fetched.
     #[inline(always)]
-    pub(super) fn tile(&self, rows: [&[f32]; TILE], panel: &[Strip<S, N>]) -> [Strip<S, N>; TILE] {
-        let depth = panel.len();
-        let [a, b, c, d, e, f] = rows;
-        let (a, b, c, d, e, f) =
-            (&a[..depth], &b[..depth], &c[..depth], &d[..depth], &e[..depth], &f[..depth]);
-        let mut sums = [self.splat(0.0); TILE];
-        for k in 0..depth {
-            self.accumulate(&mut sums, [a[k], b[k], c[k], d[k], e[k], f[k]], panel[k]);
+    pub(super) fn tile<'a, const ROWS: usize>(
+        &self,
+        multiply: impl Multiply<S>,
+        row: impl Fn(usize) -> &'a [f32],
+        strips: &[Strip<S, N>],
+        ahead: *const u32,
+    ) -> [Strip<S, N>; ROWS] {
+        let mut rows: [&[f32]; ROWS] = [&[]; ROWS];
+        for (index, values) in rows.iter_mut().enumerate() {
+            *values = &row(index)[..strips.len()];
+        }
+        let mut sums = [self.splat(0.0); ROWS];
+        for column in 0..strips.len() {
+            prefetch(ahead.wrapping_add(column * Self::FETCHED_WORDS));
+            let mut factors = [0.0; ROWS];
+            for index in 0..ROWS {
+                factors[index] = rows[index][column];
+            }
+            self.accumulate(multiply, &mut sums, factors, strips[column]);
         }
         sums
+    }
+
+    #[inline(always)]
+    pub(super) fn times(&self, mut strip: Strip<S, N>, other: Strip<S, N>) -> Strip<S, N> {
+        for part in 0..N {
+            strip[part] = self.simd.mul_f32s(strip[part], other[part]);
+        }
+        strip
     }
 
     #[inline(always)]

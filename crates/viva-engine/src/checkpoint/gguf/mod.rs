@@ -1,0 +1,70 @@
+//! GGUF files, which hold a model's shape, tokenizer, chat template and weights in one.
+
+mod header;
+mod shape;
+mod tokenizer;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::weights::{Format, Weights};
+use crate::error::{EngineError, Result};
+
+const MAX_PARTS: usize = 1000;
+
+pub(super) struct Gguf {
+    pub metadata: Value,
+    pub weights: Weights,
+}
+
+/// By its name, or by its first bytes: Ollama's files have no extension.
+pub fn is_gguf(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    let mut begins = || File::open(path).and_then(|mut file| file.read_exact(&mut magic));
+    path.is_file() && (has_extension(path) || begins().is_ok() && &magic == header::MAGIC)
+}
+
+pub(crate) fn has_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
+}
+
+/// The names of all the files of a model, from any one. Parts end as in `-00001-of-00003.gguf`.
+pub(crate) fn part_names(name: &str) -> Vec<String> {
+    let parts = || {
+        let (rest, count) = name.strip_suffix(".gguf")?.rsplit_once("-of-")?;
+        let (stem, _) = rest.rsplit_once('-').filter(|(_, number)| number.len() == 5)?;
+        let last = count.parse().ok().filter(|last| (1..=MAX_PARTS).contains(last))?;
+        Some((1..=last).map(|part| format!("{stem}-{part:05}-of-{count}.gguf")).collect())
+    };
+    parts().unwrap_or_else(|| vec![name.to_owned()])
+}
+
+impl Gguf {
+    pub fn open(path: &Path) -> Result<Self> {
+        let paths = match path.file_name().and_then(|name| name.to_str()) {
+            Some(name) => part_names(name).iter().map(|name| path.with_file_name(name)).collect(),
+            None => vec![path.to_owned()],
+        };
+        let (mut metadata, mut tensors) = (None, BTreeMap::new());
+        for path in paths {
+            let header = header::read(&path).map_err(|cause| EngineError::damaged(&path, cause))?;
+            metadata.get_or_insert(header.metadata);
+            tensors.extend(header.tensors.into_iter().map(|(name, at)| (name, Arc::new(at))));
+        }
+        let weights = Weights { path: path.to_owned(), format: Format::Gguf, tensors };
+        Ok(Self { metadata: metadata.into(), weights })
+    }
+
+    pub fn chat_template(&self) -> Option<&str> {
+        self.metadata["tokenizer.chat_template"].as_str().filter(|text| !text.trim().is_empty())
+    }
+
+    fn damaged(&self, cause: impl ToString) -> EngineError {
+        EngineError::damaged(&self.weights.path, cause)
+    }
+}
