@@ -33,7 +33,8 @@ impl Sampler {
 
     /// `None` if the model ends its reply.
     pub fn choose(&mut self, mut logits: Vec<f32>) -> Result<Option<u32>, ModelError> {
-        if logits.iter().any(|logit| !logit.is_finite()) {
+        // Without an early exit, the loop is vectorised.
+        if !logits.iter().fold(true, |all, logit| all & logit.is_finite()) {
             return Err(ModelError::Unanswerable(NOT_FINITE.to_owned()));
         }
         let failed = |error| {

@@ -128,7 +128,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
                 let row = |offset: usize| memory.keys.row(keys[offset.min(keys.len() - 1)].row);
                 // The keys' values are needed next.
                 let ahead = memory.values.row(keys[0].row).as_ptr().cast();
-                *scores = self.tile(Fused, row, queries, ahead);
+                *scores = self.tile(Fused, row, queries, (ahead, TILE * size_of::<f32>()));
             }
             let scores = &mut scores[..chunk.len()];
             for (key, score) in chunk.iter().zip(scores.iter_mut()) {

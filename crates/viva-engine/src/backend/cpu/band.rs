@@ -9,12 +9,11 @@ use pulp::Simd;
 use super::Cpu;
 use super::buffer::Buffer;
 use super::linear::{Linear, words_for};
+use super::prefetch::{PAGE, prefetch, prefetch_across_pages};
 use super::rows::Rows;
 use super::unpack::CHUNK;
-use super::vectors::{Fused, Multiply, Strip, TILE, Words, prefetch, vectorised};
-
-/// How far ahead of its use one row's product asks for a weight, in words.
-const LEAD: usize = 1024;
+use super::vectors::{Fused, Multiply, Strip, TILE, vectorised};
+use crate::checkpoint::Encoding;
 
 /// The left side of products.
 pub(super) struct Input<'a> {
@@ -48,46 +47,77 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
                 if let Some(pairs) = &input.pairs {
                     return self.pair_product(pairs, range.clone(), cast_slice(words), sums);
                 }
-                let strips = cast_slice::<u32, Words<S, N>>(words);
+                if range.len() == 1 {
+                    let row = input.rows.row(range.start);
+                    return self.row_product(row, (encoding, words), &mut sums[0]);
+                }
                 let scratch = &mut cast_slice_mut::<f32, Strip<S, N>>(scratch)[..CHUNK];
-                let chunk_words = words_for(encoding, 2 * CHUNK) / 2 * Self::WIDTH;
+                let pace = Self::bytes_per_input(encoding);
                 for first in (0..linear.inputs).step_by(CHUNK) {
                     let count = CHUNK.min(linear.inputs - first);
-                    let here = words.as_ptr().wrapping_add(first / CHUNK * chunk_words);
-                    if range.len() == 1 {
-                        // With one row, nothing is gained by keeping the unpacked weights.
-                        let row = &input.rows.row(range.start)[first..][..count];
-                        let mut sum = [self.splat(0.0)];
-                        self.unpack(
-                            encoding,
-                            strips,
-                            (first, count),
-                            #[inline(always)]
-                            |index, strip| {
-                                prefetch(here.wrapping_add(LEAD + index * (chunk_words / CHUNK)));
-                                self.accumulate(Fused, &mut sum, [row[index]], strip);
-                            },
-                        );
-                        self.add_to(&mut sums[0], sum[0]);
-                    } else {
-                        self.unpack(
-                            encoding,
-                            strips,
-                            (first, count),
-                            #[inline(always)]
-                            |index, strip| scratch[index] = strip,
-                        );
-                        let next = (here.wrapping_add(chunk_words), chunk_words);
-                        let place = (range.clone(), first);
-                        self.sweep(Fused, input.rows, place, &scratch[..count], next, sums);
-                    }
+                    self.unpack(
+                        encoding,
+                        cast_slice(words),
+                        (first, count),
+                        #[inline(always)]
+                        |index, strip| scratch[index] = strip,
+                    );
+                    let next = words.as_ptr().cast::<u8>().wrapping_add((first + count) * pace);
+                    let (place, strips) = ((range.clone(), first), &scratch[..count]);
+                    self.sweep(Fused, input.rows, place, strips, (next, CHUNK * pace), sums);
                 }
             },
         );
     }
 
+    #[inline(always)]
+    fn bytes_per_input(encoding: Encoding) -> usize {
+        4 * Self::WIDTH * words_for(encoding, 2 * CHUNK) / (2 * CHUNK)
+    }
+
+    /// With one row, nothing is gained by keeping the unpacked weights.
+    #[inline(always)]
+    fn row_product(
+        &self,
+        row: &[f32],
+        (encoding, words): (Encoding, &[u32]),
+        out: &mut Strip<S, N>,
+    ) {
+        let (band, pace) = (cast_slice(words), Self::bytes_per_input(encoding));
+        for (index, row) in row.chunks(CHUNK).enumerate() {
+            let inputs = (index * CHUNK, row.len());
+            let here = words.as_ptr().cast::<u8>().wrapping_add(inputs.0 * pace);
+            let mut sum = [self.splat(0.0)];
+            // Floats wait for memory. Quantised weights wait for unpacking, and a plain hint will do.
+            if encoding.is_quantised() {
+                self.unpack(
+                    encoding,
+                    band,
+                    inputs,
+                    #[inline(always)]
+                    |index, strip| {
+                        prefetch(here.wrapping_add(PAGE + index * pace));
+                        self.accumulate(Fused, &mut sum, [row[index]], strip);
+                    },
+                );
+            } else {
+                self.unpack(
+                    encoding,
+                    band,
+                    inputs,
+                    #[inline(always)]
+                    |index, strip| {
+                        prefetch_across_pages(here.wrapping_add(index * pace), pace);
+                        self.accumulate(Fused, &mut sum, [row[index]], strip);
+                    },
+                );
+            }
+            self.add_to(out, sum[0]);
+        }
+    }
+
     /// Adds to `sums` the product of `strips` with the rows in `range`, from column `first` on.
-    /// Meanwhile it has the `next` weights fetched, of which it is given the start and the number.
+    /// Meanwhile it has the `next` weights fetched, of which it is given the start and the bytes.
     #[inline(always)]
     pub(super) fn sweep(
         &self,
@@ -95,13 +125,14 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         rows: &Rows,
         (range, first): (Range<usize>, usize),
         strips: &[Strip<S, N>],
-        (next, next_words): (*const u32, usize),
+        (next, next_bytes): (*const u8, usize),
         sums: &mut [Strip<S, N>],
     ) {
+        // An even pace lets memory work all the while that the processor does.
+        let pace = next_bytes.div_ceil(range.len().div_ceil(TILE) * strips.len());
         for (index, start) in range.clone().step_by(TILE).enumerate() {
             let row = |offset: usize| &rows.row((range.end - 1).min(start + offset))[first..];
-            let fetched = index * strips.len() * Self::FETCHED_WORDS;
-            let ahead = next.wrapping_add(if fetched < next_words { fetched } else { 0 });
+            let ahead = (next.wrapping_add(index * strips.len() * pace), pace);
             let sums = &mut sums[index * TILE..];
             match range.end - start {
                 ..=2 => self.add_tile(sums, self.tile::<2>(multiply, row, strips, ahead)),

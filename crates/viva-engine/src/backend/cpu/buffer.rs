@@ -1,6 +1,7 @@
 //! Working memory that is used again, so that a layer neither asks the system for pages nor
 //! clears them.
 
+use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, PoisonError};
 
@@ -9,8 +10,19 @@ const SLACK: usize = LINE_BYTES / size_of::<f32>();
 const MAX_SPARES: usize = 96;
 const MAX_SPARE_BYTES: usize = 128 << 20;
 
-/// Oldest first.
-static SPARES: Mutex<Vec<Vec<f32>>> = Mutex::new(Vec::new());
+struct Spares {
+    /// Oldest first.
+    stores: VecDeque<Vec<f32>>,
+    bytes: usize,
+}
+
+static SPARES: Mutex<Spares> = Mutex::new(Spares { stores: VecDeque::new(), bytes: 0 });
+
+impl Spares {
+    fn take(&mut self, index: usize) -> Option<Vec<f32>> {
+        self.stores.remove(index).inspect(|store| self.bytes -= size_of_val(&store[..]))
+    }
+}
 
 /// Values that start on a cache line, so that no vector load straddles two.
 pub(crate) struct Buffer {
@@ -27,7 +39,7 @@ impl Buffer {
             let mut spares = SPARES.lock().unwrap_or_else(PoisonError::into_inner);
             // The latest is the likeliest to be in a cache.
             let fits = |spare: &Vec<f32>| (needed..needed + needed / 2).contains(&spare.len());
-            spares.iter().rposition(fits).map(|index| spares.remove(index))
+            spares.stores.iter().rposition(fits).and_then(|index| spares.take(index))
         };
         // Sizes go up in eighths, so that nearly equal requests share a buffer.
         let rounded = needed.next_multiple_of(1 << (needed.ilog2() - 3));
@@ -38,7 +50,7 @@ impl Buffer {
     /// Keeps the values so far; further ones are dirty.
     pub fn grow(&mut self, len: usize) {
         if self.start + len > self.storage.len() {
-            let mut larger = Self::dirty(len);
+            let mut larger = Self::dirty(len.max(self.len + self.len / 4));
             larger[..self.len].copy_from_slice(self);
             *self = larger;
         }
@@ -49,10 +61,10 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         let mut spares = SPARES.lock().unwrap_or_else(PoisonError::into_inner);
-        spares.push(std::mem::take(&mut self.storage));
-        let mut bytes: usize = spares.iter().map(|spare| size_of_val(&spare[..])).sum();
-        while spares.len() > MAX_SPARES || bytes > MAX_SPARE_BYTES {
-            bytes -= size_of_val(&spares.remove(0)[..]);
+        spares.bytes += size_of_val(&self.storage[..]);
+        spares.stores.push_back(std::mem::take(&mut self.storage));
+        while spares.stores.len() > MAX_SPARES || spares.bytes > MAX_SPARE_BYTES {
+            spares.take(0);
         }
     }
 }

@@ -40,7 +40,7 @@ impl Linear {
         let mut words = MmapMut::map_anon(bytes).map_err(|error| {
             EngineError::Setting(format!("no memory is left for the weights: {error}. Free some"))
         })?;
-        // Only a hint: with large pages, a stream of weights misses the address cache less.
+        // Only a hint: with large pages, loading takes fewer page faults.
         #[cfg(target_os = "linux")]
         let _ = words.advise(memmap2::Advice::HugePage);
         pack(&source.weight, width, &bands, cast_slice_mut(&mut words))?;
@@ -113,14 +113,22 @@ fn pack(source: &Matrix, width: usize, bands: &[Band], mut words: &mut [u32]) ->
             bytes.chunks(encoding.bytes(source.columns)).map(|row| (*encoding, row))
         });
         for (number, (stored, row)) in rows.enumerate() {
-            let row = in_words(row, stored, bands[first + number / width].encoding)?;
-            let strips = places[number / width].chunks_exact_mut(width);
-            for (strip, &word) in strips.zip(row.as_chunks().0) {
-                strip[number % width] = u32::from_le_bytes(word);
+            let held = bands[first + number / width].encoding;
+            let (row, band) =
+                (in_words(row, stored, held)?, cast_slice_mut(places[number / width]));
+            match held {
+                // Processors widen f16s that lie side by side.
+                Encoding::F16 => interleave::<2>(&row, band, width, number % width),
+                _ => interleave::<4>(&row, band, width, number % width),
             }
         }
         Ok(())
     })
+}
+
+fn interleave<const BYTES: usize>(row: &[u8], band: &mut [u8], width: usize, lane: usize) {
+    let strips = band.as_chunks_mut::<BYTES>().0.chunks_exact_mut(width);
+    strips.zip(row.as_chunks().0).for_each(|(strip, unit)| strip[lane] = *unit);
 }
 
 /// A row in the encoding `held`, with each block padded to whole words.

@@ -5,11 +5,13 @@
 mod attention;
 mod band;
 mod buffer;
+mod halves;
 mod linear;
 mod memory;
 mod norm;
 mod output;
 mod pairs;
+mod prefetch;
 mod product;
 mod row_attention;
 mod rows;
@@ -61,14 +63,18 @@ pub(crate) fn weight_bytes(source: &Projection, precision: Precision) -> u64 {
 }
 
 fn dispatch<W: WithSimd>(kernels: Kernels, work: W) -> W::Output {
+    let is_portable = kernels == Kernels::Portable;
+    // Every real processor with AVX2 has F16C, but a virtual one may hide it.
+    #[cfg(target_arch = "x86_64")]
+    let is_portable = is_portable || !is_x86_feature_detected!("f16c");
+    if is_portable {
+        return work.with_simd(pulp::Scalar128b);
+    }
     #[cfg(target_arch = "x86_64")]
     if let Some(simd) = pulp::x86::V3::try_new().filter(|_| kernels == Kernels::Avx2) {
         return work.with_simd(simd);
     }
-    match kernels {
-        Kernels::Portable => work.with_simd(pulp::Scalar128b),
-        _ => pulp::Arch::new().dispatch(work),
-    }
+    pulp::Arch::new().dispatch(work)
 }
 
 /// How many numbers these kernels' vectors hold.

@@ -145,7 +145,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         sums: &mut [Strip<S, N>],
     ) {
         for (index, strips) in band.chunks(CHUNK).enumerate() {
-            let next = (strips.as_ptr_range().end.cast(), CHUNK * Self::WIDTH);
+            let next = (strips.as_ptr_range().end.cast(), size_of_val(strips));
             self.sweep(multiply, pairs, (range.clone(), index * CHUNK), strips, next, sums);
         }
     }

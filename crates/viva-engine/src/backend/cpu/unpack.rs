@@ -45,9 +45,9 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
                 }
             }
             Encoding::F16 => {
-                for (pair, &word) in words[..count / 2].iter().enumerate() {
-                    emit(2 * pair, self.half_floats(word, 0));
-                    emit(2 * pair + 1, self.half_floats(word, 16));
+                for (pair, words) in words[..count / 2].iter().enumerate() {
+                    emit(2 * pair, self.widened(words, 0));
+                    emit(2 * pair + 1, self.widened(words, 1));
                 }
             }
             Encoding::Q8_0 => self.bytes(&words[..count / 32 * 9], emit),
@@ -204,61 +204,5 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
     #[inline(always)]
     fn whole(&self, numbers: Words<S, N>, centre: f32) -> Strip<S, N> {
         self.weights(numbers, &self.scale(self.splat(1.0), centre, self.splat(0.0)))
-    }
-
-    /// The f16 at bit `from` of each word. No step makes a subnormal f32, which would be slow.
-    #[inline(always)]
-    fn half_floats(&self, words: Words<S, N>, from: u32) -> Strip<S, N> {
-        const TWO_TO_MINUS_112: f32 = f32::from_bits(15 << 23);
-        const TWO_TO_MINUS_14: f32 = f32::from_bits(113 << 23);
-        let simd = self.simd;
-        // With these bits set in its exponent, an infinite f16 is an infinite f32.
-        let raised = self.either(self.bits(words, from, 15, 13), self.splat_word(224 << 23));
-        let mut sizes = self.floats(raised);
-        for size in &mut sizes {
-            let normal = simd.mul_f32s(*size, simd.splat_f32s(TWO_TO_MINUS_112));
-            let subnormal = simd.mul_add_e_f32s(
-                normal,
-                simd.splat_f32s(2.0),
-                simd.splat_f32s(-TWO_TO_MINUS_14),
-            );
-            *size = simd.min_f32s(normal, subnormal);
-        }
-        self.floats(self.either(bytemuck::cast(sizes), self.bits(words, from + 15, 1, 31)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use bytemuck::{cast_slice, cast_slice_mut};
-    use pulp::WithSimd;
-
-    use super::*;
-    use crate::backend::cpu::buffer::Buffer;
-    use crate::settings::Precision;
-
-    struct EveryHalfFloat;
-
-    impl WithSimd for EveryHalfFloat {
-        type Output = Vec<f32>;
-
-        fn with_simd<S: Simd>(self, simd: S) -> Vec<f32> {
-            let cpu = Cpu::<S, 1>::new(simd, Precision::F32);
-            let mut words = Buffer::dirty(1 << 16);
-            cast_slice_mut(&mut words).iter_mut().zip(0u32..).for_each(|(word, n)| *word = n << 16);
-            let strips = cast_slice(&words).iter().map(|&words| cpu.half_floats(words, 16));
-            cast_slice(&strips.collect::<Vec<_>>()).to_vec()
-        }
-    }
-
-    #[test]
-    fn every_half_float_is_widened_exactly() {
-        let native = pulp::Arch::new().dispatch(EveryHalfFloat);
-        for widened in [native, EveryHalfFloat.with_simd(pulp::Scalar128b)] {
-            for (bits, ours) in (0..=u16::MAX).zip(widened) {
-                let plain = half::f16::from_bits(bits).to_f32();
-                assert!(ours == plain || ours.is_nan() && plain.is_nan(), "{bits:x}: {ours}");
-            }
-        }
     }
 }

@@ -6,6 +6,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 use pulp::{Simd, WithSimd};
 
 use super::Cpu;
+use super::prefetch::prefetch;
 use crate::checkpoint::Activation;
 
 /// Rows in one tile of a product.
@@ -31,18 +32,6 @@ impl<S: Simd> Multiply<S> for Fused {
     }
 }
 
-/// Asks for a line of memory to be brought to the second-level cache.
-#[inline(always)]
-#[allow(unsafe_code, unused_variables)]
-pub(super) fn prefetch<T>(address: *const T) {
-    // SAFETY: every x86-64 has the instruction. It is a hint, which never faults at any address.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(address.cast());
-    }
-}
-
 /// Runs an `#[inline(always)]` closure with `simd`'s instructions turned on. `pulp` takes
 /// closures too, but calls them through a shim that the compiler may decline to inline.
 pub(super) fn vectorised<S: Simd, T>(simd: S, work: impl FnMut() -> T) -> T {
@@ -57,14 +46,30 @@ pub(super) fn vectorised<S: Simd, T>(simd: S, work: impl FnMut() -> T) -> T {
         }
     }
 
+    #[cfg(target_arch = "x86_64")]
+    if is::<S, pulp::x86::V3>() {
+        /// `pulp` leaves F16C off.
+        #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+        fn with_f16c<S: Simd, W: WithSimd>(simd: S, work: W) -> W::Output {
+            work.with_simd(simd)
+        }
+        // SAFETY: a `V3` proves all but F16C, and `dispatch` chooses it only where that is there.
+        #[allow(unsafe_code)]
+        return unsafe { with_f16c(simd, Inlined(work)) };
+    }
     simd.vectorize(Inlined(work))
+}
+
+/// Whether two instruction sets are the same. It is settled when the code is compiled.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(super) fn is<S: Simd, T: Simd>() -> bool {
+    std::any::TypeId::of::<S>() == std::any::TypeId::of::<T>()
 }
 
 impl<S: Simd, const N: usize> Cpu<S, N> {
     /// Numbers in one strip.
     pub(super) const WIDTH: usize = N * S::F32_LANES;
-    /// How many words a tile has fetched for each strip that it multiplies.
-    pub(super) const FETCHED_WORDS: usize = Self::WIDTH / 4;
 
     #[inline(always)]
     pub(super) fn splat(&self, value: f32) -> Strip<S, N> {
@@ -89,14 +94,14 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
     }
 
     /// The product of some rows with one strip for each of their columns. Meanwhile it has the
-    /// memory from `ahead` on fetched.
+    /// memory from `ahead` on fetched, `pace` bytes for each strip.
     #[inline(always)]
     pub(super) fn tile<'a, const ROWS: usize>(
         &self,
         multiply: impl Multiply<S>,
         row: impl Fn(usize) -> &'a [f32],
         strips: &[Strip<S, N>],
-        ahead: *const u32,
+        (ahead, pace): (*const u8, usize),
     ) -> [Strip<S, N>; ROWS] {
         let mut rows: [&[f32]; ROWS] = [&[]; ROWS];
         for (index, values) in rows.iter_mut().enumerate() {
@@ -104,7 +109,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         }
         let mut sums = [self.splat(0.0); ROWS];
         for column in 0..strips.len() {
-            prefetch(ahead.wrapping_add(column * Self::FETCHED_WORDS));
+            prefetch(ahead.wrapping_add(column * pace));
             let mut factors = [0.0; ROWS];
             for index in 0..ROWS {
                 factors[index] = rows[index][column];
