@@ -8,13 +8,19 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import NoReturn
 
-VIVA = os.environ.get("VIVA_BINARY", str(Path(__file__).parents[1] / "target/release/viva"))
+ROOT = Path(__file__).parents[1]
+VIVA = os.environ.get("VIVA_BINARY", str(ROOT / "target/release/viva"))
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+# A name, a figure, "at least" or "at most", and a bound.
+Target = tuple[str, float, str, float]
 
 
 @dataclass
@@ -36,6 +42,12 @@ def viva(*arguments: str) -> Finished:
             sys.exit(f"viva {' '.join(arguments)} failed:\n{errors.read()}")
         unit = 1 if sys.platform == "darwin" else 1024
         return Finished(output.read(), seconds, usage.ru_maxrss * unit / 1e6)
+
+
+@cache
+def tool(name: str) -> Path:
+    """One of the programs that the tests install."""
+    return Path(subprocess.check_output([ROOT / "scripts/test-tool", name], text=True).strip())
 
 
 def xiezhi_bank() -> str:
@@ -71,19 +83,28 @@ def instant_server() -> Iterator[str]:
             server.kill()
 
 
-def describe_machine() -> str:
+def processor_facts() -> str:
     source = Path("/proc/cpuinfo")
-    facts = source.read_text() if source.exists() else ""
-    name = re.search(r"model name\s*: (.*)", facts)
-    vectors = next((flag for flag in ("avx512f", "avx2") if flag in facts), platform.machine())
+    return source.read_text() if source.exists() else ""
+
+
+def has_flag(*flags: str) -> bool:
+    return not set(flags).isdisjoint(processor_facts().split())
+
+
+def describe_machine() -> str:
+    name = re.search(r"model name\s*: (.*)", processor_facts())
+    vectors = next(filter(has_flag, ("avx512f", "avx2")), platform.machine())
     return f"{name.group(1) if name else platform.processor()}, {os.cpu_count()} cores, {vectors}"
 
 
-def judge(targets: list[tuple[str, float, str, float]]) -> None:
-    """Prints each figure beside its target, and exits 1 if one is missed."""
+def judge(targets: Sequence[Target], excused: Sequence[Target] = ()) -> NoReturn:
+    """Prints each figure beside its target, and exits 1 if one is missed and not excused."""
     missed = False
-    for name, value, relation, bound in targets:
+    for target in targets:
+        name, value, relation, bound = target
         met = value >= bound if relation == "at least" else value <= bound
-        missed |= not met
-        print(f"{name}: {value:.4g} ({relation} {bound:.4g}: {'met' if met else 'MISSED'})")
+        missed |= not met and target not in excused
+        verdict = f" ({relation} {bound:.4g}: {'met' if met else 'MISSED'})"
+        print(f"{name}: {value:.4g}{'' if target in excused else verdict}")
     sys.exit(int(missed))

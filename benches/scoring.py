@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import tempfile
@@ -9,7 +10,7 @@ import time
 from collections.abc import Callable
 from importlib.metadata import version
 
-from harness import MODEL, VIVA, describe_machine, judge, viva, xiezhi_bank
+from harness import MODEL, ROOT, Target, describe_machine, has_flag, judge, viva, xiezhi_bank
 
 Question = tuple[str, list[str]]
 Timing = tuple[float, list[list[float]]]
@@ -17,10 +18,10 @@ Timing = tuple[float, list[list[float]]]
 END_MARK = "<|im_end|>"
 
 
-def sit_exam(count: int) -> tuple[list[Question], float]:
+def sit_exam(model: str, count: int) -> tuple[list[Question], float]:
     """The prompts and options of a real exam, and the memory that it took."""
     with tempfile.TemporaryDirectory() as store:
-        settings = ["--model", f"hf:{MODEL}", "--limit", str(count), "--store", store]
+        settings = ["--model", f"hf:{model}", "--limit", str(count), "--store", store]
         exam = viva("exam", "run", xiezhi_bank(), *settings)
         lines = viva("export", "latest", "--store", store).output.splitlines()
     items = [json.loads(line) for line in lines]
@@ -28,16 +29,21 @@ def sit_exam(count: int) -> tuple[list[Question], float]:
     return questions, exam.peak_megabytes
 
 
-def time_viva(questions: list[Question]) -> Timing:
-    """From the answer to a warm-up question to the last answer, so loading is left out."""
-    with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as file:
-        for prompt, continuations in [questions[0], *questions]:
-            print(json.dumps({"prompt": prompt, "continuations": continuations}), file=file)
-        file.flush()
-        command = [VIVA, "score", "--model", f"hf:{MODEL}", file.name]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
-            arrivals = [(time.perf_counter(), json.loads(line)) for line in run.stdout or []]
-    return arrivals[-1][0] - arrivals[0][0], [line["logprobs"] for _, line in arrivals[1:]]
+def time_viva(model: str, precision: str, questions: list[Question]) -> Timing:
+    """The whole command, less the same command with one short line, so loading is left out."""
+
+    def score(lines: list[Question]) -> Timing:
+        with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as file:
+            for prompt, continuations in lines:
+                print(json.dumps({"prompt": prompt, "continuations": continuations}), file=file)
+            file.flush()
+            run = viva("score", "--model", f"hf:{model}", "--precision", precision, file.name)
+        return run.seconds, [json.loads(line)["logprobs"] for line in run.output.splitlines()]
+
+    short: Question = ("Yes", [" or"])
+    loading, _ = score([short])
+    seconds, scores = score([short, *questions])
+    return seconds - loading, scores[1:]
 
 
 def time_peer(score: Callable[[str, list[str]], list[float]], questions: list[Question]) -> Timing:
@@ -51,44 +57,61 @@ def greatest_gap(ours: list[list[float]], theirs: list[list[float]]) -> float:
     return max(abs(a - b) for left, right in pairs for a, b in zip(left, right, strict=True))
 
 
+def measure_peak() -> float:
+    command = ["cargo", "bench", "--quiet", "--locked", "-p", "viva-engine", "--bench", "peak"]
+    return float(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=MODEL, help="a SmolLM2; targets are for the smallest")
+    parser.add_argument("--precision", choices=["f32", "bf16"], default="f32")
     parser.add_argument("--questions", type=int, default=4)
     parser.add_argument("--rounds", type=int, default=5, help="for Viva and PyTorch, in turn")
     parser.add_argument("--skip-lm-eval", action="store_true", help="it takes minutes")
+    parser.add_argument("--lm-eval-options", type=int, default=50, help="scale up from so many")
     args = parser.parse_args()
+    if args.precision == "bf16" and not has_flag("avx512_bf16", "amx_bf16", "bf16"):
+        print("bf16 is not timed: this processor has no bf16 instructions")
+        return
 
-    questions, peak_megabytes = sit_exam(args.questions)
+    questions, peak_megabytes = sit_exam(args.model, args.questions)
     # A child's peak memory starts at its parent's, so PyTorch is loaded only now.
     from peers import Peers
 
-    peers = Peers(MODEL)
+    peers = Peers(args.model, args.precision)
     peers.packed(*questions[0])
     rounds = [
-        (time_viva(questions), time_peer(peers.packed, questions)) for _ in range(args.rounds)
+        (time_viva(args.model, args.precision, questions), time_peer(peers.packed, questions))
+        for _ in range(args.rounds)
     ]
     ours = statistics.median(own[0] for own, _ in rounds)
     packed = statistics.median(peer[0] for _, peer in rounds)
-    weights = 4 * sum(parameter.numel() for parameter in peers.model.parameters()) / 1e6
 
-    print(f"{describe_machine()}; {MODEL} in f32; {len(questions)} questions")
+    print(f"{describe_machine()}; {args.model} in {args.precision}; {len(questions)} questions")
     print(f"Viva: {ours / len(questions):.2f} s a question")
     print(f"PyTorch {version('torch')}, packed: {packed / len(questions):.2f} s a question")
-    targets = [
-        ("times as fast as packed PyTorch", packed / ours, "at least", 1.2),
-        (
-            "greatest gap in scores",
-            greatest_gap(rounds[0][0][1], rounds[0][1][1]),
-            "at most",
-            0.005,
-        ),
-        ("peak memory of the exam, MB", peak_megabytes, "at most", weights + 500),
-    ]
+    if args.precision == "bf16":
+        judge([("times as fast as packed PyTorch", packed / ours, "at least", 1.2)])
+
+    packs = [peers.pack(*question) for question in questions]
+    shared = len(os.path.commonprefix([pack.tokens for pack in packs])) if packs[1:] else 0
+    rate, peak = sum(peers.operations(pack, shared) for pack in packs) / ours / 1e9, measure_peak()
+    print(f"Viva does {rate:.0f} GFLOP/s of needed work: {rate / peak:.0%} of a peak of {peak:.0f}")
+
+    stored = 2 * sum(parameter.numel() for parameter in peers.model.parameters()) / 1e6
+    gap = greatest_gap(rounds[0][0][1], rounds[0][1][1])
+    speeds: list[Target] = [("times as fast as packed PyTorch", packed / ours, "at least", 1.6)]
     if not args.skip_lm_eval:
-        harness, _ = time_peer(peers.lm_eval, questions)
+        sample = [(prompt, options[: args.lm_eval_options]) for prompt, options in questions]
+        harness = time_peer(peers.lm_eval, sample)[0] * len(questions[0][1]) / len(sample[0][1])
         print(f"lm-eval {version('lm-eval')}: {harness / len(questions):.1f} s a question")
-        targets.append(("times as fast as lm-eval", harness / ours, "at least", 35))
-    judge(targets)
+        speeds.append(("times as fast as lm-eval", harness / ours, "at least", 50))
+    limits: list[Target] = [
+        ("greatest gap in scores", gap, "at most", 0.005),
+        ("peak memory of the exam, MB", peak_megabytes, "at most", stored + 500),
+    ]
+    judge(limits + speeds, excused=[] if args.model == MODEL else speeds)
 
 
 if __name__ == "__main__":

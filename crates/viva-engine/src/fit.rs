@@ -20,7 +20,7 @@ pub(crate) fn check(checkpoint: &Checkpoint, settings: Settings) -> Result<()> {
     for linear in checkpoint.parts.linears() {
         weights += match settings.kernels {
             Kernels::Candle => 4 * (linear.weight.rows() * linear.weight.columns) as u64,
-            _ => backend::weight_bytes(linear, settings.precision),
+            _ => backend::weight_bytes(&linear.weight, settings.precision),
         };
     }
     let needed = weights + WORKING_BYTES;

@@ -7,7 +7,7 @@ mod layout;
 mod names;
 mod safetensors;
 mod shape;
-mod weights;
+pub(crate) mod weights;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -23,7 +23,7 @@ pub fn expected(name: &str) -> Value {
         .unwrap()
 }
 
-fn desk_with_cases() -> Desk {
+pub fn desk_with_cases() -> Desk {
     let desk = Desk::new();
     desk.write_lines("cases.jsonl", list(&expected("cases")["raw"]).to_vec());
     desk
@@ -34,9 +34,13 @@ pub fn greatest_gap(ours: &[f64], theirs: &[f64]) -> f64 {
     ours.iter().zip(theirs).map(|(ours, theirs)| (ours - theirs).abs()).fold(0.0, f64::max)
 }
 
-fn raw_gap(desk: &Desk, name: &str, arguments: &str) -> f64 {
+pub fn raw_scores(desk: &Desk, arguments: &str) -> Vec<f64> {
     let lines = desk.viva(&format!("score cases.jsonl --model {arguments}")).exits(0).lines();
-    let ours: Vec<f64> = lines.iter().flat_map(|line| numbers(&line["logprobs"])).collect();
+    lines.iter().flat_map(|line| numbers(&line["logprobs"])).collect()
+}
+
+pub fn raw_gap(desk: &Desk, name: &str, arguments: &str) -> f64 {
+    let ours = raw_scores(desk, arguments);
     greatest_gap(&ours, &list(&expected(name)["raw"]).iter().flat_map(numbers).collect::<Vec<_>>())
 }
 
@@ -87,8 +91,8 @@ fn gpt2_matches_transformers() {
 }
 
 #[test]
-fn the_portable_and_candle_kernels_match_transformers() {
-    for kernels in ["portable", "candle"] {
+fn the_other_kernels_match_transformers() {
+    for kernels in ["avx2", "portable", "candle"] {
         let mut desk = desk_with_cases();
         desk.set("VIVA_KERNELS", kernels);
         for name in TINY_MODELS {
@@ -98,8 +102,12 @@ fn the_portable_and_candle_kernels_match_transformers() {
 }
 
 #[test]
-fn bf16_rounds_only_weights_that_were_wider() {
-    let desk = desk_with_cases();
+fn bf16_rounds_wider_weights_and_with_its_instructions_inputs_too() {
+    let mut desk = desk_with_cases();
+    desk.set("VIVA_KERNELS", "emulated-bf16");
+    assert!(raw_gap(&desk, "qwen3", "@qwen3") < 1e-3);
+    assert!((1e-3..0.5).contains(&raw_gap(&desk, "qwen3", "@qwen3 --precision bf16")));
+    desk.set("VIVA_KERNELS", "portable");
     assert!(raw_gap(&desk, "qwen3", "@qwen3 --precision bf16") < 1e-3);
     assert!((1e-3..0.3).contains(&raw_gap(&desk, "bloom", "@bloom --precision bf16")));
 }
@@ -118,6 +126,62 @@ fn scores_do_not_depend_on_the_number_of_threads() {
         .stdout
     });
     assert_eq!(one, many);
+}
+
+#[test]
+fn scores_do_not_depend_on_the_other_questions_or_on_a_shared_beginning() {
+    let desk = Desk::new();
+    let lesson = "Question: which of the rivers is the longest?\nAnswer: the river on the left\n";
+    let cases =
+        [(0, "Is"), (3, "Why"), (3, "Which sea"), (9, "How"), (9, "Who"), (2, ""), (9, "Who")].map(
+            |(lessons, ending)| {
+                let prompt = lesson.repeat(lessons) + ending;
+                json!({"prompt": prompt, "continuations": [" the river runs", " the sea", "?"]})
+            },
+        );
+    for model in ["@llama3", "@mistral", "@bloom", "@gpt2"] {
+        let alone = cases.iter().flat_map(|case| {
+            desk.write_lines("cases.jsonl", [case.clone()]);
+            raw_scores(&desk, model)
+        });
+        let alone = Vec::from_iter(alone);
+        desk.write_lines("cases.jsonl", cases.clone());
+        assert_eq!(raw_scores(&desk, model), alone, "{model}");
+        let mut on_candle = desk.command(&format!("score cases.jsonl --model {model}"));
+        let lines = Ran::from(on_candle.env("VIVA_KERNELS", "candle").output().unwrap()).lines();
+        let batched = Vec::from_iter(lines.iter().flat_map(|line| numbers(&line["logprobs"])));
+        assert!(greatest_gap(&batched, &alone) < 1e-3, "{model}");
+    }
+}
+
+#[test]
+fn a_model_that_cannot_fit_is_refused_with_the_figures_before_it_is_read() {
+    let mut desk = desk_with_cases();
+    desk.copy_model("qwen2", "model");
+    let weights = std::fs::read(desk.path("model/model.safetensors")).unwrap();
+    let length = u64::from_le_bytes(weights[..8].try_into().unwrap()) as usize;
+    let mut header: Value = serde_json::from_slice(&weights[8..8 + length]).unwrap();
+    // Its token table grows to two terabytes, which a sparse file does not store.
+    let (end, rows) = ((weights.len() - 8 - length) as u64, 25_000_000_000u64);
+    header["unused"] = header["model.embed_tokens.weight"].clone();
+    header["model.embed_tokens.weight"] =
+        json!({"dtype": "BF16", "shape": [rows, 40], "data_offsets": [end, end + rows * 80]});
+    let header = header.to_string();
+    let start = [&(header.len() as u64).to_le_bytes(), header.as_bytes()].concat();
+    desk.write("model/model.safetensors", &start);
+    let file = std::fs::File::options().write(true).open(desk.path("model/model.safetensors"));
+    file.unwrap().set_len(start.len() as u64 + end + rows * 80).unwrap();
+    desk.viva("score cases.jsonl --model model").exits(2).says(&[
+        "needs 2000.30 GB",
+        "2000.00 GB of them",
+        "GB are available",
+        "quantised",
+    ]);
+
+    desk.set("VIVA_MEMORY_GB", "0.25");
+    desk.viva("score cases.jsonl --model @qwen2").exits(2).says(&["0.25 GB are available"]);
+    desk.set("VIVA_MEMORY_GB", "plenty");
+    desk.viva("score cases.jsonl --model @qwen2").exits(2).says(&["Set it to a number"]);
 }
 
 #[test]

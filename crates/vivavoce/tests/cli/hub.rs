@@ -44,6 +44,20 @@ fn desk_for(server: &Server) -> Desk {
 }
 
 #[test]
+fn a_gguf_file_comes_from_the_hub_by_name_and_then_works_offline() {
+    let server = Server::start(|request| from_hub(request, ".."));
+    let mut desk = desk_for(&server);
+    let local = desk.viva("score cases.jsonl --model @../gguf/qwen3.gguf").exits(0).stdout;
+    let from_hub = format!("{SCORE}/gguf/qwen3.gguf");
+    assert_eq!(desk.viva(&from_hub).exits(0).stdout, local);
+    desk.viva(SCORE).exits(2).says(&["hf:ORG/NAME/FILE.gguf"]);
+    desk.viva(&format!("{SCORE}/gguf/absent.gguf")).exits(2).says(&["absent.gguf", "404"]);
+    desk.viva(&format!("{SCORE}/../qwen3.gguf")).exits(2).says(&["not a hub name"]);
+    desk.set("HF_HUB_OFFLINE", "1");
+    assert_eq!(desk.viva(&format!("{from_hub}@{COMMIT}")).exits(0).stdout, local);
+}
+
+#[test]
 fn a_sharded_model_lands_in_the_standard_cache_and_then_works_offline() {
     let is_down = Arc::new(AtomicBool::new(false));
     let switch = is_down.clone();

@@ -15,6 +15,7 @@ mod engine;
 mod exam;
 mod exports;
 mod generation;
+mod gguf;
 mod growing;
 mod handset;
 mod hub;

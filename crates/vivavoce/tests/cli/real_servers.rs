@@ -6,8 +6,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::engine::raw_scores;
 use crate::server::free_port;
 use crate::support::*;
+
+pub const IN_F32: &str = "--flash-attn off --cache-type-k f32 --cache-type-v f32";
 
 fn start(command: &mut Command, mut is_ready: impl FnMut() -> bool) -> Running {
     let running = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
@@ -20,7 +23,7 @@ fn start(command: &mut Command, mut is_ready: impl FnMut() -> bool) -> Running {
     panic!("{command:?} never became ready");
 }
 
-fn llama_server(desk: &mut Desk, gguf: &Path, flags: &str) -> Running {
+pub fn llama_server(desk: &mut Desk, gguf: &Path, flags: &str) -> Running {
     let port = free_port().to_string();
     desk.set("LLAMACPP_BASE_URL", format!("http://127.0.0.1:{port}"));
     let mut server = desk.program(&tool("llama-server"));
@@ -117,18 +120,42 @@ fn ollama_and_llama_server_answer_and_the_servers_scores_match_the_engines() {
     drop(running);
 
     // With 16-bit rounding out of the way, any fault in tokens or templates would show.
-    let (quantise, wide) = (
-        tool("llama-server").replace("bin/llama-server", "bin/llama-quantize"),
-        desk.path("f32.gguf"),
-    );
-    assert!(
-        desk.program(&quantise).arg(gguf).arg(&wide).arg("F32").output().unwrap().status.success()
-    );
-    let _running =
-        llama_server(&mut desk, &wide, "--flash-attn off --cache-type-k f32 --cache-type-v f32");
+    let wide = converted(&desk, &gguf, "F32");
+    let running = llama_server(&mut desk, &wide, IN_F32);
     let in_f32 = gap(&desk);
+    drop(running);
     assert!(
         in_f16 < 0.3 && in_f32 < 0.005,
         "the scores differ by {in_f16} in f16 and {in_f32} in f32"
     );
+    gguf_files_run_as_in_llama_cpp(&mut desk, &gguf);
+}
+
+fn converted(desk: &Desk, gguf: &Path, kind: &str) -> PathBuf {
+    let out = desk.path(&format!("{kind}.gguf"));
+    let mut quantise = desk.program(&beside_llama_server("llama-quantize"));
+    let ran = quantise.arg("--allow-requantize").arg(gguf).arg(&out).arg(kind).output().unwrap();
+    assert!(ran.status.success());
+    out
+}
+
+pub fn beside_llama_server(program: &str) -> String {
+    tool("llama-server").replace("bin/llama-server", &format!("bin/{program}"))
+}
+
+/// llama.cpp rounds activations to suit a file's weights and the engine does not, so the exact
+/// check is against llama.cpp's own widening of the file to f32.
+fn gguf_files_run_as_in_llama_cpp(desk: &mut Desk, blob: &Path) {
+    converse(desk, blob.to_str().unwrap());
+    let case = json!({"prompt": "Vienna (1,982,097 people) is on the", "continuations": [" Danube.", " 北京"]});
+    desk.write_lines("cases.jsonl", [case]);
+    for (kind, tolerance) in [("F16", 0.1), ("Q8_0", 0.6), ("Q4_K_M", 0.6)] {
+        let file = converted(desk, blob, kind);
+        let ours = raw_scores(desk, &format!("{kind}.gguf"));
+        for (file, tolerance) in [(converted(desk, &file, "F32"), 0.005), (file, tolerance)] {
+            let _running = llama_server(desk, &file, IN_F32);
+            let gap = crate::engine::greatest_gap(&ours, &raw_scores(desk, "llamacpp:smol"));
+            assert!(gap < tolerance, "{kind} differs by {gap} from {}", file.display());
+        }
+    }
 }

@@ -107,7 +107,9 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
                     inputs,
                     #[inline(always)]
                     |index, strip| {
-                        prefetch_across_pages(here.wrapping_add(index * pace), pace);
+                        if index % 4 == 0 {
+                            prefetch_across_pages(here.wrapping_add(index * pace), 4 * pace);
+                        }
                         self.accumulate(Fused, &mut sum, [row[index]], strip);
                     },
                 );

@@ -7,6 +7,7 @@ use half::bf16;
 use memmap2::MmapMut;
 use rayon::prelude::*;
 
+use crate::checkpoint::weights::Run;
 use crate::checkpoint::{Encoding, Matrix, Projection};
 use crate::error::{EngineError, Result};
 use crate::settings::Precision;
@@ -50,11 +51,6 @@ impl Linear {
         Ok(Self { words, bands, bias, width, inputs, outputs })
     }
 
-    /// The memory that [`Self::load`] would take for the weights.
-    pub fn bytes(source: &Projection, width: usize, precision: Precision) -> u64 {
-        4 * bands(&source.weight, width, precision).last().map_or(0, |band| band.end as u64)
-    }
-
     pub fn band_count(&self) -> usize {
         self.bands.len()
     }
@@ -84,15 +80,28 @@ pub(super) fn words_for(encoding: Encoding, count: usize) -> usize {
     }
 }
 
+/// The memory that a matrix takes once loaded, but for the padding of its last band.
+pub(crate) fn weight_bytes(source: &Matrix, precision: Precision) -> u64 {
+    let bytes = |run: &Run| {
+        let row = 4 * words_for(held_as(run.encoding, source.columns, precision), source.columns);
+        row as u64 * run.rows.len() as u64
+    };
+    source.runs.iter().map(bytes).sum()
+}
+
+fn held_as(stored: Encoding, inputs: usize, precision: Precision) -> Encoding {
+    match precision {
+        _ if inputs % 2 == 1 => Encoding::F32,
+        Precision::Bf16 if !stored.is_quantised() => Encoding::Bf16,
+        _ => stored,
+    }
+}
+
 fn bands(source: &Matrix, width: usize, precision: Precision) -> Vec<Band> {
     let mut end = 0;
     let band = |first: usize| {
-        let encoding = match source.encoding(first..first + width) {
-            _ if source.columns % 2 == 1 => Encoding::F32,
-            Some(stored) if stored.is_quantised() || precision == Precision::F32 => stored,
-            Some(_) => Encoding::Bf16,
-            None => Encoding::F32,
-        };
+        let stored = source.encoding(first..first + width).unwrap_or(Encoding::F32);
+        let encoding = held_as(stored, source.columns, precision);
         let start = end;
         end += words_for(encoding, source.columns) * width;
         Band { encoding, start, end }

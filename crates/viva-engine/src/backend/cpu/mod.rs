@@ -15,6 +15,8 @@ mod prefetch;
 mod product;
 mod row_attention;
 mod rows;
+#[cfg(test)]
+mod tests;
 mod unpack;
 mod vectors;
 mod words;
@@ -24,6 +26,7 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use self::linear::Linear;
+pub(crate) use self::linear::weight_bytes;
 use self::memory::Memory;
 use self::norm::Norm;
 use self::pairs::Pairs;
@@ -55,11 +58,6 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
 
 pub(crate) fn load(checkpoint: &Checkpoint, settings: Settings) -> Result<Box<dyn Decode>> {
     dispatch(settings.kernels, Load { checkpoint, settings })
-}
-
-/// The memory that the weights would take.
-pub(crate) fn weight_bytes(source: &Projection, precision: Precision) -> u64 {
-    Linear::bytes(source, rows::MAX_STRIP, precision)
 }
 
 fn dispatch<W: WithSimd>(kernels: Kernels, work: W) -> W::Output {
@@ -213,53 +211,5 @@ impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
         targets: &[Target],
     ) -> Result<Vec<f32>> {
         Ok(self.log_softmax(rows, output, targets))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::path::Path;
-
-    use candle_core::Device;
-    use pulp::{Scalar128b, Scalar512b};
-    use viva_stats::Draws;
-
-    use super::*;
-    use crate::backend::candle::Candle;
-
-    /// The strip shapes of AVX-512 and NEON run here in plain code, whatever the processor.
-    #[test]
-    fn every_strip_shape_agrees_with_candle() {
-        let precision = Precision::F32;
-        let mut draws = Draws::new(0, "kernels", "");
-        let mut tokens =
-            |count: usize| (0..count).map(|_| draws.below(6) as u32 * 50).collect::<Vec<_>>();
-        let continuations: Vec<_> = (0..60).map(|index| tokens(1 + index % 9)).collect();
-        let packs = [1, 7, 430]
-            .map(|length| Pack::lay_out(&tokens(length), &continuations, 1000).remove(0));
-
-        for name in ["llama3", "mistral", "qwen3", "neox", "bloom"] {
-            let checkpoint = Checkpoint::open(
-                &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/models").join(name),
-            )
-            .unwrap();
-            let oracle = Decoder::load(Candle::new(Device::Cpu, precision), &checkpoint).unwrap();
-            for decoder in [
-                load(&checkpoint, Settings::default()).unwrap(),
-                Decoder::load(Cpu::<_, 4>::new(Scalar512b, precision), &checkpoint).unwrap(),
-                Decoder::load(Cpu::<_, 4>::new(Scalar128b, precision), &checkpoint).unwrap(),
-            ] {
-                for pack in &packs {
-                    let (ours, plain) = (
-                        decoder.log_probabilities(pack).unwrap(),
-                        oracle.log_probabilities(pack).unwrap(),
-                    );
-                    assert_eq!(ours.len(), plain.len());
-                    for (ours, plain) in ours.iter().zip(plain) {
-                        assert!((ours - plain).abs() < 5e-4, "{name}: {ours} against {plain}");
-                    }
-                }
-            }
-        }
     }
 }

@@ -3,7 +3,7 @@ use std::ops::Range;
 use super::buffer::Buffer;
 
 /// The widest strip of any instruction set, and the widest vector.
-pub(super) const MAX_STRIP: usize = 64;
+const MAX_STRIP: usize = 64;
 pub(super) const MAX_LANES: usize = 16;
 
 /// Activations, one row per token.

@@ -103,18 +103,27 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         strips: &[Strip<S, N>],
         (ahead, pace): (*const u8, usize),
     ) -> [Strip<S, N>; ROWS] {
-        let mut rows: [&[f32]; ROWS] = [&[]; ROWS];
+        const STEP: usize = 4;
+        let (steps, rest) = strips.as_chunks::<STEP>();
+        let mut rows: [&[[f32; STEP]]; ROWS] = [&[]; ROWS];
         for (index, values) in rows.iter_mut().enumerate() {
-            *values = &row(index)[..strips.len()];
+            *values = &row(index).as_chunks().0[..steps.len()];
         }
-        let mut sums = [self.splat(0.0); ROWS];
-        for column in 0..strips.len() {
-            prefetch(ahead.wrapping_add(column * pace));
-            let mut factors = [0.0; ROWS];
-            for index in 0..ROWS {
-                factors[index] = rows[index][column];
+        let (mut sums, mut factors) = ([self.splat(0.0); ROWS], [0.0; ROWS]);
+        for step in 0..steps.len() {
+            for column in 0..STEP {
+                prefetch(ahead.wrapping_add((STEP * step + column) * pace));
+                for index in 0..ROWS {
+                    factors[index] = rows[index][step][column];
+                }
+                self.accumulate(multiply, &mut sums, factors, steps[step][column]);
             }
-            self.accumulate(multiply, &mut sums, factors, strips[column]);
+        }
+        for (column, &strip) in (STEP * steps.len()..).zip(rest) {
+            for (index, factor) in factors.iter_mut().enumerate() {
+                *factor = row(index)[column];
+            }
+            self.accumulate(multiply, &mut sums, factors, strip);
         }
         sums
     }

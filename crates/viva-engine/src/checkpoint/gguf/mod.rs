@@ -68,3 +68,38 @@ impl Gguf {
         EngineError::damaged(&self.weights.path, cause)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::{Checkpoint, Engine, Settings};
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(400))]
+
+        #[test]
+        fn a_changed_header_is_loaded_or_refused_with_a_remedy(
+            name in prop::sample::select(vec!["llama3", "neox"]),
+            changes in prop::collection::vec((prop_oneof![0..900usize, 0..10_000usize], prop::sample::select(vec![0, 1, 2, 9, 12, 0x7f, 0xff])), 1..4),
+        ) {
+            let mut bytes = std::fs::read(format!("{}/tests/gguf/{name}.gguf", env!("CARGO_MANIFEST_DIR"))).unwrap();
+            changes.into_iter().for_each(|(at, byte)| bytes[at] = byte);
+            let file = tempfile::Builder::new().suffix(".gguf").tempfile().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            if let Err(error) = Checkpoint::open(file.path()).and_then(|model| Engine::load(model, Settings::default())) {
+                prop_assert!(["again", "vllm serve"].iter().any(|remedy| error.to_string().contains(remedy)), "{error}");
+            }
+        }
+    }
+
+    #[test]
+    fn any_part_names_them_all() {
+        assert_eq!(
+            part_names("m-7b-00002-of-00002.gguf"),
+            ["m-7b-00001-of-00002.gguf", "m-7b-00002-of-00002.gguf"]
+        );
+        assert_eq!(part_names("best-of-2.gguf"), ["best-of-2.gguf"]);
+    }
+}

@@ -1,0 +1,106 @@
+"""Times one reply against Ollama on the same GGUF files, and 16 against `transformers`."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from harness import MODEL, Target, describe_machine, instant_server, judge, tool, viva
+from ollama import serving
+
+TOPICS = (  # noqa: SIM905
+    "Rome,Egypt,China,printing,railways,medicine,music,astronomy,"
+    "farming,computers,aviation,chess,banking,cinema,bridges,sailing"
+).split(",")
+QUESTIONS = [f"Write a long essay on the history of {topic}." for topic in TOPICS]
+
+
+def one_stream(file: Path, tokens: int) -> tuple[float, float]:
+    """Tokens a second after the first, and peak memory."""
+    ask = ["ask", QUESTIONS[0], "--model", str(file), "--temperature", "0", "--json"]
+    runs = [viva(*ask, "--max-tokens", str(limit)) for limit in (1, tokens)]
+    first, whole = (json.loads(run.output) for run in runs)
+    seconds = whole["latency_s"] - first["latency_s"]
+    return (whole["output_tokens"] - 1) / seconds, runs[1].peak_megabytes
+
+
+def many_streams(model: str, tokens: int) -> float:
+    """Tokens a second after each reply's first, in a judged run whose judge takes no time."""
+
+    def answer(limit: int) -> tuple[int, float]:
+        with tempfile.TemporaryDirectory() as store:
+            questions = Path(store) / "questions.jsonl"
+            questions.write_text("".join(json.dumps({"question": q}) + "\n" for q in QUESTIONS))
+            models = ["--model", f"hf:{model}", "--judge", "openai:instant", "--store", store]
+            sampling = ["--temperature", "0", "--max-tokens", str(limit), "--concurrency", "16"]
+            run = viva("judge", "run", str(questions), *models, *sampling, "--json")
+        usage = next(row for row in json.loads(run.output)["usage"] if row["role"] == "subject")
+        return usage["output_tokens"], run.seconds
+
+    (few, start), (many, end) = answer(1), answer(tokens)
+    return (many - few) / (end - start)
+
+
+def against_ollama(model: str, tokens: int, rounds: int) -> tuple[list[Target], list[Target]]:
+    """Speeds, and limits of memory."""
+    speeds: list[Target] = []
+    limits: list[Target] = []
+    with serving() as ollama:
+        converted = ollama.convert(model)
+        for kind in ("F16", "Q8_0", "Q4_K_M"):
+            file = ollama.folder / f"{kind}.gguf"
+            quantise = tool("llama-server").with_name("llama-quantize")
+            subprocess.run([quantise, converted, file, kind], check=True, capture_output=True)
+            ollama.create(kind, str(file))
+            turns = [
+                (*one_stream(file, tokens), ollama.tokens_a_second(kind, QUESTIONS[0], tokens))
+                for _ in range(rounds)
+            ]
+            ours, memory, theirs = map(statistics.median, zip(*turns, strict=True))
+            size = file.stat().st_size / 1e6
+            print(f"{kind}, {size:.0f} MB: Viva {ours:.1f}, Ollama {theirs:.1f} tokens a second")
+            limits.append((f"peak memory with {kind}, MB", memory, "at most", size + 200))
+            if kind == "F16":
+                speeds.append(("times as fast as Ollama in F16", ours / theirs, "at least", 1))
+    return speeds, limits
+
+
+def against_transformers(model: str, tokens: int, rounds: int) -> Target:
+    # A child's peak memory starts at its parent's, so PyTorch is loaded only now.
+    from peers import Peers
+
+    peers = Peers(model)
+    peers.generating_seconds(QUESTIONS, 2)
+
+    def peer() -> float:
+        start, end = (peers.generating_seconds(QUESTIONS, limit) for limit in (1, tokens))
+        return len(QUESTIONS) * (tokens - 1) / (end - start)
+
+    with instant_server() as url:
+        os.environ.update({"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none"})
+        turns = [(many_streams(model, tokens), peer()) for _ in range(rounds)]
+    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    name = f"transformers {version('transformers')}"
+    print(f"16 streams in f32: Viva {ours:.1f}, {name} {theirs:.1f} tokens a second")
+    return ("times as fast as transformers", ours / theirs, "at least", 2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=MODEL, help="a SmolLM2; targets are for the smallest")
+    parser.add_argument("--tokens", type=int, default=128)
+    parser.add_argument("--rounds", type=int, default=3, help="for Viva and each peer, in turn")
+    args = parser.parse_args()
+
+    print(f"{describe_machine()}; {args.model}; replies of {args.tokens} tokens")
+    speeds, limits = against_ollama(args.model, args.tokens, args.rounds)
+    speeds.append(against_transformers(args.model, args.tokens, args.rounds))
+    judge(limits + speeds, excused=[] if args.model == MODEL else speeds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+//! Tiny GGUF files of each architecture; `real_servers` has a real model's, and quantised ones.
+
+use serde_json::json;
+
+use crate::engine::{desk_with_cases, greatest_gap, raw_scores};
+use crate::real_servers::{IN_F32, beside_llama_server, llama_server};
+use crate::support::*;
+
+fn file(name: &str) -> String {
+    tiny(&format!("../gguf/{name}.gguf"))
+}
+
+fn copied(name: &str) -> Vec<u8> {
+    std::fs::read(file(name)).unwrap()
+}
+
+#[test]
+fn every_architecture_scores_as_in_llama_cpp() {
+    let mut desk = Desk::new();
+    let prompt =
+        "Question: which of the 1234 rivers (水) is the longest?\n\n".repeat(4) + "Answer:";
+    desk.write_lines(
+        "cases.jsonl",
+        [json!({"prompt": prompt, "continuations": [" the river", " Options"]})],
+    );
+    // llama.cpp looks its GELU up in a table of f16.
+    for (name, tolerance) in [
+        ("llama3", 1e-3),
+        ("qwen2", 1e-3),
+        ("qwen3", 1e-3),
+        ("neox", 0.02),
+        ("gpt2", 0.02),
+        ("bloom", 0.02),
+    ] {
+        let _running = llama_server(&mut desk, file(name).as_ref(), IN_F32);
+        let gap =
+            greatest_gap(&raw_scores(&desk, &file(name)), &raw_scores(&desk, "llamacpp:tiny"));
+        assert!(gap < tolerance, "{name} differs by {gap}");
+    }
+}
+
+#[test]
+fn a_file_replies_as_the_folder_that_it_was_made_from() {
+    let desk = Desk::new();
+    for (name, flags) in [("qwen3", ""), ("llama3", ""), ("llama3", "--grammar stones.lark")] {
+        desk.write("stones.lark", r#"start: /[0-9]{3}/ " stones""#);
+        let [folder, gguf] = [tiny(name), file(name)].map(|model| {
+            let reply = desk
+                .report(&format!("ask river -m {model} --max-tokens 20 --temperature 0 {flags}"));
+            (reply["text"].clone(), reply["input_tokens"].clone())
+        });
+        assert_eq!(gguf, folder);
+        assert!(!text(&gguf.0).is_empty());
+    }
+}
+
+#[test]
+fn a_file_in_parts_or_without_an_extension_is_the_same_model() {
+    let desk = desk_with_cases();
+    let whole = raw_scores(&desk, &file("qwen3"));
+    let mut split = desk.program(&beside_llama_server("llama-gguf-split"));
+    split.args(["--split-max-tensors", "15", &file("qwen3"), "tiny"]);
+    assert!(split.output().unwrap().status.success());
+    desk.write("sha256-0123", copied("qwen3"));
+    for name in ["tiny-00001-of-00002.gguf", "tiny-00002-of-00002.gguf", "sha256-0123"] {
+        assert_eq!(raw_scores(&desk, name), whole, "{name}");
+    }
+    std::fs::remove_file(desk.path("tiny-00002-of-00002.gguf")).unwrap();
+    desk.viva("score cases.jsonl -m tiny-00001-of-00002.gguf").exits(2).says(&["00002-of-00002"]);
+}
+
+#[test]
+fn a_file_that_cannot_run_is_refused_with_its_cause() {
+    let (desk, bytes) = (desk_with_cases(), copied("qwen3"));
+    let changed = |after: &str, skip: usize, new: &[u8]| {
+        let at = bytes.windows(after.len()).position(|found| found == after.as_bytes()).unwrap();
+        let mut bytes = bytes.clone();
+        bytes[at + after.len() + skip..][..new.len()].copy_from_slice(new);
+        bytes
+    };
+    for (bytes, phrases) in [
+        (bytes[..bytes.len() - 100].to_vec(), ["cut short, at", "again"]),
+        (bytes[..500].to_vec(), ["within its header", "again"]),
+        (b"<html>".to_vec(), ["not a GGUF file", "again"]),
+        (changed("GGUF", 0, &[4]), ["version 4", "model.gguf"]),
+        (changed("general.architecture", 12, b"gemma"), ["\"gemma\"", "vllm serve"]),
+        (changed("tokenizer.ggml.pre", 12, b"novel"), ["pre-tokenizer \"novel-bpe\"", "vllm"]),
+        (changed("ffn_up.weight", 20, &[11]), ["Q3_K", "vllm serve"]),
+    ] {
+        desk.write("model.gguf", bytes);
+        desk.viva("score cases.jsonl -m model.gguf").exits(2).says(&phrases);
+    }
+    desk.viva("score cases.jsonl -m absent.gguf").exits(2).says(&["no such file"]);
+    desk.write("model.gguf", changed("tokenizer.ggml.pr", 0, b"x"));
+    desk.viva("score cases.jsonl -m model.gguf")
+        .exits(0)
+        .says(&["does not name its pre-tokenizer"]);
+}
