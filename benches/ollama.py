@@ -68,7 +68,9 @@ def serving() -> Iterator[Ollama]:
     with tempfile.TemporaryDirectory() as folder:
         ollama, quiet = Ollama(f"127.0.0.1:{port}", Path(folder)), subprocess.DEVNULL
         command = [tool("ollama"), "serve"]
-        with subprocess.Popen(command, env=ollama.environment, stdout=quiet, stderr=quiet) as server:
+        with subprocess.Popen(
+            command, env=ollama.environment, stdout=quiet, stderr=quiet
+        ) as server:
             try:
                 while server.poll() is None and not ollama.run("list"):
                     time.sleep(0.2)

@@ -58,7 +58,7 @@ def greatest_gap(ours: list[list[float]], theirs: list[list[float]]) -> float:
 
 
 def measure_peak() -> float:
-    command = ["cargo", "bench", "--quiet", "--locked", "-p", "viva-engine", "--bench", "peak"]
+    command = ["cargo", "run", "--quiet", "--locked", "--release", "--package", "peak"]
     return float(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
 
 

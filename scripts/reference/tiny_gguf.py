@@ -16,8 +16,8 @@ Array = np.ndarray[Any, Any]
 # The tiny model, the architecture, and the pre-tokenizer; none for SentencePiece.
 FILES = [
     ("llama3", gguf.MODEL_ARCH.LLAMA, None),
-    ("qwen2", gguf.MODEL_ARCH.QWEN2, "qwen2"),
-    ("qwen3", gguf.MODEL_ARCH.QWEN3, "llama-bpe"),
+    ("qwen2", gguf.MODEL_ARCH.QWEN2, "llama-bpe"),
+    ("qwen3", gguf.MODEL_ARCH.QWEN3, "qwen2"),
     ("neox", gguf.MODEL_ARCH.GPTNEOX, "olmo"),
     ("gpt2", gguf.MODEL_ARCH.GPT2, "gpt-2"),
     ("bloom", gguf.MODEL_ARCH.BLOOM, "bloom"),

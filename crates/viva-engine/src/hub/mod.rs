@@ -19,9 +19,8 @@ const MAX_FILE_BYTES: u64 = 1 << 40;
 
 /// A model's files at one commit.
 pub struct Snapshot {
-    pub folder: PathBuf,
-    /// The GGUF file that was named, if one was.
-    pub file: Option<PathBuf>,
+    /// Their folder, or the GGUF file that was named.
+    pub path: PathBuf,
     pub commit: String,
     /// Why the cached copy was used without checking for a newer one.
     pub unchecked: Option<String>,
@@ -47,8 +46,9 @@ impl Hub {
         let cached =
             repository.commit_of(revision).filter(|commit| repository.is_complete(commit, file));
         let snapshot = |commit: String, unchecked| Snapshot {
-            folder: repository.snapshot(&commit),
-            file: file.map(|file| repository.snapshot(&commit).join(file)),
+            path: file
+                .into_iter()
+                .fold(repository.snapshot(&commit), |folder, file| folder.join(file)),
             commit,
             unchecked,
         };

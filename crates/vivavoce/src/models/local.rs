@@ -49,7 +49,7 @@ impl Local {
                     ));
                 }
                 *revision = snapshot.commit;
-                (snapshot.file.unwrap_or(snapshot.folder), revision.clone())
+                (snapshot.path, revision.clone())
             }
         };
         let checkpoint = Checkpoint::open(&path)?;

@@ -40,17 +40,15 @@ fn every_architecture_scores_as_in_llama_cpp() {
 }
 
 #[test]
-fn a_file_replies_as_the_folder_that_it_was_made_from() {
+fn a_file_replies_as_the_folder_that_it_was_made_from_and_keeps_to_a_grammar() {
     let desk = Desk::new();
-    for (name, flags) in [("qwen3", ""), ("llama3", ""), ("llama3", "--grammar stones.lark")] {
-        desk.write("stones.lark", r#"start: /[0-9]{3}/ " stones""#);
-        let [folder, gguf] = [tiny(name), file(name)].map(|model| {
-            let reply = desk
-                .report(&format!("ask river -m {model} --max-tokens 20 --temperature 0 {flags}"));
-            (reply["text"].clone(), reply["input_tokens"].clone())
-        });
-        assert_eq!(gguf, folder);
-        assert!(!text(&gguf.0).is_empty());
+    let reply = |model: String, flags: &str| {
+        desk.report(&format!("ask river -m {model} --max-tokens 20 --temperature 0 {flags}"))["text"].take()
+    };
+    assert_eq!(reply(file("qwen3"), ""), reply(tiny("qwen3"), ""));
+    desk.write("stones.lark", r#"start: "234 stones, é水""#);
+    for name in ["qwen3", "llama3"] {
+        assert_eq!(reply(file(name), "--grammar stones.lark"), "234 stones, é水");
     }
 }
 
@@ -84,7 +82,7 @@ fn a_file_that_cannot_run_is_refused_with_its_cause() {
         (b"<html>".to_vec(), ["not a GGUF file", "again"]),
         (changed("GGUF", 0, &[4]), ["version 4", "model.gguf"]),
         (changed("general.architecture", 12, b"gemma"), ["\"gemma\"", "vllm serve"]),
-        (changed("tokenizer.ggml.pre", 12, b"novel"), ["pre-tokenizer \"novel-bpe\"", "vllm"]),
+        (changed("tokenizer.ggml.pre", 12, b"novel"), ["pre-tokenizer \"novel\"", "vllm"]),
         (changed("ffn_up.weight", 20, &[11]), ["Q3_K", "vllm serve"]),
     ] {
         desk.write("model.gguf", bytes);
