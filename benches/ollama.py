@@ -29,7 +29,7 @@ class Ollama:
         return os.environ | own | {"OLLAMA_MODELS": str(self.folder / "models")}
 
     def run(self, *arguments: str) -> bool:
-        command = [tool("ollama"), *arguments]
+        command = [str(tool("ollama")), *arguments]
         ran = subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True)
         return ran.returncode == 0
 
@@ -67,7 +67,7 @@ def serving() -> Iterator[Ollama]:
         port = free.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder:
         ollama, quiet = Ollama(f"127.0.0.1:{port}", Path(folder)), subprocess.DEVNULL
-        command = [tool("ollama"), "serve"]
+        command = [str(tool("ollama")), "serve"]
         with subprocess.Popen(
             command, env=ollama.environment, stdout=quiet, stderr=quiet
         ) as server:

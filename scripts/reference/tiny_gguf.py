@@ -4,14 +4,11 @@ import json
 from typing import Any
 
 import gguf
-import numpy as np
 import torch
-from transformers import AutoModelForCausalLM
-
 from tiny_models import FOLDER
+from transformers import AutoModelForCausalLM, PreTrainedConfig
 
 OUT = FOLDER.with_name("gguf")
-Array = np.ndarray[Any, Any]
 
 # The tiny model, the architecture, and the pre-tokenizer; none for SentencePiece.
 FILES = [
@@ -24,7 +21,7 @@ FILES = [
 ]
 
 
-def add_shape(writer: gguf.GGUFWriter, name: str, config: Any) -> None:
+def add_shape(writer: gguf.GGUFWriter, name: str, config: PreTrainedConfig) -> None:
     hidden, heads = config.hidden_size, config.num_attention_heads
     head_dim = getattr(config, "head_dim", None) or hidden // heads
     writer.add_embedding_length(hidden)
@@ -46,7 +43,9 @@ def add_shape(writer: gguf.GGUFWriter, name: str, config: Any) -> None:
         writer.add_parallel_residual(config.use_parallel_residual)
 
 
-def add_tokenizer(writer: gguf.GGUFWriter, name: str, config: Any, pre: str | None) -> None:
+def add_tokenizer(
+    writer: gguf.GGUFWriter, name: str, config: PreTrainedConfig, pre: str | None
+) -> None:
     spec = json.loads((FOLDER / name / "tokenizer.json").read_text())
     by_id = {number: text for text, number in spec["model"]["vocab"].items()}
     controls = {token["id"] for token in spec["added_tokens"]}
@@ -74,7 +73,9 @@ def add_tokenizer(writer: gguf.GGUFWriter, name: str, config: Any, pre: str | No
         writer.add_chat_template(template.read_text())
 
 
-def rearranged(name: str, tensor: str, values: Array, config: Any) -> Array:
+def rearranged(
+    name: str, tensor: str, values: torch.Tensor, config: PreTrainedConfig
+) -> torch.Tensor:
     """As llama.cpp expects the rows."""
     if "query_key_value" in tensor:
         by_head = values.reshape(config.num_attention_heads, 3, -1, *values.shape[1:])
@@ -95,8 +96,8 @@ def write(name: str, architecture: gguf.MODEL_ARCH, pre: str | None) -> None:
     for tensor, parameter in model.named_parameters():
         spellings = [tensor, tensor.removeprefix("transformer.")]
         known = [names.get_name(text, try_suffixes=(".weight", ".bias")) for text in spellings]
-        values = rearranged(name, tensor, parameter.detach().numpy(), config)
-        writer.add_tensor(next(filter(None, known)), np.ascontiguousarray(values))
+        values = rearranged(name, tensor, parameter.detach(), config)
+        writer.add_tensor(next(filter(None, known)), values.contiguous().numpy())
     if name == "llama3":
         steps = torch.arange(0, config.head_dim, 2) / config.head_dim
         plain = config.rope_parameters["rope_theta"] ** -steps
