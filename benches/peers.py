@@ -31,14 +31,14 @@ class Peers:
         dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         self.tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
         self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).eval()
+        self.harness = HFLM(pretrained=self.model, tokenizer=self.tokenizer, batch_size=4)
 
     def lm_eval(self, prompt: str, continuations: list[str]) -> list[float]:
-        harness = HFLM(pretrained=self.model, tokenizer=self.tokenizer, batch_size=4)
         requests = [
             Instance("loglikelihood", {}, (prompt, continuation), index)
             for index, continuation in enumerate(continuations)
         ]
-        return [score for score, _ in harness.loglikelihood(requests, disable_tqdm=True)]
+        return [score for score, _ in self.harness.loglikelihood(requests, disable_tqdm=True)]
 
     def pack(self, prompt: str, continuations: list[str]) -> Pack:
         context: list[int] = self.tokenizer(prompt).input_ids

@@ -1,6 +1,7 @@
 """Times Viva, a packed PyTorch pass and lm-eval on the same 50-option questions."""
 
 import argparse
+import itertools
 import json
 import os
 import statistics
@@ -67,7 +68,7 @@ def main() -> None:
     parser.add_argument("--model", default=MODEL, help="a SmolLM2; targets are for the smallest")
     parser.add_argument("--precision", choices=["f32", "bf16"], default="f32")
     parser.add_argument("--questions", type=int, default=4)
-    parser.add_argument("--rounds", type=int, default=5, help="for Viva and PyTorch, in turn")
+    parser.add_argument("--rounds", type=int, default=5, help="at least as many as questions")
     parser.add_argument("--skip-lm-eval", action="store_true", help="it takes minutes")
     parser.add_argument("--lm-eval-options", type=int, default=50, help="scale up from so many")
     args = parser.parse_args()
@@ -81,15 +82,21 @@ def main() -> None:
 
     peers = Peers(args.model, args.precision)
     peers.packed(*questions[0])
-    rounds = [
-        (time_viva(args.model, args.precision, questions), time_peer(peers.packed, questions))
-        for _ in range(args.rounds)
-    ]
+    # A shared machine's speed drifts, so all three take turns; lm-eval has a question a round.
+    rounds, harness = [], list[float]()
+    for prompt, options in itertools.islice(itertools.cycle(questions), args.rounds):
+        own = time_viva(args.model, args.precision, questions)
+        rounds.append((own, time_peer(peers.packed, questions)))
+        if not args.skip_lm_eval and args.precision == "f32" and len(harness) < len(questions):
+            sample = options[: args.lm_eval_options]
+            seconds, _ = time_peer(peers.lm_eval, [(prompt, sample)])
+            harness.append(seconds * len(options) / len(sample))
     ours = statistics.median(own[0] for own, _ in rounds)
     packed = statistics.median(peer[0] for _, peer in rounds)
 
     print(f"{describe_machine()}; {args.model} in {args.precision}; {len(questions)} questions")
-    print(f"Viva: {ours / len(questions):.2f} s a question")
+    times = sorted(own[0] / len(questions) for own, _ in rounds)
+    print(f"Viva: {ours / len(questions):.2f} s a question, from {times[0]:.2f} to {times[-1]:.2f}")
     print(f"PyTorch {version('torch')}, packed: {packed / len(questions):.2f} s a question")
     if args.precision == "bf16":
         judge([("times as fast as packed PyTorch", packed / ours, "at least", 1.2)])
@@ -102,11 +109,10 @@ def main() -> None:
     stored = 2 * sum(parameter.numel() for parameter in peers.model.parameters()) / 1e6
     gap = greatest_gap(rounds[0][0][1], rounds[0][1][1])
     speeds: list[Target] = [("times as fast as packed PyTorch", packed / ours, "at least", 1.6)]
-    if not args.skip_lm_eval:
-        sample = [(prompt, options[: args.lm_eval_options]) for prompt, options in questions]
-        harness = time_peer(peers.lm_eval, sample)[0] * len(questions[0][1]) / len(sample[0][1])
-        print(f"lm-eval {version('lm-eval')}: {harness / len(questions):.1f} s a question")
-        speeds.append(("times as fast as lm-eval", harness / ours, "at least", 50))
+    if harness:
+        each = statistics.mean(harness)
+        print(f"lm-eval {version('lm-eval')}: {each:.1f} s a question")
+        speeds.append(("times as fast as lm-eval", each * len(questions) / ours, "at least", 50))
     limits: list[Target] = [
         ("greatest gap in scores", gap, "at most", 0.005),
         ("peak memory of the exam, MB", peak_megabytes, "at most", stored + 500),

@@ -1,7 +1,7 @@
 //! Hints that bring weights from memory before they are needed. They change no result.
 
 pub(super) const PAGE: usize = 4096;
-const LINE: usize = 64;
+pub(super) const LINE: usize = 64;
 /// Lines are fetched in aligned pairs.
 const PAIR: usize = 2 * LINE;
 const PAGES_AT_ONCE: usize = 8;

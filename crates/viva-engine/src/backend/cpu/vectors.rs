@@ -6,7 +6,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 use pulp::{Simd, WithSimd};
 
 use super::Cpu;
-use super::prefetch::prefetch;
+use super::prefetch::{LINE, prefetch};
 use crate::checkpoint::Activation;
 
 /// Rows in one tile of a product.
@@ -101,7 +101,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         multiply: impl Multiply<S>,
         row: impl Fn(usize) -> &'a [f32],
         strips: &[Strip<S, N>],
-        (ahead, pace): (*const u8, usize),
+        (mut ahead, pace): (*const u8, usize),
     ) -> [Strip<S, N>; ROWS] {
         const STEP: usize = 4;
         let (steps, rest) = strips.as_chunks::<STEP>();
@@ -111,8 +111,12 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         }
         let (mut sums, mut factors) = ([self.splat(0.0); ROWS], [0.0; ROWS]);
         for step in 0..steps.len() {
+            prefetch(ahead);
+            if STEP * pace > LINE {
+                (1..STEP).for_each(|line| prefetch(ahead.wrapping_add(line * LINE)));
+            }
+            ahead = ahead.wrapping_add(STEP * pace);
             for column in 0..STEP {
-                prefetch(ahead.wrapping_add((STEP * step + column) * pace));
                 for index in 0..ROWS {
                     factors[index] = rows[index][step][column];
                 }
