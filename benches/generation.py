@@ -63,7 +63,9 @@ def against_ollama(model: str, tokens: int, rounds: int) -> tuple[list[Target], 
             ours, memory, theirs = map(statistics.median, zip(*turns, strict=True))
             size = file.stat().st_size / 1e6
             print(f"{kind}, {size:.0f} MB: Viva {ours:.1f}, Ollama {theirs:.1f} tokens a second")
-            limits.append((f"peak memory with {kind}, MB", memory, "at most", size + 200))
+            # In memory, a block of Q8_0 is padded from 34 bytes to 36.
+            bound = size * 36 / 34 + 200
+            limits.append((f"peak memory with {kind}, MB", memory, "at most", bound))
             if kind == "F16":
                 speeds.append(("times as fast as Ollama in F16", ours / theirs, "at least", 1))
     return speeds, limits
