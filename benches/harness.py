@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import socket
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,8 @@ class Finished:
     output: str
     seconds: float
     peak_megabytes: float
+    # Seconds, on all cores together.
+    processor: float
 
 
 def viva(*arguments: str) -> Finished:
@@ -41,7 +44,8 @@ def viva(*arguments: str) -> Finished:
         if status != 0:
             sys.exit(f"viva {' '.join(arguments)} failed:\n{errors.read()}")
         unit = 1 if sys.platform == "darwin" else 1024
-        return Finished(output.read(), seconds, usage.ru_maxrss * unit / 1e6)
+        processor = usage.ru_utime + usage.ru_stime
+        return Finished(output.read(), seconds, usage.ru_maxrss * unit / 1e6, processor)
 
 
 @cache
@@ -72,10 +76,15 @@ def write_large_bank(path: Path, questions: int) -> None:
             print(json.dumps(row, ensure_ascii=False), file=file)
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return int(free.getsockname()[1])
+
+
 @contextmanager
-def instant_server() -> Iterator[str]:
-    """The address of a server that answers every chat completion at once."""
-    command = [sys.executable, str(Path(__file__).with_name("instant_server.py"))]
+def instant_server(latency: float = 0) -> Iterator[str]:
+    """The address of a server that answers every chat completion at once, or after `latency`."""
+    command = [sys.executable, str(Path(__file__).with_name("instant_server.py")), str(latency)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             yield f"http://127.0.0.1:{int(next(iter(server.stdout or [])))}/v1"

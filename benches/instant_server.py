@@ -1,7 +1,10 @@
-"""A server that answers every chat completion at once. It prints its port."""
+"""A server that answers every chat completion after so many seconds. It prints its port."""
 
 import asyncio
 import json
+import sys
+
+LATENCY = float(sys.argv[1])
 
 # Viva reads the ranking, and Inspect the letter.
 TEXT = "2, 1, 3, 4\nANSWER: B"
@@ -32,7 +35,10 @@ class Exchange(asyncio.Protocol):
         length = head.lower().partition(b"content-length:")[2].partition(b"\r\n")[0]
         if gap and len(body) >= int(length or 0):
             self.received = b""
-            self.transport.write(REPLY)
+            if LATENCY:
+                asyncio.get_running_loop().call_later(LATENCY, self.transport.write, REPLY)
+            else:
+                self.transport.write(REPLY)
 
 
 async def serve() -> None:

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
-from harness import tool
+from harness import free_port, tool
 
 
 @dataclass
@@ -63,10 +62,8 @@ class Ollama:
 
 @contextmanager
 def serving() -> Iterator[Ollama]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder:
-        ollama, quiet = Ollama(f"127.0.0.1:{port}", Path(folder)), subprocess.DEVNULL
+        ollama, quiet = Ollama(f"127.0.0.1:{free_port()}", Path(folder)), subprocess.DEVNULL
         command = [str(tool("ollama")), "serve"]
         with subprocess.Popen(
             command, env=ollama.environment, stdout=quiet, stderr=quiet

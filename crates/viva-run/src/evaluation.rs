@@ -45,6 +45,15 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
         models: &Models<'_>,
     ) -> Result<Attempt<Self::Outcome>, ModelError>;
 
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+
+    /// Takes these devices, of the kind that it needs, in place of those it was planned with.
+    fn use_devices(&mut self, _devices: &[String]) -> Result<(), String> {
+        Ok(())
+    }
+
     /// A pure function of the records, which come in order of stage and position.
     fn summarise(&self, records: impl Iterator<Item = Record<Self::Outcome>>) -> Summary;
 
@@ -75,6 +84,15 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
     fn exhibits(_: &Self::Outcome) -> Vec<String> {
         Vec::new()
     }
+}
+
+/// What attempts use of their machine, besides models.
+#[derive(Default)]
+pub struct Needs {
+    /// The kind of device.
+    pub device: Option<String>,
+    /// Why only the machine that planned them will do, with a remedy.
+    pub own_machine: Option<String>,
 }
 
 pub struct Stage<'a, T> {

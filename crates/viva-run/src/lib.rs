@@ -1,5 +1,6 @@
 //! What every evaluation shares: its trait, the runner, the store, the report and the exports.
 
+mod abroad;
 mod calls;
 mod compare;
 mod digest;
@@ -14,19 +15,21 @@ mod open_run;
 mod report;
 mod runner;
 mod secret;
+mod sitting;
 mod standings;
 mod store;
 mod templates;
 mod usage;
 mod view;
 
+pub use abroad::{Abroad, CHUNK_VERSION, Courier, Crew, Fate, Host, Parcel, Plan, Ticket};
 pub use calls::{Limits, Preset, Price, SUBJECT, Seat, Terms};
 pub use compare::{
     CompareError, CompareSettings, Comparison, Difference, Side, SideReference, Sides, Verdict,
     compare, sides,
 };
 pub use digest::{Address, Digest, Filter, ItemStatus, Kinds, Order, Outline};
-pub use evaluation::{Attempt, Evaluation, Item, Record, Stage, Summary, Unscored};
+pub use evaluation::{Attempt, Evaluation, Item, Needs, Record, Stage, Summary, Unscored};
 pub use export::{
     Eee, ExportError, ModelRun, slug, write_csv, write_inspect, write_json_line, write_json_lines,
     write_json_list, write_markdown, write_markdown_tables,

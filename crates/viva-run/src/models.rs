@@ -35,6 +35,8 @@ pub(crate) struct Premises<'a> {
     pub album: Album,
     pub attendant: &'a dyn Attendant,
     pub stopping: &'a CancellationToken,
+    /// The run was planned on another machine.
+    pub is_guest: bool,
 }
 
 /// Where an attempt's calls go: to its stage's models, or in a dry run to a ruler.
@@ -59,6 +61,11 @@ impl<'a> Models<'a> {
     /// In a dry run, where nothing but these models may be touched.
     pub fn is_rehearsal(&self) -> bool {
         self.premises.is_none()
+    }
+
+    /// Whether the item came from another machine, and so may start no program on this one.
+    pub fn is_guest(&self) -> bool {
+        self.premises.is_some_and(|premises| premises.is_guest)
     }
 
     /// Returns the name under which the store keeps it.

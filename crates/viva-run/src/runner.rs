@@ -1,21 +1,17 @@
 //! Attempts whatever items a run lacks, and stores their records as they arrive.
 
-use std::collections::HashMap;
 use std::num::NonZeroUsize;
-use std::pin::pin;
 use std::time::Duration;
 
-use async_trait::async_trait;
-use futures::StreamExt;
-use futures::future::join_all;
-use futures::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
-use viva_model::{Listener, ModelError};
+use viva_model::ModelError;
 
-use crate::calls::{Answer, Call, Clerk, PROBATION, Place, Seat, Shift};
-use crate::evaluation::{Evaluation, Item, Record, Stage};
-use crate::models::{Attendant, Models, Premises, Roster, Switchboard, unplanned};
-use crate::store::{Claim, RecordRow, Store, StoreError};
+use crate::abroad::{Abroad, Dispatcher};
+use crate::calls::{Clerk, Shift};
+use crate::evaluation::{Evaluation, Stage};
+use crate::models::{Attendant, Premises, Roster};
+use crate::sitting::{Seats, Sitting, sets};
+use crate::store::{Claim, Store, StoreError};
 
 /// How long a run that stops of its own accord waits for replies that it has asked for.
 const PATIENCE: Duration = Duration::from_secs(3600);
@@ -52,9 +48,9 @@ pub struct Runner<'a> {
     pub concurrency: NonZeroUsize,
     /// How long an interrupted run waits for replies that it has asked for.
     pub grace: Duration,
+    /// With this, no item is attempted here, and the roster and the concurrency are not used.
+    pub abroad: Option<Abroad<'a>>,
 }
-
-type Seats = HashMap<String, Seat>;
 
 impl Runner<'_> {
     /// Runs to the end, or until an interruption. A second one ends the grace.
@@ -95,6 +91,12 @@ impl Runner<'_> {
         };
         let closed = clerk.close();
         self.observer.stage_finished();
+        // A plan is published again with each sitting, so only chunks that are out need it.
+        if let Some(abroad) =
+            self.abroad.filter(|_| self.store.open_chunks(&run.id).is_ok_and(|out| out.is_empty()))
+        {
+            abroad.courier.discard_run(&run.id).await;
+        }
         match (outcome, shift.into_cause()) {
             (Err(error @ Stop::Store(_)), _) | (_, Some(error)) | (Err(error), None) => Err(error),
             (Ok(()), None) => Ok(closed.and_then(|()| self.store.mark_complete(self.claim))?),
@@ -103,6 +105,15 @@ impl Runner<'_> {
 
     async fn run_stages<E: Evaluation>(&self, evaluation: &E, shift: &Shift) -> Result<(), Stop> {
         let (run, mut seats, mut unanswered) = (self.claim.run(), Seats::new(), 0);
+        match self.abroad {
+            Some(abroad) => Dispatcher { runner: self, abroad, shift }.begin().await?,
+            // Their items are done again here, so what becomes of them must never be stored.
+            None => self
+                .store
+                .open_chunks(run)?
+                .iter()
+                .try_for_each(|chunk| self.store.lose_chunk(chunk))?,
+        }
         let mut number = 0;
         while let Some(stage) = evaluation.plan(number, self.store.records_before(run, number))? {
             let feeds_later_stages = !stage.measures && !E::PASSES_ON_GAPS;
@@ -131,6 +142,14 @@ impl Runner<'_> {
             return Ok(());
         }
         self.observer.stage_started(&stage.title, done, stage.len);
+        let sets = sets(stage.items, &is_settled);
+        if let Some(abroad) = self.abroad {
+            let (dispatcher, rest) =
+                (Dispatcher { runner: self, abroad, shift }, (sets, stage.len - done));
+            dispatcher.run_stage(evaluation, (number, stage.measures), &stage.models, rest).await?;
+            self.observer.stage_finished();
+            return Ok(());
+        }
         for name in &stage.models {
             if !seats.contains_key(name) {
                 let loading = shift.stopping.run_until_cancelled(self.roster.load(name));
@@ -138,130 +157,22 @@ impl Runner<'_> {
             }
         }
         let sitting = Sitting {
-            evaluation,
             shift,
             seats,
             premises: Premises {
                 album: self.store.album(),
                 attendant: self.attendant,
                 stopping: &shift.stopping,
+                is_guest: false,
             },
             stage: number,
             measures: stage.measures,
-            is_settled: &is_settled,
-            desks: Semaphore::new(self.concurrency.get()),
+            desks: (&Semaphore::new(self.concurrency.get()), self.concurrency.get()),
+            is_cautious: true,
         };
-        let mut sets = sets(stage.items, &is_settled);
-        let mut active = FuturesUnordered::new();
-        // The first set goes alone, so that little is spent on one model before another fails.
-        let mut probation = pin!(tokio::time::sleep(PROBATION));
-        let mut room = 1;
-        loop {
-            while active.len() < room
-                && !shift.stopping.is_cancelled()
-                && let Some(set) = sets.next()
-            {
-                active.push(sitting.attempt_set(set));
-            }
-            tokio::select! {
-                finished = active.next() => if finished.is_none() { break },
-                () = &mut probation, if room < self.concurrency.get() => {}
-            }
-            room = self.concurrency.get();
-        }
+        sitting.attempt_all(evaluation, sets).await;
         shift.journal.flush().await?;
         self.observer.stage_finished();
         Ok(())
-    }
-}
-
-/// The items that remain, each with its turn, in sets of neighbours that share an id. Those that
-/// got no reply before come last, so that they cannot hold up the rest again.
-fn sets<T>(
-    items: impl Iterator<Item = Item<T>>,
-    is_settled: &HashMap<u32, bool>,
-) -> impl Iterator<Item = Vec<(u32, Item<T>)>> {
-    let mut items = (0..).zip(items).peekable();
-    let mut put_off = Vec::new();
-    std::iter::from_fn(move || {
-        while let Some(first) = items.next() {
-            let id = first.1.id.clone();
-            let rest = std::iter::from_fn(|| items.next_if(|(_, item)| item.id == id));
-            let mut set = Vec::from_iter([first].into_iter().chain(rest));
-            set.retain(|(_, item)| is_settled.get(&item.position) != Some(&true));
-            match set.first() {
-                Some((_, item)) if is_settled.contains_key(&item.position) => put_off.push(set),
-                Some(_) => return Some(set),
-                None => {}
-            }
-        }
-        put_off.pop()
-    })
-}
-
-/// One stage in progress.
-struct Sitting<'a, E> {
-    evaluation: &'a E,
-    shift: &'a Shift,
-    seats: &'a Seats,
-    premises: Premises<'a>,
-    stage: usize,
-    measures: bool,
-    is_settled: &'a HashMap<u32, bool>,
-    desks: Semaphore,
-}
-
-impl<E: Evaluation> Sitting<'_, E> {
-    /// A set's records are stored together or not at all, so that however a run stops, its
-    /// models have had the same items.
-    async fn attempt_set(&self, set: Vec<(u32, Item<E::Task>)>) {
-        let first = set.first().filter(|(_, item)| !self.is_settled.contains_key(&item.position));
-        let number = first.map(|&(turn, _)| turn);
-        let attempt = async |(turn, item): (u32, Item<E::Task>)| {
-            let place =
-                Place { stage: self.stage as u32, turn, position: item.position, set: number };
-            self.attempt(place, item).await.map_err(|cause| self.shift.stop(cause)).ok()
-        };
-        if let Some(records) = join_all(set.into_iter().map(attempt)).await.into_iter().collect() {
-            self.shift.journal.add_records(records);
-        }
-    }
-
-    async fn attempt(&self, place: Place, item: Item<E::Task>) -> Result<RecordRow, Stop> {
-        let _desk = self.desks.acquire().await;
-        let Item { id, subject, position, task } = item;
-        let desk = Desk { shift: self.shift, seats: self.seats, place };
-        let models = Models { switchboard: &desk, premises: Some(&self.premises) };
-        let attempt = self.evaluation.attempt(task, &models).await?;
-        Ok(RecordRow::of(Record {
-            id,
-            subject,
-            outcome: attempt.outcome,
-            unscored: attempt.unscored,
-            stage: self.stage,
-            position,
-            is_measurement: self.measures,
-        })?)
-    }
-}
-
-/// One item's way to the models.
-struct Desk<'a> {
-    shift: &'a Shift,
-    seats: &'a Seats,
-    place: Place,
-}
-
-#[async_trait]
-impl Switchboard for Desk<'_> {
-    async fn call(
-        &self,
-        model: &str,
-        role: &str,
-        call: Call,
-        listener: Option<Listener<'_>>,
-    ) -> Result<Answer, ModelError> {
-        let seat = self.seats.get(model).ok_or_else(|| unplanned(model))?;
-        self.shift.call(seat, (self.place, role), call, listener).await
     }
 }

@@ -149,6 +149,7 @@ async fn a_later_stage_is_planned_from_records_and_only_missing_items_are_attemp
     let claim = store.start(&NewRun::default(), &Echo).unwrap();
     let script = Script::default();
     let runner = Runner {
+        abroad: None,
         store: &store,
         claim: &claim,
         roster: &script,

@@ -9,15 +9,16 @@ use tokio::runtime::{Builder, Runtime};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
 use viva_model::ModelError;
-use viva_run::{Claim, Detail, Evaluation, Runner, Stop, Store, Terms, dollars, report};
+use viva_run::{Abroad, Claim, Detail, Evaluation, Runner, Stop, Store, Terms, dollars, report};
 
+use crate::cluster::{Cluster, ClusterArgs};
 use crate::failure::{Failure, Outcome};
 use crate::models::{Models, Patience, number};
 use crate::person::Person;
 use crate::progress::Progress;
 use crate::terminal;
 
-const CONCURRENCY: NonZeroU32 = NonZeroU32::MIN.saturating_add(7);
+pub const CONCURRENCY: NonZeroU32 = NonZeroU32::MIN.saturating_add(7);
 /// How long an interrupted run waits for replies that are paid for. Someone at a terminal can end the
 /// wait; a supervisor usually kills a process 10 s after asking it to end.
 const ATTENDED_GRACE: Duration = Duration::from_secs(600);
@@ -36,6 +37,26 @@ pub struct ExecutionArgs {
     pub detail: DetailArgs,
     #[command(flatten)]
     pub patience: Patience,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+impl ExecutionArgs {
+    /// `None` if the run is to be carried out on this machine.
+    pub fn cluster_for(
+        &self,
+        evaluation: &impl Evaluation,
+        executor: &Executor,
+    ) -> Outcome<Option<Cluster>> {
+        if !self.cluster.is_given() {
+            return Ok(None);
+        } else if let Some(cause) = evaluation.needs().own_machine {
+            return Err(Failure::refused(format!("this run cannot go to a cluster: {cause}")));
+        } else if self.concurrency.is_some() {
+            terminal::warning("with --cluster, each worker's own --concurrency applies instead");
+        }
+        Cluster::join(&self.cluster, executor).map(Some)
+    }
 }
 
 pub fn require_prices<'a>(models: impl Iterator<Item = &'a Terms>) -> Outcome {
@@ -72,6 +93,7 @@ pub struct Job<'a, E> {
     pub claim: Claim,
     pub evaluation: &'a E,
     pub models: Models,
+    pub cluster: Option<Cluster>,
     /// Warnings that the user has seen already.
     pub shown: &'a [String],
     /// This is its first sitting.
@@ -99,12 +121,17 @@ impl Executor {
         args: &ExecutionArgs,
         json: bool,
     ) -> Outcome {
-        let Job { store, claim, evaluation, mut models, shown, is_new, keeps_stdout } = job;
+        let Job { store, claim, evaluation, mut models, cluster, shown, is_new, keeps_stdout } =
+            job;
         let id = claim.run().to_owned();
         let concurrency = args
             .concurrency
             .unwrap_or_else(|| models.settle_concurrency(CONCURRENCY).get().min(4096));
+        let terms = Vec::from_iter(models.terms().cloned());
         let runner = Runner {
+            abroad: cluster
+                .as_ref()
+                .map(|cluster| Abroad { courier: cluster.courier(), terms: &terms }),
             store,
             claim: &claim,
             roster: &models,
@@ -136,7 +163,11 @@ impl Executor {
                 .for_each(terminal::warning);
             Ok(())
         });
-        let resume = format!("viva resume {id} --store {}", store.folder().display());
+        let resume = format!(
+            "viva resume {id} --store {}{}",
+            store.folder().display(),
+            args.cluster.flags()
+        );
         match outcome {
             Ok(()) => printed,
             Err(cause @ (Stop::Interrupted | Stop::Unanswered(_))) => {

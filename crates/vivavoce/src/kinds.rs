@@ -11,21 +11,30 @@ use viva_sandbox::{Calibration, Sandbox};
 
 use crate::failure::Outcome;
 
-/// Evaluates `$body` with `$kind` standing for the run's type of evaluation.
-macro_rules! with_kind {
-    ($run:expr, $kind:ident => $body:expr) => {
-        with_kind!($run, $kind => $body; Exam, Arena, Judging, Audit, Sandbox, Calibration, Phone, Workshop)
+/// Evaluates `$body` with `$kind` standing for the type of evaluation that has this name.
+macro_rules! by_kind {
+    ($name:expr, $kind:ident => $body:expr, $unknown:expr) => {
+        by_kind!($name, $kind => $body, $unknown; Exam, Arena, Judging, Audit, Sandbox, Calibration, Phone, Workshop)
     };
-    ($run:expr, $kind:ident => $body:expr; $($known:ty),+) => {
-        match $run.kind.as_str() {
+    ($name:expr, $kind:ident => $body:expr, $unknown:expr; $($known:ty),+) => {
+        match $name {
             $(<$known>::KIND => {
                 type $kind = $known;
                 $body
             })+
-            kind => {
-                Err(StoreError::UnknownKind { run: $run.id.clone(), kind: kind.to_owned() }.into())
-            }
+            _ => $unknown,
         }
+    };
+}
+
+/// The same for a stored run.
+macro_rules! with_kind {
+    ($run:expr, $kind:ident => $body:expr) => {
+        by_kind!(
+            $run.kind.as_str(),
+            $kind => $body,
+            Err(StoreError::UnknownKind { run: $run.id.clone(), kind: $run.kind.clone() }.into())
+        )
     };
 }
 
@@ -38,6 +47,12 @@ pub fn visit(folder: &Path, reference: &str, visitor: impl Visitor) -> Outcome {
     let store = Store::open(folder)?;
     let run = store.find(reference)?;
     with_kind!(run, E => visitor.visit(&store, &run, &store.evaluation::<E>(&run)?))
+}
+
+#[cfg(feature = "cluster")]
+pub fn read_plan(kind: &str, bytes: &[u8]) -> std::io::Result<viva_run::Plan> {
+    let unknown = || std::io::Error::other(format!("its kind is \"{kind}\""));
+    by_kind!(kind, E => viva_run::Plan::read::<E>(bytes), Err(unknown()))
 }
 
 pub struct AllKinds;

@@ -94,6 +94,7 @@ pub fn start_without_models<E: Evaluation>(
         claim,
         evaluation,
         models: Models::default(),
+        cluster: None,
         shown: &run.warnings,
         is_new: true,
         keeps_stdout: false,
@@ -193,7 +194,8 @@ impl<'a> Launch<'a> {
         let Self { args, global, config, choices, mut run, keeps_stdout } = self;
         // A store that cannot be used should be known before a long download.
         Store::open(&global.store)?;
-        let models = Models::open(choices, &config, args.engine.settings())?;
+        let mut cluster = args.execution.cluster_for(evaluation, executor)?;
+        let models = Models::open_on(cluster.as_mut(), choices, &config, args.engine.settings())?;
         let pins = models.pins()?;
         run.provenance
             .models
@@ -207,6 +209,7 @@ impl<'a> Launch<'a> {
             claim,
             evaluation,
             models,
+            cluster,
             shown: &run.warnings,
             is_new: true,
             keeps_stdout,

@@ -1,6 +1,7 @@
 //! The `viva` command.
 
 mod banks;
+mod cluster;
 mod commands;
 mod config;
 mod data_sets;
@@ -93,6 +94,8 @@ enum Command {
     /// Finish a run that stopped early
     #[command(after_help = "Example:\n  viva resume latest")]
     Resume(runs::ResumeArgs),
+    /// Do the work of runs that other machines start with --cluster
+    Worker(cluster::WorkerArgs),
     /// Find out whether a difference between models is real
     Compare(compare::Args),
     /// Look at runs in a browser
@@ -125,6 +128,7 @@ fn dispatch(command: Command, global: &Global) -> Outcome {
         Command::Runs(args) => runs::list(&args, global),
         Command::Show(args) => runs::show(&args, global),
         Command::Resume(args) => runs::resume(&args, global, &executor),
+        Command::Worker(args) => cluster::serve(&args, global, &executor),
         Command::Compare(args) => compare::run(&args, global),
         Command::View(args) => view::run(&args, global, &executor),
         Command::Export(args) => export::run(&args, global),

@@ -1,5 +1,6 @@
 //! A run's devices. An episode has one to itself: a phone, or a browser's fresh profile.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -91,12 +92,62 @@ impl Lease<'_> {
 }
 
 impl Rack {
+    pub const ANDROID: &str = "android";
+    const BROWSER: &str = "browser";
+
     pub fn new(devices: Devices, within: Confinement, seconds: f64) -> Self {
         Self { devices, within, seconds, chromium: Default::default(), phones: OnceLock::new() }
     }
 
     pub fn is_android(&self) -> bool {
         matches!(self.devices, Devices::Android(_))
+    }
+
+    pub(crate) fn has_session(&self) -> bool {
+        matches!(&self.devices, Devices::Browser(browser) if browser.session.is_some() || browser.save_session.is_some())
+    }
+
+    /// Devices of one kind can stand in for each other. A folder of pages goes by its name.
+    pub(crate) fn kind(&self) -> String {
+        match &self.devices {
+            Devices::Android(_) => Self::ANDROID.to_owned(),
+            Devices::Browser(BrowserSettings { folder: Some(folder), .. }) => {
+                kind_of_folder(folder)
+            }
+            Devices::Browser(_) => Self::BROWSER.to_owned(),
+        }
+    }
+
+    /// The kind of `browser`, `android[:SERIAL]` or a folder, and its serial or path.
+    pub fn offered(device: &str) -> Result<(String, String), String> {
+        let (kind, serial) = device.split_once(':').unwrap_or((device, ""));
+        if kind.eq_ignore_ascii_case(Self::ANDROID) || device.eq_ignore_ascii_case(Self::BROWSER) {
+            return Ok((kind.to_lowercase(), serial.to_owned()));
+        }
+        match Path::new(device).canonicalize() {
+            Ok(folder) if folder.is_dir() => {
+                Ok((kind_of_folder(&folder), folder.display().to_string()))
+            }
+            _ => Err(format!(
+                "{device} is no device. Give browser, android, android:SERIAL, or a folder of pages"
+            )),
+        }
+    }
+
+    /// Takes serials or a path, as [`Self::offered`] gives them.
+    pub(crate) fn replace_devices(&mut self, offered: &[String]) -> Result<(), String> {
+        let missing = || format!("there is no device {}. Offer one with --device", self.kind());
+        let first = offered.first().ok_or_else(missing)?;
+        match &mut self.devices {
+            Devices::Android(serials) => {
+                *serials =
+                    Vec::from_iter(std::collections::BTreeSet::from_iter(offered.iter().cloned()));
+            }
+            Devices::Browser(browser) => {
+                browser.folder = browser.folder.as_ref().map(|_| PathBuf::from(first))
+            }
+        }
+        Ok(())
     }
 
     /// Waits for a device. `Lost` means that none is left.
@@ -139,4 +190,8 @@ impl Rack {
             None => Ok(held.insert(Arc::new(Chromium::launch(deadline).await?)).clone()),
         }
     }
+}
+
+fn kind_of_folder(folder: &Path) -> String {
+    format!("…/{}", folder.file_name().unwrap_or_default().display())
 }

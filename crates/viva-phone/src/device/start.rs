@@ -52,6 +52,14 @@ impl Start {
         Ok(steps)
     }
 
+    /// Whether it reads this machine's files. `base` is a browser's.
+    pub(crate) fn uses_files(&self, base: Option<&str>) -> bool {
+        let Self::Open(page) = self else { return matches!(self, Self::Install(_)) };
+        let base = base.and_then(|base| Url::parse(base).ok());
+        let url = Url::options().base_url(base.as_ref()).parse(&page.replace("{{seed}}", "0"));
+        url.is_ok_and(|url| matches!(url.scheme(), "file" | "view-source" | "chrome" | "devtools"))
+    }
+
     /// `None` if either kind of device can take it.
     pub(crate) fn needs_android(&self) -> Option<bool> {
         match self {

@@ -19,14 +19,14 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Exchange, Glance, Group, Measure, Models, Record, Records, Stage,
+    Attempt, Evaluation, Exchange, Glance, Group, Measure, Models, Needs, Record, Records, Stage,
     StoreError, Summary, Unscored, View,
 };
 
 pub use self::episode::{Episode, Step};
 use self::play::Play;
 use crate::agent::{Agent, Prompts, Risk};
-use crate::device::Rack;
+use crate::device::{Rack, Start};
 use crate::manual::{Manual, Origin};
 use crate::screen::Selection;
 use crate::suite::{App, Task};
@@ -171,6 +171,26 @@ impl Evaluation for Phone {
 
     async fn attempt(&self, job: Job, models: &Models<'_>) -> Result<Attempt<Episode>, ModelError> {
         Play::carry_out(self, &job, models).await
+    }
+
+    fn needs(&self) -> Needs {
+        let apps = self.apps.values().map(|app| &app.start);
+        let mut steps = apps.chain(self.tasks.iter().map(|(_, task)| &task.start)).flatten();
+        let base = self.base.as_deref().filter(|_| !self.rack.is_android());
+        let uses_files =
+            steps.any(|step| step.uses_files(base)) || Start::Open(String::new()).uses_files(base);
+        let cause = if uses_files {
+            Some(
+                "it installs an app from a file, or opens a page that is not on the web. Install the app first, or serve the page's folder",
+            )
+        } else {
+            self.rack.has_session().then_some("a browser's session is a file on this machine. Log in by the suite's `start` instead")
+        };
+        Needs { device: Some(self.rack.kind()), own_machine: cause.map(str::to_owned) }
+    }
+
+    fn use_devices(&mut self, devices: &[String]) -> Result<(), String> {
+        self.rack.replace_devices(devices)
     }
 
     fn summarise(&self, records: impl Iterator<Item = Record<Episode>>) -> Summary {

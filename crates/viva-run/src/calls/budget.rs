@@ -10,6 +10,8 @@ const LEAST_REPLY_TOKENS: u64 = 16;
 
 pub(crate) struct Budget {
     limit: Option<Money>,
+    /// No more money is to be had, so a shorter reply is better than none.
+    is_last: bool,
     funds: watch::Sender<Funds>,
     /// Requests wait in order, so that the earliest items are the ones to be finished.
     queue: Mutex<()>,
@@ -19,6 +21,7 @@ pub(crate) struct Budget {
 struct Funds {
     spent: Money,
     set_aside: Money,
+    largest_hold: Money,
 }
 
 /// Money set aside for one request, until this is dropped.
@@ -31,8 +34,17 @@ pub(crate) struct Hold<'a> {
 
 impl Budget {
     pub fn new(limit: Option<Money>, spent: Money) -> Self {
-        let funds = watch::Sender::new(Funds { spent, set_aside: Money::ZERO });
-        Self { limit, funds, queue: Mutex::new(()) }
+        let funds = watch::Sender::new(Funds { spent, ..Funds::default() });
+        Self { limit, is_last: true, funds, queue: Mutex::new(()) }
+    }
+
+    pub fn leased(lease: Option<Money>, is_last: bool) -> Self {
+        Self { is_last, ..Self::new(lease, Money::ZERO) }
+    }
+
+    /// The most that a request has asked to have set aside.
+    pub fn largest_hold(&self) -> Money {
+        self.funds.borrow().largest_hold
     }
 
     pub async fn hold(
@@ -44,6 +56,7 @@ impl Budget {
         let cost_with = |output| price.of(Some(Tokens { output, ..most })).unwrap_or_default();
         let (mut amount, mut max_tokens) = (cost_with(most.output), None);
         if let Some(limit) = self.limit.filter(|_| amount > Money::ZERO) {
+            self.funds.send_modify(|funds| funds.largest_hold = funds.largest_hold.max(amount));
             let _turn = self.queue.lock().await;
             let is_settled = |funds: &Funds| {
                 funds.set_aside == Money::ZERO || funds.spent + funds.set_aside + amount <= limit
@@ -54,7 +67,9 @@ impl Budget {
             if amount > left {
                 let spare = (left - cost_with(0)).dollars();
                 let tokens = (spare * 1e6 / price.output) as u64;
-                if !may_shorten || !(LEAST_REPLY_TOKENS..most.output).contains(&tokens) {
+                if !(may_shorten && self.is_last)
+                    || !(LEAST_REPLY_TOKENS..most.output).contains(&tokens)
+                {
                     return Err(ModelError::OverBudget);
                 }
                 (amount, max_tokens) = (cost_with(tokens), Some(tokens as u32));

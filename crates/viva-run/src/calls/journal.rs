@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 use viva_model::ModelError;
@@ -17,7 +18,7 @@ const RECORD_DELAY: Duration = Duration::from_millis(250);
 pub(crate) type Digest = [u8; 32];
 
 /// Which item a call belongs to.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Place {
     pub stage: u32,
     /// In the order of running.
@@ -29,9 +30,10 @@ pub(crate) struct Place {
 }
 
 /// One request, and what came of it.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Entry {
     /// The number of the entry that was made when the request was sent.
+    #[serde(skip)]
     pub replaces: Option<i64>,
     pub place: Place,
     pub request: Digest,
@@ -46,7 +48,7 @@ pub(crate) struct Entry {
     pub cache_key: Option<Digest>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum EntryKind {
     /// It stays so if the process dies first, and counts against the budget.
     Sent,
@@ -72,7 +74,7 @@ pub(super) enum Recalled {
     Nothing,
 }
 
-enum Errand {
+pub(super) enum Errand {
     Recall {
         place: Place,
         request: Digest,
@@ -84,7 +86,7 @@ enum Errand {
     Flush(oneshot::Sender<()>),
 }
 
-pub(crate) struct Journal(mpsc::UnboundedSender<Errand>);
+pub(crate) struct Journal(pub(super) mpsc::UnboundedSender<Errand>);
 
 impl Journal {
     pub(super) async fn recall(

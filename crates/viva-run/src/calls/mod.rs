@@ -3,6 +3,8 @@
 
 mod budget;
 mod journal;
+mod notebook;
+mod pace;
 mod preset;
 mod price;
 mod retries;
@@ -16,7 +18,10 @@ use viva_model::{
     estimated_tokens,
 };
 
+pub(crate) use self::budget::Budget;
 pub(crate) use self::journal::{Clerk, Digest, Entry, EntryKind, Place};
+pub(crate) use self::notebook::Notebook;
+pub(crate) use self::pace::{Pace, Share};
 pub use self::preset::Preset;
 pub(crate) use self::price::Money;
 pub use self::price::Price;

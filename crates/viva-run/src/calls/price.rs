@@ -1,10 +1,10 @@
 use std::ops::{Add, AddAssign, Sub};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use viva_model::Tokens;
 
 /// In dollars: for a million tokens, and for each call.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Price {
     pub input: f64,
     pub cached_input: f64,
@@ -30,7 +30,7 @@ impl Price {
 }
 
 /// In billionths of a dollar, so that a sum does not depend on its order.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Money(i64);
 
 impl Money {
@@ -76,7 +76,7 @@ impl Sub for Money {
 }
 
 /// What one request came to.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Bill {
     pub tokens: Option<Tokens>,
     /// `None` if unknown.

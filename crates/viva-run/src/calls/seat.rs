@@ -83,6 +83,10 @@ impl Seat {
         }
     }
 
+    pub(crate) fn on_terms(self, terms: Terms) -> Self {
+        Self::new(self.model, terms)
+    }
+
     pub fn terms(&self) -> &Terms {
         &self.terms
     }
@@ -201,6 +205,10 @@ impl Seat {
         };
         let tokens = || call.usual_tokens(is_remote).input + call.most_tokens().output;
         let pass = unless_stopping(account, self.throttle.admit(tokens)).await?;
+        let pace = account.and_then(|account| account.shift.paces.get(&self.terms.name));
+        if let Some(pace) = pace {
+            unless_stopping(account, pace.wait(tokens())).await?;
+        }
 
         let at_most = hold.as_ref().map_or(Money::ZERO, |hold| hold.amount);
         let number = match account.filter(|_| is_remote) {
@@ -223,7 +231,9 @@ impl Seat {
                 bill.charge = bill.cost.unwrap_or(at_most);
                 let counted = bill.tokens.map_or(0, |tokens| tokens.input);
                 self.excess_input.fetch_max(counted.saturating_sub(most.input), Relaxed);
-                pass.answered(bill.tokens.map(|tokens| tokens.input + tokens.output));
+                let used = bill.tokens.map(|tokens| tokens.input + tokens.output);
+                pace.zip(used).inspect(|(pace, used)| pace.settle(tokens(), *used));
+                pass.answered(used);
             }
             Err(ModelError::Transient(fault)) => match fault.kind {
                 FaultKind::RateLimited => pass.protested(fault.retry_after),

@@ -1,6 +1,7 @@
 //! What all the calls of one sitting of a run share. A reply is looked for in the store before it
 //! is asked for, and stored before it is used.
 
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use sha2::{Digest as _, Sha256};
@@ -11,12 +12,14 @@ use super::budget::Budget;
 use super::journal::{Entry, EntryKind, Journal, Place, Recalled};
 use super::price::Bill;
 use super::seat::Receipt;
-use super::{Answer, Call, Money, Seat, damaged};
+use super::{Answer, Call, Money, Pace, Seat, damaged};
 use crate::runner::Stop;
 
 pub(crate) struct Shift {
     pub journal: Journal,
     pub(super) budget: Budget,
+    /// By model, where the rate is shared with other machines.
+    pub(super) paces: HashMap<String, Pace>,
     reads_cache: bool,
     /// It belongs to an open run, whose replies are private and which outlasts a model's failure.
     is_open_ended: bool,
@@ -36,11 +39,26 @@ impl Shift {
         Self {
             journal,
             budget: Budget::new(max_cost.map(Money::of_dollars), Money::of_dollars(spent)),
+            paces: HashMap::new(),
             reads_cache,
             is_open_ended: false,
             stopping: CancellationToken::new(),
             cause: OnceLock::new(),
         }
+    }
+
+    /// For a chunk of another machine's run.
+    pub fn leased(
+        journal: Journal,
+        budget: Budget,
+        paces: HashMap<String, Pace>,
+        stopping: CancellationToken,
+    ) -> Self {
+        Self { budget, paces, stopping, ..Self::new(journal, None, 0.0, false) }
+    }
+
+    pub fn largest_hold(&self) -> Money {
+        self.budget.largest_hold()
     }
 
     pub fn open_ended(self) -> Self {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
@@ -11,6 +11,10 @@ const DIGEST_BYTES: usize = 16;
 pub struct Album(pub(super) PathBuf);
 
 impl Album {
+    pub(crate) fn at(folder: &Path) -> Self {
+        Self(folder.to_owned())
+    }
+
     pub(crate) fn keep(&self, jpeg: &[u8]) -> io::Result<String> {
         let name = format!("{}.jpg", hex::encode(&Sha256::digest(jpeg)[..DIGEST_BYTES]));
         let path = self.0.join(&name);

@@ -53,7 +53,9 @@ impl Store {
     /// In dollars, all that counts against a run's limit on cost.
     pub fn charged(&self, run: &str) -> Result<f64, StoreError> {
         self.attempt(|| {
-            let query = "SELECT total(charge) / 1e9 FROM calls WHERE run = ?";
+            let query =
+                "SELECT (total(charge) + (SELECT total(lease) FROM chunks WHERE run = ?1)) / 1e9
+                         FROM calls WHERE run = ?1";
             Ok(self.connection.query_row(query, [run], |row| row.get(0))?)
         })
     }

@@ -78,7 +78,7 @@ impl Store {
             if transaction.prepare(scored)?.exists([claim.run()])? {
                 return Ok(false);
             }
-            for table in ["calls", "records", "plan_parts"] {
+            for table in ["calls", "records", "plan_parts", "chunks"] {
                 transaction
                     .execute(&format!("DELETE FROM {table} WHERE run = ?"), [claim.run()])?;
             }

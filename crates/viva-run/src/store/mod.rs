@@ -3,6 +3,7 @@
 mod album;
 mod cache;
 mod calls;
+mod chunks;
 mod claim;
 mod error;
 mod plans;
@@ -26,7 +27,8 @@ pub use self::runs::{Input, NewRun, Provenance, Run};
 
 const DATABASE: &str = "viva.db";
 /// Each brings a database to the next version, from blank.
-const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("schema/1.sql"), include_str!("schema/2.sql"), include_str!("schema/3.sql")];
 const VERSION: u32 = MIGRATIONS.len() as u32;
 /// "Viva", in SQLite's header.
 const APPLICATION_ID: u32 = 0x5669_7661;

@@ -74,6 +74,15 @@ impl Store {
         parts.cause_of(written)
     }
 
+    /// As it is stored.
+    pub(crate) fn plan_bytes(&self, run: &str) -> Result<Vec<u8>, StoreError> {
+        self.attempt(|| {
+            let (mut parts, mut bytes) = (Parts::new(&self.connection, run), Vec::new());
+            let read = parts.read_to_end(&mut bytes);
+            parts.cause_of(read.map(|_| bytes).map_err(Fault::from))
+        })
+    }
+
     pub fn evaluation<E: Evaluation>(&self, run: &Run) -> Result<E, StoreError> {
         if run.version > E::VERSION {
             let what = format!("run {}", run.id);

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use rusqlite::{Row, params};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::{Claim, Fault, Run, Store, StoreError};
 use crate::calls::Entry;
@@ -62,13 +62,27 @@ impl<O: DeserializeOwned> Iterator for Records<'_, O> {
 }
 
 /// A record as it is stored.
-pub(crate) struct RecordRow(Record<String>);
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RecordRow {
+    id: String,
+    subject: String,
+    /// JSON.
+    outcome: String,
+    unscored: Option<Unscored>,
+    stage: usize,
+    position: u32,
+    is_measurement: bool,
+}
 
 impl RecordRow {
     pub fn of<O: Serialize>(record: Record<O>) -> Result<Self, StoreError> {
         let Record { id, subject, outcome, unscored, stage, position, is_measurement } = record;
         let outcome = serde_json::to_string(&outcome).map_err(StoreError::Unwritable)?;
-        Ok(Self(Record { id, subject, outcome, unscored, stage, position, is_measurement }))
+        Ok(Self { id, subject, outcome, unscored, stage, position, is_measurement })
+    }
+
+    pub fn position(&self) -> u32 {
+        self.position
     }
 }
 
@@ -200,40 +214,49 @@ impl Store {
     ) -> Result<Vec<i64>, StoreError> {
         self.attempt(|| {
             let transaction = self.write()?;
-            let mut numbers = Vec::new();
-            for entry in entries {
-                numbers.push(self.add_call(claim.run(), entry)?);
-                if let (Some(key), Some(reply)) = (&entry.cache_key, &entry.reply) {
-                    self.add_to_cache(claim.run(), key, &entry.model, reply)?;
-                }
-            }
-            for RecordRow(record) in records {
-                transaction
-                    .prepare_cached(
-                        "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                    )?
-                    .execute(params![
-                        claim.run(),
-                        record.stage as i64,
-                        record.position,
-                        record.id,
-                        record.subject,
-                        record.is_measurement,
-                        record.unscored.as_ref().map(serde_json::to_string).transpose()?,
-                        record.outcome,
-                    ])?;
-            }
-            transaction
-                .prepare_cached("UPDATE runs SET changes = changes + 1 WHERE id = ?")?
-                .execute([claim.run()])?;
-            if !records.is_empty() {
-                // Only an open run is added to while it counts as complete.
-                let recount = "UPDATE runs SET items = (SELECT count(*) FROM records WHERE run = ?1 AND measurement)
-                               WHERE id = ?1 AND complete";
-                transaction.prepare_cached(recount)?.execute([claim.run()])?;
-            }
+            let numbers = self.add(claim, entries, records)?;
             transaction.commit()?;
             Ok(numbers)
         })
+    }
+
+    /// Within a transaction.
+    pub(super) fn add(
+        &self,
+        claim: &Claim,
+        entries: &[Entry],
+        records: &[RecordRow],
+    ) -> Result<Vec<i64>, Fault> {
+        let mut numbers = Vec::new();
+        for entry in entries {
+            numbers.push(self.add_call(claim.run(), entry)?);
+            if let (Some(key), Some(reply)) = (&entry.cache_key, &entry.reply) {
+                self.add_to_cache(claim.run(), key, &entry.model, reply)?;
+            }
+        }
+        for record in records {
+            self.connection
+                .prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
+                .execute(params![
+                    claim.run(),
+                    record.stage as i64,
+                    record.position,
+                    record.id,
+                    record.subject,
+                    record.is_measurement,
+                    record.unscored.as_ref().map(serde_json::to_string).transpose()?,
+                    record.outcome,
+                ])?;
+        }
+        self.connection
+            .prepare_cached("UPDATE runs SET changes = changes + 1 WHERE id = ?")?
+            .execute([claim.run()])?;
+        if !records.is_empty() {
+            // Only an open run is added to while it counts as complete.
+            let recount = "UPDATE runs SET items = (SELECT count(*) FROM records WHERE run = ?1 AND measurement)
+                               WHERE id = ?1 AND complete";
+            self.connection.prepare_cached(recount)?.execute([claim.run()])?;
+        }
+        Ok(numbers)
     }
 }

@@ -97,6 +97,9 @@ impl Sandbox {
                 }
                 Ok(())
             }
+            Some(_) if models.is_guest() => {
+                Err(ModelError::Misconfigured(super::NO_PROGRAMS.to_owned()).into())
+            }
             Some(words) => {
                 play_command(
                     &words,

@@ -13,8 +13,8 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Glance, Group, Item, Measure, Models, Record, Records, Stage, StoreError,
-    Summary, Unscored, View,
+    Attempt, Evaluation, Glance, Group, Item, Measure, Models, Needs, Record, Records, Stage,
+    StoreError, Summary, Unscored, View,
 };
 
 pub use self::outcome::Outcome;
@@ -22,6 +22,9 @@ pub(crate) use self::view::timeline;
 use crate::material::{Case, Toolkit};
 use crate::play::{Call, command_of};
 use crate::prompts::Prompts;
+
+const NO_PROGRAMS: &str =
+    "a cmd: agent is a program, and only the machine that names one starts it. Run it there";
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -173,6 +176,11 @@ impl Evaluation for Sandbox {
         models: &Models<'_>,
     ) -> Result<Attempt<Outcome>, ModelError> {
         self.carry_out(task, models).await
+    }
+
+    fn needs(&self) -> Needs {
+        let has_program = self.cast.agents.iter().any(|agent| command_of(agent).is_some());
+        Needs { own_machine: has_program.then(|| NO_PROGRAMS.to_owned()), device: None }
     }
 
     fn summarise(&self, records: impl Iterator<Item = Record<Outcome>>) -> Summary {

@@ -127,7 +127,9 @@ impl Visitor for Resume<'_> {
         let claim = store.claim(&run.id)?;
         let config = self.global.config.as_deref();
         let (pins, heard) = (&run.provenance.models, store.models_heard(&run.id)?);
-        let models = Models::open_again(pins, &heard, config, self.args.patience)?;
+        let mut cluster = self.args.cluster_for(evaluation, self.executor)?;
+        let models =
+            Models::open_again(cluster.as_mut(), pins, &heard, config, self.args.patience)?;
         let max_cost = self.args.max_cost.or(run.max_cost);
         if max_cost.is_some() {
             require_prices(models.terms())?;
@@ -143,6 +145,7 @@ impl Visitor for Resume<'_> {
             claim,
             evaluation,
             models,
+            cluster,
             shown: &[],
             is_new: false,
             keeps_stdout: false,

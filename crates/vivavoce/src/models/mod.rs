@@ -2,6 +2,7 @@
 
 mod args;
 mod choice;
+mod elsewhere;
 mod local;
 mod pin;
 mod remote;
@@ -22,11 +23,13 @@ use viva_run::{Preset, Roster, Seat, Terms};
 
 pub use self::args::{EngineArgs, Flags, MODEL_HELP, Patience, SamplingArgs, number};
 pub use self::choice::{Choice, Target};
+pub use self::elsewhere::Elsewhere;
 pub use self::local::kernels;
 use self::local::{Local, Location};
 use self::pin::{Pin, Source};
 pub use self::pin::{is_recorded, recorded_pin};
 use self::remote::Reached;
+use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
 
@@ -53,15 +56,29 @@ struct Entry {
 enum BackEnd {
     Local(Local),
     Remote(Arc<dyn Model>),
+    /// Only workers have it.
+    Elsewhere,
 }
 
 impl Models {
     /// Reads keys and downloads weights. No request is sent, and no weights are loaded.
-    pub fn open(mut choices: Vec<Choice>, config: &Config, settings: Settings) -> Outcome<Self> {
+    pub fn open(choices: Vec<Choice>, config: &Config, settings: Settings) -> Outcome<Self> {
+        Self::open_on(None, choices, config, settings)
+    }
+
+    /// With a cluster, they are its workers' models, and need no key and no weights here.
+    pub fn open_on(
+        mut cluster: Option<&mut Cluster>,
+        mut choices: Vec<Choice>,
+        config: &Config,
+        settings: Settings,
+    ) -> Outcome<Self> {
         // A missing key should be known before a long download.
         let names = Vec::from_iter(choices.iter().map(|choice| choice.terms.name.clone()));
         choices.sort_by_key(|choice| !choice.terms.is_remote);
-        let entries = choices.into_iter().map(|choice| Entry::open(choice, config, settings));
+        let entries = choices
+            .into_iter()
+            .map(|choice| Entry::open(cluster.as_deref_mut(), choice, config, settings));
         let mut entries = entries.collect::<Outcome<Vec<_>>>()?;
         entries.sort_by_key(|entry| names.iter().position(|name| *name == entry.pin.name));
         Ok(Self { entries, engines: Mutex::default() })
@@ -69,6 +86,7 @@ impl Models {
 
     /// The models of a stored run, which has replies from those that are `heard`.
     pub fn open_again(
+        mut cluster: Option<&mut Cluster>,
         pins: &[Value],
         heard: &[String],
         named_config: Option<&Path>,
@@ -98,7 +116,13 @@ impl Models {
             }
             let flags = Flags { patience: patience.or(pin.flags.patience), ..pin.flags.clone() };
             let choice = Choice::of(&pin.name, &config, flags, pin.location())?;
-            let entry = Entry::open(choice, &config, pin.settings())?;
+            let entry =
+                Entry::open(cluster.as_deref_mut(), choice, &config, pin.source.settings())?;
+            if entry.pin.source.settings() != pin.source.settings() {
+                return Err(refused(
+                    "the workers run it with other engine flags than the run began with. Start them with the old ones",
+                ));
+            }
             pin.check_against(&entry.pin, heard.contains(&pin.name))
                 .map_err(|cause| refused(&cause))?;
             Ok(entry)
@@ -115,6 +139,16 @@ impl Models {
             .iter()
             .map(|entry| serde_json::to_value(&entry.pin))
             .collect::<Result<_, _>>()?)
+    }
+
+    #[cfg(feature = "cluster")]
+    pub fn as_seen_from_elsewhere(&self) -> impl Iterator<Item = (String, Elsewhere)> {
+        self.entries.iter().map(|Entry { pin, .. }| {
+            (
+                pin.name.clone(),
+                Elsewhere { source: pin.source.clone(), fingerprint: pin.fingerprint.clone() },
+            )
+        })
     }
 
     /// Gives `usual` to each model that has no concurrency of its own, and returns the greatest.
@@ -164,11 +198,20 @@ impl LoneArgs {
 }
 
 impl Entry {
-    fn open(choice: Choice, config: &Config, settings: Settings) -> Outcome<Self> {
+    fn open(
+        cluster: Option<&mut Cluster>,
+        choice: Choice,
+        config: &Config,
+        settings: Settings,
+    ) -> Outcome<Self> {
         let mut terms = choice.terms.clone();
         let name = terms.name.clone();
         let refused = |cause: &dyn Display| Failure::refused(format!("{name}: {cause}"));
-        let (source, fingerprint, back_end) = if let Target::Local(location) = &choice.target {
+        let (source, fingerprint, back_end) = if let Some(cluster) = cluster {
+            let model = cluster.find(&name).map_err(|cause| refused(&cause))?;
+            model.check(&choice, settings).map_err(|cause| refused(&cause))?;
+            (model.source, model.fingerprint, BackEnd::Elsewhere)
+        } else if let Target::Local(location) = &choice.target {
             let local =
                 Local::open(&name, location.clone(), settings).map_err(|error| refused(&error))?;
             terms.identity = Some(local.identity.clone());
@@ -215,9 +258,10 @@ impl Roster for Models {
     async fn load(&self, name: &str) -> Result<Seat, ModelError> {
         let unavailable = |cause: &dyn Display| ModelError::Unavailable(format!("{name}: {cause}"));
         let entry = self.entries.iter().find(|entry| entry.pin.name == name);
-        let entry = entry.ok_or_else(|| unavailable(&"the run names no such model"))?;
+        let entry = entry.ok_or_else(|| unavailable(&"there is no such model here"))?;
         let model = match &entry.back_end {
             BackEnd::Remote(model) => model.clone(),
+            BackEnd::Elsewhere => return Err(unavailable(&"only workers have it")),
             BackEnd::Local(local) => {
                 self.engine(local).await.map_err(|error| unavailable(&error))?
             }

@@ -42,7 +42,7 @@ fn is_default(flags: &Flags) -> bool {
     *flags == Flags::default()
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "source", rename_all = "lowercase")]
 pub(super) enum Source {
     Hub {
@@ -71,6 +71,16 @@ pub(super) enum Source {
     },
 }
 
+impl Source {
+    pub fn settings(&self) -> Settings {
+        match *self {
+            Self::Hub { settings, .. } | Self::Folder { settings, .. } => settings,
+            Self::Server { chat_template, .. } => Settings { chat_template, ..Settings::default() },
+            Self::Application { .. } => Settings::default(),
+        }
+    }
+}
+
 impl Pin {
     pub fn location(&self) -> Option<Location> {
         match &self.source {
@@ -79,16 +89,6 @@ impl Pin {
             }
             Source::Folder { path, .. } => Some(Location::Path(path.clone())),
             _ => None,
-        }
-    }
-
-    pub fn settings(&self) -> Settings {
-        match self.source {
-            Source::Hub { settings, .. } | Source::Folder { settings, .. } => settings,
-            Source::Server { chat_template, .. } => {
-                Settings { chat_template, ..Settings::default() }
-            }
-            Source::Application { .. } => Settings::default(),
         }
     }
 

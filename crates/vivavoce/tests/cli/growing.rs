@@ -23,7 +23,7 @@ fn question(id: &str, stem: &str, answer: &str, labels: &[&str]) -> Value {
 }
 
 /// A careful writer and checker, but for the flaw that a passage's first word names.
-fn write_or_check(prompt: &Prompt) -> String {
+pub fn write_or_check(prompt: &Prompt) -> String {
     let passage = prompt.text.lines().next().unwrap();
     let flaw = passage.split(' ').next().unwrap();
     if prompt.text.contains("which options are right") {

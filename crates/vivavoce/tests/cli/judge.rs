@@ -27,7 +27,7 @@ fn first_prompt(request: &Request) -> &str {
 
 /// A subject such as `m7` writes its quality, and `fair` reads it. `first` always picks A, `harsh`
 /// grades two lower, `slow` must be asked twice, and `vague` never gives a verdict.
-fn scripted(request: &Request) -> Reply {
+pub fn scripted(request: &Request) -> Reply {
     let (model, asked) = (text(&request.body["model"]), first_prompt(request));
     let quality = |title: &str| {
         sections(asked, title)

@@ -9,6 +9,8 @@ mod appagent;
 mod arena;
 mod audit;
 mod banks;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod compare;
 mod data;
 mod engine;

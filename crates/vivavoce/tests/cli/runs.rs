@@ -224,3 +224,14 @@ fn a_stopped_run_in_format_1_still_resumes_to_the_same_papers() {
     assert_eq!(column(&after, "prompt"), column(&before, "prompt"));
     assert!(after.iter().zip(&before).all(|(after, before)| after["rank"] == before["rank"]));
 }
+
+#[cfg(not(feature = "cluster"))]
+#[test]
+fn a_build_without_clusters_says_how_to_get_them() {
+    for command in ["exam run -m @gpt2", "worker -m @gpt2"] {
+        Desk::new()
+            .viva(&format!("{command} --cluster 127.0.0.1:1"))
+            .exits(2)
+            .says(&["--features cluster"]);
+    }
+}

@@ -1,0 +1,115 @@
+//! A worker's life: it shows its card, and hands the chunks in its queue to its host.
+
+use futures::StreamExt;
+use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
+use temporalio_sdk::{Runtime, WorkerOptions};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+use viva_run::Host;
+
+use crate::card::{Card, SLOTS};
+use crate::link::{Link, root_cause};
+use crate::presence::BEAT;
+use crate::workflow::{Delivery, HEARTBEAT, Porter, VivaChunk};
+
+pub struct Worker<'a> {
+    pub link: Link,
+    pub card: Card,
+    pub host: &'a Host<'a>,
+}
+
+impl Worker<'_> {
+    /// Calls `ready` once submitters can see it. After `leave`, it sends no further request, and
+    /// ends when it has returned what it has.
+    pub async fn serve(&self, ready: impl FnOnce(), leave: impl Future) -> Result<(), String> {
+        let (depot, leaving) = (&self.link.depot, CancellationToken::new());
+        let (deliveries, mut arrivals) = mpsc::unbounded_channel();
+        let runtime = Runtime::from_current_tokio(Default::default())
+            .map_err(|error| self.failure(&error))?;
+        let mut worker = self.temporal_worker(
+            &runtime,
+            Porter { depot: depot.clone(), deliveries, leaving: leaving.clone() },
+        )?;
+        let shut_down = worker.shutdown_handle();
+
+        let id = viva_run::secret().map_err(|error| error.to_string())?;
+        let (path, card) = (
+            depot.path(&["workers", &id]),
+            serde_json::to_vec(&self.card).map_err(|error| error.to_string())?,
+        );
+        depot.put(&path, card.clone()).await?;
+        ready();
+        let showing = async {
+            let beating = async {
+                loop {
+                    tokio::time::sleep(BEAT).await;
+                    // A card that cannot be written goes stale, which is the right thing to say.
+                    let _ = depot.put(&path, card.clone()).await;
+                }
+            };
+            tokio::select! {
+                _ = leave => {}
+                () = beating => {}
+            }
+            leaving.cancel();
+            depot.remove(&path).await;
+            shut_down();
+            std::future::pending().await
+        };
+        let tidying = async {
+            loop {
+                tokio::time::sleep(BEAT).await;
+                self.host.tidy().await;
+            }
+        };
+        let hosting = futures::stream::poll_fn(|context| arrivals.poll_recv(context))
+            .for_each_concurrent(None, |delivery| self.carry_out(delivery));
+        let outcome = tokio::select! {
+            outcome = worker.run() => outcome.map_err(|error| self.failure(&error)),
+            ((), (), ()) = futures::future::join3(showing, tidying, hosting) => Ok(()),
+        };
+        depot.remove(&path).await;
+        outcome
+    }
+
+    async fn carry_out(&self, Delivery { run, order, stopping, reply }: Delivery) {
+        let depot = &self.link.depot;
+        let plan = async {
+            let missing = || format!("the run is not in {}. Resume it", depot.place);
+            depot.get(&depot.plan(&run)).await?.ok_or_else(missing)
+        };
+        let _ = reply.send(self.host.carry_out(&order, plan, stopping).await);
+    }
+
+    fn temporal_worker(
+        &self,
+        runtime: &Runtime,
+        porter: Porter,
+    ) -> Result<temporalio_sdk::Worker, String> {
+        let tuner = TunerHolder::builder()
+            .activity_task_slot_supplier(FixedSizeSlotSupplier::new(SLOTS))
+            .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(4 * SLOTS))
+            .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
+            .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1))
+            .build();
+        let options = WorkerOptions::new(self.card.queue())
+            .client_identity_override(self.card.name.clone())
+            .tuner(tuner)
+            // A workflow that no worker keeps never waits for one that has died.
+            .max_cached_workflows(0)
+            .max_heartbeat_throttle_interval(HEARTBEAT)
+            .register_activities(porter)
+            .register_workflow::<VivaChunk>()
+            .map_err(|error| self.failure(&error))?;
+        temporalio_sdk::Worker::new(runtime, self.link.client.clone(), options.build())
+            .map_err(|error| self.failure(&error))
+    }
+
+    fn failure(&self, error: &(dyn std::error::Error + 'static)) -> String {
+        format!(
+            "Temporal at {} fails: {}. Check the server, and start the worker again",
+            self.link.address,
+            root_cause(error)
+        )
+    }
+}
