@@ -87,7 +87,7 @@ impl Porter {
         ticket: &Ticket,
         stopping: CancellationToken,
     ) -> Result<(), ApplicationFailure> {
-        let (depot, passing) = (&self.depot, ApplicationFailure::new::<String>);
+        let (depot, passing) = (&self.depot, |cause: String| ApplicationFailure::new(cause));
         let path = |paper| depot.paper(ticket, paper);
         if depot.head(&path(Paper::Return)).await.map_err(passing)?.is_some() {
             return Ok(());

@@ -67,9 +67,8 @@ impl Budget {
             if amount > left {
                 let spare = (left - cost_with(0)).dollars();
                 let tokens = (spare * 1e6 / price.output) as u64;
-                if !(may_shorten && self.is_last)
-                    || !(LEAST_REPLY_TOKENS..most.output).contains(&tokens)
-                {
+                let can_shorten = may_shorten && self.is_last;
+                if !can_shorten || !(LEAST_REPLY_TOKENS..most.output).contains(&tokens) {
                     return Err(ModelError::OverBudget);
                 }
                 (amount, max_tokens) = (cost_with(tokens), Some(tokens as u32));
