@@ -193,9 +193,8 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
     #[inline(always)]
     fn weights(&self, numbers: Words<S, N>, scale: &Scale<S, N>) -> Strip<S, N> {
         let mut weights = self.floats(self.either(numbers, self.splat_word(OFFSET.to_bits())));
-        for part in 0..N {
-            weights[part] =
-                self.simd.mul_add_e_f32s(weights[part], scale.step[part], scale.base[part]);
+        for (part, weight) in weights.iter_mut().enumerate() {
+            *weight = self.simd.mul_add_e_f32s(*weight, scale.step[part], scale.base[part]);
         }
         weights
     }
