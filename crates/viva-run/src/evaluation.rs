@@ -8,6 +8,7 @@ use viva_model::ModelError;
 use crate::models::Models;
 use crate::report::{Metric, Reference};
 use crate::store::{Records, StoreError};
+use crate::usage::Usage;
 use crate::view::{Exchange, Glance, Group, Measure, View};
 
 /// An evaluation is a value: its settings, and all that it needs of its input files. It is
@@ -56,6 +57,11 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
 
     /// A pure function of the records, which come in order of stage and position.
     fn summarise(&self, records: impl Iterator<Item = Record<Self::Outcome>>) -> Summary;
+
+    /// What was used to make records that came from elsewhere.
+    fn recorded_usage(&self) -> Vec<Usage> {
+        Vec::new()
+    }
 
     /// The metrics that are means over items, the headline first. Items that share an id are one
     /// independent unit.

@@ -1,6 +1,7 @@
 //! What every evaluation shares: its trait, the runner, the store, the report and the exports.
 
 mod abroad;
+mod baseline;
 mod calls;
 mod compare;
 mod digest;
@@ -18,11 +19,13 @@ mod secret;
 mod sitting;
 mod standings;
 mod store;
+mod suite;
 mod templates;
 mod usage;
 mod view;
 
 pub use abroad::{Abroad, CHUNK_VERSION, Courier, Crew, Fate, Host, Parcel, Plan, Ticket};
+pub use baseline::{Baseline, BaselineError, BaselineFile, Imported, write_baseline};
 pub use calls::{Limits, Preset, Price, SUBJECT, Seat, Terms};
 pub use compare::{
     CompareError, CompareSettings, Comparison, Difference, Side, SideReference, Sides, Verdict,
@@ -32,7 +35,7 @@ pub use digest::{Address, Digest, Filter, ItemStatus, Kinds, Order, Outline};
 pub use evaluation::{Attempt, Evaluation, Item, Needs, Record, Stage, Summary, Unscored};
 pub use export::{
     Eee, ExportError, ModelRun, slug, write_csv, write_inspect, write_json_line, write_json_lines,
-    write_json_list, write_markdown, write_markdown_tables,
+    write_json_list, write_markdown, write_markdown_card, write_markdown_tables,
 };
 pub use forecast::{Estimate, Forecast, forecast, usual_text};
 pub use grid::{Detail, Grid, dollars, figure_grids, grids, usage_grid};
@@ -47,6 +50,7 @@ pub use report::{
 pub use runner::{Observer, Runner, Stop};
 pub use secret::secret;
 pub use store::{Album, Claim, Input, NewRun, Provenance, Records, Run, Shelf, Store, StoreError};
+pub use suite::{CARD_METRICS, Card, Cell, Check, Gate, Member, Placed, Row, Ruling, Suite, write_junit};
 pub use templates::{Template, Templates, environment};
 pub use usage::Usage;
 pub use view::{

@@ -86,6 +86,15 @@ pub struct Counts {
     pub rejected: u64,
 }
 
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.items += other.items;
+        self.scored += other.scored;
+        self.unscored += other.unscored;
+        self.rejected += other.rejected;
+    }
+}
+
 impl std::fmt::Display for Counts {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
@@ -251,6 +260,7 @@ pub(crate) fn report_with<E: Evaluation>(
     }
 
     let mut usage = store.usage(&run.id, status == Status::Running)?;
+    usage.extend(evaluation.recorded_usage());
     usage.sort_by_key(|usage| run.provenance.model_names().position(|name| name == usage.model));
 
     let mut warnings = run.warnings.clone();

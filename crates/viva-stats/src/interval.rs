@@ -31,6 +31,17 @@ impl Estimate {
         Self { value, low: value - reach, high: value + reach }
     }
 
+    /// The mean of independent estimates. Their reaches add in squares, on each side apart, which
+    /// keeps a lopsided interval lopsided (Zou and Donner's MOVER).
+    pub fn mean_of(parts: &[Self]) -> Option<Self> {
+        let count = Some(parts.len() as f64).filter(|&count| count > 0.0)?;
+        let value = parts.iter().map(|part| part.value).sum::<f64>() / count;
+        let reach = |end: fn(&Self) -> f64| {
+            parts.iter().map(|part| (end(part) - part.value).powi(2)).sum::<f64>().sqrt() / count
+        };
+        Some(Self { value, low: value - reach(|part| part.low), high: value + reach(|part| part.high) })
+    }
+
     /// `change` must keep numbers in their order.
     pub fn map(self, change: impl Fn(f64) -> f64) -> Self {
         Self { value: change(self.value), low: change(self.low), high: change(self.high) }

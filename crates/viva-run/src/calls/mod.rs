@@ -111,7 +111,7 @@ impl Call {
 }
 
 impl Answer {
-    fn tokens(&self) -> Option<Tokens> {
+    pub fn tokens(&self) -> Option<Tokens> {
         match self {
             Self::Reply(reply) => reply.tokens,
             Self::Scores(scores) => {

@@ -87,9 +87,9 @@ fn names(sides: &[Side]) -> String {
 
 pub struct Sides {
     /// Each candidate after its baseline.
-    pub(super) pairs: Vec<(Side, Side)>,
+    pub(crate) pairs: Vec<(Side, Side)>,
     /// Baselines without a candidate.
-    pub(super) unmatched: Vec<Side>,
+    pub(crate) unmatched: Vec<Side>,
 }
 
 /// A baseline of several models is matched by name, or if it

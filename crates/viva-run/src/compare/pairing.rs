@@ -48,7 +48,7 @@ impl<'a> Paired<'a> {
             ))
         };
         let (ours, theirs) = (&baseline.digest.details, &candidate.digest.details);
-        if baseline.run.kind != candidate.run.kind {
+        if baseline.run.measured_kind() != candidate.run.measured_kind() {
             return Err(refused("are different kinds of run. Compare two of one kind".to_owned()));
         }
         let index = |name: &String| {

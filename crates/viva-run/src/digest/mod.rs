@@ -213,6 +213,16 @@ impl Digest {
         self.details.subjects.iter().enumerate().filter(move |(_, name)| has_figures(name))
     }
 
+    pub(crate) fn measure(&self, name: &str) -> Option<&Measure> {
+        self.details.measures.iter().find(|measure| measure.name == name)
+    }
+
+    /// Of all the items that are about this subject.
+    pub(crate) fn unscored_share(&self, subject: usize) -> f64 {
+        let own = || self.rows.iter().filter(|row| row[SUBJECT] == subject as u64);
+        own().filter(|row| row[REASON] != 0).count() as f64 / own().count().max(1) as f64
+    }
+
     pub fn method(&self, subject: usize) -> &str {
         let own = self
             .outline

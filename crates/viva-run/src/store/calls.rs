@@ -3,7 +3,7 @@
 use rusqlite::{OptionalExtension, params};
 
 use super::{Claim, Fault, Store, StoreError};
-use crate::calls::{Digest, Entry, EntryKind, Money, Place, Price};
+use crate::calls::{Answer, Digest, Entry, EntryKind, Money, Place, Price, SUBJECT};
 use crate::usage::{Tally, Usage};
 
 impl Store {
@@ -57,6 +57,22 @@ impl Store {
                 "SELECT (total(charge) + (SELECT total(lease) FROM chunks WHERE run = ?1)) / 1e9
                          FROM calls WHERE run = ?1";
             Ok(self.connection.query_row(query, [run], |row| row.get(0))?)
+        })
+    }
+
+    /// In dollars, what a subject's replies from the cache would have cost. `None` if some came
+    /// without a count of tokens.
+    pub(crate) fn saved_by_cache(&self, run: &str, model: &str, price: Price) -> Result<Option<f64>, StoreError> {
+        self.attempt(|| {
+            let mut statement = self.connection.prepare(
+                "SELECT reply FROM calls WHERE run = ? AND model = ? AND role = ? AND kind = 'cached'",
+            )?;
+            let (mut rows, mut saved) = (statement.query([run, model, SUBJECT])?, Some(Money::ZERO));
+            while let Some(row) = rows.next()? {
+                let answer: Answer = serde_json::from_str(&row.get::<_, String>(0)?)?;
+                saved = saved.zip(price.of(answer.tokens())).map(|(saved, cost)| saved + cost);
+            }
+            Ok(saved.map(Money::dollars))
         })
     }
 

@@ -89,7 +89,7 @@ impl Store {
         })
     }
 
-    pub(crate) fn mark_complete(&self, claim: &Claim) -> Result<(), StoreError> {
+    pub fn mark_complete(&self, claim: &Claim) -> Result<(), StoreError> {
         self.attempt(|| {
             Ok(self
                 .connection

@@ -28,6 +28,8 @@ pub enum StoreError {
     Running(String),
     #[error("run {run} is of the kind \"{kind}\", which this Viva does not know. Upgrade Viva")]
     UnknownKind { run: String, kind: String },
+    #[error("run {run} is a suite, which has no items of its own. Name one of its runs: {}", members.join(", "))]
+    IsSuite { run: String, members: Vec<String> },
     #[error("a record cannot be written as JSON: {0}. Report this bug")]
     Unwritable(serde_json::Error),
 }

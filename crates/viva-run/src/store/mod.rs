@@ -9,6 +9,7 @@ mod error;
 mod plans;
 mod records;
 mod runs;
+mod suites;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -3,6 +3,8 @@
 use std::io::{self, BufReader, BufWriter, Cursor, Read, Write};
 
 use rusqlite::{Connection, OptionalExtension, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{Fault, Run, Store, StoreError};
 use crate::evaluation::Evaluation;
@@ -60,14 +62,14 @@ impl Read for Parts<'_> {
 }
 
 impl Store {
-    pub(super) fn add_plan<E: Evaluation>(&self, run: &str, evaluation: &E) -> Result<(), Fault> {
+    pub(super) fn add_plan(&self, run: &str, plan: &impl Serialize) -> Result<(), Fault> {
         let mut parts = Parts::new(&self.connection, run);
         let mut write = || {
             let mut encoder =
                 zstd::Encoder::new(BufWriter::with_capacity(PART_BYTES, &mut parts), 1)?;
             encoder.multithread(1)?;
             let mut packer = BufWriter::with_capacity(1 << 17, encoder);
-            serde_json::to_writer(&mut packer, evaluation)?;
+            serde_json::to_writer(&mut packer, plan)?;
             Ok(packer.into_inner().map_err(|error| error.into_error())?.finish()?.flush()?)
         };
         let written = write();
@@ -84,9 +86,13 @@ impl Store {
     }
 
     pub fn evaluation<E: Evaluation>(&self, run: &Run) -> Result<E, StoreError> {
-        if run.version > E::VERSION {
+        self.plan(run, E::VERSION)
+    }
+
+    pub(super) fn plan<T: DeserializeOwned>(&self, run: &Run, known: u32) -> Result<T, StoreError> {
+        if run.version > known {
             let what = format!("run {}", run.id);
-            return Err(StoreError::Newer { what, found: run.version, known: E::VERSION });
+            return Err(StoreError::Newer { what, found: run.version, known });
         }
         self.attempt(|| {
             let mut parts = Parts::new(&self.connection, &run.id);

@@ -11,6 +11,7 @@ use crate::calls::Entry;
 use crate::digest::Address;
 use crate::evaluation::{Record, Unscored};
 use crate::report::Counts;
+use crate::suite::Suite;
 
 const PAGE: u32 = 512;
 
@@ -155,6 +156,13 @@ impl Store {
 
     /// The counts of a run's report, without reading its records.
     pub fn counts(&self, run: &Run) -> Result<Counts, StoreError> {
+        if run.kind == Suite::KIND {
+            let mut counts = Counts::default();
+            for member in self.members(&self.suite(run)?)? {
+                counts += self.counts(&member)?;
+            }
+            return Ok(counts);
+        }
         self.attempt(|| {
             let query =
                 "SELECT count(*), count(unscored) FROM records WHERE run = ? AND measurement";

@@ -7,6 +7,7 @@ use serde_json::Value;
 use viva_stats::Draws;
 
 use super::{Claim, Fault, Store, StoreError};
+use crate::baseline::Baseline;
 use crate::evaluation::Evaluation;
 
 /// What produced a run. Never a key.
@@ -24,6 +25,11 @@ impl Run {
     /// Its name, or else its id.
     pub fn title(&self) -> &str {
         self.name.as_ref().unwrap_or(&self.id)
+    }
+
+    /// Its kind, or for a baseline that of the run it was made from.
+    pub fn measured_kind(&self) -> &str {
+        self.provenance.settings[Baseline::KIND]["kind"].as_str().unwrap_or(&self.kind)
     }
 }
 
@@ -103,6 +109,15 @@ impl Run {
 impl Store {
     /// Stores a run with its evaluation, and claims it.
     pub fn start<E: Evaluation>(&self, run: &NewRun, evaluation: &E) -> Result<Claim, StoreError> {
+        self.start_as(run, (E::KIND, E::VERSION, evaluation.measurements()), evaluation)
+    }
+
+    pub(super) fn start_as(
+        &self,
+        run: &NewRun,
+        (kind, version, items): (&str, u32, u64),
+        plan: &impl Serialize,
+    ) -> Result<Claim, StoreError> {
         self.attempt(|| {
             let transaction = self.write()?;
             let created = Timestamp::now();
@@ -122,10 +137,9 @@ impl Store {
                     id,
                     run.name,
                     serde_json::to_string(&run.tags)?,
-                    E::KIND,
-                    E::VERSION,
+kind, version,
                     format!("{created:.0}"),
-                    evaluation.measurements() as i64,
+                    items as i64,
                     run.rejected as i64,
                     serde_json::to_string(&run.warnings)?,
                     serde_json::to_string(&run.provenance)?,
@@ -134,7 +148,7 @@ impl Store {
                     run.is_open,
                 ],
             )?;
-            self.add_plan(&id, evaluation)?;
+            self.add_plan(&id, plan)?;
             transaction.commit()?;
             Ok(claim)
         })
@@ -164,9 +178,10 @@ impl Store {
     }
 
     /// The run with this id, else `latest`, else the newest with this name, else the only one
-    /// whose id begins so.
+    /// whose id begins so. A baseline is never the latest, lest it be compared with itself.
     pub fn find(&self, reference: &str) -> Result<Run, StoreError> {
-        let exact = "WHERE ?1 IN (id, 'latest', name) ORDER BY id = ?1 DESC, number DESC LIMIT 1";
+        let exact = "WHERE ?1 IN (id, name) OR (?1 = 'latest' AND kind != 'baseline')
+                     ORDER BY id = ?1 DESC, number DESC LIMIT 1";
         let mut runs = self.select(exact, [reference])?;
         if runs.is_empty() && !reference.is_empty() {
             runs = self.select("WHERE substr(id, 1, length(?1)) = lower(?1)", [reference])?;

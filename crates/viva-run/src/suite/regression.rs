@@ -1,0 +1,116 @@
+//! The rulings of a gate on regressions. All its pairs are one comparison, so the chance of a false
+//! alarm does not grow with the number of models and evaluations.
+
+use super::card::{Opened, Part};
+use super::gate::{Check, Gate, Ruling};
+use crate::compare::{CompareError, CompareSettings, Comparison, Pairing, Side, Sides, compare};
+use crate::digest::Kinds;
+use crate::report::Status;
+use crate::store::{Store, StoreError};
+
+const NAMED_REGRESSIONS: usize = 3;
+
+/// Never empty.
+pub(super) fn checks(
+    gate: &Gate,
+    parts: &[Part<'_>],
+    store: &Store,
+    kinds: &dyn Kinds,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Check>, StoreError> {
+    let (mut checks, mut pairs, mut places) = (Vec::new(), Vec::new(), Vec::new());
+    let has_metric = |part: &&Part<'_>| {
+        gate.metric.as_ref().is_none_or(|name| part.own.digest.measure(name).is_some())
+    };
+    for part in parts.iter().filter(|part| gate.covers(&part.member.name)).filter(has_metric) {
+        for candidate in sides(&part.own).filter(|side| gate.covers_subject(side.model())) {
+            let (verdict, detail) = match baseline_of(gate, part, &candidate) {
+                Ok(None) => continue,
+                Ok(Some(baseline)) => {
+                    pairs.push((baseline, candidate.clone()));
+                    places.push(checks.len());
+                    (Ruling::Failed, String::new())
+                }
+                Err(ruling) => ruling,
+            };
+            checks.push(Check {
+                evaluation: Some(part.member.name.clone()),
+                subject: Some(candidate.model().to_owned()),
+                ..gate.check(verdict, detail)
+            });
+        }
+    }
+    if checks.is_empty() {
+        let detail = "there is nothing to compare. Check the gate's model, `against` and metric";
+        return Ok(vec![gate.check(Ruling::Failed, detail.to_owned())]);
+    }
+    let metrics = Vec::from_iter(gate.metric.clone());
+    let settings = CompareSettings { metrics, margin: gate.margin, changes: 0 };
+    match compare(store, kinds, &Sides { pairs, unmatched: Vec::new() }, &settings) {
+        Ok(comparison) => {
+            for (place, pairing) in places.into_iter().zip(&comparison.pairs) {
+                rule(&mut checks[place], &comparison, pairing);
+            }
+            for warning in comparison.warnings {
+                warnings.extend((!warnings.contains(&warning)).then_some(warning));
+            }
+        }
+        Err(CompareError::Store(error)) => return Err(error),
+        Err(CompareError::Refused(cause)) => {
+            places.into_iter().for_each(|place| checks[place].detail.clone_from(&cause));
+        }
+    }
+    Ok(checks)
+}
+
+fn sides(Opened { run, digest }: &Opened) -> impl Iterator<Item = Side> {
+    digest.measured().map(|(subject, _)| Side { run: run.clone(), digest: digest.clone(), subject })
+}
+
+/// `None` for the model that the others are set against.
+fn baseline_of(
+    gate: &Gate,
+    part: &Part<'_>,
+    candidate: &Side,
+) -> Result<Option<Side>, (Ruling, String)> {
+    let named = |run: &Opened, name: &str| sides(run).find(|side| side.model() == name);
+    if let Some(rival) = gate.against.as_ref().and_then(|name| named(&part.own, name)) {
+        return Ok(Some(rival).filter(|rival| rival.subject != candidate.subject));
+    }
+    let Some(baseline) = &part.baseline else {
+        return Err((Ruling::Skipped, "there is no baseline".to_owned()));
+    };
+    let all = Vec::from_iter(sides(baseline));
+    let found = match (&gate.against, &all[..]) {
+        (Some(name), _) => named(baseline, name),
+        (None, [only]) => Some(only.clone()),
+        (None, _) => named(baseline, candidate.model()),
+    };
+    let names = Vec::from_iter(all.iter().map(Side::model)).join(", ");
+    let absent = format!("the baseline has no such model. Give the gate `against`, with one of {names}");
+    found.map(Some).ok_or((Ruling::Failed, absent))
+}
+
+fn rule(check: &mut Check, comparison: &Comparison, pairing: &Pairing) {
+    let regressions = Vec::from_iter(comparison.of(pairing).filter(|metric| metric.regression));
+    let named = regressions.iter().take(NAMED_REGRESSIONS).map(|metric| {
+        let (name, group) = (&metric.name, &metric.group);
+        format!("{name} of {group} {:+.3} ({:+.3} to {:+.3})", metric.value, metric.low, metric.high)
+    });
+    let headline = comparison.of(pairing).next();
+    check.value = headline.map(|metric| metric.value);
+    (check.verdict, check.detail) = if !regressions.is_empty() {
+        let named = Vec::from_iter(named).join("; ");
+        (Ruling::Failed, format!("{} figures are worse: {named}", regressions.len()))
+    } else if !pairing.unjudged.is_empty() {
+        let groups = pairing.unjudged.join(", ");
+        (Ruling::Failed, format!("nothing is scored in {groups}. See why with `viva show`"))
+    } else if comparison.status != Status::Complete {
+        (Ruling::Failed, "the baseline is unfinished. Finish it with `viva resume`".to_owned())
+    } else {
+        let change = headline.map(|metric| {
+            format!("{} {:+.3} ({:+.3} to {:+.3})", metric.name, metric.value, metric.low, metric.high)
+        });
+        (Ruling::Passed, format!("{} on {} items", change.unwrap_or_default(), pairing.paired))
+    };
+}
