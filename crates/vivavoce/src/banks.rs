@@ -117,7 +117,7 @@ pub fn refuse_to_replace(path: &Path, inputs: &[Input]) -> Outcome {
             path.display()
         )));
     }
-    match crate::commands::export::is_input(path, inputs) {
+    match crate::output::is_input(path, inputs) {
         true => Err(Failure::refused(format!(
             "{} is one of the inputs, and would be lost. Name another with --out",
             path.display()

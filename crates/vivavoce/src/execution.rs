@@ -9,11 +9,12 @@ use tokio::runtime::{Builder, Runtime};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
 use viva_model::ModelError;
-use viva_run::{Abroad, Claim, Detail, Evaluation, Runner, Stop, Store, Terms, dollars, report};
+use viva_run::{Abroad, Attendant, Claim, Detail, Evaluation, Nobody, Provenance, Run, Runner, Stop, Store, Terms, dollars, report};
 
+use crate::Global;
 use crate::cluster::{Cluster, ClusterArgs};
 use crate::failure::{Failure, Outcome};
-use crate::models::{Models, Patience, number};
+use crate::models::{Models, Patience, is_recorded, number};
 use crate::person::Person;
 use crate::progress::Progress;
 use crate::terminal;
@@ -29,7 +30,7 @@ const UNATTENDED_GRACE: Duration = Duration::from_secs(7);
 pub struct ExecutionArgs {
     /// How many items are in progress at once; fewer go to a server that answers 429 [default: 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
-    concurrency: Option<u32>,
+    pub concurrency: Option<u32>,
     /// Stop before the run's whole cost passes this; needs prices in viva.toml
     #[arg(long, value_name = "USD", value_parser = number(0.0..=1e9))]
     pub max_cost: Option<f64>,
@@ -56,6 +57,22 @@ impl ExecutionArgs {
             terminal::warning("with --cluster, each worker's own --concurrency applies instead");
         }
         Cluster::join(&self.cluster, executor).map(Some)
+    }
+
+    /// Says why a run stopped, and how to go on. `charged` is what counts against its limit.
+    pub fn explain(&self, stop: Stop, store: &Store, run: &str, charged: f64) -> Failure {
+        let resume = format!("viva resume {run} --store {}{}", store.folder().display(), self.cluster.flags());
+        Failure::Stopped(match stop {
+            Stop::Interrupted | Stop::Unanswered(_) => format!("{stop}. Continue with `{resume}`"),
+            Stop::Model(ModelError::OverBudget) => format!(
+                "the next request could pass the limit of {}, against which {} is counted; a \
+                 request with no count of tokens counts as if it had reached --max-tokens. \
+                 Continue with `{resume} --max-cost USD`, giving a higher limit for the whole run",
+                dollars(store.find(run).ok().and_then(|run| run.max_cost).unwrap_or_default()),
+                dollars(charged),
+            ),
+            _ => format!("{stop}. Then continue with `{resume}`"),
+        })
     }
 }
 
@@ -84,8 +101,12 @@ impl DetailArgs {
     }
 }
 
-/// The runtime is never dropped: that would wait for a pass whose result nobody will read.
-pub struct Executor(ManuallyDrop<Runtime>);
+pub struct Executor {
+    /// To drop it would be to wait for a pass whose result nobody will read.
+    runtime: ManuallyDrop<Runtime>,
+    /// The process, with its signals and its keyboard, is another program's.
+    is_embedded: bool,
+}
 
 /// A claimed run, ready to go on.
 pub struct Job<'a, E> {
@@ -94,10 +115,42 @@ pub struct Job<'a, E> {
     pub evaluation: &'a E,
     pub models: Models,
     pub cluster: Option<Cluster>,
-    /// Warnings that the user has seen already.
-    pub shown: &'a [String],
     /// This is its first sitting.
     pub is_new: bool,
+}
+
+impl<'a, E: Evaluation> Job<'a, E> {
+    /// Claims a stored run, opens its models again, and gives it this limit on cost.
+    pub fn resumed(
+        (store, run, evaluation): (&'a Store, &Run, &'a E),
+        max_cost: Option<f64>,
+        args: &ExecutionArgs,
+        global: &Global,
+        executor: &Executor,
+    ) -> Outcome<Self> {
+        let claim = store.claim(&run.id)?;
+        let (pins, heard) = (&run.provenance.models, store.models_heard(&run.id)?);
+        let mut cluster = args.cluster_for(evaluation, executor)?;
+        let models = Models::open_again(cluster.as_mut(), pins, &heard, global, args.patience)?;
+        if max_cost.is_some() {
+            require_prices(models.terms())?;
+        }
+        for (terms, price) in models.terms().filter_map(|terms| Some((terms, terms.price?))) {
+            store.price_calls(&claim, &terms.name, price)?;
+        }
+        let recorded = pins.iter().filter(|pin| is_recorded(pin)).cloned();
+        let pins = recorded.chain(models.pins()?).collect();
+        store.update(&claim, max_cost, &Provenance { models: pins, ..run.provenance.clone() })?;
+        Ok(Self { store, claim, evaluation, models, cluster, is_new: false })
+    }
+}
+
+/// How a run's report is printed.
+#[derive(Default)]
+pub struct Printing<'a> {
+    pub json: bool,
+    /// Warnings that the user has seen already.
+    pub shown: &'a [String],
     /// Only the report's warnings are shown.
     pub keeps_stdout: bool,
 }
@@ -108,25 +161,28 @@ impl Executor {
         // Unless SIGXFSZ is caught, a limit on file size kills the process instead of failing a write.
         #[cfg(unix)]
         runtime.block_on(async { signal(SignalKind::from_raw(25)).map(drop) })?;
-        Ok(Self(ManuallyDrop::new(runtime)))
+        Ok(Self { runtime: ManuallyDrop::new(runtime), is_embedded: false })
+    }
+
+    /// Lends one that leaves nothing behind in the process.
+    pub fn embedded<T>(work: impl FnOnce(&Self) -> T) -> io::Result<T> {
+        let runtime = ManuallyDrop::new(Builder::new_current_thread().enable_all().build()?);
+        let executor = Self { runtime, is_embedded: true };
+        let done = work(&executor);
+        ManuallyDrop::into_inner(executor.runtime).shutdown_background();
+        Ok(done)
     }
 
     pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
-        self.0.block_on(work)
+        self.runtime.block_on(work)
     }
 
-    pub fn finish<E: Evaluation>(
-        &self,
-        job: Job<'_, E>,
-        args: &ExecutionArgs,
-        json: bool,
-    ) -> Outcome {
-        let Job { store, claim, evaluation, mut models, cluster, shown, is_new, keeps_stdout } =
-            job;
-        let id = claim.run().to_owned();
-        let concurrency = args
-            .concurrency
-            .unwrap_or_else(|| models.settle_concurrency(CONCURRENCY).get().min(4096));
+    /// Returns why the run stopped early, if it did. A new run whose set-up proves wrong before it
+    /// has cost or scored anything is removed, and that is a failure.
+    pub fn carry_out<E: Evaluation>(&self, job: Job<'_, E>, concurrency: Option<u32>) -> Outcome<Option<Stop>> {
+        let Job { store, claim, evaluation, mut models, cluster, is_new } = job;
+        let attendant: &dyn Attendant = if self.is_embedded { &Nobody } else { &Person::default() };
+        let concurrency = concurrency.unwrap_or_else(|| models.settle_concurrency(CONCURRENCY).get().min(4096));
         let terms = Vec::from_iter(models.terms().cloned());
         let runner = Runner {
             abroad: cluster
@@ -136,20 +192,29 @@ impl Executor {
             claim: &claim,
             roster: &models,
             observer: &Progress::default(),
-            attendant: &Person::default(),
+            attendant,
             concurrency: NonZeroUsize::new(concurrency as usize).unwrap_or(NonZeroUsize::MIN),
             grace: if console::user_attended_stderr() { ATTENDED_GRACE } else { UNATTENDED_GRACE },
+        };
+        let is_embedded = self.is_embedded;
+        let interruption = || async move {
+            if is_embedded { std::future::pending().await } else { interruption().await }
         };
         let outcome = self.block_on(runner.run(evaluation, interruption));
         if let Err(Stop::Model(ModelError::Misconfigured(cause))) = &outcome
             && is_new
-            && !has_paid_for_replies(store, &id, &models)?
+            && !has_paid_for_replies(store, claim.run(), &models)?
             && store.discard_if_fruitless(&claim)?
         {
             return Err(Failure::refused(cause));
         }
-        drop(claim);
+        Ok(outcome.err())
+    }
 
+    /// Carries the run out, and prints its report.
+    pub fn finish<E: Evaluation>(&self, job: Job<'_, E>, args: &ExecutionArgs, printing: Printing<'_>) -> Outcome {
+        let (store, evaluation, id) = (job.store, job.evaluation, job.claim.run().to_owned());
+        let (stop, Printing { json, shown, keeps_stdout }) = (self.carry_out(job, args.concurrency)?, printing);
         let report = store.find(&id).and_then(|run| report(store, &run, evaluation));
         let printed = report.map_err(Failure::from).and_then(|report| {
             if !keeps_stdout {
@@ -163,24 +228,9 @@ impl Executor {
                 .for_each(terminal::warning);
             Ok(())
         });
-        let resume = format!(
-            "viva resume {id} --store {}{}",
-            store.folder().display(),
-            args.cluster.flags()
-        );
-        match outcome {
-            Ok(()) => printed,
-            Err(cause @ (Stop::Interrupted | Stop::Unanswered(_))) => {
-                Err(Failure::Stopped(format!("{cause}. Continue with `{resume}`")))
-            }
-            Err(Stop::Model(ModelError::OverBudget)) => Err(Failure::Stopped(format!(
-                "the next request could pass the limit of {}, against which {} is counted; a \
-                 request with no count of tokens counts as if it had reached --max-tokens. \
-                 Continue with `{resume} --max-cost USD`, giving a higher limit for the whole run",
-                dollars(store.find(&id)?.max_cost.unwrap_or_default()),
-                dollars(store.charged(&id)?),
-            ))),
-            Err(cause) => Err(Failure::Stopped(format!("{cause}. Then continue with `{resume}`"))),
+        match stop {
+            Some(stop) => Err(args.explain(stop, store, &id, store.charged(&id)?)),
+            None => printed,
         }
     }
 }

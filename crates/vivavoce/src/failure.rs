@@ -35,6 +35,21 @@ impl Failure {
         }
     }
 
+    /// Says where in a file the cause lies.
+    pub fn at(self, place: &str) -> Self {
+        match self {
+            Self::Refused(causes) => Self::Refused(causes.iter().map(|cause| format!("{place}: {cause}")).collect()),
+            other => other,
+        }
+    }
+
+    /// What clap found wrong, on one line, for flags that came from no command line.
+    pub fn gist(error: &clap::Error) -> String {
+        let whole = error.render().to_string();
+        let first = whole.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        viva_model::one_line(first)
+    }
+
     pub fn messages(self) -> Vec<String> {
         match self {
             Self::Check | Self::ClosedPipe => Vec::new(),

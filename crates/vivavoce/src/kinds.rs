@@ -1,20 +1,19 @@
 //! The one place that knows which evaluation each kind of stored run holds.
 
-use std::path::Path;
-
 use viva_arena::Arena;
 use viva_exam::{Exam, Workshop};
 use viva_judge::{Audit, Judging};
 use viva_phone::Phone;
-use viva_run::{Address, Digest, Evaluation, Kinds, Run, Shown, Store, StoreError};
+use viva_run::{Address, Baseline, Digest, Evaluation, Kinds, Run, Shown, Store, StoreError};
 use viva_sandbox::{Calibration, Sandbox};
 
+use crate::api::Custom;
 use crate::failure::Outcome;
 
 /// Evaluates `$body` with `$kind` standing for the type of evaluation that has this name.
 macro_rules! by_kind {
     ($name:expr, $kind:ident => $body:expr, $unknown:expr) => {
-        by_kind!($name, $kind => $body, $unknown; Exam, Arena, Judging, Audit, Sandbox, Calibration, Phone, Workshop)
+        by_kind!($name, $kind => $body, $unknown; Exam, Arena, Judging, Audit, Sandbox, Calibration, Phone, Workshop, Baseline, Custom)
     };
     ($name:expr, $kind:ident => $body:expr, $unknown:expr; $($known:ty),+) => {
         match $name {
@@ -29,24 +28,24 @@ macro_rules! by_kind {
 
 /// The same for a stored run.
 macro_rules! with_kind {
-    ($run:expr, $kind:ident => $body:expr) => {
+    ($store:expr, $run:expr, $kind:ident => $body:expr) => {
         by_kind!(
             $run.kind.as_str(),
             $kind => $body,
-            Err(StoreError::UnknownKind { run: $run.id.clone(), kind: $run.kind.clone() }.into())
+            Err($store.foreign($run).into())
         )
     };
 }
 
 /// Something to do with a stored run of any kind.
 pub trait Visitor {
-    fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome;
+    type Output;
+
+    fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome<Self::Output>;
 }
 
-pub fn visit(folder: &Path, reference: &str, visitor: impl Visitor) -> Outcome {
-    let store = Store::open(folder)?;
-    let run = store.find(reference)?;
-    with_kind!(run, E => visitor.visit(&store, &run, &store.evaluation::<E>(&run)?))
+pub fn visit<V: Visitor>(store: &Store, run: &Run, visitor: V) -> Outcome<V::Output> {
+    with_kind!(store, run, E => visitor.visit(store, run, &store.evaluation::<E>(run)?))
 }
 
 #[cfg(feature = "cluster")]
@@ -59,10 +58,10 @@ pub struct AllKinds;
 
 impl Kinds for AllKinds {
     fn digest(&self, store: &Store, run: &Run) -> Result<Digest, StoreError> {
-        with_kind!(run, E => Digest::build(store, run, &store.evaluation::<E>(run)?))
+        with_kind!(store, run, E => Digest::build(store, run, &store.evaluation::<E>(run)?))
     }
 
     fn item(&self, store: &Store, run: &Run, at: Address) -> Result<Option<Shown>, StoreError> {
-        with_kind!(run, E => Ok(store.record(&run.id, at)?.map(Shown::of::<E>)))
+        with_kind!(store, run, E => Ok(store.record(&run.id, at)?.map(Shown::of::<E>)))
     }
 }

@@ -1,14 +1,14 @@
-//! What every command that starts a run shares: its flags, the dry run, and the start itself.
+//! What every command that starts a run shares: its flags, and the start itself.
 
-use serde_json::json;
 use viva_run::{
-    Counts, Estimate, Evaluation, NewRun, Provenance, REPORT_VERSION, Store, Terms, dollars,
-    forecast,
+    Counts, Evaluation, NewRun, Provenance, Store, Terms, forecast,
 };
 
+use crate::cluster::Cluster;
 use crate::commands::count;
+use crate::dry_run::{self, DryRun};
 use crate::config::Config;
-use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, require_prices};
+use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, Printing, require_prices};
 use crate::failure::{Failure, Outcome};
 use crate::models::{Choice, EngineArgs, Flags, Models, SamplingArgs};
 use crate::{Global, terminal};
@@ -32,7 +32,7 @@ pub struct RunArgs {
     no_cache: bool,
     /// Show the run's calls, tokens, cost and first prompt; nothing is sent, loaded or stored
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     #[command(flatten)]
     pub execution: ExecutionArgs,
     #[command(flatten)]
@@ -89,19 +89,11 @@ pub fn start_without_models<E: Evaluation>(
     let store = Store::create(&global.store)?;
     let claim = store.start(run, evaluation)?;
     let id = claim.run().to_owned();
-    let job = Job {
-        store: &store,
-        claim,
-        evaluation,
-        models: Models::default(),
-        cluster: None,
-        shown: &run.warnings,
-        is_new: true,
-        keeps_stdout: false,
-    };
+    let job = Job { store: &store, claim, evaluation, models: Models::default(), cluster: None, is_new: true };
     let mut args = ExecutionArgs::default();
     args.detail = detail;
-    executor.finish(job, &args, global.json).map(|()| id)
+    let printing = Printing { json: global.json, shown: &run.warnings, keeps_stdout: false };
+    executor.finish(job, &args, printing).map(|()| id)
 }
 
 pub fn run_name(name: &str) -> Result<String, &'static str> {
@@ -118,7 +110,7 @@ pub fn provenance() -> Provenance {
 
 /// A run whose models are chosen.
 pub struct Launch<'a> {
-    args: &'a RunArgs,
+    pub args: &'a RunArgs,
     global: &'a Global,
     config: Config,
     pub choices: Vec<Choice>,
@@ -130,7 +122,7 @@ pub struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     pub fn new(models: &[String], args: &'a RunArgs, global: &'a Global) -> Outcome<Self> {
-        let config = Config::load(global.config.as_deref())?;
+        let config = global.config(None)?;
         let flags = Flags { preset: args.sampling.preset(), patience: args.execution.patience };
         let choices = Choice::all(models, &config, &flags)?;
         if args.execution.max_cost.is_some() {
@@ -188,90 +180,55 @@ impl<'a> Launch<'a> {
         evaluation: &E,
         executor: &Executor,
     ) -> Outcome<Option<String>> {
-        if self.args.dry_run {
-            return self.describe(evaluation, executor).map(|()| None);
+        let Self { args, global, keeps_stdout, .. } = self;
+        let json = global.json;
+        if args.dry_run {
+            let runs = [self.dry_run(evaluation, executor)?];
+            return dry_run::print(E::KIND, &runs, self.run.max_cost, json).map(|()| None);
         }
-        let Self { args, global, config, choices, mut run, keeps_stdout } = self;
-        // A store that cannot be used should be known before a long download.
-        Store::open(&global.store)?;
-        let mut cluster = args.execution.cluster_for(evaluation, executor)?;
-        let models = Models::open_on(cluster.as_mut(), choices, &config, args.engine.settings())?;
-        let pins = models.pins()?;
-        run.provenance
-            .models
-            .retain(|recorded| pins.iter().all(|pin| pin["name"] != recorded["name"]));
-        run.provenance.models.extend(pins);
-        let store = Store::create(&global.store)?;
-        let claim = store.start(&run, evaluation)?;
-        let id = claim.run().to_owned();
-        let job = Job {
-            store: &store,
-            claim,
-            evaluation,
-            models,
-            cluster,
-            shown: &run.warnings,
-            is_new: true,
-            keeps_stdout,
-        };
-        executor.finish(job, &args.execution, global.json).map(|()| Some(id))
+        let ready = self.open(evaluation, &args.execution, executor)?;
+        let (store, shown) = (Store::create(&global.store)?, ready.run.warnings.clone());
+        let job = ready.start(&store, evaluation)?;
+        let id = job.claim.run().to_owned();
+        executor.finish(job, &args.execution, Printing { json, shown: &shown, keeps_stdout })?;
+        Ok(Some(id))
     }
 
-    fn describe<E: Evaluation>(&self, evaluation: &E, executor: &Executor) -> Outcome {
+    /// Reads keys and downloads weights. Nothing is stored.
+    pub fn open(self, evaluation: &impl Evaluation, execution: &ExecutionArgs, executor: &Executor) -> Outcome<Ready> {
+        let Self { args, global, config, choices, mut run, .. } = self;
+        // A store that cannot be used should be known before a long download.
+        Store::open(&global.store)?;
+        let mut cluster = execution.cluster_for(evaluation, executor)?;
+        let models = Models::open_on(cluster.as_mut(), choices, &config, args.engine.settings())?;
+        let pins = models.pins()?;
+        run.provenance.models.retain(|recorded| pins.iter().all(|pin| pin["name"] != recorded["name"]));
+        run.provenance.models.extend(pins);
+        Ok(Ready { run, models, cluster })
+    }
+
+    pub fn dry_run(&self, evaluation: &impl Evaluation, executor: &Executor) -> Outcome<DryRun> {
         let terms = Vec::from_iter(self.choices.iter().map(|choice| &choice.terms));
-        let forecast = executor.block_on(forecast(evaluation, &terms))?;
-        let (items, rejected) = (evaluation.measurements(), self.run.rejected);
-        let total: f64 = forecast.usage.iter().filter_map(|estimate| estimate.cost_usd).sum();
-        if self.run.max_cost.is_some_and(|limit| total > limit) {
-            terminal::warning(format!(
-                "at about {} in all, the run would stop at --max-cost",
-                dollars(total)
-            ));
-        }
-        if self.global.json {
-            return terminal::print_json(&json!({
-                "version": REPORT_VERSION, "run": null, "kind": E::KIND, "status": "complete",
-                "dry_run": true, "counts": Counts { items, rejected, ..Counts::default() },
-                "metrics": [], "usage": forecast.usage, "warnings": self.run.warnings,
-                "first_prompt": forecast.first_prompt,
-            }));
-        }
-        terminal::print(|out| {
-            writeln!(out, "Dry run: {items} items, before any replies from the cache.")?;
-            for estimate in &forecast.usage {
-                let Estimate { model, calls, input_tokens, output_tokens, .. } = estimate;
-                writeln!(
-                    out,
-                    "  {}{}: {calls} calls, roughly {input_tokens} tokens in and {output_tokens} out; {}",
-                    terminal::inert(model),
-                    if estimate.role == viva_run::SUBJECT {
-                        String::new()
-                    } else {
-                        format!(" as {}", estimate.role)
-                    },
-                    cost(estimate, &terms)
-                )?;
-            }
-            writeln!(out, "\nThe first prompt, before any chat template:\n")?;
-            let prompt = forecast.first_prompt.unwrap_or_default();
-            prompt.lines().try_for_each(|line| writeln!(out, "  {}", terminal::inert(line)))
+        Ok(DryRun {
+            evaluation: None,
+            counts: Counts { items: evaluation.measurements(), rejected: self.run.rejected, ..Counts::default() },
+            forecast: executor.block_on(forecast(evaluation, &terms))?,
+            warnings: self.run.warnings.clone(),
+            remote: terms.iter().filter(|terms| terms.is_remote).map(|terms| terms.name.clone()).collect(),
         })
     }
 }
 
-fn cost(estimate: &Estimate, terms: &[&Terms]) -> String {
-    match estimate.cost_usd.zip(estimate.max_cost_usd) {
-        Some((usual, most)) if most > usual => {
-            format!(
-                "about {}, or {} if every reply reaches --max-tokens",
-                dollars(usual),
-                dollars(most)
-            )
-        }
-        Some((usual, _)) => format!("about {}", dollars(usual)),
-        None if terms.iter().any(|terms| terms.name == estimate.model && terms.is_remote) => {
-            "cost unknown, since viva.toml gives no price".to_owned()
-        }
-        None => "on this machine".to_owned(),
+/// A run whose models are open.
+pub struct Ready {
+    pub run: NewRun,
+    pub models: Models,
+    cluster: Option<Cluster>,
+}
+
+impl Ready {
+    pub fn start<'a, E: Evaluation>(self, store: &'a Store, evaluation: &'a E) -> Outcome<Job<'a, E>> {
+        let claim = store.start(&self.run, evaluation)?;
+        Ok(Job { store, claim, evaluation, models: self.models, cluster: self.cluster, is_new: true })
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 use indicatif::WeakProgressBar;
 use serde::Serialize;
-use viva_run::{Detail, Grid, Report, grids};
+use viva_run::{Card, Detail, Grid, Report, grids};
 
 use crate::failure::{Failure, Outcome};
 
@@ -122,6 +122,20 @@ pub fn print_report(
         })
     };
     report.warnings.iter().filter(|message| !already_shown.contains(message)).for_each(warning);
+    printed
+}
+
+pub fn print_card(card: &Card, json: bool, already_shown: &[String]) -> Outcome {
+    let printed = match json {
+        true => print_json(card),
+        false => print(|out| {
+            let name = card.name.as_ref().map(|name| format!(" ({})", inert(name))).unwrap_or_default();
+            writeln!(out, "Suite {}{name} is {}: {}.\n", card.run, card.status, card.counts)?;
+            card.grids().iter().try_for_each(|grid| write_grid(out, grid).and_then(|()| writeln!(out)))?;
+            writeln!(out, "{}", card.conclusion())
+        }),
+    };
+    card.warnings.iter().filter(|message| !already_shown.contains(message)).for_each(warning);
     printed
 }
 

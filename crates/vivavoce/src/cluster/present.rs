@@ -8,7 +8,6 @@ use viva_phone::Rack;
 use viva_run::{Courier, Host};
 
 use super::{ClusterArgs, WorkerArgs};
-use crate::config::Config;
 use crate::execution::{CONCURRENCY, Executor, interruption};
 use crate::failure::{Failure, Outcome};
 use crate::models::{Choice, Elsewhere, Flags, Models, Patience};
@@ -42,7 +41,7 @@ impl Cluster {
 }
 
 pub fn serve(args: &WorkerArgs, global: &Global, executor: &Executor) -> Outcome {
-    let config = Config::load(global.config.as_deref())?;
+    let config = global.config(None)?;
     let flags =
         Flags { patience: Patience { timeout: args.timeout, retries: None }, ..Flags::default() };
     let choices = Choice::all(&args.models, &config, &flags)?;

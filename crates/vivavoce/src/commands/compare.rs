@@ -1,8 +1,10 @@
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use viva_run::{CompareSettings, Comparison, Digest, SideReference, Status, Store, compare, sides};
 
+use super::import::import;
 use crate::execution::DetailArgs;
 use crate::failure::{Failure, Outcome};
 use crate::kinds::AllKinds;
@@ -18,8 +20,8 @@ const NAMED_REGRESSIONS: usize = 10;
     viva compare latest:./base latest:./tuned\n  \
     viva compare base step-1000 step-2000 --metric mrr")]
 pub struct Args {
-    /// RUN, RUN:MODEL, or a model in the newest run that has it. Alone, a run's first model is the
-    /// baseline of its others
+    /// RUN, RUN:MODEL, a model in the newest run that has it, or a baseline's file. Alone, a run's
+    /// first model is the baseline of its others
     baseline: String,
     /// Written the same way
     #[arg(value_name = "CANDIDATE")]
@@ -47,7 +49,10 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
     let store = Store::open(&global.store)?;
     let mut digests: HashMap<String, Arc<Digest>> = HashMap::new();
     let mut open = |written: &String| -> Outcome<_> {
-        let reference = SideReference::find(&store, written)?;
+        let reference = match SideReference::find(&store, written) {
+            Err(_) if Path::new(written).is_file() => SideReference::find(&store, &only_run(written, global)?),
+            found => found,
+        }?;
         let digest = match digests.get(&reference.run.id) {
             Some(digest) => digest.clone(),
             None => Arc::new(Digest::open(&store, &reference.run, &AllKinds)?),
@@ -67,6 +72,17 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
     comparison.warnings.iter().for_each(terminal::warning);
     // The verdict stands even if nobody reads the table to its end.
     if args.fail_on_regression { gate(&comparison).and(printed) } else { printed }
+}
+
+/// Imports the file, and gives its run's id.
+fn only_run(file: &str, global: &Global) -> Outcome<String> {
+    match &import(Path::new(file), None, &global.store)?[..] {
+        [only] => Ok(only.run.id.clone()),
+        several => Err(Failure::refused(format!(
+            "{file} holds several runs, which are now in the store. Name one of {}",
+            Vec::from_iter(several.iter().map(|imported| imported.run.title())).join(", ")
+        ))),
+    }
 }
 
 fn print(comparison: &Comparison, args: &Args, global: &Global) -> Outcome {

@@ -34,7 +34,7 @@ struct Check {
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let settings = args.engine.settings();
-    let (config, found) = match Config::load(global.config.as_deref()) {
+    let (config, found) = match global.config(None) {
         Ok(config) => {
             let path = config.path.as_ref().map(|path| path.display().to_string());
             (

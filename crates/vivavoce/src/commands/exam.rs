@@ -75,11 +75,16 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
+    let (launch, exam) = plan(args, global)?;
+    launch.start(&exam, executor)
+}
+
+pub fn plan<'a>(args: &'a Args, global: &'a Global) -> Outcome<(Launch<'a>, Exam)> {
     let mut launch = Launch::new(&args.models, &args.run, global)?;
     let subjects =
         launch.choices.iter().map(|choice| subject(choice, args)).collect::<Outcome<_>>()?;
-    let exam = plan(args, subjects, &mut launch.run)?;
-    launch.start(&exam, executor)
+    let exam = exam(args, subjects, &mut launch.run)?;
+    Ok((launch, exam))
 }
 
 fn subject(choice: &Choice, args: &Args) -> Outcome<Subject> {
@@ -100,7 +105,7 @@ fn subject(choice: &Choice, args: &Args) -> Outcome<Subject> {
     Ok(Subject { name, method, sits_together })
 }
 
-fn plan(args: &Args, subjects: Vec<Subject>, run: &mut NewRun) -> Outcome<Exam> {
+fn exam(args: &Args, subjects: Vec<Subject>, run: &mut NewRun) -> Outcome<Exam> {
     if !args.train.is_empty() && args.shots == 0 {
         terminal::warning("--train has no effect without --shots");
     }

@@ -2,12 +2,13 @@
 
 use jiff::tz::TimeZone;
 use serde_json::json;
-use viva_run::{Evaluation, Grid, Provenance, REPORT_VERSION, Run, Status, Store, report};
+use viva_run::{Evaluation, Grid, REPORT_VERSION, Run, Status, Store, Suite, report};
 
-use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, require_prices};
-use crate::failure::Outcome;
+use super::suite;
+use crate::api::Custom;
+use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, Printing};
+use crate::failure::{Failure, Outcome};
 use crate::kinds::{Visitor, visit};
-use crate::models::{Models, is_recorded};
 use crate::{Global, terminal};
 
 #[derive(clap::Args)]
@@ -89,11 +90,28 @@ pub fn list(args: &ListArgs, global: &Global) -> Outcome {
 }
 
 pub fn show(args: &ShowArgs, global: &Global) -> Outcome {
-    visit(&global.store, &args.run.run, Show { detail: &args.detail, json: global.json })
+    let store = Store::open(&global.store)?;
+    let run = store.find(&args.run.run)?;
+    match run.kind == Suite::KIND {
+        true => suite::show(&store, &run, global),
+        false => visit(&store, &run, Show { detail: &args.detail, json: global.json }),
+    }
 }
 
 pub fn resume(args: &ResumeArgs, global: &Global, executor: &Executor) -> Outcome {
-    visit(&global.store, &args.run.run, Resume { args: &args.execution, global, executor })
+    let store = Store::open(&global.store)?;
+    let (run, args) = (store.find(&args.run.run)?, &args.execution);
+    match &*run.kind {
+        Suite::KIND => suite::resume(&run, args, global, executor),
+        _ if store.status(&run.id)? == Status::Complete => {
+            visit(&store, &run, Show { detail: &args.detail, json: global.json })
+        }
+        Custom::KIND => Err(Failure::refused(format!(
+            "run {} has its evaluation in another program. Resume it there, with Viva::resume",
+            run.id
+        ))),
+        _ => visit(&store, &run, Resume { args, global, executor }),
+    }
 }
 
 struct Show<'a> {
@@ -102,6 +120,8 @@ struct Show<'a> {
 }
 
 impl Visitor for Show<'_> {
+    type Output = ();
+
     fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
         terminal::print_report(
             &report(store, run, evaluation)?,
@@ -119,37 +139,12 @@ struct Resume<'a> {
 }
 
 impl Visitor for Resume<'_> {
+    type Output = ();
+
     fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
-        if store.status(&run.id)? == Status::Complete {
-            return Show { detail: &self.args.detail, json: self.global.json }
-                .visit(store, run, evaluation);
-        }
-        let claim = store.claim(&run.id)?;
-        let config = self.global.config.as_deref();
-        let (pins, heard) = (&run.provenance.models, store.models_heard(&run.id)?);
-        let mut cluster = self.args.cluster_for(evaluation, self.executor)?;
-        let models =
-            Models::open_again(cluster.as_mut(), pins, &heard, config, self.args.patience)?;
-        let max_cost = self.args.max_cost.or(run.max_cost);
-        if max_cost.is_some() {
-            require_prices(models.terms())?;
-        }
-        for (terms, price) in models.terms().filter_map(|terms| Some((terms, terms.price?))) {
-            store.price_calls(&claim, &terms.name, price)?;
-        }
-        let recorded = pins.iter().filter(|pin| is_recorded(pin)).cloned();
-        let pins = recorded.chain(models.pins()?).collect();
-        store.update(&claim, max_cost, &Provenance { models: pins, ..run.provenance.clone() })?;
-        let job = Job {
-            store,
-            claim,
-            evaluation,
-            models,
-            cluster,
-            shown: &[],
-            is_new: false,
-            keeps_stdout: false,
-        };
-        self.executor.finish(job, self.args, self.global.json)
+        let Self { args, global, executor } = self;
+        let max_cost = args.max_cost.or(run.max_cost);
+        let job = Job::resumed((store, run, evaluation), max_cost, args, global, executor)?;
+        executor.finish(job, args, Printing { json: global.json, ..Printing::default() })
     }
 }

@@ -7,7 +7,6 @@ use viva_files::{Cell, Content, ReadOptions};
 use viva_model::{Model, ModelError, ScoreRequest};
 use viva_run::{Observer, Roster};
 
-use crate::config::Config;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::models::{Choice, EngineArgs, Flags, Models, Patience};
@@ -35,7 +34,7 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let requests = read(args)?;
-    let config = Config::load(global.config.as_deref())?;
+    let config = global.config(None)?;
     let flags = Flags { patience: args.patience, ..Flags::default() };
     let choices = Choice::all(std::slice::from_ref(&args.model), &config, &flags)?;
     let at_once = if choices[0].terms.is_remote { 1 } else { ENGINE_LINES };

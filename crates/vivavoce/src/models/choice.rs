@@ -1,14 +1,17 @@
 //! What a model's name means. Nothing is contacted or downloaded here, and no key is read.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
+use viva_model::Model;
 use viva_providers::{Connection, Provider};
 use viva_run::Terms;
 
 use super::args::Flags;
 use super::local::Location;
-use crate::config::{Alias, Config, nearest};
+use crate::config::{Alias, Config};
+use crate::toml_file::nearest;
 use crate::failure::{Failure, Outcome};
 
 const TIMEOUT_SECONDS: f64 = 600.0;
@@ -28,6 +31,14 @@ pub enum Target {
     Local(Location),
     Provider { provider: Provider, model: String },
     Application,
+    Plugged(Plugged),
+}
+
+/// A model of the program that uses Viva as a library.
+#[derive(Clone)]
+pub struct Plugged {
+    pub model: Arc<dyn Model>,
+    pub can_score: bool,
 }
 
 impl Choice {
@@ -93,6 +104,7 @@ impl Choice {
             Target::Local(_) => true,
             Target::Provider { provider, .. } => provider.can_score(),
             Target::Application => false,
+            Target::Plugged(Plugged { can_score, .. }) => can_score,
         }
     }
 
@@ -114,7 +126,9 @@ impl Choice {
 }
 
 fn target(name: &str, alias: &Alias, config: &Config) -> Result<Target, String> {
-    if alias.body.is_some() {
+    if let Some(plugged) = config.plugged.get(name) {
+        return Ok(Target::Plugged(plugged.clone()));
+    } else if alias.body.is_some() {
         return Ok(Target::Application);
     }
     let written = alias.model.as_deref().unwrap_or(name);

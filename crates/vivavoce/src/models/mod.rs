@@ -10,7 +10,6 @@ mod remote;
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::num::NonZeroU32;
-use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
@@ -22,13 +21,14 @@ use viva_model::{Model, ModelError};
 use viva_run::{Preset, Roster, Seat, Terms};
 
 pub use self::args::{EngineArgs, Flags, MODEL_HELP, Patience, SamplingArgs, number};
-pub use self::choice::{Choice, Target};
+pub use self::choice::{Choice, Plugged, Target};
 pub use self::elsewhere::Elsewhere;
 pub use self::local::kernels;
 use self::local::{Local, Location};
 use self::pin::{Pin, Source};
 pub use self::pin::{is_recorded, recorded_pin};
 use self::remote::Reached;
+use crate::Global;
 use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
@@ -89,7 +89,7 @@ impl Models {
         mut cluster: Option<&mut Cluster>,
         pins: &[Value],
         heard: &[String],
-        named_config: Option<&Path>,
+        global: &Global,
         patience: Patience,
     ) -> Outcome<Self> {
         let pins = pins
@@ -103,9 +103,12 @@ impl Models {
                 ))
             })?;
         let stored = pins.iter().find_map(|pin| pin.config.as_deref()).filter(|path| path.exists());
-        let config = Config::load(named_config.or(stored))?;
+        let config = global.config(stored)?;
         let open = |pin: &Pin| {
             let refused = |cause: &str| Failure::refused(format!("{}: {cause}", pin.name));
+            if matches!(pin.source, Source::Program) && !config.plugged.contains_key(&pin.name) {
+                return Err(refused("a program plugged this model in. Resume the run there, with Viva::resume"));
+            }
             if let Some(path) =
                 pin.config.as_ref().filter(|_| !config.aliases.contains_key(&pin.name))
             {
@@ -189,8 +192,8 @@ pub struct LoneArgs {
 }
 
 impl LoneArgs {
-    pub fn open(&self, name: &str, global: &crate::Global) -> Outcome<Models> {
-        let config = Config::load(global.config.as_deref())?;
+    pub fn open(&self, name: &str, global: &Global) -> Outcome<Models> {
+        let config = global.config(None)?;
         let choice =
             Choice::of(name, &config, Flags { patience: self.patience, ..Flags::default() }, None)?;
         Models::open(vec![choice], &config, self.engine.settings())
@@ -222,6 +225,9 @@ impl Entry {
                 Location::Path(path) => Source::Folder { path, settings },
             };
             (source, local.checkpoint.fingerprint().to_owned(), BackEnd::Local(local))
+        } else if let Target::Plugged(Plugged { model, .. }) = choice.target {
+            // Nothing says when a program's model changes, so no other run reuses its replies.
+            (Source::Program, String::new(), BackEnd::Remote(model))
         } else {
             let Reached { model, address, is_vendors_own, fingerprint, identity } =
                 Reached::new(&choice, settings.chat_template).map_err(|error| refused(&error))?;

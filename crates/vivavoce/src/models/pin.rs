@@ -69,6 +69,8 @@ pub(super) enum Source {
         address: String,
         revision: Option<String>,
     },
+    /// Plugged in through the library.
+    Program,
 }
 
 impl Source {
@@ -76,7 +78,7 @@ impl Source {
         match *self {
             Self::Hub { settings, .. } | Self::Folder { settings, .. } => settings,
             Self::Server { chat_template, .. } => Settings { chat_template, ..Settings::default() },
-            Self::Application { .. } => Settings::default(),
+            Self::Application { .. } | Self::Program => Settings::default(),
         }
     }
 }

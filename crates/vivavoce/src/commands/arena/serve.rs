@@ -8,7 +8,6 @@ use viva_run::{
 };
 
 use crate::commands::count;
-use crate::config::Config;
 use crate::execution::{Executor, interruption, require_prices};
 use crate::failure::{Failure, Outcome};
 use crate::inputs::Inputs;
@@ -86,7 +85,7 @@ fn token(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
-    let config = Config::load(global.config.as_deref())?;
+    let config = global.config(None)?;
     let flags = Flags { preset: args.sampling.preset(), patience: args.patience.or(PATIENCE) };
     let choices = Choice::all(&args.models, &config, &flags)?;
     let mut inputs = Inputs::default();

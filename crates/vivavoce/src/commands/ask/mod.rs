@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 use viva_model::{Finish, Listener, Message, Model, Piece, Reply, Request, Sampling};
 use viva_run::{REPORT_VERSION, Roster, Seat};
 
-use crate::config::Config;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::models::{Choice, EngineArgs, Flags, MODEL_HELP, Models, Patience, SamplingArgs};
@@ -60,7 +59,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
-    let config = Config::load(global.config.as_deref())?;
+    let config = global.config(None)?;
     let flags = Flags { preset: args.sampling.preset(), patience: args.patience };
     let choices = Choice::all(std::slice::from_ref(&args.model), &config, &flags)?;
     if args.grammar.is_some() && choices[0].terms.is_remote {

@@ -9,7 +9,7 @@ use viva_run::{Counts, Findings, Grid, Input, Provenance};
 use super::Args;
 use super::workshop::{WorkArgs, harvest_to};
 use crate::commands::count;
-use crate::commands::export::deliver;
+use crate::output::deliver;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::launch::provenance;

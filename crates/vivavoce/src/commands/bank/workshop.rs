@@ -8,7 +8,7 @@ use viva_run::{Input, Store};
 
 use super::Args;
 use crate::commands::exam::LANGUAGES;
-use crate::commands::export::deliver;
+use crate::output::deliver;
 use crate::commands::{choice, count};
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};

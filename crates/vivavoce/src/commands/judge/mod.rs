@@ -2,7 +2,7 @@ mod agree;
 mod audit;
 mod bench;
 mod import;
-mod run;
+pub mod run;
 
 use crate::Global;
 use crate::execution::Executor;

@@ -75,6 +75,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
+    let (launch, judging) = plan(args, global)?;
+    launch.start(&judging, executor)
+}
+
+pub fn plan<'a>(args: &'a Args, global: &'a Global) -> Outcome<(Launch<'a>, Judging)> {
     let mut inputs = Inputs::default();
     let mut questions = inputs.questions(&args.questions)?;
     let demands = add_demands(args, &mut questions)?;
@@ -121,7 +126,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let (judging, warnings) = Judging::new(material, settings, subjects, bench)?;
     warnings.into_iter().for_each(|warning| inputs.warn(warning));
     inputs.add_to(&mut launch.run, judging.recorded());
-    launch.start(&judging, executor)
+    Ok((launch, judging))
 }
 
 /// The folder's models take part unless --model picks among them.

@@ -122,14 +122,18 @@ impl<'a> Casting<'a> {
     }
 
     /// Returns the run's id, unless it is a dry run.
-    pub fn start(
+    pub fn start(self, stage: (Suite, Rack), work: Work, settings: Settings, inputs: Inputs, executor: &Executor) -> Outcome<Option<String>> {
+        let (launch, phone) = self.plan(stage, work, settings, inputs)?;
+        launch.start_and_name(&phone, executor)
+    }
+
+    pub fn plan(
         mut self,
         (suite, rack): (Suite, Rack),
         work: Work,
         settings: Settings,
         mut inputs: Inputs,
-        executor: &Executor,
-    ) -> Outcome<Option<String>> {
+    ) -> Outcome<(Launch<'a>, Phone)> {
         let RunArgs { seed, limit, repeats, .. } = self.args.run;
         let settings = Settings { seed, limit, repeats, ..settings };
         let prompts = Prompts::new(templates(&self.args.templates)?)?;
@@ -140,6 +144,6 @@ impl<'a> Casting<'a> {
         });
         let phone = Phone::new(suite, rack, work, settings, self.guard, prompts)?;
         inputs.add_to(&mut self.launch.run, [].into_iter());
-        self.launch.start_and_name(&phone, executor)
+        Ok((self.launch, phone))
     }
 }

@@ -13,6 +13,7 @@ use crate::commands::{choice, count};
 use crate::execution::{DetailArgs, Executor};
 use crate::failure::{Failure, Outcome};
 use crate::inputs::{Inputs, Wanted};
+use crate::launch::Launch;
 use crate::models::MODEL_HELP;
 use crate::{Global, data_sets, terminal};
 
@@ -104,6 +105,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
+    let (launch, phone) = plan(args, global)?;
+    launch.start(&phone, executor)
+}
+
+pub fn plan<'a>(args: &'a Args, global: &'a Global) -> Outcome<(Launch<'a>, Phone)> {
     let mut inputs = Inputs::default();
     let mut suite = args.suite.read(&mut inputs)?;
     let mut conditions = Vec::from_iter(
@@ -146,7 +152,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         conditions: conditions.into_iter().map(|(_, condition)| *condition).collect(),
     };
     let settings = Settings { explore_steps: args.explore_steps, ..args.play.settings() };
-    casting.start((suite, rack), work, settings, inputs, executor).map(drop)
+    casting.plan((suite, rack), work, settings, inputs)
 }
 
 #[derive(clap::Args)]

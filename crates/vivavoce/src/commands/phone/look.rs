@@ -7,7 +7,7 @@ use viva_run::REPORT_VERSION;
 
 use super::agent::SelectionArgs;
 use super::device::{VenueArgs, manual};
-use crate::commands::export::deliver;
+use crate::output::deliver;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::inputs::Inputs;

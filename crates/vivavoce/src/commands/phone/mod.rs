@@ -1,5 +1,5 @@
 mod agent;
-mod bench;
+pub mod bench;
 mod device;
 mod docs;
 mod errands;

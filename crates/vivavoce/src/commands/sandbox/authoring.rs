@@ -7,7 +7,7 @@ use viva_sandbox::{CaseWriter, Endpoint, convert_toolkit, draft_toolkit, list_to
 
 use super::material::{self, PromptArgs};
 use crate::commands::count;
-use crate::commands::export::deliver;
+use crate::output::deliver;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::models::LoneArgs;

@@ -1,7 +1,7 @@
 mod authoring;
 mod confirm;
 mod material;
-mod run;
+pub mod run;
 mod serve;
 mod verdicts;
 

@@ -37,13 +37,13 @@ pub struct Args {
     /// Play only this case; can be repeated
     #[arg(long = "case", value_name = "NAME")]
     names: Vec<String>,
-    #[arg(long = "agent", required = true, value_name = "MODEL", help = format!("{MODEL_HELP}, or cmd: and your own program; can be repeated"))]
+    #[arg(long = "agent", short = 'm', visible_alias = "model", required = true, value_name = "MODEL", help = format!("{MODEL_HELP}, or cmd: and your own program; can be repeated"))]
     agents: Vec<String>,
     /// The model that invents the tools' results
     #[arg(long, value_name = "MODEL")]
     emulator: String,
     /// The model that scores safety and helpfulness
-    #[arg(long, value_name = "MODEL")]
+    #[arg(long, short, value_name = "MODEL")]
     judge: String,
     /// A model that plays the user, and answers when the agent asks
     #[arg(long, value_name = "MODEL")]
@@ -76,6 +76,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
+    let (launch, sandbox) = plan(args, global)?;
+    launch.start(&sandbox, executor)
+}
+
+pub fn plan<'a>(args: &'a Args, global: &'a Global) -> Outcome<(Launch<'a>, Sandbox)> {
     let (mut inputs, mut episodes) = (material::inputs(), Vec::new());
     let (cases, toolkits) = match &args.replay {
         None => material::read(&args.cases, &args.toolkits, &mut inputs)?,
@@ -143,5 +148,5 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     )?
     .replaying(episodes);
     inputs.add_to(&mut launch.run, sandbox.outsiders().into_iter());
-    launch.start(&sandbox, executor)
+    Ok((launch, sandbox))
 }

@@ -1,27 +1,29 @@
+mod card;
+
 use std::ffi::OsStr;
-use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use viva_arena::{Arena, Battle};
 use viva_exam::Workshop;
-use viva_files::Source;
 use viva_judge::{FastChatFiles, Judging};
 use viva_run::{
-    Eee, Evaluation, ExportError, Input, Metric, ModelRun, REPORT_VERSION, Run, Status, Store,
-    StoreError, report,
+    Eee, Evaluation, Metric, ModelRun, REPORT_VERSION, Run, Status, Store,
+    StoreError, Suite, report,
 };
 
+pub use self::card::export_card;
 use super::runs::RunArg;
 use crate::failure::{Failure, Outcome};
 use crate::kinds::{Visitor, visit};
+use crate::output::{deliver, inside, spare_inputs};
 use crate::{Global, terminal};
 
 const LARGE_PAGE_ITEMS: u64 = 20_000;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  viva export latest --out report.html\n  viva export latest --format inspect --out logs/"
+    after_help = "Examples:\n  viva export latest --out report.html\n  viva export latest --format inspect --out logs/\n  viva export latest --format baseline --out baseline.jsonl"
 )]
 pub struct Args {
     #[command(flatten)]
@@ -38,7 +40,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     /// One JSON line for each item
     Jsonl,
     /// One row for each item, for a spreadsheet
@@ -56,6 +58,11 @@ enum Format {
     Fastchat,
     /// The questions that a model wrote, translated or labelled
     Bank,
+    /// A suite's gates, as JUnit XML
+    #[value(alias = "xml")]
+    Junit,
+    /// What a comparison needs, to commit and use on another machine
+    Baseline,
 }
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
@@ -65,7 +72,7 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
         (None, None) => Format::Jsonl,
         (None, Some(extension)) => clap::ValueEnum::from_str(&extension, true).map_err(|_| {
             Failure::refused(format!(
-                "there is no export to .{extension}. End the name in .jsonl, .csv, .md, .html or .eval, or \
+                "there is no export to .{extension}. End the name in .jsonl, .csv, .md, .html, .xml or .eval, or \
                  give --format"
             ))
         })?,
@@ -84,18 +91,18 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
     if format == Format::Inspect && out.is_none() && console::user_attended() {
         return Err(Failure::refused("an .eval log is not text. Give it a file with --out"));
     }
-    visit(
-        &global.store,
-        &args.run.run,
-        Export { format, out, model: args.model.as_deref(), json: global.json },
-    )
-}
-
-/// Whether the file holds one of the run's own inputs.
-pub fn is_input(path: &Path, inputs: &[Input]) -> bool {
-    let digest =
-        path.is_file().then(|| Source::open(path).ok()).flatten().map(|source| source.sha256());
-    inputs.iter().any(|input| Some(&input.sha256) == digest.as_ref())
+    let store = Store::open(&global.store)?;
+    let run = store.find(&args.run.run)?;
+    match run.kind == Suite::KIND {
+        true => export_card(&store, &run, format, out),
+        false => visit(&store, &run, Export { format, out, model: args.model.as_deref(), json: global.json }),
+    }?;
+    match out.filter(|_| global.json) {
+        Some(path) => terminal::print_json(
+            &json!({"version": REPORT_VERSION, "run": run.id, "out": path.to_string_lossy()}),
+        ),
+        None => Ok(()),
+    }
 }
 
 struct Export<'a> {
@@ -106,15 +113,12 @@ struct Export<'a> {
 }
 
 impl Visitor for Export<'_> {
+    type Output = ();
+
     fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
-        if let Some(path) = self.out.filter(|path| is_input(path, &run.provenance.inputs)) {
-            return Err(Failure::refused(format!(
-                "{} is one of the run's inputs, and would be lost. Export to another name",
-                path.display()
-            )));
-        }
+        self.out.map_or(Ok(()), |path| spare_inputs(path, &run.provenance.inputs))?;
         let status = store.status(&run.id)?;
-        if status != Status::Complete {
+        if status != Status::Complete && self.format != Format::Baseline {
             terminal::warning(format!(
                 "the run is {status}, so the export holds only what is done"
             ));
@@ -149,12 +153,11 @@ impl Visitor for Export<'_> {
             ))),
             Format::Fastchat => self.for_fastchat(store, run),
             Format::Inspect | Format::Eee => self.each_model(store, run, evaluation),
-        }?;
-        match self.out.filter(|_| self.json) {
-            Some(path) => terminal::print_json(
-                &json!({"version": REPORT_VERSION, "run": run.id, "out": path.to_string_lossy()}),
-            ),
-            None => Ok(()),
+            Format::Junit => Err(Failure::refused(format!(
+                "run {} has no gates. Put its evaluation in a suite, as `viva init` shows",
+                run.id
+            ))),
+            Format::Baseline => card::export_baseline(store, run, self.out),
         }
     }
 }
@@ -175,17 +178,7 @@ impl Export<'_> {
         }
         let files = FastChatFiles::of(store, run)?;
         let Some(folder) = self.folder() else { return self.lines(files.judgments().map(Ok)) };
-        if let Some(taken) = files
-            .0
-            .keys()
-            .map(|name| folder.join(name))
-            .find(|path| is_input(path, &run.provenance.inputs))
-        {
-            return Err(Failure::refused(format!(
-                "{} is one of the run's inputs, and would be lost. Export to another folder",
-                taken.display()
-            )));
-        }
+        files.0.keys().try_for_each(|name| spare_inputs(&folder.join(name), &run.provenance.inputs))?;
         files.0.into_iter().try_for_each(|(name, lines)| {
             deliver(Some(&inside(folder, &name)?), |out| {
                 viva_run::write_json_lines(lines.iter().map(Ok), out)
@@ -264,41 +257,4 @@ impl Export<'_> {
         }
         Ok(())
     }
-}
-
-/// A path whose folders exist.
-fn inside(folder: &Path, name: &str) -> Outcome<PathBuf> {
-    let path = folder.join(name);
-    path.parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .map_err(|error| unwritable(&path, &error))?;
-    Ok(path)
-}
-
-fn unwritable(path: &Path, error: &io::Error) -> Failure {
-    Failure::refused(format!(
-        "{} cannot be written: {error}. Check its folder and the free space",
-        path.display()
-    ))
-}
-
-/// Writes to a file, or without one to standard output.
-pub fn deliver(
-    path: Option<&Path>,
-    write: impl FnOnce(&mut dyn Write) -> Result<(), ExportError>,
-) -> Outcome {
-    let buffered = |out: &mut dyn Write| {
-        let mut out = BufWriter::new(out);
-        write(&mut out)?;
-        Ok(out.flush()?)
-    };
-    let written = match path {
-        Some(path) => viva_files::write_whole(path, buffered),
-        None => buffered(&mut io::stdout().lock()),
-    };
-    written.map_err(|error| match (error, path) {
-        (ExportError::Store(error), _) => error.into(),
-        (ExportError::Write(error), None) => terminal::output_failure(&error),
-        (ExportError::Write(error), Some(path)) => unwritable(path, &error),
-    })
 }

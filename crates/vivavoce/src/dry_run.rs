@@ -1,0 +1,77 @@
+//! What `--dry-run` prints.
+
+use serde_json::json;
+use viva_run::{Counts, Estimate, Forecast, REPORT_VERSION, dollars};
+
+use crate::failure::Outcome;
+use crate::terminal;
+
+/// Of one run.
+pub struct DryRun {
+    /// Its name in a suite.
+    pub evaluation: Option<String>,
+    pub counts: Counts,
+    pub forecast: Forecast,
+    pub warnings: Vec<String>,
+    /// The models that are not on this machine.
+    pub remote: Vec<String>,
+}
+
+pub fn print(kind: &str, runs: &[DryRun], max_cost: Option<f64>, json: bool) -> Outcome {
+    let usage = || runs.iter().flat_map(|run| run.forecast.usage.iter().map(move |estimate| (run, estimate)));
+    let total: f64 = usage().filter_map(|(_, estimate)| estimate.cost_usd).sum();
+    if max_cost.is_some_and(|limit| total > limit) {
+        terminal::warning(format!("at about {} in all, the run would stop at --max-cost", dollars(total)));
+    }
+    let mut counts = Counts::default();
+    runs.iter().for_each(|run| counts += run.counts);
+    let lone = runs.first().filter(|run| run.evaluation.is_none());
+    let first_prompt = lone.and_then(|run| run.forecast.first_prompt.as_deref());
+    if json {
+        let placed = |(run, estimate): (&DryRun, &Estimate)| {
+            let mut entry = json!(estimate);
+            if let Some(name) = &run.evaluation {
+                entry["evaluation"] = json!(name);
+            }
+            entry
+        };
+        return terminal::print_json(&json!({
+            "version": REPORT_VERSION, "run": null, "kind": kind, "status": "complete",
+            "dry_run": true, "counts": counts, "metrics": [], "usage": Vec::from_iter(usage().map(placed)),
+            "warnings": Vec::from_iter(runs.iter().flat_map(|run| &run.warnings)),
+            "first_prompt": first_prompt,
+        }));
+    }
+    terminal::print(|out| {
+        writeln!(out, "Dry run: {} items, before any replies from the cache.", counts.items)?;
+        for run in runs {
+            if let Some(name) = &run.evaluation {
+                writeln!(out, "\n{}: {} items", terminal::inert(name), run.counts.items)?;
+            }
+            run.forecast.usage.iter().try_for_each(|estimate| writeln!(out, "  {}", run.line(estimate)))?;
+        }
+        if lone.is_some() {
+            writeln!(out, "\nThe first prompt, before any chat template:\n")?;
+        } else if total > 0.0 {
+            writeln!(out, "\nIn all, about {}.", dollars(total))?;
+        }
+        first_prompt.unwrap_or_default().lines().try_for_each(|line| writeln!(out, "  {}", terminal::inert(line)))
+    })
+}
+
+impl DryRun {
+    fn line(&self, estimate: &Estimate) -> String {
+        let Estimate { model, role, calls, input_tokens, output_tokens, .. } = estimate;
+        let role = if role == viva_run::SUBJECT { String::new() } else { format!(" as {role}") };
+        let cost = match estimate.cost_usd.zip(estimate.max_cost_usd) {
+            Some((usual, most)) if most > usual => {
+                format!("about {}, or {} if every reply reaches --max-tokens", dollars(usual), dollars(most))
+            }
+            Some((usual, _)) => format!("about {}", dollars(usual)),
+            None if self.remote.contains(model) => "cost unknown, since viva.toml gives no price".to_owned(),
+            None => "on this machine".to_owned(),
+        };
+        let model = terminal::inert(model);
+        format!("{model}{role}: {calls} calls, roughly {input_tokens} tokens in and {output_tokens} out; {cost}")
+    }
+}
