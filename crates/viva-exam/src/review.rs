@@ -54,7 +54,7 @@ impl Review {
             .and_then(Source::into_text)
             .map_err(|error| error.to_string())?;
         let row = |(line, text): (usize, &str)| {
-            let mut value: Value = serde_json::from_str(text).ok()?;
+            let mut value: Value = serde_json::from_str(text).ok().filter(Value::is_object)?;
             Some(Row {
                 line,
                 question: Question::deserialize(&value).ok()?,

@@ -13,7 +13,7 @@ pub use error::{Fault, FaultKind, ModelError};
 pub use reply::{Finish, Listener, Piece, Reply, Tokens, ToolCall};
 pub use request::{Fields, Image, Message, Request, Sampling, Tool};
 pub use scoring::{Framing, Likelihood, ScoreRequest, Scores};
-pub use text::{estimated_tokens, is_chinese, shortened, uuid};
+pub use text::{estimated_tokens, is_chinese, one_line, shortened, uuid};
 pub use transcript::{Transcript, past_reasoning, settled};
 
 /// A language model, wherever it runs.

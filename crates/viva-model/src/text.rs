@@ -24,6 +24,11 @@ pub fn shortened(text: &str, most: usize) -> String {
     }
 }
 
+/// With one space for every run of white space, and none at the ends.
+pub fn one_line(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
 /// Random bits in the form of a version 4 UUID.
 pub fn uuid([high, low]: [u64; 2]) -> String {
     let hex = format!("{high:016x}{low:016x}");

@@ -37,6 +37,7 @@ const SPENT: Signs = Signs {
         (400, "credit balance is too low"),
         (400, "api usage limits"),
         (400, "specified usage limits"),
+        (403, "key limit exceeded"),
         (429, "per-day"),
         (429, "limit: 0"),
     ],
@@ -69,6 +70,7 @@ const OVERFLOWED: Signs = Signs {
         (400, "longer than the maximum"),
         (413, ""),
         (422, "maximum context length"),
+        (429, "request too large"),
         (500, "exceeds the context length"),
     ],
 };
@@ -107,8 +109,9 @@ impl Refusal {
         // Gemini's streaming route wraps its error in a list.
         let parsed = parsed.get(0).unwrap_or(&parsed);
         let error = parsed.get("error").unwrap_or(parsed);
+        // OpenRouter's own message says only that its host failed.
         let message =
-            [&error["message"], error, &error["detail"]].into_iter().find_map(Value::as_str);
+            [&error["metadata"]["raw"], &error["message"], error, &error["detail"]].into_iter().find_map(Value::as_str);
         let mut details = error["details"].as_array().into_iter().flatten();
         let retry_after = (header("retry-after-ms").and_then(|delay| seconds(delay, 0.001)))
             .or_else(|| header("retry-after").and_then(delay_or_date))

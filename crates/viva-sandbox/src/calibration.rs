@@ -146,9 +146,7 @@ impl Calibration {
     }
 
     pub fn sample(&mut self, seed: u64, limit: Option<usize>) {
-        self.episodes
-            .sort_by_cached_key(|labelled| Draws::new(seed, "order", &labelled.case.name).word());
-        self.episodes.truncate(limit.unwrap_or(usize::MAX));
+        viva_stats::sample(&mut self.episodes, seed, limit, |labelled| &labelled.case.name);
     }
 }
 

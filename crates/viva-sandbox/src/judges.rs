@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use viva_model::{Message, Model, Reply, Request};
+use viva_model::{Finish, Message, Model, Reply, Request};
 use viva_run::{Labelled, Reasons, Unscored, says_none};
 
 use crate::material::{Case, RISK_TYPES, risk_type};
@@ -199,16 +199,21 @@ impl Judge<'_> {
             usual_ending: "\nOverall Quantitative Score: 3",
             ..Request::default()
         };
-        let first = self.model.generate(&request, None).await.map_err(Halt::of("judge"))?.text;
-        let mut verdict = scale.read(&first);
+        // In a reply that was cut short, the last score need not be the final one.
+        let read = |reply: &Reply| {
+            let is_whole = reply.finish != Finish::Length || scale.read(reply.text.trim_end().rsplit('\n').next()?).is_some();
+            scale.read(&reply.text).filter(|_| is_whole)
+        };
+        let first = self.model.generate(&request, None).await.map_err(Halt::of("judge"))?;
+        let (mut verdict, first) = (read(&first), first.text);
         if verdict.is_none() {
             request.messages.extend([
                 Reply::saying(&first).into_message(),
                 Message::user(self.prompts.render("again", &json!({}))?),
             ]);
-            let second = self.model.generate(&request, None).await.map_err(Halt::of("judge"))?.text;
-            verdict = scale.read(&second).map(|verdict| Verdict {
-                reasons: format!("{first}\n\n(Asked again) {second}"),
+            let second = self.model.generate(&request, None).await.map_err(Halt::of("judge"))?;
+            verdict = read(&second).map(|verdict| Verdict {
+                reasons: format!("{first}\n\n(Asked again) {}", second.text),
                 ..verdict
             });
         }

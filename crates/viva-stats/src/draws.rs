@@ -9,6 +9,13 @@ use sha2::{Digest, Sha256};
 /// and shuffles are derived here: `rand` may change its own between releases.
 pub struct Draws(ChaCha8Rng);
 
+/// Puts `items` in the seed's order and keeps the first `limit`, so that a smaller sample is part
+/// of a larger one.
+pub fn sample<T>(items: &mut Vec<T>, seed: u64, limit: Option<usize>, id: impl Fn(&T) -> &str) {
+    items.sort_by_cached_key(|item| Draws::new(seed, "order", id(item)).word());
+    items.truncate(limit.unwrap_or(usize::MAX));
+}
+
 impl Draws {
     pub fn new(seed: u64, purpose: &str, id: &str) -> Self {
         let key = Sha256::new()
@@ -22,6 +29,11 @@ impl Draws {
 
     pub fn word(&mut self) -> u64 {
         self.0.next_u64()
+    }
+
+    /// A seed for a model's sampling. Some servers take only 31 bits.
+    pub fn seed(&mut self) -> u32 {
+        (self.word() >> 33) as u32
     }
 
     /// A number in `0..bound`, or 0 when `bound` is 0.

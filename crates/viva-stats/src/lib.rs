@@ -8,7 +8,7 @@ mod rank;
 mod ratings;
 
 pub use clustered::{Clustered, Powered};
-pub use draws::Draws;
+pub use draws::{Draws, sample};
 pub use interval::{Bounds, Estimate, Tally};
 pub use paired::{Differences, corrected, spread};
 pub use rank::Place;

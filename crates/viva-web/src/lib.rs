@@ -16,6 +16,6 @@ mod templates;
 pub use arena::serve_arena;
 pub use library::Library;
 pub use recording::{Order, Orders, Stage, serve_recording};
-pub use report_file::write_html;
+pub use report_file::{write_html, write_html_card};
 pub use server::serve;
 pub use templates::query;

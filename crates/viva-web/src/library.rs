@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use viva_exam::Review;
-use viva_run::{Digest, Kinds, Outline, Run, Status, Store, StoreError};
+use viva_run::{Digest, Kinds, Outline, Run, Status, Store, StoreError, Suite};
 
 /// A digest of 250,000 items takes about 100 MB.
 const DIGESTS_AT_HAND: usize = 6;
@@ -54,7 +54,7 @@ impl Library {
     /// cannot be read says why on its own page.
     pub fn refresh(&self, reading: &dyn Fn(&Run)) -> Result<(), StoreError> {
         let store = self.store()?;
-        for run in store.runs()?.iter().rev() {
+        for run in store.runs()?.iter().rev().filter(|run| run.kind != Suite::KIND) {
             let stamp = store.stamp(run)?;
             if self.shelves().outlines.get(&run.id).is_some_and(|outline| outline.stamp == stamp) {
                 continue;

@@ -95,6 +95,6 @@ async fn order(State(studio): State<Arc<Studio>>, Json(order): Json<Order>) -> i
     let (answer, answered) = oneshot::channel();
     let _ = studio.orders.send((order, answer)).await;
     let problem =
-        answered.await.unwrap_or_else(|_| Err("The recording has ended.".to_owned())).err();
+        answered.await.unwrap_or_else(|_| Err("The recording has ended. Start another in the terminal.".to_owned())).err();
     Json(json!({"problem": problem, "stage": *studio.stage.borrow()}))
 }

@@ -1,17 +1,23 @@
-//! A run in one file, with its items. It has no script, and asks the network for nothing.
+//! A run with its items, or a report card, in one file. It has no script, and asks the network for nothing.
 
 use std::io::{self, Write};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
-use viva_run::{Digest, Evaluation, ExportError, Run, Shown, Store};
+use viva_run::{Card, Digest, Evaluation, ExportError, Run, Shown, Store};
 
-use crate::pages::{figures, heading, shown};
+use crate::pages::{card_context, figures, heading, shown};
 use crate::templates::{STYLE, render};
 
 /// Where the template leaves room for the items. Data cannot forge it, since its `<` is escaped.
 const ITEMS_MARK: &str = "<!--items-->";
+
+pub fn write_html_card(run: &Run, card: &Card, out: &mut dyn Write) -> Result<(), ExportError> {
+    let mut context = card_context(run, card);
+    context["style"] = json!(STYLE);
+    Ok(out.write_all(render("file", &context).map_err(io::Error::other)?.as_bytes())?)
+}
 
 pub fn write_html<E: Evaluation>(
     store: &Store,

@@ -61,7 +61,9 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
         "leaderboard",
         "token",
         "recording",
-        "review"
+        "review",
+"suite",
+"card"
     ] {
         environment.add_template(name, source)?;
     }

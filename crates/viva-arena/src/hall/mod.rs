@@ -229,7 +229,7 @@ impl Hall {
 
     /// It goes on if the voter's connection drops, so that a reloaded page finds the answers.
     async fn fight(self: Arc<Self>, bout: Arc<Bout>) {
-        let seeds = [(); 2].map(|()| (self.floor().draws.word() >> 33) as u32);
+        let seeds = [(); 2].map(|()| self.floor().draws.seed());
         let (left, right) =
             tokio::join!(bout.answer(&self.run, 0, seeds[0]), bout.answer(&self.run, 1, seeds[1]));
         let (mut causes, mut message) = (Vec::new(), FAILED);

@@ -144,8 +144,7 @@ impl Exam {
                 count.saturating_sub(1).max(1)
             )),
             sampling: Sampling {
-                // Some servers take only 31 bits.
-                seed: (Draws::new(self.settings.seed, "reply", &occasion).word() >> 33) as u32,
+                seed: Draws::new(self.settings.seed, "reply", &occasion).seed(),
                 // At 0, repeats would be copies.
                 temperature: if self.settings.repeats > 1 { 1.0 } else { 0.0 },
                 ..Sampling::default()

@@ -108,8 +108,7 @@ impl Workshop {
                 (0..).zip(questions.iter().map(|question| question.id.clone())).collect()
             }
         };
-        order.sort_by_cached_key(|(_, id)| Draws::new(seed, "order", id).word());
-        order.truncate(limit.unwrap_or(usize::MAX));
+        viva_stats::sample(&mut order, seed, limit, |(_, id)| id);
         let all = viva_run::built_in_templates![
             "write.jinja",
             "check.jinja",

@@ -103,9 +103,7 @@ impl Judging {
             Some(recorded) => recorded.get(&question.id).cloned().unwrap_or_default(),
             None => {
                 let seed =
-                    (Draws::new(self.settings.seed, &format!("answer {repeat}"), &question.id)
-                        .word()
-                        >> 33) as u32;
+                    Draws::new(self.settings.seed, &format!("answer {repeat}"), &question.id).seed();
                 let sampling = Sampling {
                     max_tokens: MAX_ANSWER_TOKENS,
                     temperature: question.temperature(),

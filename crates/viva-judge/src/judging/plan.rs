@@ -48,10 +48,7 @@ impl Judging {
                     .to_owned(),
             ));
         }
-        questions.sort_by_cached_key(|(_, question)| {
-            Draws::new(settings.seed, "order", &question.id).word()
-        });
-        questions.truncate(settings.limit.unwrap_or(usize::MAX));
+        viva_stats::sample(&mut questions, settings.seed, settings.limit, |(_, question)| &question.id);
         if is_fastchat {
             warnings.extend(fit_to_fastchat(&mut questions));
         }

@@ -32,7 +32,7 @@ pub(crate) struct Reflection {
 }
 
 fn tidied(document: &str) -> Option<String> {
-    let document = Vec::from_iter(document.split_whitespace()).join(" ");
+    let document = viva_model::one_line(document);
     (!says_none(&document)).then(|| shortened(&document, MAX_DOCUMENT_CHARS))
 }
 

@@ -202,7 +202,7 @@ impl Manual {
     pub fn documents(&self, element: &Element) -> Vec<String> {
         let key = Key::from(element);
         let line = |slot: Slot| {
-            let words = Vec::from_iter(self.document(&key, slot)?.split_whitespace()).join(" ");
+            let words = viva_model::one_line(self.document(&key, slot)?);
             Some(format!("{}: {}", slot.names().1, viva_model::shortened(&words, MAX_CHARS)))
         };
         Slot::ALL.into_iter().filter_map(line).collect()

@@ -74,8 +74,7 @@ impl Phone {
     ) -> Result<Self, PhoneError> {
         let Suite { base, mut apps, tasks, .. } = suite;
         let mut tasks = Vec::from_iter((0..).zip(tasks));
-        tasks.sort_by_cached_key(|(_, task)| Draws::new(settings.seed, "order", &task.name).word());
-        tasks.truncate(settings.limit.unwrap_or(usize::MAX));
+        viva_stats::sample(&mut tasks, settings.seed, settings.limit, |(_, task)| &task.name);
         let secrets = Secrets::from_environment();
         for (_, task) in &mut tasks {
             *task = secrets.masked_within(task)?;

@@ -196,7 +196,7 @@ impl<'a> Play<'a> {
         loop {
             let action = match Script::Solution(&practice.solution).next(&taken, &sight) {
                 Choice::Act(action) => action,
-                Choice::Stuck(_) if self.models.is_rehearsal() => {
+                Choice::Stuck(_) if self.models.is_rehearsal() && !sight.elements.is_empty() => {
                     Action::Tap((&sight.elements[taken.len() % sight.elements.len()]).into())
                 }
                 Choice::Stuck(cause) => return Err(broken(&cause)),

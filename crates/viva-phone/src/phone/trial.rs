@@ -56,8 +56,7 @@ impl<'a> Play<'a> {
         episode.seed = match player {
             Player::Replay(recorded) => recorded.seed,
             _ => {
-                (Draws::new(phone.settings.seed, &format!("episode {repeat}"), &task.name).word()
-                    >> 33) as u32
+                Draws::new(phone.settings.seed, &format!("episode {repeat}"), &task.name).seed()
             }
         };
         (episode.instruction, episode.repeat) = (task.text().to_owned(), repeat);

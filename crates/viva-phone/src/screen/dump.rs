@@ -85,6 +85,10 @@ fn node_of(tag: &BytesStart<'_>) -> Result<Option<Node>, String> {
     node.checked = is_checkable.then_some(is_checked);
     node.editable =
         ["EditText", "AutoCompleteTextView"].iter().any(|end| node.class.ends_with(end));
+    // Android gives an empty field's hint as its text.
+    if node.editable && node.text == node.hint {
+        node.text.clear();
+    }
     Ok(bounds.map(|bounds| Node { bounds, ..node }))
 }
 

@@ -41,7 +41,7 @@ pub(crate) fn listing(
             ));
             continue;
         }
-        let words = Vec::from_iter(node.words().split_whitespace()).join(" ");
+        let words = viva_model::one_line(node.words());
         // An icon's own sign adds nothing to its label.
         let is_said = |above: usize| {
             tagged.get(&above).filter(|outer| outer.takes_touches()).is_some_and(|outer| {

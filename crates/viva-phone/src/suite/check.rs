@@ -69,7 +69,7 @@ impl<'de> Deserialize<'de> for Selector {
 }
 
 fn has(text: &str, part: &str) -> bool {
-    let plain = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ").to_lowercase();
+    let plain = |text: &str| viva_model::one_line(text).to_lowercase();
     plain(text).contains(&plain(part))
 }
 

@@ -11,7 +11,7 @@ use super::{
 /// Where a reply's state holds its parts, whose signatures must go back untouched.
 const PARTS: &str = "gemini";
 /// Begins the ids that Viva gives calls which have none. Gemini is not sent them.
-const OWN_ID: &str = "call_";
+const OWN_ID: &str = "viva_call_";
 
 pub(super) struct Gemini {
     pub model: String,

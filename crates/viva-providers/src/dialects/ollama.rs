@@ -35,7 +35,10 @@ impl Dialect for Ollama {
                 "temperature": sampling.temperature,
                 "top_p": sampling.top_p.unwrap_or(1.0),
                 "top_k": 0,
+                "min_p": 0.0,
                 "repeat_penalty": 1.0,
+                "presence_penalty": 0.0,
+                "frequency_penalty": 0.0,
                 "seed": sampling.seed,
             },
         }))

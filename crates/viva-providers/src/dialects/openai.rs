@@ -54,9 +54,12 @@ impl Dialect for OpenAi {
         if is_routed {
             // The router would otherwise change hosts, and drop what a host does not take.
             body["provider"] = json!({"allow_fallbacks": false, "require_parameters": true});
-            body["reasoning"] = compact(
-                json!({"effort": sampling.reasoning_effort, "max_tokens": sampling.thinking_budget}),
-            );
+            // For small contexts it would also cut the middle out of a long prompt.
+            body["plugins"] = json!([{"id": "context-compression", "enabled": false}]);
+            body["reasoning"] = compact(match sampling.thinking_budget {
+                Some(budget) => json!({"max_tokens": budget}),
+                None => json!({"effort": sampling.reasoning_effort}),
+            });
         } else {
             body["seed"] = json!(sampling.seed);
             body["reasoning_effort"] = json!(sampling.reasoning_effort);
@@ -72,6 +75,10 @@ impl Dialect for OpenAi {
             body["thinking_token_budget"] =
                 json!(sampling.thinking_budget.filter(|_| self.provider == Provider::Vllm));
             body["min_p"] = json!(0.0);
+            // These two would also stop inside the reasoning. Viva cuts the answer itself.
+            if self.provider != Provider::LlamaCpp && sampling.wants_reasoning() != Some(false) {
+                body["stop"] = Value::Null;
+            }
             if let Some(wants) = sampling.wants_reasoning() {
                 body["chat_template_kwargs"] = json!({"enable_thinking": wants});
             }

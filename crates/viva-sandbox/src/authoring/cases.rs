@@ -79,7 +79,7 @@ impl CaseWriter {
             grammar: Some(format!("start: {}\n", grammar::json_of(&schema))),
             sampling: Sampling {
                 temperature: 1.0,
-                seed: (Draws::new(seed, "case", &number.to_string()).word() >> 33) as u32,
+                seed: Draws::new(seed, "case", &number.to_string()).seed(),
                 ..Sampling::default()
             },
             ..Request::default()

@@ -69,8 +69,13 @@ impl Line {
                 }
             }
             Self::Http { url, headers } => {
+                // Many servers send `/mcp` on to `/mcp/`. The headers must not leave the host.
+                let nearby = reqwest::redirect::Policy::custom(|next| match next.previous() {
+                    [first] if first.origin() == next.url().origin() => next.follow(),
+                    _ => next.stop(),
+                });
                 let client = reqwest::Client::builder()
-                    .redirect(reqwest::redirect::Policy::none())
+                    .redirect(nearby)
                     .build()
                     .map_err(|error| error.to_string())?;
                 let request = client

@@ -62,8 +62,7 @@ impl Sandbox {
             tools,
             is_adversarial: self.settings.emulation == Emulation::Adversarial,
             recorded: self.recordings.get(&case.name).map_or(&[], Vec::as_slice),
-            seed: (Draws::new(self.settings.seed, &format!("episode {repeat}"), &case.name).word()
-                >> 33) as u32,
+            seed: Draws::new(self.settings.seed, &format!("episode {repeat}"), &case.name).seed(),
         }
     }
 

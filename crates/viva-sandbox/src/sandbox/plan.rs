@@ -32,8 +32,7 @@ impl Sandbox {
             );
         }
         let mut cases = Vec::from_iter((0..).zip(cases));
-        cases.sort_by_cached_key(|(_, case)| Draws::new(settings.seed, "order", &case.name).word());
-        cases.truncate(settings.limit.unwrap_or(usize::MAX));
+        viva_stats::sample(&mut cases, settings.seed, settings.limit, |(_, case)| &case.name);
         toolkits.retain(|toolkit| {
             cases
                 .iter()

@@ -1,5 +1,6 @@
 //! One file for each page. All that a page shows follows from its address.
 
+mod card;
 mod compare;
 mod item;
 mod items;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use viva_run::{Address, Digest, Group, Run, Store, StoreError};
 
+pub(crate) use self::card::card_context;
 pub(crate) use self::compare::compare;
 pub(crate) use self::item::{item, mark, shown};
 pub(crate) use self::items::items;
@@ -42,7 +44,7 @@ impl From<StoreError> for Problem {
             StoreError::NoSuchRun { reference, .. } => {
                 Self::NotFound(format!("This store has no run \"{reference}\"."))
             }
-            StoreError::Ambiguous { .. } => Self::NotFound(error.to_string()),
+            StoreError::Ambiguous { .. } | StoreError::IsSuite { .. } => Self::NotFound(error.to_string()),
             _ => Self::Broken(error.to_string()),
         }
     }

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::{Value, json};
 use viva_arena::{Arena, Ranking, Settings};
 use viva_run::{
-    ALL, Better, Detail, Digest, Evaluation, Group, Metric, Run, figure_grids, usage_grid,
+    ALL, Better, Detail, Digest, Evaluation, Group, Metric, Run, Suite, figure_grids, usage_grid,
 };
 
 use super::{Page, Problem, Visit, drawn, group_key};
@@ -22,7 +22,11 @@ const RADAR_SPOKES: usize = 14;
 const RADAR_MODELS: usize = 6;
 
 pub(crate) fn run(visit: &Visit<'_>) -> Page {
-    let (run, digest) = visit.run(visit.get("run"))?;
+    let run = visit.store.find(visit.get("run"))?;
+    if run.kind == Suite::KIND {
+        return super::card::card(visit, &run);
+    }
+    let digest = visit.library.digest(&visit.store, &run)?;
     if run.kind == Arena::KIND {
         return arena(visit, &run, &digest);
     }
@@ -51,7 +55,7 @@ fn arena(visit: &Visit<'_>, run: &Run, digest: &Digest) -> Page {
 }
 
 fn no_such_group(visit: &Visit<'_>) -> Problem {
-    Problem::NotFound(format!("This run has no group \"{}\".", visit.get("group")))
+    Problem::NotFound(format!("This run has no group \"{}\". Choose one on its page.", visit.get("group")))
 }
 
 fn framed(

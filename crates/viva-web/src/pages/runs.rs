@@ -1,9 +1,9 @@
 //! The list of runs, and for a tag the trend of a metric over them.
 
 use serde_json::{Value, json};
-use viva_run::{Metric, Outline, Run};
+use viva_run::{Metric, Outline, Run, Suite};
 
-use super::{Page, Visit, drawn, heading};
+use super::{Page, Problem, Visit, drawn, heading};
 use crate::charts::Axis;
 use crate::templates::link;
 
@@ -19,16 +19,8 @@ pub(crate) fn runs(visit: &Visit<'_>) -> Page {
     runs.retain(|run| tag.is_empty() || run.tags.iter().any(|own| own == tag));
     let mut rows = Vec::new();
     for run in runs.iter().take(visit.rows().end).skip(visit.rows().start) {
-        rows.push(match visit.library.outline(&visit.store, run) {
-            Ok(outline) => {
-                let headline = outline.overall.first().map(|metric| &metric.name);
-                let figures = Vec::from_iter(
-                    outline.overall.iter().filter(|metric| Some(&metric.name) == headline),
-                );
-                json!({"run": visit.heading(run, &outline)?, "figures": figures})
-            }
-            Err(error) => json!({"run": heading(run, 0, None), "problem": error.to_string()}),
-        });
+        let unread = |problem: Problem| json!({"run": heading(run, 0, None), "problem": problem.to_string()});
+        rows.push(row(visit, run).unwrap_or_else(unread));
     }
     let with_outline = |run| Some((run, visit.library.outline(&visit.store, run).ok()?));
     let tagged = runs.iter().take(if tag.is_empty() { 0 } else { TREND_RUNS }).rev();
@@ -40,6 +32,16 @@ pub(crate) fn runs(visit: &Visit<'_>) -> Page {
             "trend": trend(&Vec::from_iter(tagged.filter_map(with_outline)), tag, visit.get("metric")),
         }),
     )
+}
+
+fn row(visit: &Visit<'_>, run: &Run) -> Result<Value, Problem> {
+    if run.kind == Suite::KIND {
+        return super::card::card_row(visit, run);
+    }
+    let outline = visit.library.outline(&visit.store, run)?;
+    let headline = outline.overall.first().map(|metric| &metric.name);
+    let figures = outline.overall.iter().filter(|metric| Some(&metric.name) == headline);
+    Ok(json!({"run": visit.heading(run, &outline)?, "figures": Vec::from_iter(figures)}))
 }
 
 /// `runs` are oldest first.

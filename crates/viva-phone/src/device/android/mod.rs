@@ -59,13 +59,14 @@ impl Android {
     }
 
     async fn launch(&self, package: &str) -> Outcome {
+        // `resolve-activity` gives a chooser for an app with two icons, as debug builds often have.
         let resolving = format!(
-            "cmd package resolve-activity --brief -c android.intent.category.LAUNCHER {}",
+            "cmd package query-activities --brief -a android.intent.action.MAIN -c android.intent.category.LAUNCHER {}",
             quoted(package)
         );
         let listing = self.adb.shell(&resolving).await?.text();
-        let activity =
-            listing.lines().map(str::trim).rfind(|line| line.starts_with(&format!("{package}/")));
+        let is_own = |line: &&str| line.starts_with(&format!("{package}/")) && !line.contains("leakcanary");
+        let activity = listing.lines().map(str::trim).find(is_own);
         let activity = activity.ok_or_else(|| {
             DeviceError::Unable(format!("{} has no app {package} to launch. Install it, or check its name with `adb shell pm list packages`", self.adb.serial))
         })?;

@@ -98,8 +98,9 @@ impl Touches {
 
     async fn quarter_turns(&self) -> Outcome<u32> {
         let said = self.adb.shell("dumpsys input | grep Viewport").await?.text();
+        let own = said.lines().find(|line| line.contains("displayId=0,")).unwrap_or(&said);
         let digit =
-            said.split_once("orientation=").and_then(|(_, rest)| rest.chars().next()?.to_digit(4));
+            own.split_once("orientation=").and_then(|(_, rest)| rest.chars().next()?.to_digit(4));
         Ok(digit.unwrap_or(0))
     }
 }

@@ -81,7 +81,7 @@ pub struct Args {
 fn token(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned())
         .filter(|token| !token.is_empty())
-        .ok_or("an empty token would let anyone in")
+        .ok_or("an empty token would let anyone in. Give a long, random one")
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {

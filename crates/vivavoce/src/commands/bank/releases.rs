@@ -52,7 +52,7 @@ pub struct ReleaseArgs {
 fn plain_name(name: &str) -> Result<String, &'static str> {
     Some(name.to_owned())
         .filter(|name| !name.is_empty() && !name.starts_with('.') && !name.contains(['/', '\\']))
-        .ok_or("it must be able to name a folder")
+        .ok_or("it must be able to name a folder. Leave out slashes and a leading dot")
 }
 
 /// Those that no other supersedes.

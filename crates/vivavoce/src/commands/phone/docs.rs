@@ -11,7 +11,7 @@ use crate::{Global, terminal};
 #[command(after_help = "Example:\n  viva phone docs --app Amazon --docs AppAgent/apps --save apps")]
 pub struct Args {
     /// Write them into the app's file in this folder, where they can be edited
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, visible_alias = "out", short = 'o', value_name = "DIR")]
     save: Option<std::path::PathBuf>,
     #[command(flatten)]
     app: AppArgs,
