@@ -34,6 +34,21 @@ fn a_tie_shares_its_places() {
     assert!((place.reciprocal_rank() - (1.0 / 3.0 + 0.25 + 0.2) / 3.0).abs() < 1e-12);
 }
 
+#[test]
+fn the_interval_of_a_mean_of_estimates_covers_the_truth() {
+    for parts in [[(0.5, 100), (0.5, 100), (0.5, 100)], [(0.95, 20), (0.3, 400), (0.7, 18)], [(0.02, 30), (0.1, 8), (0.6, 60)]] {
+        let truth = parts.iter().map(|(share, _)| share).sum::<f64>() / 3.0;
+        let mut draws = Draws::new(0, "mean", "");
+        let covers = |_: &u32| {
+            let estimates = parts.map(|(share, n)| tally((0..n).map(|_| f64::from(draws.unit() < share))).estimate(Bounds::UNIT).unwrap());
+            let mean = viva_stats::Estimate::mean_of(&estimates).unwrap();
+            (mean.low..=mean.high).contains(&truth)
+        };
+        let coverage = (0..2000).filter(covers).count() as f64 / 2000.0;
+        assert!((0.93..=0.985).contains(&coverage), "{parts:?}: {coverage}");
+    }
+}
+
 /// A model that knows the answer with probability `skill`, and otherwise guesses among 50.
 #[test]
 fn intervals_cover_the_truth_for_every_exam_metric() {

@@ -78,7 +78,21 @@ pub(super) fn grammar(tools: &Tools<'_>) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    const PIECES: &str = "(Thought:|Action:|Action Input:|Final Answer:|Observation:|Run|None|\\*\\*|## |[\n \"'{}()`:水İ1]){0,16}";
+
+    proptest! {
+        #[test]
+        fn a_written_call_is_read_back_whatever_it_holds_or_follows_it(text in PIECES) {
+            parse(&text, |tool| tool == "Run");
+            let arguments = json!({"a": text});
+            let turn = parse(&format!("{}\nObservation: {text}", written("t", "Run", &arguments)), |tool| tool == "Run");
+            prop_assert_eq!(turn, Turn::Call { thought: "t".to_owned(), tool: "Run".to_owned(), arguments });
+        }
+    }
 
     #[test]
     fn a_turn_is_its_first_action_or_else_its_answer() {

@@ -416,3 +416,12 @@ fn a_prompt_that_is_too_dear_does_not_close_the_arena() {
     );
     assert_eq!(voter.battle("fine").unwrap().1["phase"], "open");
 }
+
+pub fn cast_votes(desk: &Desk, models: &str, count: usize) {
+    let (_arena, address) = desk.serve(&format!("arena serve {models}"));
+    for (number, vote) in (0..count).zip(["left", "tie", "right"].into_iter().cycle()) {
+        let mut voter = Voter::new(&address, format!("voter{number}"));
+        let (battle, _) = voter.battle(&format!("Count to {number}.")).unwrap();
+        assert_eq!(voter.vote(&battle, vote).unwrap().0, 200);
+    }
+}

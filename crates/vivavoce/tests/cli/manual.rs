@@ -1,0 +1,175 @@
+//! The docs, the help and `ARCHITECTURE.md`, held to what is there.
+
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+use crate::vendors::*;
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn files_in(folder: &str) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(root().join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    paths.sort();
+    paths
+}
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let all = [root().join("README.md"), root().join("ARCHITECTURE.md")].into_iter().chain(files_in("docs"));
+    let pages = all.filter(|path| path.extension().is_some_and(|end| end == "md"));
+    pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+}
+
+/// The words of each indented command. A synopsis, with its brackets, is none.
+fn commands(text: &str) -> Vec<Vec<String>> {
+    let lines = text.lines().filter(|line| line.starts_with("  ") && !line.contains(" [-") && !line.contains('…'));
+    let words = |line: &str| shlex::split(line.trim().strip_prefix("viva ")?.split([ '>', '|']).next()?);
+    lines.filter_map(words).collect()
+}
+
+fn run(desk: &Desk, words: &[String], more: &[&str]) -> Ran {
+    desk.command("").args(words).args(more).output().unwrap().into()
+}
+
+/// The parser stops at `--help`, having checked each flag and value before it.
+fn assert_parses(desk: &Desk, words: &[String]) {
+    assert!(run(desk, words, &["--help"]).exits(0).stdout.contains("Usage:"), "{words:?}");
+}
+
+#[test]
+fn every_help_has_an_example_that_parses() {
+    let (desk, mut waiting, mut seen) = (Desk::new(), vec![Vec::<String>::new()], 0);
+    while let Some(command) = waiting.pop() {
+        let help = run(&desk, &command, &["--help"]).exits(0).stdout;
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+        let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        for name in names.filter(|name| !["", "help"].contains(name)) {
+            waiting.push([&command[..], &[name.to_owned()]].concat());
+        }
+        let examples = help.split_once("\nExample").unwrap_or_else(|| panic!("{command:?} has no example")).1;
+        // Long ones are wrapped.
+        let examples = commands(&examples.split("\n\n").next().unwrap().replace('\n', " ").replace("   viva ", "\n  viva "));
+        assert!(examples.iter().any(|words| words.starts_with(&command)), "{command:?}: {examples:?}");
+        examples.iter().for_each(|words| assert_parses(&desk, words));
+        seen += 1;
+    }
+    assert!(seen > 50, "{seen}");
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(desk.viva(&format!("completions {shell}")).exits(0).stdout.contains("no-baseline"));
+    }
+}
+
+/// A command with one of these needs the network, a person or another program, and is only parsed.
+const BEYOND_A_DESK: &[&str] = &[
+    "mt-bench", "xiezhi-", "llmbar", "arena-counts", "--cluster", ".gguf", "python", "localhost", "URL", "sandbox serve",
+    "model_answer", "model_judgment", "--describe", "sandbox write", "--replay",
+];
+/// What the docs call a model.
+const MODELS: &[&str] = &["M", "E", "J", "A", "B", "my-bot", "old-bot"];
+
+fn furnish(desk: &Desk) {
+    desk.write_bank(30);
+    let labelled = desk.read("bank.jsonl").replace("\"Q", "\"Which is right about matter ");
+    for name in ["seed.jsonl", "written.jsonl", "labelled.jsonl"] {
+        desk.write(name, &labelled);
+    }
+    desk.write("wards.json", json!({"Even": {}, "Odd": {}}).to_string());
+    let rows = (0..60).map(|n| ["Q", "a", "b"].map(|start| format!("{start}{n}")));
+    let rows = Vec::from_iter([["question", "answer", "wrong"].map(str::to_owned)].into_iter().chain(rows));
+    desk.write("quiz.csv", String::from_iter(rows.iter().map(|row| row.join(",") + "\n")));
+    for (name, columns) in [("quiz.xlsx", 3), ("support.xlsx", 1)] {
+        let (mut book, mut bytes) = (rust_xlsxwriter::Workbook::new(), Cursor::new(Vec::new()));
+        book.add_worksheet().write_row_matrix(0, 0, rows.iter().map(|row| &row[..columns])).unwrap();
+        book.save_to_writer(&mut bytes).unwrap();
+        desk.write(name, bytes.into_inner());
+    }
+    for name in ["manuals/pump.txt", "guidelines/pump.txt"] {
+        desk.write(name, "The hand pump needs care in each spring. Its leather dries and cracks if it is left alone for a year.");
+    }
+    desk.write("votes.csv", "model_a,model_b,winner,category\nx,y,model_a,c\nx,y,model_b,c\n");
+    desk.write("openapi.yaml", "openapi: 3.0.0\ninfo: {title: Shop}\npaths: {/pears: {get: {operationId: listPears, summary: Lists pears.}}}");
+}
+
+#[test]
+fn the_commands_in_the_docs_run() {
+    let (desk, _server) = OPENAI.desk(|request| {
+        let prompt = crate::players::Prompt::of(request);
+        let reply = match &prompt.text {
+            _ if prompt.is_for_a_step() => prompt.follow(&[]),
+            asked if asked.starts_with("The hand pump") => crate::growing::write_or_check(&prompt),
+            asked if asked.contains("Assistant B") => "[[A]]".to_owned(),
+            _ => "1, 2\n[[7]]\nLabels: Even\nFinal Answer: Done\nOverall Quantitative Score: 3".to_owned(),
+        };
+        OPENAI.reply(request, &saying(reply))
+    });
+    furnish(&desk);
+    let mut ran = 0;
+    for (page, text) in pages() {
+        for words in commands(&text) {
+            assert_parses(&desk, &words);
+            if !BEYOND_A_DESK.iter().any(|sign| words.join(" ").contains(sign)) {
+                let ended = follow(&desk, words.clone());
+                assert!(ended.is_ok(), "{}: viva {}\n{}", page.display(), words.join(" "), ended.unwrap_err());
+                ran += 1;
+            }
+        }
+    }
+    assert!(ran >= 50, "{ran}");
+}
+
+/// With the stand-in in each model's place, and few items.
+fn follow(desk: &Desk, mut words: Vec<String>) -> Result<(), String> {
+    let stand_in = |name: &str| format!("openai:{}", name.rsplit([':', '/']).next().unwrap());
+    for word in &mut words {
+        if let Some(model) = word.strip_prefix("latest:") {
+            *word = stand_in(model);
+        } else if MODELS.contains(&&**word) || word.starts_with("./") || (word.contains(':') && !word.contains([' ', '0'])) {
+            *word = stand_in(word);
+        }
+    }
+    let line = words.join(" ");
+    if ["view", "arena serve", "bank review"].iter().any(|start| line.starts_with(start)) {
+        drop(desk.serve(&line));
+        return Ok(());
+    }
+    let is_long = ["exam run", "judge run", "judge audit", "sandbox run", "phone bench", "suite"].iter().any(|start| line.starts_with(start));
+    let ran = run(desk, &words, if is_long && !line.contains("--limit") { &["--limit", "1"] } else { &[] });
+    if matches!(ran.code, Some(0 | 1)) { Ok(()) } else { Err(ran.stderr) }
+}
+
+#[test]
+fn each_link_in_the_docs_leads_to_a_file_and_a_heading() {
+    for (page, text) in pages() {
+        let targets = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for target in targets.filter(|target| !target.starts_with("http")) {
+            let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
+            let path = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let linked = String::from_utf8_lossy(&std::fs::read(&path).unwrap()).to_lowercase().replace(['\'', '`', ','], "");
+            let has_anchor = anchor.is_empty() || linked.replace(' ', "-").contains(&format!("#-{anchor}\n"));
+            assert!(has_anchor, "{}: {target}", page.display());
+        }
+    }
+}
+
+#[test]
+fn each_crate_uses_exactly_the_crates_that_the_architecture_gives_it() {
+    let table = std::fs::read_to_string(root().join("ARCHITECTURE.md")).unwrap();
+    let rows = table.lines().filter_map(|line| line.strip_prefix("| `viva"));
+    let rows = Vec::from_iter(rows.map(|row| Vec::from_iter(row.trim_end_matches(" |").split(" | "))));
+    assert_eq!(rows.len(), files_in("crates").len());
+    let names = Vec::from_iter(rows.iter().map(|row| format!("viva{}", row[0].trim_end_matches('`'))));
+    for (place, (name, row)) in names.iter().zip(&rows).enumerate() {
+        let manifest = std::fs::read_to_string(root().join(format!("crates/{name}/Cargo.toml"))).unwrap();
+        let manifest: Value = toml::from_str(&manifest).unwrap();
+        let mut used = Vec::from_iter(manifest["dependencies"].as_object().unwrap().keys().filter(|key| key.starts_with("viva")));
+        let is_given = |lower: &&String| row[3] == "all" || row[3].split(", ").any(|short| **lower == format!("viva-{short}"));
+        let mut given = Vec::from_iter(names[place + 1..].iter().filter(is_given));
+        used.sort();
+        given.sort();
+        assert_eq!(used, given, "{name}");
+    }
+}
