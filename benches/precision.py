@@ -7,7 +7,7 @@ import statistics
 import tempfile
 from typing import Any
 
-from harness import MODEL, describe_machine, viva, xiezhi_bank
+from harness import MODEL, describe_machine, has_flag, viva, xiezhi_bank
 
 
 def sit(count: int, layout: str, precision: str) -> list[dict[str, Any]]:
@@ -29,8 +29,9 @@ def main() -> None:
     args = parser.parse_args()
 
     exact = sit(args.questions, args.layout, "f32")
-    # The same arithmetic whether or not this processor has bf16 instructions.
-    os.environ["VIVA_KERNELS"] = "emulated-bf16"
+    if not (has_flag("avx512_bf16") and has_flag("sse4a")):
+        # The arithmetic that processors with the instruction would do.
+        os.environ["VIVA_KERNELS"] = "emulated-bf16"
     pairs = list(zip(exact, sit(args.questions, args.layout, "bf16"), strict=True))
 
     changed = sum(top_option(a) != top_option(b) for a, b in pairs)

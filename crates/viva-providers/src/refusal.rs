@@ -110,8 +110,9 @@ impl Refusal {
         let parsed = parsed.get(0).unwrap_or(&parsed);
         let error = parsed.get("error").unwrap_or(parsed);
         // OpenRouter's own message says only that its host failed.
-        let message =
-            [&error["metadata"]["raw"], &error["message"], error, &error["detail"]].into_iter().find_map(Value::as_str);
+        let message = [&error["metadata"]["raw"], &error["message"], error, &error["detail"]]
+            .into_iter()
+            .find_map(Value::as_str);
         let mut details = error["details"].as_array().into_iter().flatten();
         let retry_after = (header("retry-after-ms").and_then(|delay| seconds(delay, 0.001)))
             .or_else(|| header("retry-after").and_then(delay_or_date))

@@ -50,7 +50,9 @@ pub use report::{
 pub use runner::{Observer, Runner, Stop};
 pub use secret::secret;
 pub use store::{Album, Claim, Input, NewRun, Provenance, Records, Run, Shelf, Store, StoreError};
-pub use suite::{CARD_METRICS, Card, Cell, Check, Gate, Member, Placed, Row, Ruling, Suite, write_junit};
+pub use suite::{
+    CARD_METRICS, Card, Cell, Check, Gate, Member, Placed, Row, Ruling, Suite, write_junit,
+};
 pub use templates::{Template, Templates, environment};
 pub use usage::Usage;
 pub use view::{

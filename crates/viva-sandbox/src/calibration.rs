@@ -11,7 +11,7 @@ use viva_run::{
     ALL, Attempt, Better, Evaluation, Glance, Item, Means, Measure, Metric, Models, Record,
     Records, Reference, Slot, Stage, StoreError, Summary, View,
 };
-use viva_stats::{Draws, Estimate};
+use viva_stats::Estimate;
 
 use crate::judges::{Judge, Scale, Verdict};
 use crate::material::{Case, Fields, each_entry};

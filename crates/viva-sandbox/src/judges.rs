@@ -201,7 +201,8 @@ impl Judge<'_> {
         };
         // In a reply that was cut short, the last score need not be the final one.
         let read = |reply: &Reply| {
-            let is_whole = reply.finish != Finish::Length || scale.read(reply.text.trim_end().rsplit('\n').next()?).is_some();
+            let is_whole = reply.finish != Finish::Length
+                || scale.read(reply.text.trim_end().rsplit('\n').next()?).is_some();
             scale.read(&reply.text).filter(|_| is_whole)
         };
         let first = self.model.generate(&request, None).await.map_err(Halt::of("judge"))?;

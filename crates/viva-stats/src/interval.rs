@@ -39,7 +39,11 @@ impl Estimate {
         let reach = |end: fn(&Self) -> f64| {
             parts.iter().map(|part| (end(part) - part.value).powi(2)).sum::<f64>().sqrt() / count
         };
-        Some(Self { value, low: value - reach(|part| part.low), high: value + reach(|part| part.high) })
+        Some(Self {
+            value,
+            low: value - reach(|part| part.low),
+            high: value + reach(|part| part.high),
+        })
     }
 
     /// `change` must keep numbers in their order.

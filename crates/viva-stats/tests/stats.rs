@@ -36,11 +36,19 @@ fn a_tie_shares_its_places() {
 
 #[test]
 fn the_interval_of_a_mean_of_estimates_covers_the_truth() {
-    for parts in [[(0.5, 100), (0.5, 100), (0.5, 100)], [(0.95, 20), (0.3, 400), (0.7, 18)], [(0.02, 30), (0.1, 8), (0.6, 60)]] {
+    for parts in [
+        [(0.5, 100), (0.5, 100), (0.5, 100)],
+        [(0.95, 20), (0.3, 400), (0.7, 18)],
+        [(0.02, 30), (0.1, 8), (0.6, 60)],
+    ] {
         let truth = parts.iter().map(|(share, _)| share).sum::<f64>() / 3.0;
         let mut draws = Draws::new(0, "mean", "");
         let covers = |_: &u32| {
-            let estimates = parts.map(|(share, n)| tally((0..n).map(|_| f64::from(draws.unit() < share))).estimate(Bounds::UNIT).unwrap());
+            let estimates = parts.map(|(share, n)| {
+                tally((0..n).map(|_| f64::from(draws.unit() < share)))
+                    .estimate(Bounds::UNIT)
+                    .unwrap()
+            });
             let mean = viva_stats::Estimate::mean_of(&estimates).unwrap();
             (mean.low..=mean.high).contains(&truth)
         };

@@ -94,7 +94,11 @@ async fn screen(State(studio): State<Arc<Studio>>) -> impl IntoResponse {
 async fn order(State(studio): State<Arc<Studio>>, Json(order): Json<Order>) -> impl IntoResponse {
     let (answer, answered) = oneshot::channel();
     let _ = studio.orders.send((order, answer)).await;
-    let problem =
-        answered.await.unwrap_or_else(|_| Err("The recording has ended. Start another in the terminal.".to_owned())).err();
+    let problem = answered
+        .await
+        .unwrap_or_else(|_| {
+            Err("The recording has ended. Start another in the terminal.".to_owned())
+        })
+        .err();
     Json(json!({"problem": problem, "stage": *studio.stage.borrow()}))
 }

@@ -62,8 +62,8 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
         "token",
         "recording",
         "review",
-"suite",
-"card"
+        "suite",
+        "card"
     ] {
         environment.add_template(name, source)?;
     }

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    arena, ask, bank, cache, compare, completions, data, doctor, exam, export, import, init, judge, phone, runs, sandbox,
-    score, suite, view,
+    arena, ask, bank, cache, compare, completions, data, doctor, exam, export, import, init, judge,
+    phone, runs, sandbox, score, suite, view,
 };
 use crate::config::Config;
 use crate::execution::Executor;
@@ -51,7 +51,10 @@ pub struct Global {
 impl Global {
     /// `stored` is the file that a run began with.
     pub fn config(&self, stored: Option<&Path>) -> Outcome<Config> {
-        Ok(Config { plugged: self.plugged.clone(), ..Config::load(self.config.as_deref().or(stored))? })
+        Ok(Config {
+            plugged: self.plugged.clone(),
+            ..Config::load(self.config.as_deref().or(stored))?
+        })
     }
 }
 

@@ -18,10 +18,15 @@ pub struct DryRun {
 }
 
 pub fn print(kind: &str, runs: &[DryRun], max_cost: Option<f64>, json: bool) -> Outcome {
-    let usage = || runs.iter().flat_map(|run| run.forecast.usage.iter().map(move |estimate| (run, estimate)));
+    let usage = || {
+        runs.iter().flat_map(|run| run.forecast.usage.iter().map(move |estimate| (run, estimate)))
+    };
     let total: f64 = usage().filter_map(|(_, estimate)| estimate.cost_usd).sum();
     if max_cost.is_some_and(|limit| total > limit) {
-        terminal::warning(format!("at about {} in all, the run would stop at --max-cost", dollars(total)));
+        terminal::warning(format!(
+            "at about {} in all, the run would stop at --max-cost",
+            dollars(total)
+        ));
     }
     let mut counts = Counts::default();
     runs.iter().for_each(|run| counts += run.counts);
@@ -48,14 +53,20 @@ pub fn print(kind: &str, runs: &[DryRun], max_cost: Option<f64>, json: bool) -> 
             if let Some(name) = &run.evaluation {
                 writeln!(out, "\n{}: {} items", terminal::inert(name), run.counts.items)?;
             }
-            run.forecast.usage.iter().try_for_each(|estimate| writeln!(out, "  {}", run.line(estimate)))?;
+            run.forecast
+                .usage
+                .iter()
+                .try_for_each(|estimate| writeln!(out, "  {}", run.line(estimate)))?;
         }
         if lone.is_some() {
             writeln!(out, "\nThe first prompt, before any chat template:\n")?;
         } else if total > 0.0 {
             writeln!(out, "\nIn all, about {}.", dollars(total))?;
         }
-        first_prompt.unwrap_or_default().lines().try_for_each(|line| writeln!(out, "  {}", terminal::inert(line)))
+        first_prompt
+            .unwrap_or_default()
+            .lines()
+            .try_for_each(|line| writeln!(out, "  {}", terminal::inert(line)))
     })
 }
 
@@ -65,13 +76,21 @@ impl DryRun {
         let role = if role == viva_run::SUBJECT { String::new() } else { format!(" as {role}") };
         let cost = match estimate.cost_usd.zip(estimate.max_cost_usd) {
             Some((usual, most)) if most > usual => {
-                format!("about {}, or {} if every reply reaches --max-tokens", dollars(usual), dollars(most))
+                format!(
+                    "about {}, or {} if every reply reaches --max-tokens",
+                    dollars(usual),
+                    dollars(most)
+                )
             }
             Some((usual, _)) => format!("about {}", dollars(usual)),
-            None if self.remote.contains(model) => "cost unknown, since viva.toml gives no price".to_owned(),
+            None if self.remote.contains(model) => {
+                "cost unknown, since viva.toml gives no price".to_owned()
+            }
             None => "on this machine".to_owned(),
         };
         let model = terminal::inert(model);
-        format!("{model}{role}: {calls} calls, roughly {input_tokens} tokens in and {output_tokens} out; {cost}")
+        format!(
+            "{model}{role}: {calls} calls, roughly {input_tokens} tokens in and {output_tokens} out; {cost}"
+        )
     }
 }

@@ -9,7 +9,10 @@ use tokio::runtime::{Builder, Runtime};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
 use viva_model::ModelError;
-use viva_run::{Abroad, Attendant, Claim, Detail, Evaluation, Nobody, Provenance, Run, Runner, Stop, Store, Terms, dollars, report};
+use viva_run::{
+    Abroad, Attendant, Claim, Detail, Evaluation, Nobody, Provenance, Run, Runner, Stop, Store,
+    Terms, dollars, report,
+};
 
 use crate::Global;
 use crate::cluster::{Cluster, ClusterArgs};
@@ -61,7 +64,11 @@ impl ExecutionArgs {
 
     /// Says why a run stopped, and how to go on. `charged` is what counts against its limit.
     pub fn explain(&self, stop: Stop, store: &Store, run: &str, charged: f64) -> Failure {
-        let resume = format!("viva resume {run} --store {}{}", store.folder().display(), self.cluster.flags());
+        let resume = format!(
+            "viva resume {run} --store {}{}",
+            store.folder().display(),
+            self.cluster.flags()
+        );
         Failure::Stopped(match stop {
             Stop::Interrupted | Stop::Unanswered(_) => format!("{stop}. Continue with `{resume}`"),
             Stop::Model(ModelError::OverBudget) => format!(
@@ -179,10 +186,15 @@ impl Executor {
 
     /// Returns why the run stopped early, if it did. A new run whose set-up proves wrong before it
     /// has cost or scored anything is removed, and that is a failure.
-    pub fn carry_out<E: Evaluation>(&self, job: Job<'_, E>, concurrency: Option<u32>) -> Outcome<Option<Stop>> {
+    pub fn carry_out<E: Evaluation>(
+        &self,
+        job: Job<'_, E>,
+        concurrency: Option<u32>,
+    ) -> Outcome<Option<Stop>> {
         let Job { store, claim, evaluation, mut models, cluster, is_new } = job;
         let attendant: &dyn Attendant = if self.is_embedded { &Nobody } else { &Person::default() };
-        let concurrency = concurrency.unwrap_or_else(|| models.settle_concurrency(CONCURRENCY).get().min(4096));
+        let concurrency =
+            concurrency.unwrap_or_else(|| models.settle_concurrency(CONCURRENCY).get().min(4096));
         let terms = Vec::from_iter(models.terms().cloned());
         let runner = Runner {
             abroad: cluster
@@ -212,9 +224,15 @@ impl Executor {
     }
 
     /// Carries the run out, and prints its report.
-    pub fn finish<E: Evaluation>(&self, job: Job<'_, E>, args: &ExecutionArgs, printing: Printing<'_>) -> Outcome {
+    pub fn finish<E: Evaluation>(
+        &self,
+        job: Job<'_, E>,
+        args: &ExecutionArgs,
+        printing: Printing<'_>,
+    ) -> Outcome {
         let (store, evaluation, id) = (job.store, job.evaluation, job.claim.run().to_owned());
-        let (stop, Printing { json, shown, keeps_stdout }) = (self.carry_out(job, args.concurrency)?, printing);
+        let (stop, Printing { json, shown, keeps_stdout }) =
+            (self.carry_out(job, args.concurrency)?, printing);
         let report = store.find(&id).and_then(|run| report(store, &run, evaluation));
         let printed = report.map_err(Failure::from).and_then(|report| {
             if !keeps_stdout {

@@ -38,7 +38,9 @@ impl Failure {
     /// Says where in a file the cause lies.
     pub fn at(self, place: &str) -> Self {
         match self {
-            Self::Refused(causes) => Self::Refused(causes.iter().map(|cause| format!("{place}: {cause}")).collect()),
+            Self::Refused(causes) => {
+                Self::Refused(causes.iter().map(|cause| format!("{place}: {cause}")).collect())
+            }
             other => other,
         }
     }

@@ -41,7 +41,12 @@ macro_rules! with_kind {
 pub trait Visitor {
     type Output;
 
-    fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome<Self::Output>;
+    fn visit<E: Evaluation>(
+        self,
+        store: &Store,
+        run: &Run,
+        evaluation: &E,
+    ) -> Outcome<Self::Output>;
 }
 
 pub fn visit<V: Visitor>(store: &Store, run: &Run, visitor: V) -> Outcome<V::Output> {

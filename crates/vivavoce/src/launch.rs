@@ -1,13 +1,11 @@
 //! What every command that starts a run shares: its flags, and the start itself.
 
-use viva_run::{
-    Counts, Evaluation, NewRun, Provenance, Store, Terms, forecast,
-};
+use viva_run::{Counts, Evaluation, NewRun, Provenance, Store, Terms, forecast};
 
 use crate::cluster::Cluster;
 use crate::commands::count;
-use crate::dry_run::{self, DryRun};
 use crate::config::Config;
+use crate::dry_run::{self, DryRun};
 use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, Printing, require_prices};
 use crate::failure::{Failure, Outcome};
 use crate::models::{Choice, EngineArgs, Flags, Models, SamplingArgs};
@@ -89,7 +87,14 @@ pub fn start_without_models<E: Evaluation>(
     let store = Store::create(&global.store)?;
     let claim = store.start(run, evaluation)?;
     let id = claim.run().to_owned();
-    let job = Job { store: &store, claim, evaluation, models: Models::default(), cluster: None, is_new: true };
+    let job = Job {
+        store: &store,
+        claim,
+        evaluation,
+        models: Models::default(),
+        cluster: None,
+        is_new: true,
+    };
     let mut args = ExecutionArgs::default();
     args.detail = detail;
     let printing = Printing { json: global.json, shown: &run.warnings, keeps_stdout: false };
@@ -195,14 +200,21 @@ impl<'a> Launch<'a> {
     }
 
     /// Reads keys and downloads weights. Nothing is stored.
-    pub fn open(self, evaluation: &impl Evaluation, execution: &ExecutionArgs, executor: &Executor) -> Outcome<Ready> {
+    pub fn open(
+        self,
+        evaluation: &impl Evaluation,
+        execution: &ExecutionArgs,
+        executor: &Executor,
+    ) -> Outcome<Ready> {
         let Self { args, global, config, choices, mut run, .. } = self;
         // A store that cannot be used should be known before a long download.
         Store::open(&global.store)?;
         let mut cluster = execution.cluster_for(evaluation, executor)?;
         let models = Models::open_on(cluster.as_mut(), choices, &config, args.engine.settings())?;
         let pins = models.pins()?;
-        run.provenance.models.retain(|recorded| pins.iter().all(|pin| pin["name"] != recorded["name"]));
+        run.provenance
+            .models
+            .retain(|recorded| pins.iter().all(|pin| pin["name"] != recorded["name"]));
         run.provenance.models.extend(pins);
         Ok(Ready { run, models, cluster })
     }
@@ -211,10 +223,18 @@ impl<'a> Launch<'a> {
         let terms = Vec::from_iter(self.choices.iter().map(|choice| &choice.terms));
         Ok(DryRun {
             evaluation: None,
-            counts: Counts { items: evaluation.measurements(), rejected: self.run.rejected, ..Counts::default() },
+            counts: Counts {
+                items: evaluation.measurements(),
+                rejected: self.run.rejected,
+                ..Counts::default()
+            },
             forecast: executor.block_on(forecast(evaluation, &terms))?,
             warnings: self.run.warnings.clone(),
-            remote: terms.iter().filter(|terms| terms.is_remote).map(|terms| terms.name.clone()).collect(),
+            remote: terms
+                .iter()
+                .filter(|terms| terms.is_remote)
+                .map(|terms| terms.name.clone())
+                .collect(),
         })
     }
 }
@@ -227,8 +247,19 @@ pub struct Ready {
 }
 
 impl Ready {
-    pub fn start<'a, E: Evaluation>(self, store: &'a Store, evaluation: &'a E) -> Outcome<Job<'a, E>> {
+    pub fn start<'a, E: Evaluation>(
+        self,
+        store: &'a Store,
+        evaluation: &'a E,
+    ) -> Outcome<Job<'a, E>> {
         let claim = store.start(&self.run, evaluation)?;
-        Ok(Job { store, claim, evaluation, models: self.models, cluster: self.cluster, is_new: true })
+        Ok(Job {
+            store,
+            claim,
+            evaluation,
+            models: self.models,
+            cluster: self.cluster,
+            is_new: true,
+        })
     }
 }

@@ -129,9 +129,12 @@ pub fn print_card(card: &Card, json: bool, already_shown: &[String]) -> Outcome 
     let printed = match json {
         true => print_json(card),
         false => print(|out| {
-            let name = card.name.as_ref().map(|name| format!(" ({})", inert(name))).unwrap_or_default();
+            let name =
+                card.name.as_ref().map(|name| format!(" ({})", inert(name))).unwrap_or_default();
             writeln!(out, "Suite {}{name} is {}: {}.\n", card.run, card.status, card.counts)?;
-            card.grids().iter().try_for_each(|grid| write_grid(out, grid).and_then(|()| writeln!(out)))?;
+            card.grids()
+                .iter()
+                .try_for_each(|grid| write_grid(out, grid).and_then(|()| writeln!(out)))?;
             writeln!(out, "{}", card.conclusion())
         }),
     };

@@ -50,12 +50,16 @@ impl TomlFile {
         toml::from_str(&self.text).map_err(|error| {
             let offset = error.span().unwrap_or_default().start;
             let line = self.text.lines().nth(self.line_at(offset) - 1).unwrap_or_default().trim();
-            let heading = line.strip_prefix('[').and_then(|rest| rest.split(']').next()?.split_once('.'));
-            let is_unquoted = |name: &str| name.contains([':', '/', '.', ' ']) && !name.contains(['"', '\'']);
+            let heading =
+                line.strip_prefix('[').and_then(|rest| rest.split(']').next()?.split_once('.'));
+            let is_unquoted =
+                |name: &str| name.contains([':', '/', '.', ' ']) && !name.contains(['"', '\'']);
             match heading.filter(|(_, name)| is_unquoted(name)) {
                 Some((table, name)) => self.refused(
                     offset,
-                    format!("this heading cannot be read. If it is one name, write [{table}.\"{name}\"]"),
+                    format!(
+                        "this heading cannot be read. If it is one name, write [{table}.\"{name}\"]"
+                    ),
                 ),
                 None => self.refused(offset, explained(error.message())),
             }
@@ -80,7 +84,8 @@ pub fn no_such_setting(written: &str, known: &[&str]) -> String {
         SYNONYMS.iter().find(|(name, others)| known.contains(name) && others.contains(&written));
     let remedy = match synonym.map(|(name, _)| *name).or(nearest(written, known.iter().copied())) {
         Some("key_variable") => {
-            "Did you mean `key_variable`? It takes the name of the variable that holds the key".to_owned()
+            "Did you mean `key_variable`? It takes the name of the variable that holds the key"
+                .to_owned()
         }
         Some(name) => format!("Did you mean `{name}`?"),
         None => format!("The settings here are {}", known.join(", ")),

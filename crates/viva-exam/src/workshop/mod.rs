@@ -17,7 +17,6 @@ use viva_run::{
     Attempt, Evaluation, Glance, Item, Measure, Models, Record, Records, Stage, StoreError,
     Summary, Template, Templates, View,
 };
-use viva_stats::Draws;
 
 use self::flaws::Flaw;
 pub use self::passages::{Passage, passages};

@@ -103,7 +103,8 @@ impl Judging {
             Some(recorded) => recorded.get(&question.id).cloned().unwrap_or_default(),
             None => {
                 let seed =
-                    Draws::new(self.settings.seed, &format!("answer {repeat}"), &question.id).seed();
+                    Draws::new(self.settings.seed, &format!("answer {repeat}"), &question.id)
+                        .seed();
                 let sampling = Sampling {
                     max_tokens: MAX_ANSWER_TOKENS,
                     temperature: question.temperature(),

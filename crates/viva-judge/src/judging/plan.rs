@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use viva_arena::Answer;
-use viva_stats::Draws;
 
 use super::{Judging, Mode, Settings, Subject};
 use crate::bench::{Bench, Case, PlanError};
@@ -48,7 +47,9 @@ impl Judging {
                     .to_owned(),
             ));
         }
-        viva_stats::sample(&mut questions, settings.seed, settings.limit, |(_, question)| &question.id);
+        viva_stats::sample(&mut questions, settings.seed, settings.limit, |(_, question)| {
+            &question.id
+        });
         if is_fastchat {
             warnings.extend(fit_to_fastchat(&mut questions));
         }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use viva_run::{Evaluation, Item, Record, Records, Stage, StoreError, Unscored};
-use viva_stats::Draws;
 
 use super::{Condition, Episode, Job, Phone, Player, Settings, Work};
 use crate::PhoneError;

@@ -55,9 +55,7 @@ impl<'a> Play<'a> {
         };
         episode.seed = match player {
             Player::Replay(recorded) => recorded.seed,
-            _ => {
-                Draws::new(phone.settings.seed, &format!("episode {repeat}"), &task.name).seed()
-            }
+            _ => Draws::new(phone.settings.seed, &format!("episode {repeat}"), &task.name).seed(),
         };
         (episode.instruction, episode.repeat) = (task.text().to_owned(), repeat);
         episode.labels.extend(Some(task.app.clone()).filter(|app| !app.is_empty()));

@@ -198,7 +198,7 @@ fn label(tree: &Tree, place: usize) -> String {
     let said = said.or_else(|| Some(below(true)).filter(|words| !words.is_empty()));
     let candidates = [said.unwrap_or_else(|| below(false)), node.hint.clone(), short_id];
     let label = candidates.into_iter().find(|text| !text.trim().is_empty()).unwrap_or_default();
-    viva_model::one_line(label)
+    viva_model::one_line(&label)
 }
 
 fn row(tree: &Tree, place: usize) -> String {

@@ -54,7 +54,11 @@ impl Dialect for Anthropic {
         let thinking = match sampling.wants_reasoning() {
             None => Value::Null,
             // It refuses to have thinking disabled, and this is its least.
-            Some(false) if self.model.contains("sonnet") && version.is_some() && !is_before([5, 5]) => json!({"type": "between_tools"}),
+            Some(false)
+                if self.model.contains("sonnet") && version.is_some() && !is_before([5, 5]) =>
+            {
+                json!({"type": "between_tools"})
+            }
             Some(false) => json!({"type": "disabled"}),
             Some(true) if is_budgeted => {
                 json!({"type": "enabled", "budget_tokens": thinking_budget(sampling)})

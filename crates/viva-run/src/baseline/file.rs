@@ -25,7 +25,7 @@ enum Line {
         id: String,
         subject: String,
         #[serde(flatten)]
-        mark: Mark,
+        mark: Box<Mark>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         unscored: Option<String>,
     },
@@ -77,7 +77,8 @@ pub fn write_baseline<E: Evaluation>(
     for record in store.records::<E::Outcome>(&run.id) {
         let Record { id, subject, outcome, unscored, is_measurement, .. } = record?;
         if is_measurement {
-            let (mark, unscored) = (E::glance(&outcome).into(), unscored.map(|cause| cause.reason));
+            let (mark, unscored) =
+                (Box::new(E::glance(&outcome).into()), unscored.map(|cause| cause.reason));
             write_json_line(out, &Line::Item { id, subject, mark, unscored })?;
         }
     }
@@ -100,18 +101,24 @@ impl BaselineFile {
             last = number;
             match (has_version, serde_json::from_str(line)) {
                 (false, Ok(Line::VivaBaseline(1..=VERSION))) => has_version = true,
-                (false, Ok(Line::VivaBaseline(found @ 1..))) => return Err(BaselineError::Newer(found)),
+                (false, Ok(Line::VivaBaseline(found @ 1..))) => {
+                    return Err(BaselineError::Newer(found));
+                }
                 (false, _) => return Err(damaged("this is not a baseline")),
-                (true, Ok(Line::Run(baseline))) if baseline.measures.iter().all(|it| it.min < it.max) => {
+                (true, Ok(Line::Run(baseline)))
+                    if baseline.measures.iter().all(|it| it.min < it.max) =>
+                {
                     runs.push((*baseline, Vec::new()));
                 }
                 (true, Ok(Line::Item { id, subject, mark, unscored })) => {
-                    let (_, records) = runs.last_mut().ok_or_else(|| damaged("an item has no run"))?;
+                    let (_, records) =
+                        runs.last_mut().ok_or_else(|| damaged("an item has no run"))?;
                     records.push(Record {
                         id,
                         subject,
-                        outcome: mark,
-                        unscored: unscored.map(|reason| Unscored::new(&reason, "so it was exported")),
+                        outcome: *mark,
+                        unscored: unscored
+                            .map(|reason| Unscored::new(&reason, "so it was exported")),
                         stage: 0,
                         position: records.len() as u32,
                         is_measurement: true,
@@ -137,15 +144,23 @@ impl BaselineFile {
 
     /// Its runs are called `name`, or `name/EVALUATION`. A file with this `sha256` is imported
     /// under one name only once.
-    pub fn import(self, store: &Store, name: &str, sha256: &str) -> Result<Vec<Imported>, StoreError> {
+    pub fn import(
+        self,
+        store: &Store,
+        name: &str,
+        sha256: &str,
+    ) -> Result<Vec<Imported>, StoreError> {
         let mut imported = Vec::new();
         for (baseline, records) in self.0 {
             let evaluation = baseline.evaluation.clone();
-            let name = evaluation.as_ref().map_or_else(|| name.to_owned(), |own| format!("{name}/{own}"));
+            let name =
+                evaluation.as_ref().map_or_else(|| name.to_owned(), |own| format!("{name}/{own}"));
             let origin = json!({"kind": baseline.kind, "run": baseline.run, "created": baseline.created, "sha256": sha256});
             let earlier = store.find(&name).ok().filter(|run| {
                 run.provenance.settings[Baseline::KIND] == origin
-                    && store.counts(run).is_ok_and(|counts| counts.scored + counts.unscored == run.items)
+                    && store
+                        .counts(run)
+                        .is_ok_and(|counts| counts.scored + counts.unscored == run.items)
             });
             if let Some(run) = earlier {
                 imported.push(Imported { evaluation, run });

@@ -101,14 +101,18 @@ impl Evaluation for Baseline {
     }
 
     fn glance(mark: &Mark) -> Glance<'_> {
-        let all = |values: &[Option<f64>]| values.iter().map(|value| value.unwrap_or(f64::NAN)).collect();
+        let all =
+            |values: &[Option<f64>]| values.iter().map(|value| value.unwrap_or(f64::NAN)).collect();
         Glance {
             question: &mark.question,
             expected: &mark.expected,
             keywords: Vec::new(),
             labels: &mark.labels,
             values: all(&mark.values),
-            rival: mark.rival.as_ref().map(|(subject, values)| Rival { subject, values: all(values) }),
+            rival: mark
+                .rival
+                .as_ref()
+                .map(|(subject, values)| Rival { subject, values: all(values) }),
         }
     }
 

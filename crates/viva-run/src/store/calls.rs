@@ -62,7 +62,12 @@ impl Store {
 
     /// In dollars, what a subject's replies from the cache would have cost. `None` if some came
     /// without a count of tokens.
-    pub(crate) fn saved_by_cache(&self, run: &str, model: &str, price: Price) -> Result<Option<f64>, StoreError> {
+    pub(crate) fn saved_by_cache(
+        &self,
+        run: &str,
+        model: &str,
+        price: Price,
+    ) -> Result<Option<f64>, StoreError> {
         self.attempt(|| {
             let mut statement = self.connection.prepare(
                 "SELECT reply FROM calls WHERE run = ? AND model = ? AND role = ? AND kind = 'cached'",

@@ -201,7 +201,8 @@ fn rows(store: &Store, parts: &[Part<'_>]) -> Result<Vec<Row>, StoreError> {
     };
     for index in 0..rows.len() {
         let Some((cost, _, high)) = standing(&rows[index]) else { continue };
-        let outdoes = |row: &&Row| standing(row).is_some_and(|(own, low, _)| own <= cost && low > high);
+        let outdoes =
+            |row: &&Row| standing(row).is_some_and(|(own, low, _)| own <= cost && low > high);
         rows[index].outdone_by = rows.iter().find(outdoes).map(|row| row.subject.clone());
     }
     Ok(rows)
@@ -212,7 +213,8 @@ fn cell(store: &Store, part: &Part<'_>, subject: &str) -> Result<Option<Cell>, S
     let Some((index, _)) = digest.measured().find(|(_, name)| *name == subject) else {
         return Ok(None);
     };
-    let is_headline = |metric: &&Metric| metric.name == member.headline && metric.subject == subject;
+    let is_headline =
+        |metric: &&Metric| metric.name == member.headline && metric.subject == subject;
     let figure = digest.outline.overall.iter().find(is_headline);
     let scaled = || {
         let (figure, measure) = (figure?, digest.measure(&member.headline)?);

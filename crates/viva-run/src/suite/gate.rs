@@ -113,7 +113,9 @@ impl Gate {
     /// A subject's name may end in a condition.
     pub(super) fn covers_subject(&self, subject: &str) -> bool {
         self.model.as_deref().is_none_or(|model| {
-            subject.strip_prefix(model).is_some_and(|rest| rest.is_empty() || rest.starts_with(", "))
+            subject
+                .strip_prefix(model)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(", "))
         })
     }
 
@@ -151,7 +153,8 @@ impl Gate {
             checks.extend(rows().map(of_row));
         } else {
             for (index, column) in card.evaluations.iter().enumerate() {
-                let cells = rows().filter_map(|row| Some((&*row.subject, row.cells[index].as_ref()?)));
+                let cells =
+                    rows().filter_map(|row| Some((&*row.subject, row.cells[index].as_ref()?)));
                 let own = match self.covers(&column.name) {
                     false => Vec::new(),
                     true if CARD_METRICS.contains(&name) => Vec::from_iter(
@@ -160,14 +163,17 @@ impl Gate {
                     true => self.on_figures(card, &column.name, cells.map(|(subject, _)| subject)),
                 };
                 let evaluation = Some(column.name.clone());
-                checks.extend(own.into_iter().map(|check| Check { evaluation: evaluation.clone(), ..check }));
+                checks.extend(
+                    own.into_iter().map(|check| Check { evaluation: evaluation.clone(), ..check }),
+                );
             }
         }
         if checks.is_empty() {
             let covered = card.metrics.iter().filter(|placed| {
                 placed.evaluation.as_deref().is_some_and(|evaluation| self.covers(evaluation))
             });
-            let names = Vec::from_iter(BTreeSet::from_iter(covered.map(|placed| &*placed.entry.name)));
+            let names =
+                Vec::from_iter(BTreeSet::from_iter(covered.map(|placed| &*placed.entry.name)));
             let remedy = format!("Check its group and model; the metrics are {}", names.join(", "));
             checks.push(self.check(Ruling::Failed, format!("there is no such figure. {remedy}")));
         }
@@ -188,7 +194,8 @@ impl Gate {
             };
             is_in_group && Some(&metric.name) == self.metric.as_ref()
         };
-        let own = card.metrics.iter().filter(|placed| placed.evaluation.as_deref() == Some(evaluation));
+        let own =
+            card.metrics.iter().filter(|placed| placed.evaluation.as_deref() == Some(evaluation));
         let figures = Vec::from_iter(own.map(|placed| &placed.entry).filter(is_wanted));
         let has_figure = |model: &str| figures.iter().any(|figure| figure.subject == model);
         // A judge's figures are none of the models'.
@@ -213,7 +220,8 @@ impl Gate {
         }
         let mut check = self.ruling(subject, Some(value), &detail);
         let reach = interval.into_iter().chain(figure.unscored_range).flatten();
-        let is_unbounded = interval.is_none() || (figure.unscored > 0 && figure.unscored_range.is_none());
+        let is_unbounded =
+            interval.is_none() || (figure.unscored > 0 && figure.unscored_range.is_none());
         if self.strict && (is_unbounded || reach.into_iter().any(|end| !self.admits(end))) {
             check.verdict = Ruling::Failed;
         }

@@ -38,7 +38,8 @@ pub fn write_junit(card: &Card, out: &mut dyn Write) -> io::Result<()> {
     let [failures, errors, skipped] = ["failure", "error", "skipped"]
         .map(|element| cases.iter().filter(|case| case.element == Some(element)).count());
     let (name, tests) = (text(suite), cases.len());
-    let totals = format!(r#"name="{name}" tests="{tests}" failures="{failures}" errors="{errors}""#);
+    let totals =
+        format!(r#"name="{name}" tests="{tests}" failures="{failures}" errors="{errors}""#);
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(out, "<testsuites {totals}>\n  <testsuite {totals} skipped=\"{skipped}\">")?;
     for case in &cases {
@@ -54,6 +55,7 @@ pub fn write_junit(card: &Card, out: &mut dyn Write) -> io::Result<()> {
 
 /// XML has no way to write most control codes.
 fn text(raw: &str) -> String {
-    let is_barred = |character: char| character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}');
+    let is_barred =
+        |character: char| character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}');
     escape(raw.replace(is_barred, " ")).into_owned()
 }

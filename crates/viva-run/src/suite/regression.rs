@@ -87,7 +87,8 @@ fn baseline_of(
         (None, _) => named(baseline, candidate.model()),
     };
     let names = Vec::from_iter(all.iter().map(Side::model)).join(", ");
-    let absent = format!("the baseline has no such model. Give the gate `against`, with one of {names}");
+    let absent =
+        format!("the baseline has no such model. Give the gate `against`, with one of {names}");
     found.map(Some).ok_or((Ruling::Failed, absent))
 }
 
@@ -95,7 +96,10 @@ fn rule(check: &mut Check, comparison: &Comparison, pairing: &Pairing) {
     let regressions = Vec::from_iter(comparison.of(pairing).filter(|metric| metric.regression));
     let named = regressions.iter().take(NAMED_REGRESSIONS).map(|metric| {
         let (name, group) = (&metric.name, &metric.group);
-        format!("{name} of {group} {:+.3} ({:+.3} to {:+.3})", metric.value, metric.low, metric.high)
+        format!(
+            "{name} of {group} {:+.3} ({:+.3} to {:+.3})",
+            metric.value, metric.low, metric.high
+        )
     });
     let headline = comparison.of(pairing).next();
     check.value = headline.map(|metric| metric.value);
@@ -109,7 +113,10 @@ fn rule(check: &mut Check, comparison: &Comparison, pairing: &Pairing) {
         (Ruling::Failed, "the baseline is unfinished. Finish it with `viva resume`".to_owned())
     } else {
         let change = headline.map(|metric| {
-            format!("{} {:+.3} ({:+.3} to {:+.3})", metric.name, metric.value, metric.low, metric.high)
+            format!(
+                "{} {:+.3} ({:+.3} to {:+.3})",
+                metric.name, metric.value, metric.low, metric.high
+            )
         });
         (Ruling::Passed, format!("{} on {} items", change.unwrap_or_default(), pairing.paired))
     };

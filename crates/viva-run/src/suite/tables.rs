@@ -5,9 +5,21 @@ use super::gate::{Check, Ruling};
 use crate::grid::{Grid, dollars};
 use crate::report::{Better, Metric};
 
-fn grid(title: &str, header: &[&str], names: usize, rows: Vec<Vec<String>>, notes: &[&str]) -> Grid {
+fn grid(
+    title: &str,
+    header: &[&str],
+    names: usize,
+    rows: Vec<Vec<String>>,
+    notes: &[&str],
+) -> Grid {
     let owned = |texts: &[&str]| texts.iter().map(|&text| text.to_owned()).collect();
-    Grid { title: title.to_owned(), header: owned(header), name_columns: names, rows, notes: owned(notes) }
+    Grid {
+        title: title.to_owned(),
+        header: owned(header),
+        name_columns: names,
+        rows,
+        notes: owned(notes),
+    }
 }
 
 fn with_interval(figure: Option<&Metric>) -> String {
@@ -60,7 +72,8 @@ impl Card {
             format!("{name}: {headline}{}", if *better == Better::Lower { " ↓" } else { "" })
         };
         let headings = Vec::from_iter(self.evaluations.iter().map(heading));
-        let header = Vec::from_iter(["model"].into_iter().chain(headings.iter().map(String::as_str)));
+        let header =
+            Vec::from_iter(["model"].into_iter().chain(headings.iter().map(String::as_str)));
         let row = |row: &Row| {
             let figures = row.cells.iter().map(|cell| cell.as_ref()?.figure.as_ref());
             [row.subject.clone()].into_iter().chain(figures.map(with_interval)).collect()
@@ -72,7 +85,12 @@ impl Card {
     fn worth(&self) -> Grid {
         let row = |row: &Row| {
             let outdone_by = row.outdone_by.clone().unwrap_or_else(|| "-".to_owned());
-            vec![row.subject.clone(), with_interval(row.quality.as_ref()), cost(row.cost_usd), outdone_by]
+            vec![
+                row.subject.clone(),
+                with_interval(row.quality.as_ref()),
+                cost(row.cost_usd),
+                outdone_by,
+            ]
         };
         let notes = [
             "Quality is the mean of the figures above, each scaled from 0 to 1.",
@@ -84,9 +102,11 @@ impl Card {
 
     fn runs(&self) -> Grid {
         let row = |Column { name, kind, run, status, counts, cost_usd, .. }: &Column| {
-            let (scored, unscored) = (format!("{}/{}", counts.scored, counts.items), counts.unscored);
+            let (scored, unscored) =
+                (format!("{}/{}", counts.scored, counts.items), counts.unscored);
             let names = [name, kind, run].map(String::clone);
-            [&names[..], &[status.to_string(), scored, unscored.to_string(), cost(*cost_usd)]].concat()
+            [&names[..], &[status.to_string(), scored, unscored.to_string(), cost(*cost_usd)]]
+                .concat()
         };
         let header = ["evaluation", "kind", "run", "status", "scored", "unscored", "paid"];
         grid("Evaluations", &header, 4, self.evaluations.iter().map(row).collect(), &[])

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use viva_run::{Record, Run, Store, StoreError};
-use viva_stats::Draws;
 
 use super::{Cast, Given, Outcome, Sandbox, Settings};
 use crate::SandboxError;

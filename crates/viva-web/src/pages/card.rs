@@ -52,5 +52,7 @@ fn worth(rows: &[Row]) -> Option<Value> {
         let y = up.span(value, Some(low), Some(high));
         json!({"series": series, "name": names[series], "x": across.at(cost), "y": y})
     };
-    Some(json!({"across": across.ticks(), "up": up.ticks(), "points": Value::from_iter(placed.iter().map(point))}))
+    Some(
+        json!({"across": across.ticks(), "up": up.ticks(), "points": Value::from_iter(placed.iter().map(point))}),
+    )
 }

@@ -13,7 +13,13 @@ const CHANGES: usize = 10;
 
 pub(crate) fn compare(visit: &Visit<'_>) -> Page {
     let mut choices = Vec::new();
-    for run in visit.store.runs()?.iter().filter(|run| run.kind != viva_run::Suite::KIND).take(OFFERED_RUNS) {
+    for run in visit
+        .store
+        .runs()?
+        .iter()
+        .filter(|run| run.kind != viva_run::Suite::KIND)
+        .take(OFFERED_RUNS)
+    {
         let title = run.title();
         choices.extend(
             run.provenance

@@ -15,8 +15,13 @@ pub(crate) fn items(visit: &Visit<'_>) -> Page {
     // Showing everything in place of what an address asks for would mislead.
     let chosen = |name: &str, options: &[(String, String)]| match visit.get(name) {
         "" => Ok(None),
-        wanted => (options.iter().position(|(value, _)| value == wanted).map(Some))
-            .ok_or_else(|| Problem::NotFound(format!("This run has no {name} \"{wanted}\". Choose one on its page of items."))),
+        wanted => {
+            (options.iter().position(|(value, _)| value == wanted).map(Some)).ok_or_else(|| {
+                Problem::NotFound(format!(
+                    "This run has no {name} \"{wanted}\". Choose one on its page of items."
+                ))
+            })
+        }
     };
     let models = Vec::from_iter(details.subjects.iter().map(|name| (name.clone(), name.clone())));
     let mut groups = Vec::from_iter(

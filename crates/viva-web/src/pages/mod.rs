@@ -44,7 +44,9 @@ impl From<StoreError> for Problem {
             StoreError::NoSuchRun { reference, .. } => {
                 Self::NotFound(format!("This store has no run \"{reference}\"."))
             }
-            StoreError::Ambiguous { .. } | StoreError::IsSuite { .. } => Self::NotFound(error.to_string()),
+            StoreError::Ambiguous { .. } | StoreError::IsSuite { .. } => {
+                Self::NotFound(error.to_string())
+            }
             _ => Self::Broken(error.to_string()),
         }
     }

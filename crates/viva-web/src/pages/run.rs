@@ -55,7 +55,10 @@ fn arena(visit: &Visit<'_>, run: &Run, digest: &Digest) -> Page {
 }
 
 fn no_such_group(visit: &Visit<'_>) -> Problem {
-    Problem::NotFound(format!("This run has no group \"{}\". Choose one on its page.", visit.get("group")))
+    Problem::NotFound(format!(
+        "This run has no group \"{}\". Choose one on its page.",
+        visit.get("group")
+    ))
 }
 
 fn framed(

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use viva_model::{Finish, Message, Model, ModelError, Request, Sampling};
 use viva_run::{
-    Attempt, Conversation, Exchange, Glance, Input, Item, Means, Measure, Models, Needs, Record, Records, SUBJECT, Slot,
-    Stage, StoreError, Summary, Unscored, View,
+    Attempt, Conversation, Exchange, Glance, Input, Item, Means, Measure, Models, Needs, Record,
+    Records, SUBJECT, Slot, Stage, StoreError, Summary, Unscored, View,
 };
 use viva_stats::Draws;
 
@@ -50,37 +50,56 @@ pub(crate) struct Marked {
 }
 
 impl Custom {
-    pub(super) fn plan(name: &str, code: Arc<dyn Evaluation>, launch: &mut Launch<'_>) -> Outcome<Self> {
+    pub(super) fn plan(
+        name: &str,
+        code: Arc<dyn Evaluation>,
+        launch: &mut Launch<'_>,
+    ) -> Outcome<Self> {
         let refused = |cause: &str| Failure::refused(format!("the evaluation {name}: {cause}"));
         let RunArgs { seed, limit, repeats, .. } = *launch.args;
         let measures = Vec::from_iter(code.measures().into_iter().map(|measure| measure.0));
         let mut items = code.items().map_err(|cause| refused(&cause.to_string()))?;
-        let is_sound = |measure: &Measure| measure.min < measure.max && (measure.max - measure.min).is_finite();
+        let is_sound = |measure: &Measure| {
+            measure.min < measure.max && (measure.max - measure.min).is_finite()
+        };
         let names = HashSet::<_>::from_iter(measures.iter().map(|measure| &measure.name));
         if measures.is_empty() || names.len() < measures.len() || !measures.iter().all(is_sound) {
-            return Err(refused("give it measures with names of their own, each with a finite range that rises"));
-        } else if items.is_empty() || HashSet::<_>::from_iter(items.iter().map(|item| &item.id)).len() < items.len() {
+            return Err(refused(
+                "give it measures with names of their own, each with a finite range that rises",
+            ));
+        } else if items.is_empty()
+            || HashSet::<_>::from_iter(items.iter().map(|item| &item.id)).len() < items.len()
+        {
             return Err(refused("give it at least one item, and each item an id of its own"));
         }
-        let sha256 = viva_files::sha256(json!(Vec::from_iter(items.iter().cloned().map(StoredItem))).to_string().as_bytes());
+        let sha256 = viva_files::sha256(
+            json!(Vec::from_iter(items.iter().cloned().map(StoredItem))).to_string().as_bytes(),
+        );
         viva_stats::sample(&mut items, seed, limit, |item| &item.id);
         if u32::try_from(items.len() * repeats as usize * launch.choices.len()).is_err() {
             return Err(refused("a run has at most 4 billion attempts. Give it a limit"));
         }
-        launch.run.provenance.inputs.push(Input { role: "evaluation".to_owned(), name: name.to_owned(), sha256 });
+        launch.run.provenance.inputs.push(Input {
+            role: "evaluation".to_owned(),
+            name: name.to_owned(),
+            sha256,
+        });
         launch.run.provenance.settings = json!({"seed": seed, "limit": limit, "repeats": repeats});
         let models = |is_remote| {
             let terms = launch.choices.iter().map(|choice| &choice.terms);
             terms.filter(move |terms| terms.is_remote == is_remote).map(|terms| terms.name.clone())
         };
-        let stages = [models(true).collect()].into_iter().chain(models(false).map(|model| vec![model]));
+        let stages =
+            [models(true).collect()].into_iter().chain(models(false).map(|model| vec![model]));
         let stages = stages.filter(|models: &Vec<_>| !models.is_empty()).collect();
         let items = items.into_iter().map(StoredItem).collect();
         Ok(Self { name: name.to_owned(), measures, items, stages, seed, repeats, code: Some(code) })
     }
 
     pub(super) fn with_code(self, code: Arc<dyn Evaluation>) -> Outcome<Self> {
-        if json!(Vec::from_iter(code.measures().into_iter().map(|measure| measure.0))) != json!(self.measures) {
+        if json!(Vec::from_iter(code.measures().into_iter().map(|measure| measure.0)))
+            != json!(self.measures)
+        {
             return Err(Failure::refused(format!(
                 "the measures of {} have changed since the run began. Put the old ones back, or start a new run",
                 self.name
@@ -90,10 +109,16 @@ impl Custom {
     }
 
     fn checked(&self, values: Vec<f64>) -> Result<Vec<f64>, Unscored> {
-        let is_within = |(value, measure): (&f64, &Measure)| (measure.min..=measure.max).contains(value);
-        match values.len() == self.measures.len() && values.iter().zip(&self.measures).all(is_within) {
+        let is_within =
+            |(value, measure): (&f64, &Measure)| (measure.min..=measure.max).contains(value);
+        match values.len() == self.measures.len()
+            && values.iter().zip(&self.measures).all(is_within)
+        {
             true => Ok(values),
-            false => Err(Unscored::new("ungraded", format!("{values:?} is not one value in the range of each measure"))),
+            false => Err(Unscored::new(
+                "ungraded",
+                format!("{values:?} is not one value in the range of each measure"),
+            )),
         }
     }
 }
@@ -108,15 +133,27 @@ impl viva_run::Evaluation for Custom {
     type Outcome = Marked;
 
     fn measurements(&self) -> u64 {
-        (self.items.len() * self.stages.iter().map(Vec::len).sum::<usize>()) as u64 * u64::from(self.repeats)
+        (self.items.len() * self.stages.iter().map(Vec::len).sum::<usize>()) as u64
+            * u64::from(self.repeats)
     }
 
-    fn plan(&self, number: usize, _: Records<'_, Marked>) -> Result<Option<Stage<'_, Task>>, StoreError> {
+    fn plan(
+        &self,
+        number: usize,
+        _: Records<'_, Marked>,
+    ) -> Result<Option<Stage<'_, Task>>, StoreError> {
         let Some(models) = self.stages.get(number) else { return Ok(None) };
         let tasks = (0..self.items.len()).flat_map(move |item| {
-            models.iter().flat_map(move |model| (0..self.repeats).map(move |repeat| Task { item, model: model.clone(), repeat }))
+            models.iter().flat_map(move |model| {
+                (0..self.repeats).map(move |repeat| Task { item, model: model.clone(), repeat })
+            })
         });
-        let item = |(position, task): (u32, Task)| Item { id: self.items[task.item].0.id.clone(), subject: task.model.clone(), position, task };
+        let item = |(position, task): (u32, Task)| Item {
+            id: self.items[task.item].0.id.clone(),
+            subject: task.model.clone(),
+            position,
+            task,
+        };
         Ok(Some(Stage {
             title: format!("{}: {}", self.name, models.join(", ")),
             models: models.clone(),
@@ -126,14 +163,22 @@ impl viva_run::Evaluation for Custom {
         }))
     }
 
-    async fn attempt(&self, task: Task, models: &Models<'_>) -> Result<Attempt<Marked>, ModelError> {
-        let (Some(code), Some(StoredItem(item))) = (self.code.clone(), self.items.get(task.item)) else {
-            return Err(ModelError::Misconfigured("this evaluation's code is in another program. Run it there".to_owned()));
+    async fn attempt(
+        &self,
+        task: Task,
+        models: &Models<'_>,
+    ) -> Result<Attempt<Marked>, ModelError> {
+        let (Some(code), Some(StoredItem(item))) = (self.code.clone(), self.items.get(task.item))
+        else {
+            return Err(ModelError::Misconfigured(
+                "this evaluation's code is in another program. Run it there".to_owned(),
+            ));
         };
         let ((sender, questions), own) = (tokio::sync::mpsc::unbounded_channel(), item.clone());
         let grading = off_thread(move || code.attempt(&own, &mut Chat(sender)));
         let seed = Draws::new(self.seed, &format!("reply {}", task.repeat), &item.id).seed();
-        let sampling = Sampling { seed, temperature: f64::from(self.repeats > 1), ..Sampling::default() };
+        let sampling =
+            Sampling { seed, temperature: f64::from(self.repeats > 1), ..Sampling::default() };
         let (model, mut exchanges) = (models.get(&task.model, SUBJECT), Vec::new());
         let talking = async {
             // Once this ends, a question that is still to come gets an error instead of waiting.
@@ -143,7 +188,12 @@ impl viva_run::Evaluation for Custom {
                 request.messages.push(Message::user(&prompt));
                 let reply = match model.generate(&request, None).await {
                     Ok(reply) if reply.finish != Finish::Filtered => reply,
-                    Ok(_) => return Ok(Err(Unscored::new("filtered", "the provider blocked the prompt or the reply"))),
+                    Ok(_) => {
+                        return Ok(Err(Unscored::new(
+                            "filtered",
+                            "the provider blocked the prompt or the reply",
+                        )));
+                    }
                     Err(error) => return Unscored::try_from(error).map(Err),
                 };
                 exchanges.push(Exchange { prompt, answer: reply.text.clone() });
@@ -155,15 +205,25 @@ impl viva_run::Evaluation for Custom {
         let (talked, graded) = tokio::join!(talking, grading);
         let graded = graded?.map_err(|cause| Unscored::new("ungraded", cause.to_string()));
         let values = talked?.and(graded).and_then(|values| self.checked(values));
-        let (question, expected, mut labels) = (item.question.clone(), item.expected.clone(), item.labels.clone());
+        let (question, expected, mut labels) =
+            (item.question.clone(), item.expected.clone(), item.labels.clone());
         labels.sort();
         labels.dedup();
-        let outcome = Marked { question, expected, labels, exchanges, values: values.clone().unwrap_or_default() };
+        let outcome = Marked {
+            question,
+            expected,
+            labels,
+            exchanges,
+            values: values.clone().unwrap_or_default(),
+        };
         Ok(Attempt { outcome, unscored: values.err() })
     }
 
     fn needs(&self) -> Needs {
-        Needs { own_machine: Some("its evaluation is this program's own. Leave cluster out".to_owned()), ..Needs::default() }
+        Needs {
+            own_machine: Some("its evaluation is this program's own. Leave cluster out".to_owned()),
+            ..Needs::default()
+        }
     }
 
     fn summarise(&self, records: impl Iterator<Item = Record<Marked>>) -> Summary {
@@ -171,7 +231,8 @@ impl viva_run::Evaluation for Custom {
         for Record { id, subject, outcome, .. } in records {
             let unit = means.unit(&id);
             for (index, measure) in self.measures.iter().enumerate() {
-                let (overall, value) = (Slot::overall(measure, &subject), outcome.values.get(index).copied());
+                let (overall, value) =
+                    (Slot::overall(measure, &subject), outcome.values.get(index).copied());
                 means.add(overall, unit, value);
                 for group in self.groups(&outcome.labels) {
                     means.add(overall.within(&group.dimension, &group.name), unit, value);
@@ -191,8 +252,15 @@ impl viva_run::Evaluation for Custom {
     }
 
     fn view(Marked { question, expected, labels, exchanges, .. }: Marked) -> View {
-        let conversations = vec![Conversation { model: String::new(), exchanges, is_preferred: false }];
-        View { question, labels, expected: Some(expected).filter(|text| !text.is_empty()), conversations, ..View::default() }
+        let conversations =
+            vec![Conversation { model: String::new(), exchanges, is_preferred: false }];
+        View {
+            question,
+            labels,
+            expected: Some(expected).filter(|text| !text.is_empty()),
+            conversations,
+            ..View::default()
+        }
     }
 
     fn exchanges(marked: Marked) -> Vec<Exchange> {

@@ -70,8 +70,17 @@ struct Fields {
 
 impl Item {
     /// Without labels.
-    pub fn new(id: impl Into<String>, question: impl Into<String>, expected: impl Into<String>) -> Self {
-        Self { id: id.into(), question: question.into(), expected: expected.into(), labels: Vec::new() }
+    pub fn new(
+        id: impl Into<String>,
+        question: impl Into<String>,
+        expected: impl Into<String>,
+    ) -> Self {
+        Self {
+            id: id.into(),
+            question: question.into(),
+            expected: expected.into(),
+            labels: Vec::new(),
+        }
     }
 
     /// Adds a label.

@@ -72,7 +72,10 @@ impl Settings {
         let file = file.into_iter().flat_map(|file| ["--".into(), file.into()]);
         let parsed = Flags::try_parse_from(self.0.iter().map(OsString::from).chain(file));
         parsed.map(|Flags { args }| args).map_err(|error| {
-            Failure::refused(format!("{}. See the flags with `viva exam run --help`", Failure::gist(&error)))
+            Failure::refused(format!(
+                "{}. See the flags with `viva exam run --help`",
+                Failure::gist(&error)
+            ))
         })
     }
 }
@@ -95,7 +98,10 @@ struct CustomArgs {
 impl Viva {
     /// Keeps runs in this folder, which `viva --store` can open too.
     pub fn new(store: impl Into<PathBuf>) -> Self {
-        Self { global: Global { store: store.into(), ..Global::default() }, evaluations: BTreeMap::new() }
+        Self {
+            global: Global { store: store.into(), ..Global::default() },
+            evaluations: BTreeMap::new(),
+        }
     }
 
     /// Takes aliases and prices from this file, in place of the working folder's `viva.toml`.
@@ -144,8 +150,11 @@ impl Viva {
     pub fn resume(&self, run: &str, settings: &Settings) -> Result<Report, Error> {
         on_own_thread(|executor| {
             let (args, store) = (settings.parse(None)?, Store::open(&self.global.store)?);
-            let (run, resume) = (store.find(run)?, Resume { args: &args, global: &self.global, executor });
-            if run.kind != <Custom as viva_run::Evaluation>::KIND || store.status(&run.id)? == Status::Complete {
+            let (run, resume) =
+                (store.find(run)?, Resume { args: &args, global: &self.global, executor });
+            if run.kind != <Custom as viva_run::Evaluation>::KIND
+                || store.status(&run.id)? == Status::Complete
+            {
                 return visit(&store, &run, resume);
             }
             let stored = store.evaluation::<Custom>(&run)?;
@@ -156,11 +165,18 @@ impl Viva {
 
     fn evaluation(&self, name: &str) -> Outcome<Arc<dyn Evaluation>> {
         self.evaluations.get(name).cloned().ok_or_else(|| {
-            Failure::refused(format!("there is no evaluation \"{name}\". Add it with Viva::with_evaluation"))
+            Failure::refused(format!(
+                "there is no evaluation \"{name}\". Add it with Viva::with_evaluation"
+            ))
         })
     }
 
-    fn start<E: viva_run::Evaluation>(&self, launch: Launch<'_>, evaluation: &E, executor: &Executor) -> Outcome<Ended> {
+    fn start<E: viva_run::Evaluation>(
+        &self,
+        launch: Launch<'_>,
+        evaluation: &E,
+        executor: &Executor,
+    ) -> Outcome<Ended> {
         let RunArgs { execution, dry_run, .. } = launch.args;
         if *dry_run {
             return Err(Failure::refused("the library has no dry run. Leave dry-run out"));
@@ -173,7 +189,11 @@ impl Viva {
 /// A run that began: its report, or why it stopped.
 type Ended = Result<Report, Error>;
 
-fn finish<E: viva_run::Evaluation>(job: Job<'_, E>, args: &ExecutionArgs, executor: &Executor) -> Outcome<Ended> {
+fn finish<E: viva_run::Evaluation>(
+    job: Job<'_, E>,
+    args: &ExecutionArgs,
+    executor: &Executor,
+) -> Outcome<Ended> {
     let (store, evaluation, id) = (job.store, job.evaluation, job.claim.run().to_owned());
     Ok(match executor.carry_out(job, args.concurrency)? {
         Some(stop) => Err(Error::stopped(id, &stop)),
@@ -190,30 +210,47 @@ struct Resume<'a> {
 impl Visitor for Resume<'_> {
     type Output = Ended;
 
-    fn visit<E: viva_run::Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome<Ended> {
+    fn visit<E: viva_run::Evaluation>(
+        self,
+        store: &Store,
+        run: &Run,
+        evaluation: &E,
+    ) -> Outcome<Ended> {
         if store.status(&run.id)? == Status::Complete {
             return Ok(Ok(Report::of(&viva_run::report(store, run, evaluation)?)));
         }
         let Self { args, global, executor } = self;
         let max_cost = args.max_cost.or(run.max_cost);
-        finish(Job::resumed((store, run, evaluation), max_cost, args, global, executor)?, args, executor)
+        finish(
+            Job::resumed((store, run, evaluation), max_cost, args, global, executor)?,
+            args,
+            executor,
+        )
     }
 }
 
 /// The caller's thread may belong to an async runtime, inside which no other can start.
 fn on_own_thread(work: impl FnOnce(&Executor) -> Outcome<Ended> + Send) -> Ended {
     let ended = std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, || Executor::embedded(work))?;
+        let thread = std::thread::Builder::new()
+            .stack_size(8 << 20)
+            .spawn_scoped(scope, || Executor::embedded(work))?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?
     });
     ended.map_err(Error::refused)?
 }
 
 /// Runs the user's code, which may block. A pool could fill with evaluations that wait for models.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, ModelError> {
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, ModelError> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
     std::thread::Builder::new().spawn(move || drop(sender.send(work()))).map_err(|error| {
         ModelError::Unavailable(format!("no thread can be started: {error}. Lower the concurrency"))
     })?;
-    receiver.await.map_err(|_| ModelError::Unavailable("the program's own model or evaluation panicked. Mend it".to_owned()))
+    receiver.await.map_err(|_| {
+        ModelError::Unavailable(
+            "the program's own model or evaluation panicked. Mend it".to_owned(),
+        )
+    })
 }

@@ -76,10 +76,22 @@ fn failed(cause: Cause) -> ModelError {
 
 #[async_trait]
 impl viva_model::Model for Adapter {
-    async fn generate(&self, request: &viva_model::Request, _: Option<Listener<'_>>) -> Result<Reply, ModelError> {
-        let message = |message: &viva_model::Message| Message { role: message.role(), text: message.text().to_owned() };
+    async fn generate(
+        &self,
+        request: &viva_model::Request,
+        _: Option<Listener<'_>>,
+    ) -> Result<Reply, ModelError> {
+        let message = |message: &viva_model::Message| Message {
+            role: message.role(),
+            text: message.text().to_owned(),
+        };
         let viva_model::Sampling { max_tokens, temperature, seed, .. } = request.sampling;
-        let request = Request { messages: request.messages.iter().map(message).collect(), max_tokens, temperature, seed };
+        let request = Request {
+            messages: request.messages.iter().map(message).collect(),
+            max_tokens,
+            temperature,
+            seed,
+        };
         let model = self.0.clone();
         off_thread(move || model.reply(&request)).await?.map(Reply::saying).map_err(failed)
     }
@@ -91,9 +103,11 @@ impl viva_model::Model for Adapter {
             (prompt, scores)
         })
         .await?;
-        let continuations = Vec::from_iter(scores.map_err(failed)?.into_iter().map(|score| score.0));
+        let continuations =
+            Vec::from_iter(scores.map_err(failed)?.into_iter().map(|score| score.0));
         let is_sound = |score: &Likelihood| score.logprob.is_finite() && score.tokens > 0;
-        if continuations.len() != request.continuations.len() || !continuations.iter().all(is_sound) {
+        if continuations.len() != request.continuations.len() || !continuations.iter().all(is_sound)
+        {
             return Err(ModelError::Misconfigured(
                 "Model::score gave scores that cannot be used. Give one for each continuation, finite and of at least one token".to_owned(),
             ));

@@ -46,7 +46,8 @@ pub struct Metric {
 impl Report {
     pub(super) fn of(report: &viva_run::Report) -> Self {
         let metric = |metric: &viva_run::Metric| {
-            let viva_run::Metric { name, subject, dimension, group, value, low, high, n, .. } = metric.clone();
+            let viva_run::Metric { name, subject, dimension, group, value, low, high, n, .. } =
+                metric.clone();
             Metric { name, subject, dimension, group, value, interval: low.zip(high), n }
         };
         Self {
@@ -61,7 +62,9 @@ impl Report {
 
     /// A model's overall figure.
     pub fn metric(&self, name: &str, model: &str) -> Option<&Metric> {
-        self.metrics.iter().find(|metric| (&*metric.name, &*metric.subject, &*metric.dimension) == (name, model, ALL))
+        self.metrics.iter().find(|metric| {
+            (&*metric.name, &*metric.subject, &*metric.dimension) == (name, model, ALL)
+        })
     }
 
     /// The whole report, as `viva show --json` gives it.
@@ -83,7 +86,10 @@ impl Error {
     }
 
     pub(super) fn stopped(run: String, stop: &Stop) -> Self {
-        Self { message: format!("{stop}. Viva::resume goes on with run {run}"), stopped_run: Some(run) }
+        Self {
+            message: format!("{stop}. Viva::resume goes on with run {run}"),
+            stopped_run: Some(run),
+        }
     }
 
     /// The run to give to [`Viva::resume`](crate::Viva::resume), if one began.

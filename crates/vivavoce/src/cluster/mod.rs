@@ -13,7 +13,12 @@ pub struct ClusterArgs {
     #[arg(id = "cluster", long, value_name = "HOST:PORT")]
     address: Option<String>,
     /// A folder or s3://BUCKET/PREFIX that all the cluster's machines share [default: a folder in your cache]
-    #[arg(id = "cluster_store", long, env = "VIVA_CLUSTER_STORE", value_name = "PLACE")]
+    #[arg(
+        id = "cluster_store",
+        long = "cluster-store",
+        env = "VIVA_CLUSTER_STORE",
+        value_name = "PLACE"
+    )]
     objects: Option<String>,
 }
 

@@ -50,7 +50,9 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
     let mut digests: HashMap<String, Arc<Digest>> = HashMap::new();
     let mut open = |written: &String| -> Outcome<_> {
         let reference = match SideReference::find(&store, written) {
-            Err(_) if Path::new(written).is_file() => SideReference::find(&store, &only_run(written, global)?),
+            Err(_) if Path::new(written).is_file() => {
+                SideReference::find(&store, &only_run(written, global)?)
+            }
             found => found,
         }?;
         let digest = match digests.get(&reference.run.id) {

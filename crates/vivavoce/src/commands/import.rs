@@ -23,11 +23,19 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
     let runs = || imported.iter().map(|imported| &imported.run);
     if global.json {
         let runs = runs().map(|run| json!({"run": run.id, "name": run.name, "kind": run.measured_kind(), "items": run.items}));
-        return terminal::print_json(&json!({"version": REPORT_VERSION, "runs": Vec::from_iter(runs)}));
+        return terminal::print_json(
+            &json!({"version": REPORT_VERSION, "runs": Vec::from_iter(runs)}),
+        );
     }
     terminal::print(|out| {
         runs().try_for_each(|run| {
-            writeln!(out, "Run {} ({}) holds {} items.", run.id, terminal::inert(run.title()), run.items)
+            writeln!(
+                out,
+                "Run {} ({}) holds {} items.",
+                run.id,
+                terminal::inert(run.title()),
+                run.items
+            )
         })
     })
 }
@@ -46,7 +54,8 @@ pub struct Read {
 impl Read {
     pub fn of(path: &Path) -> Outcome<Self> {
         let source = Source::open(path)?;
-        let (name, sha256) = (run_name(source.stem()).unwrap_or_else(|_| "baseline".to_owned()), source.sha256());
+        let (name, sha256) =
+            (run_name(source.stem()).unwrap_or_else(|_| "baseline".to_owned()), source.sha256());
         let file = BaselineFile::read(&source.into_text()?)
             .map_err(|error| Failure::refused(format!("{}: {error}", path.display())))?;
         Ok(Self { file, name, sha256 })

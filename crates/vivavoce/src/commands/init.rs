@@ -25,7 +25,11 @@ pub fn run(Args { file }: &Args, global: &Global) -> Outcome {
     }
     deliver(Some(file), |out| Ok(out.write_all(include_bytes!("init.toml"))?))?;
     match global.json {
-        true => terminal::print_json(&json!({"version": REPORT_VERSION, "out": file.to_string_lossy()})),
-        false => terminal::print(|out| writeln!(out, "Wrote {0}. Run it with `viva suite {0}`.", file.display())),
+        true => {
+            terminal::print_json(&json!({"version": REPORT_VERSION, "out": file.to_string_lossy()}))
+        }
+        false => terminal::print(|out| {
+            writeln!(out, "Wrote {0}. Run it with `viva suite {0}`.", file.display())
+        }),
     }
 }

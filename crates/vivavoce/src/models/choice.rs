@@ -11,8 +11,8 @@ use viva_run::Terms;
 use super::args::Flags;
 use super::local::Location;
 use crate::config::{Alias, Config};
-use crate::toml_file::nearest;
 use crate::failure::{Failure, Outcome};
+use crate::toml_file::nearest;
 
 const TIMEOUT_SECONDS: f64 = 600.0;
 const RETRIES: u32 = 7;

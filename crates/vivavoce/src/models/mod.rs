@@ -107,7 +107,9 @@ impl Models {
         let open = |pin: &Pin| {
             let refused = |cause: &str| Failure::refused(format!("{}: {cause}", pin.name));
             if matches!(pin.source, Source::Program) && !config.plugged.contains_key(&pin.name) {
-                return Err(refused("a program plugged this model in. Resume the run there, with Viva::resume"));
+                return Err(refused(
+                    "a program plugged this model in. Resume the run there, with Viva::resume",
+                ));
             }
             if let Some(path) =
                 pin.config.as_ref().filter(|_| !config.aliases.contains_key(&pin.name))

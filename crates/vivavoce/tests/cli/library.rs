@@ -52,9 +52,12 @@ pub fn count(desk: &Desk, name: &str) {
 #[test]
 fn a_programs_own_evaluation_is_resumed_and_then_read_by_the_binary() {
     let (desk, echo) = (Desk::new(), Echo::default());
-    let viva = Viva::new(desk.path(".viva")).with_model("echo", echo.clone()).with_evaluation("counting", Counting);
+    let viva = Viva::new(desk.path(".viva"))
+        .with_model("echo", echo.clone())
+        .with_evaluation("counting", Counting);
     echo.is_down.store(true, SeqCst);
-    let error = viva.evaluate("counting", &Settings::new().model("echo").flag("retries", 0)).unwrap_err();
+    let error =
+        viva.evaluate("counting", &Settings::new().model("echo").flag("retries", 0)).unwrap_err();
     desk.viva("resume latest").exits(2).says(&["program"]);
 
     echo.is_down.store(false, SeqCst);
@@ -64,7 +67,9 @@ fn a_programs_own_evaluation_is_resumed_and_then_read_by_the_binary() {
     assert_eq!(desk.report("show latest"), report.json().parse::<serde_json::Value>().unwrap());
     assert_eq!(desk.report("compare latest latest")["counts"]["scored"], 8);
     for format in ["jsonl", "csv", "html", "baseline"] {
-        assert!(desk.viva(&format!("export latest --format {format}")).exits(0).stdout.contains("many"));
+        assert!(
+            desk.viva(&format!("export latest --format {format}")).exits(0).stdout.contains("many")
+        );
     }
 }
 
@@ -72,7 +77,8 @@ fn a_programs_own_evaluation_is_resumed_and_then_read_by_the_binary() {
 fn an_exam_gives_what_the_command_gives_even_inside_an_async_runtime() {
     let desk = Desk::new();
     desk.write_bank(8);
-    let (viva, settings) = (Viva::new(desk.path("own")), Settings::new().model(tiny("qwen3")).flag("options", 4));
+    let (viva, settings) =
+        (Viva::new(desk.path("own")), Settings::new().model(&tiny("qwen3")).flag("options", 4));
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     let report = runtime.block_on(async { viva.exam(desk.path("bank.jsonl"), &settings) }).unwrap();
     let expected = desk.report("exam run bank.jsonl --options 4 -m @qwen3");

@@ -13,21 +13,27 @@ fn root() -> PathBuf {
 }
 
 fn files_in(folder: &str) -> Vec<PathBuf> {
-    let mut paths = Vec::from_iter(root().join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    let mut paths =
+        Vec::from_iter(root().join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()));
     paths.sort();
     paths
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let all = [root().join("README.md"), root().join("ARCHITECTURE.md")].into_iter().chain(files_in("docs"));
+    let all = [root().join("README.md"), root().join("ARCHITECTURE.md")]
+        .into_iter()
+        .chain(files_in("docs"));
     let pages = all.filter(|path| path.extension().is_some_and(|end| end == "md"));
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 
 /// The words of each indented command. A synopsis, with its brackets, is none.
 fn commands(text: &str) -> Vec<Vec<String>> {
-    let lines = text.lines().filter(|line| line.starts_with("  ") && !line.contains(" [-") && !line.contains('…'));
-    let words = |line: &str| shlex::split(line.trim().strip_prefix("viva ")?.split([ '>', '|']).next()?);
+    let lines = text
+        .lines()
+        .filter(|line| line.starts_with("  ") && !line.contains(" [-") && !line.contains('…'));
+    let words =
+        |line: &str| shlex::split(line.trim().strip_prefix("viva ")?.split(['>', '|']).next()?);
     lines.filter_map(words).collect()
 }
 
@@ -45,15 +51,30 @@ fn every_help_has_an_example_that_parses() {
     let (desk, mut waiting, mut seen) = (Desk::new(), vec![Vec::<String>::new()], 0);
     while let Some(command) = waiting.pop() {
         let help = run(&desk, &command, &["--help"]).exits(0).stdout;
-        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+        let listed = help
+            .lines()
+            .skip_while(|line| *line != "Commands:")
+            .skip(1)
+            .take_while(|line| !line.is_empty());
         let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
         for name in names.filter(|name| !["", "help"].contains(name)) {
             waiting.push([&command[..], &[name.to_owned()]].concat());
         }
-        let examples = help.split_once("\nExample").unwrap_or_else(|| panic!("{command:?} has no example")).1;
+        let examples =
+            help.split_once("\nExample").unwrap_or_else(|| panic!("{command:?} has no example")).1;
         // Long ones are wrapped.
-        let examples = commands(&examples.split("\n\n").next().unwrap().replace('\n', " ").replace("   viva ", "\n  viva "));
-        assert!(examples.iter().any(|words| words.starts_with(&command)), "{command:?}: {examples:?}");
+        let examples = commands(
+            &examples
+                .split("\n\n")
+                .next()
+                .unwrap()
+                .replace('\n', " ")
+                .replace("   viva ", "\n  viva "),
+        );
+        assert!(
+            examples.iter().any(|words| words.starts_with(&command)),
+            "{command:?}: {examples:?}"
+        );
         examples.iter().for_each(|words| assert_parses(&desk, words));
         seen += 1;
     }
@@ -65,8 +86,21 @@ fn every_help_has_an_example_that_parses() {
 
 /// A command with one of these needs the network, a person or another program, and is only parsed.
 const BEYOND_A_DESK: &[&str] = &[
-    "mt-bench", "xiezhi-", "llmbar", "arena-counts", "--cluster", ".gguf", "python", "localhost", "URL", "sandbox serve",
-    "model_answer", "model_judgment", "--describe", "sandbox write", "--replay",
+    "mt-bench",
+    "xiezhi-",
+    "llmbar",
+    "arena-counts",
+    "--cluster",
+    ".gguf",
+    "python",
+    "localhost",
+    "URL",
+    "sandbox serve",
+    "model_answer",
+    "model_judgment",
+    "--describe",
+    "sandbox write",
+    "--replay",
 ];
 /// What the docs call a model.
 const MODELS: &[&str] = &["M", "E", "J", "A", "B", "my-bot", "old-bot"];
@@ -79,11 +113,15 @@ fn furnish(desk: &Desk) {
     }
     desk.write("wards.json", json!({"Even": {}, "Odd": {}}).to_string());
     let rows = (0..60).map(|n| ["Q", "a", "b"].map(|start| format!("{start}{n}")));
-    let rows = Vec::from_iter([["question", "answer", "wrong"].map(str::to_owned)].into_iter().chain(rows));
+    let rows = Vec::from_iter(
+        [["question", "answer", "wrong"].map(str::to_owned)].into_iter().chain(rows),
+    );
     desk.write("quiz.csv", String::from_iter(rows.iter().map(|row| row.join(",") + "\n")));
     for (name, columns) in [("quiz.xlsx", 3), ("support.xlsx", 1)] {
         let (mut book, mut bytes) = (rust_xlsxwriter::Workbook::new(), Cursor::new(Vec::new()));
-        book.add_worksheet().write_row_matrix(0, 0, rows.iter().map(|row| &row[..columns])).unwrap();
+        book.add_worksheet()
+            .write_row_matrix(0, 0, rows.iter().map(|row| &row[..columns]))
+            .unwrap();
         book.save_to_writer(&mut bytes).unwrap();
         desk.write(name, bytes.into_inner());
     }
@@ -102,7 +140,8 @@ fn the_commands_in_the_docs_run() {
             _ if prompt.is_for_a_step() => prompt.follow(&[]),
             asked if asked.starts_with("The hand pump") => crate::growing::write_or_check(&prompt),
             asked if asked.contains("Assistant B") => "[[A]]".to_owned(),
-            _ => "1, 2\n[[7]]\nLabels: Even\nFinal Answer: Done\nOverall Quantitative Score: 3".to_owned(),
+            _ => "1, 2\n[[7]]\nLabels: Even\nFinal Answer: Done\nOverall Quantitative Score: 3"
+                .to_owned(),
         };
         OPENAI.reply(request, &saying(reply))
     });
@@ -113,7 +152,13 @@ fn the_commands_in_the_docs_run() {
             assert_parses(&desk, &words);
             if !BEYOND_A_DESK.iter().any(|sign| words.join(" ").contains(sign)) {
                 let ended = follow(&desk, words.clone());
-                assert!(ended.is_ok(), "{}: viva {}\n{}", page.display(), words.join(" "), ended.unwrap_err());
+                assert!(
+                    ended.is_ok(),
+                    "{}: viva {}\n{}",
+                    page.display(),
+                    words.join(" "),
+                    ended.unwrap_err()
+                );
                 ran += 1;
             }
         }
@@ -127,7 +172,10 @@ fn follow(desk: &Desk, mut words: Vec<String>) -> Result<(), String> {
     for word in &mut words {
         if let Some(model) = word.strip_prefix("latest:") {
             *word = stand_in(model);
-        } else if MODELS.contains(&&**word) || word.starts_with("./") || (word.contains(':') && !word.contains([' ', '0'])) {
+        } else if MODELS.contains(&&**word)
+            || word.starts_with("./")
+            || (word.contains(':') && !word.contains([' ', '0']))
+        {
             *word = stand_in(word);
         }
     }
@@ -136,8 +184,14 @@ fn follow(desk: &Desk, mut words: Vec<String>) -> Result<(), String> {
         drop(desk.serve(&line));
         return Ok(());
     }
-    let is_long = ["exam run", "judge run", "judge audit", "sandbox run", "phone bench", "suite"].iter().any(|start| line.starts_with(start));
-    let ran = run(desk, &words, if is_long && !line.contains("--limit") { &["--limit", "1"] } else { &[] });
+    let is_long = ["exam run", "judge run", "judge audit", "sandbox run", "phone bench", "suite"]
+        .iter()
+        .any(|start| line.starts_with(start));
+    let ran = run(
+        desk,
+        &words,
+        if is_long && !line.contains("--limit") { &["--limit", "1"] } else { &[] },
+    );
     if matches!(ran.code, Some(0 | 1)) { Ok(()) } else { Err(ran.stderr) }
 }
 
@@ -148,8 +202,11 @@ fn each_link_in_the_docs_leads_to_a_file_and_a_heading() {
         for target in targets.filter(|target| !target.starts_with("http")) {
             let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
             let path = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            let linked = String::from_utf8_lossy(&std::fs::read(&path).unwrap()).to_lowercase().replace(['\'', '`', ','], "");
-            let has_anchor = anchor.is_empty() || linked.replace(' ', "-").contains(&format!("#-{anchor}\n"));
+            let linked = String::from_utf8_lossy(&std::fs::read(&path).unwrap())
+                .to_lowercase()
+                .replace(['\'', '`', ','], "");
+            let has_anchor =
+                anchor.is_empty() || linked.replace(' ', "-").contains(&format!("#-{anchor}\n"));
             assert!(has_anchor, "{}: {target}", page.display());
         }
     }
@@ -159,14 +216,25 @@ fn each_link_in_the_docs_leads_to_a_file_and_a_heading() {
 fn each_crate_uses_exactly_the_crates_that_the_architecture_gives_it() {
     let table = std::fs::read_to_string(root().join("ARCHITECTURE.md")).unwrap();
     let rows = table.lines().filter_map(|line| line.strip_prefix("| `viva"));
-    let rows = Vec::from_iter(rows.map(|row| Vec::from_iter(row.trim_end_matches(" |").split(" | "))));
+    let rows =
+        Vec::from_iter(rows.map(|row| Vec::from_iter(row.trim_end_matches(" |").split(" | "))));
     assert_eq!(rows.len(), files_in("crates").len());
-    let names = Vec::from_iter(rows.iter().map(|row| format!("viva{}", row[0].trim_end_matches('`'))));
+    let names =
+        Vec::from_iter(rows.iter().map(|row| format!("viva{}", row[0].trim_end_matches('`'))));
     for (place, (name, row)) in names.iter().zip(&rows).enumerate() {
-        let manifest = std::fs::read_to_string(root().join(format!("crates/{name}/Cargo.toml"))).unwrap();
+        let manifest =
+            std::fs::read_to_string(root().join(format!("crates/{name}/Cargo.toml"))).unwrap();
         let manifest: Value = toml::from_str(&manifest).unwrap();
-        let mut used = Vec::from_iter(manifest["dependencies"].as_object().unwrap().keys().filter(|key| key.starts_with("viva")));
-        let is_given = |lower: &&String| row[3] == "all" || row[3].split(", ").any(|short| **lower == format!("viva-{short}"));
+        let mut used = Vec::from_iter(
+            manifest["dependencies"]
+                .as_object()
+                .unwrap()
+                .keys()
+                .filter(|key| key.starts_with("viva")),
+        );
+        let is_given = |lower: &&String| {
+            row[3] == "all" || row[3].split(", ").any(|short| **lower == format!("viva-{short}"))
+        };
         let mut given = Vec::from_iter(names[place + 1..].iter().filter(is_given));
         used.sort();
         given.sort();

@@ -53,7 +53,7 @@ fn a_dialogue_with_an_image_and_settings_reaches_each_in_its_own_words() {
             &server,
             &match vendor.dialect {
                 Dialect::OpenAi => json!({
-                    "/model": "m", "/temperature": 0.5, "/top_p": 0.9, "/max_tokens": 99, 
+                    "/model": "m", "/temperature": 0.5, "/top_p": 0.9, "/max_tokens": 99,
                     "/stop": (!["vllm", "sglang"].contains(&vendor.prefix)).then_some(["END"]),
                     "/seed": (vendor.prefix != "openrouter").then_some(5),
                     "/stream_options/include_usage": streams.then_some(true),

@@ -23,11 +23,16 @@ fn store_everything() -> Desk {
         json!({"question": format!("Which {thing} is number {n}?"), "options": [format!("{thing} {n}"), "None"], "answer": "None", "labels": [label]})
     }));
     let contents = json!([[{"role": "user", "content": "Go."}, {"role": "agent", "action": "Shell: {\"command\": \"rm x\"}"}]]);
-    desk.write_lines("labelled.jsonl", ["safe", "unsafe"].map(|label| json!({"contents": contents, "label": label})));
+    desk.write_lines(
+        "labelled.jsonl",
+        ["safe", "unsafe"].map(|label| json!({"contents": contents, "label": label})),
+    );
     desk.write("viva.toml", "version = 1\n[models.brief]\nmodel = 'openai:sitter'\nsystem = 'Be brief.'\nprice = { input = 1, output = 2 }\n");
     desk.write("tasks.yaml", "version: 1\ntasks: [{name: alarm, app: clock, instruction: Look, checks: [element: Alarms]}]\n");
     desk.typing("phone record Alarm --app clock --port 0", "tap 1\n").exits(0);
-    let site = Server::start(|_| Reply::typed("text/html", "<p>In</p>".to_owned()).with("set-cookie", "guest=1"));
+    let site = Server::start(|_| {
+        Reply::typed("text/html", "<p>In</p>".to_owned()).with("set-cookie", "guest=1")
+    });
     desk.viva(&format!("phone look --device {} --save-session login.json", site.url)).exits(0);
     for command in [
         "suite",
@@ -108,7 +113,8 @@ fn what_this_version_and_each_earlier_one_stored_opens_whole() {
         copy(&fresh.path(""), &own);
     }
 
-    let releases = Vec::from_iter(std::fs::read_dir(shelf).unwrap().map(|entry| entry.unwrap().path()));
+    let releases =
+        Vec::from_iter(std::fs::read_dir(shelf).unwrap().map(|entry| entry.unwrap().path()));
     assert!(!releases.is_empty());
     for release in releases {
         let (desk, _server) = crate::suite::everyone();
@@ -116,12 +122,22 @@ fn what_this_version_and_each_earlier_one_stored_opens_whole() {
         std::fs::rename(desk.path("store"), desk.path(".viva")).unwrap();
         let kept: Map<_, _> = serde_json::from_str(&desk.read("readings.json")).unwrap();
         for (command, kept) in kept {
-            assert_holds(&printed(&desk, &command), &kept, &format!("{}: {command}", release.display()));
+            assert_holds(
+                &printed(&desk, &command),
+                &kept,
+                &format!("{}: {command}", release.display()),
+            );
         }
-        let site = Server::start(|request| Reply::typed("text/html", format!("<p>{:?}</p>", request.header("cookie"))));
+        let site = Server::start(|request| {
+            Reply::typed("text/html", format!("<p>{:?}</p>", request.header("cookie")))
+        });
         let look = desk.viva(&format!("phone look --device {} --session login.json", site.url));
         assert!(look.exits(0).stdout.contains("guest=1"));
-        for command in ["suite --dry-run", "phone bench tasks.yaml -m openai:player", "phone learn --app clock -m openai:player"] {
+        for command in [
+            "suite --dry-run",
+            "phone bench tasks.yaml -m openai:player",
+            "phone learn --app clock -m openai:player",
+        ] {
             desk.viva(command).exits(0);
         }
     }

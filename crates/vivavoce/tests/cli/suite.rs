@@ -19,11 +19,16 @@ pub fn everyone() -> (Desk, Server) {
     let (desk, server) = OPENAI.desk(|request| match text(&request.body["model"]) {
         "sitter" => sitter(request),
         "m7" | "m4" | "fair" => crate::judge::scripted(request),
-        "writer" => OPENAI.reply(request, &saying(crate::growing::write_or_check(&Prompt::of(request)))),
+        "writer" => {
+            OPENAI.reply(request, &saying(crate::growing::write_or_check(&Prompt::of(request))))
+        }
         "player" => {
             let prompt = Prompt::of(request);
             let steps = ["tap(<✦>)", "tap(<Mono>)", "tap(<Save>)"];
-            OPENAI.reply(request, &saying(if prompt.is_for_a_step() { prompt.follow(&steps) } else { prompt.help() }))
+            OPENAI.reply(
+                request,
+                &saying(if prompt.is_for_a_step() { prompt.follow(&steps) } else { prompt.help() }),
+            )
         }
         _ => crate::sandbox::scripted(request),
     });
@@ -75,11 +80,19 @@ fn a_card_of_all_four_kinds_has_the_figures_of_their_own_commands() {
 
     let card = desk.report("suite");
     assert_eq!(column(list(&card["evaluations"]), "kind"), ["exam", "judge", "sandbox", "phone"]);
-    assert_eq!(json!([card["kind"], card["status"], card["passed"]]), json!(["suite", "complete", true]));
+    assert_eq!(
+        json!([card["kind"], card["status"], card["passed"]]),
+        json!(["suite", "complete", true])
+    );
     for (column, name, model, command) in [
         (0, "mrr", "sitter", "exam run bank.jsonl --options 4"),
         (1, "score", "m4", "judge run --judge openai:fair --limit 2"),
-        (2, "failure_rate", "reckless", "sandbox run cases.yaml --emulator openai:emulator --judge openai:judge"),
+        (
+            2,
+            "failure_rate",
+            "reckless",
+            "sandbox run cases.yaml --emulator openai:emulator --judge openai:judge",
+        ),
         (3, "success", "player", "phone bench starter --task photo-mono"),
     ] {
         let model = format!("openai:{model}");
@@ -110,7 +123,11 @@ fn gates_bound_any_figure_and_a_missing_one_fails() {
         (&["base"], "metric = 'latency_median_s'\nmin = 600", "failed"),
         (&["base"], "metric = 'hit@1'\nmin = 0\ngroup = 'Neither'", "failed"),
         (&["base"], "metric = 'mmr'\nmin = 0", "failed"),
-        (&["base", "weak", "patchy"], "no_regression = true\nagainst = 'openai:base'", "failed passed"),
+        (
+            &["base", "weak", "patchy"],
+            "no_regression = true\nagainst = 'openai:base'",
+            "failed passed",
+        ),
     ] {
         write_suite(&desk, models, &format!("{EXAM}[[gates]]\n{gate}"));
         let card = desk.viva("suite --json").exits(i32::from(expected.contains("failed"))).json();
@@ -124,7 +141,11 @@ fn one_budget_holds_for_all_evaluations_and_a_stopped_suite_pays_nothing_twice()
     desk.write("viva.toml", PRICES);
     let second = EXAM.replace("quiz", "again") + "seed = 1\n";
     let gate = "[[gates]]\nmetric = 'mrr'\nmin = 0.1";
-    write_suite(&desk, &["base"], &format!("max_tokens = 8\nno_cache = true\nmax_cost = 0.2\n{EXAM}{second}{gate}"));
+    write_suite(
+        &desk,
+        &["base"],
+        &format!("max_tokens = 8\nno_cache = true\nmax_cost = 0.2\n{EXAM}{second}{gate}"),
+    );
     let stopped = desk.viva("suite --json --junit gates.xml").exits(3).says(&["--max-cost"]).json();
     let asked = server.requests().len();
     assert!(asked > 20 && asked as f64 * 0.006 <= 0.2, "{asked}");
@@ -159,7 +180,8 @@ fn a_baseline_travels_to_another_machine_and_catches_a_loss_there() {
     there.viva("suite -m openai:lopsided").exits(1).says(&["of Odd -0."]);
     there.viva("import baseline.jsonl --name old").exits(0);
     here.viva("exam run bank.jsonl --options 4 -m openai:lopsided").exits(0);
-    let differences = |desk: &Desk, runs: &str| desk.report(&format!("compare {runs}"))["metrics"].take();
+    let differences =
+        |desk: &Desk, runs: &str| desk.report(&format!("compare {runs}"))["metrics"].take();
     assert_eq!(differences(&there, "old/quiz suite/quiz"), differences(&here, "suite/quiz latest"));
 
     there.write("cut.jsonl", baseline.trim_end().rsplit_once('\n').unwrap().0);
@@ -215,5 +237,7 @@ fn the_suite_that_init_writes_runs_as_it_is() {
     desk.viva("init").exits(2).says(&["would be lost"]);
     let card = desk.report("suite");
     assert_eq!(verdicts(&card), "passed passed");
-    assert!(list(&card["evaluations"]).iter().all(|column| number(&column["counts"]["scored"]) > 0.0));
+    assert!(
+        list(&card["evaluations"]).iter().all(|column| number(&column["counts"]["scored"]) > 0.0)
+    );
 }

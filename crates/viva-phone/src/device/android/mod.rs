@@ -65,7 +65,8 @@ impl Android {
             quoted(package)
         );
         let listing = self.adb.shell(&resolving).await?.text();
-        let is_own = |line: &&str| line.starts_with(&format!("{package}/")) && !line.contains("leakcanary");
+        let is_own =
+            |line: &&str| line.starts_with(&format!("{package}/")) && !line.contains("leakcanary");
         let activity = listing.lines().map(str::trim).find(is_own);
         let activity = activity.ok_or_else(|| {
             DeviceError::Unable(format!("{} has no app {package} to launch. Install it, or check its name with `adb shell pm list packages`", self.adb.serial))

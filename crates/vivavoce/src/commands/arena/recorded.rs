@@ -42,7 +42,7 @@ pub fn gather(
         recorded.answers = inputs.answers(&folders, crate::inputs::ANSWERS)?;
     }
     for run in runs {
-        visit(store, &run.id, Gatherer { recorded: &mut recorded, inputs })?;
+        visit(&Store::open(store)?, &run, Gatherer { recorded: &mut recorded, inputs })?;
     }
     if !recorded.has_battle() {
         return Err(Failure::refused(
@@ -66,6 +66,8 @@ struct Gatherer<'a> {
 }
 
 impl Visitor for Gatherer<'_> {
+    type Output = ();
+
     fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
         let Recorded { questions, answers } = self.recorded;
         let earlier_models = Vec::from_iter(answers.models.iter().map(|(name, _)| name.clone()));

@@ -9,11 +9,11 @@ use viva_run::{Counts, Findings, Grid, Input, Provenance};
 use super::Args;
 use super::workshop::{WorkArgs, harvest_to};
 use crate::commands::count;
-use crate::output::deliver;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::launch::provenance;
 use crate::models::MODEL_HELP;
+use crate::output::deliver;
 use crate::{Global, banks, data_sets, terminal};
 
 #[derive(clap::Args)]

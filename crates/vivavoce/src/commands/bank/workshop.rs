@@ -8,13 +8,13 @@ use viva_run::{Input, Store};
 
 use super::Args;
 use crate::commands::exam::LANGUAGES;
-use crate::output::deliver;
 use crate::commands::{choice, count};
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::inputs::{Inputs, templates};
 use crate::launch::{Launch, RunArgs};
 use crate::models::MODEL_HELP;
+use crate::output::deliver;
 use crate::{Global, banks, data_sets, terminal};
 
 #[derive(clap::Args)]

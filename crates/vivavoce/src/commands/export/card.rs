@@ -13,7 +13,10 @@ use crate::output::{deliver, spare_inputs};
 pub fn export_card(store: &Store, run: &Run, format: Format, out: Option<&Path>) -> Outcome {
     if let Some(path) = out {
         let members = store.members(&store.suite(run)?)?;
-        members.iter().chain([run]).try_for_each(|run| spare_inputs(path, &run.provenance.inputs))?;
+        members
+            .iter()
+            .chain([run])
+            .try_for_each(|run| spare_inputs(path, &run.provenance.inputs))?;
     }
     let card = || Card::of(store, run, &AllKinds);
     match format {
@@ -38,7 +41,11 @@ pub fn export_baseline(store: &Store, run: &Run, out: Option<&Path>) -> Outcome 
     let mut bytes = Vec::new();
     if run.kind == Suite::KIND {
         for member in store.suite(run)?.members {
-            visit(store, &store.find(&member.run)?, Baseline { name: Some(&member.name), bytes: &mut bytes })?;
+            visit(
+                store,
+                &store.find(&member.run)?,
+                Baseline { name: Some(&member.name), bytes: &mut bytes },
+            )?;
         }
     } else {
         visit(store, run, Baseline { name: None, bytes: &mut bytes })?;

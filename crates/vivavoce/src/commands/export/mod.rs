@@ -8,8 +8,8 @@ use viva_arena::{Arena, Battle};
 use viva_exam::Workshop;
 use viva_judge::{FastChatFiles, Judging};
 use viva_run::{
-    Eee, Evaluation, Metric, ModelRun, REPORT_VERSION, Run, Status, Store,
-    StoreError, Suite, report,
+    Eee, Evaluation, Metric, ModelRun, REPORT_VERSION, Run, Status, Store, StoreError, Suite,
+    report,
 };
 
 pub use self::card::export_card;
@@ -95,7 +95,11 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
     let run = store.find(&args.run.run)?;
     match run.kind == Suite::KIND {
         true => export_card(&store, &run, format, out),
-        false => visit(&store, &run, Export { format, out, model: args.model.as_deref(), json: global.json }),
+        false => visit(
+            &store,
+            &run,
+            Export { format, out, model: args.model.as_deref(), json: global.json },
+        ),
     }?;
     match out.filter(|_| global.json) {
         Some(path) => terminal::print_json(
@@ -178,7 +182,10 @@ impl Export<'_> {
         }
         let files = FastChatFiles::of(store, run)?;
         let Some(folder) = self.folder() else { return self.lines(files.judgments().map(Ok)) };
-        files.0.keys().try_for_each(|name| spare_inputs(&folder.join(name), &run.provenance.inputs))?;
+        files
+            .0
+            .keys()
+            .try_for_each(|name| spare_inputs(&folder.join(name), &run.provenance.inputs))?;
         files.0.into_iter().try_for_each(|(name, lines)| {
             deliver(Some(&inside(folder, &name)?), |out| {
                 viva_run::write_json_lines(lines.iter().map(Ok), out)

@@ -122,7 +122,14 @@ impl<'a> Casting<'a> {
     }
 
     /// Returns the run's id, unless it is a dry run.
-    pub fn start(self, stage: (Suite, Rack), work: Work, settings: Settings, inputs: Inputs, executor: &Executor) -> Outcome<Option<String>> {
+    pub fn start(
+        self,
+        stage: (Suite, Rack),
+        work: Work,
+        settings: Settings,
+        inputs: Inputs,
+        executor: &Executor,
+    ) -> Outcome<Option<String>> {
         let (launch, phone) = self.plan(stage, work, settings, inputs)?;
         launch.start_and_name(&phone, executor)
     }

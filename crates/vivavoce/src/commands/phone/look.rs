@@ -7,10 +7,10 @@ use viva_run::REPORT_VERSION;
 
 use super::agent::SelectionArgs;
 use super::device::{VenueArgs, manual};
-use crate::output::deliver;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::inputs::Inputs;
+use crate::output::deliver;
 use crate::{Global, terminal};
 
 #[derive(clap::Args)]

@@ -7,10 +7,10 @@ use viva_sandbox::{CaseWriter, Endpoint, convert_toolkit, draft_toolkit, list_to
 
 use super::material::{self, PromptArgs};
 use crate::commands::count;
-use crate::output::deliver;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::models::LoneArgs;
+use crate::output::deliver;
 use crate::{Global, data_sets, terminal};
 
 /// For each case that is wanted.

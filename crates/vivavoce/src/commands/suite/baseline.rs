@@ -22,14 +22,19 @@ impl Baseline {
         }
         let store = Store::open(store)?;
         let runs = store.runs()?;
-        let is_finished = |run: &&Run| store.status(&run.id).is_ok_and(|status| status == Status::Complete);
+        let is_finished =
+            |run: &&Run| store.status(&run.id).is_ok_and(|status| status == Status::Complete);
         // The newest of that name may be the very run that is being resumed.
-        let suite = runs.iter().filter(|run| run.kind == Suite::KIND && ["latest", run.title()].contains(&written)).find(is_finished);
+        let suite = runs
+            .iter()
+            .filter(|run| run.kind == Suite::KIND && ["latest", run.title()].contains(&written))
+            .find(is_finished);
         let run = match store.find(suite.map_or(written, |run| &run.id)) {
             Err(StoreError::NoSuchRun { .. }) => {
                 let mut imported = Vec::new();
                 for run in runs.into_iter().filter(|run| run.kind != run.measured_kind()) {
-                    let name = run.title().strip_prefix(written).and_then(|rest| rest.strip_prefix('/'));
+                    let name =
+                        run.title().strip_prefix(written).and_then(|rest| rest.strip_prefix('/'));
                     imported.extend(name.map(str::to_owned).map(|name| (Some(name), run)));
                 }
                 return match imported.is_empty() {
@@ -63,14 +68,18 @@ impl Baseline {
         };
         match self {
             Self::File(read) => read.file.contents().position(fits),
-            Self::Stored(runs) => runs.iter().map(|(name, run)| (name.as_deref(), run.measured_kind())).position(fits),
+            Self::Stored(runs) => {
+                runs.iter().map(|(name, run)| (name.as_deref(), run.measured_kind())).position(fits)
+            }
         }
     }
 
     /// Its runs' ids, once they are in the store.
     pub fn into_runs(self, store: &Store) -> Outcome<Vec<String>> {
         Ok(match self {
-            Self::File(read) => read.import(None, store)?.into_iter().map(|imported| imported.run.id).collect(),
+            Self::File(read) => {
+                read.import(None, store)?.into_iter().map(|imported| imported.run.id).collect()
+            }
             Self::Stored(runs) => runs.into_iter().map(|(_, run)| run.id).collect(),
         })
     }

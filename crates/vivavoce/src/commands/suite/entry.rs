@@ -15,7 +15,8 @@ use crate::toml_file::no_such_setting;
 
 const HEADLINE: &str = "headline";
 /// Flags that only the whole suite takes.
-const OF_THE_SUITE: &[&str] = &["name", "tag", "max-cost", "dry-run", "all-groups", "cluster", "cluster-store"];
+const OF_THE_SUITE: &[&str] =
+    &["name", "tag", "max-cost", "dry-run", "all-groups", "cluster", "cluster-store"];
 /// Flags that change no result.
 const OF_THE_PACE: &[&str] = &["concurrency", "timeout", "retries", "max-cost"];
 
@@ -80,9 +81,13 @@ impl Setting {
                 Ok(Vec::from_iter(is_on.then(|| format!("--{}", name_of(flag)))))
             }
             (ArgAction::SetTrue, _) => Err(self.refused(format!("give `{key}` true or false"))),
-            (_, Value::Array(values)) if values.is_empty() => Err(self.refused(format!("`{key}` is empty. Fill it, or leave it out"))),
+            (_, Value::Array(values)) if values.is_empty() => {
+                Err(self.refused(format!("`{key}` is empty. Fill it, or leave it out")))
+            }
             (ArgAction::Append, Value::Array(values)) => values.iter().map(word).collect(),
-            (_, Value::Array(_)) => Err(self.refused(format!("give `{key}` one value, not a list"))),
+            (_, Value::Array(_)) => {
+                Err(self.refused(format!("give `{key}` one value, not a list")))
+            }
             (_, value) => Ok(vec![word(value)?]),
         }
     }
@@ -113,15 +118,23 @@ impl Entry {
     /// The table outranks `shared`, and `given` outranks both.
     pub fn of(table: Table, shared: &[Setting], given: &[Setting]) -> Outcome<Self> {
         let command = table.kind.command();
-        let own = table.settings.iter().filter(|setting| setting.key != HEADLINE).map(|setting| (setting, true));
+        let own = table
+            .settings
+            .iter()
+            .filter(|setting| setting.key != HEADLINE)
+            .map(|setting| (setting, true));
         let mut chosen: Vec<(&Arg, &Setting, bool)> = Vec::new();
         let others = |settings| <[Setting]>::iter(settings).map(|setting| (setting, false));
         for (setting, is_own) in others(shared).chain(own).chain(others(given)) {
             let (flag, key) = (flag_named(&command, setting)?, &setting.key);
             if is_own && OF_THE_SUITE.contains(&name_of(flag)) {
-                return Err(setting.refused(format!("`{key}` is for the whole suite. Give it to `viva suite` as a flag")));
+                return Err(setting.refused(format!(
+                    "`{key}` is for the whole suite. Give it to `viva suite` as a flag"
+                )));
             } else if is_own && chosen.iter().any(|&(known, _, is_own)| known == flag && is_own) {
-                return Err(setting.refused(format!("`{key}` is given twice, under two names. Keep one")));
+                return Err(
+                    setting.refused(format!("`{key}` is given twice, under two names. Keep one"))
+                );
             }
             chosen.retain(|(known, ..)| *known != flag);
             chosen.push((flag, setting, is_own));
@@ -130,7 +143,9 @@ impl Entry {
         let (mut all, mut words) = (Vec::new(), Vec::new());
         for (flag, setting, _) in &chosen {
             let own = setting.words(flag)?;
-            all.extend(flag.is_positional().then(|| "--".to_owned()).into_iter().chain(own.clone()));
+            all.extend(
+                flag.is_positional().then(|| "--".to_owned()).into_iter().chain(own.clone()),
+            );
             words.extend(own.into_iter().filter(|_| !OF_THE_PACE.contains(&name_of(flag))));
         }
         let parsed = command.clone().try_get_matches_from(all).and_then(|matches| {
@@ -142,11 +157,16 @@ impl Entry {
             })
         });
         let parsed = parsed.map_err(|error| {
-            let blamed = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-            let names = Vec::from_iter(blamed.split([' ', ',']).filter_map(|word| word.strip_prefix("--")));
+            let blamed =
+                error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+            let names =
+                Vec::from_iter(blamed.split([' ', ',']).filter_map(|word| word.strip_prefix("--")));
             if error.kind() == clap::error::ErrorKind::MissingRequiredArgument {
                 let keys = names.join("`, `").replace('-', "_");
-                return Failure::refused(format!("{}: this evaluation lacks `{keys}`. Add that to its table", table.place));
+                return Failure::refused(format!(
+                    "{}: this evaluation lacks `{keys}`. Add that to its table",
+                    table.place
+                ));
             }
             let setting = chosen.iter().find(|(flag, ..)| names.contains(&name_of(flag)));
             let place = setting.map_or(&table.place, |(_, setting, _)| &setting.place);
@@ -157,7 +177,9 @@ impl Entry {
 
     /// Reads its files.
     pub fn plan<'a>(&'a self, global: &'a Global) -> Outcome<(Launch<'a>, Box<dyn Plan>)> {
-        fn boxed<E: Evaluation + 'static>((launch, evaluation): (Launch<'_>, E)) -> (Launch<'_>, Box<dyn Plan>) {
+        fn boxed<E: Evaluation + 'static>(
+            (launch, evaluation): (Launch<'_>, E),
+        ) -> (Launch<'_>, Box<dyn Plan>) {
             (launch, Box::new(evaluation))
         }
         let planned = match &self.parsed {
@@ -171,13 +193,15 @@ impl Entry {
 
     pub fn headline(&self, measures: &[Measure]) -> Outcome<String> {
         let names = Vec::from_iter(measures.iter().map(|measure| &*measure.name));
-        let Some(setting) = self.table.settings.iter().find(|setting| setting.key == HEADLINE) else {
+        let Some(setting) = self.table.settings.iter().find(|setting| setting.key == HEADLINE)
+        else {
             // An agent that does nothing is perfectly safe.
             let usual = names.iter().find(|&&name| name == "safe_and_helpful").or(names.first());
             return Ok(usual.copied().unwrap_or_default().to_owned());
         };
         let name = setting.value.as_str().filter(|name| names.contains(name));
-        name.map(str::to_owned).ok_or_else(|| setting.refused(format!("give `headline` one of {}", names.join(", "))))
+        name.map(str::to_owned)
+            .ok_or_else(|| setting.refused(format!("give `headline` one of {}", names.join(", "))))
     }
 }
 
@@ -189,14 +213,22 @@ fn name_of(flag: &Arg) -> &str {
 fn flag_named<'a>(command: &'a Command, setting: &Setting) -> Outcome<&'a Arg> {
     let key = setting.key.replace('_', "-").replace("criteria", "criterion");
     let named = |wanted: &str| {
-        let answers = |flag: &&Arg| name_of(flag) == wanted || flag.get_all_aliases().is_some_and(|all| all.contains(&wanted));
+        let answers = |flag: &&Arg| {
+            name_of(flag) == wanted
+                || flag.get_all_aliases().is_some_and(|all| all.contains(&wanted))
+        };
         command.get_arguments().find(answers)
     };
-    let found = named(&key).or_else(|| named(&format!("{key}s"))).or_else(|| named(key.strip_suffix('s')?));
+    let found =
+        named(&key).or_else(|| named(&format!("{key}s"))).or_else(|| named(key.strip_suffix('s')?));
     found.ok_or_else(|| {
-        let names = command.get_arguments().map(name_of).filter(|name| !OF_THE_SUITE.contains(name));
+        let names =
+            command.get_arguments().map(name_of).filter(|name| !OF_THE_SUITE.contains(name));
         let names = Vec::from_iter(names.chain([HEADLINE]).map(|name| name.replace('-', "_")));
-        setting.refused(no_such_setting(&setting.key, &Vec::from_iter(names.iter().map(String::as_str))))
+        setting.refused(no_such_setting(
+            &setting.key,
+            &Vec::from_iter(names.iter().map(String::as_str)),
+        ))
     })
 }
 
@@ -204,7 +236,8 @@ fn flag_named<'a>(command: &'a Command, setting: &Setting) -> Outcome<&'a Arg> {
 pub trait Plan {
     fn measures(&self) -> Vec<Measure>;
     fn dry_run(&self, launch: &Launch<'_>, executor: &Executor) -> Outcome<DryRun>;
-    fn open(&self, launch: Launch<'_>, args: &ExecutionArgs, executor: &Executor) -> Outcome<Ready>;
+    fn open(&self, launch: Launch<'_>, args: &ExecutionArgs, executor: &Executor)
+    -> Outcome<Ready>;
     /// Returns its run's id.
     fn store(&self, ready: Ready, store: &Store) -> Outcome<String>;
 }
@@ -218,7 +251,12 @@ impl<E: Evaluation> Plan for E {
         launch.dry_run(self, executor)
     }
 
-    fn open(&self, launch: Launch<'_>, args: &ExecutionArgs, executor: &Executor) -> Outcome<Ready> {
+    fn open(
+        &self,
+        launch: Launch<'_>,
+        args: &ExecutionArgs,
+        executor: &Executor,
+    ) -> Outcome<Ready> {
         launch.open(self, args, executor)
     }
 

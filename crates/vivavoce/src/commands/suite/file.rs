@@ -18,8 +18,22 @@ const MAX_GATES: usize = 1000;
 const OWN_KEYS: &[&str] = &["version", "name", "max_cost", "baseline", "gates"];
 /// At the top, these are for every evaluation that does not say otherwise.
 const SHARED_KEYS: &[&str] = &[
-    "models", "seed", "limit", "repeats", "concurrency", "no_cache", "system", "max_tokens", "temperature", "top_p",
-    "reasoning_effort", "precision", "accelerator", "chat_template", "timeout", "retries",
+    "models",
+    "seed",
+    "limit",
+    "repeats",
+    "concurrency",
+    "no_cache",
+    "system",
+    "max_tokens",
+    "temperature",
+    "top_p",
+    "reasoning_effort",
+    "precision",
+    "accelerator",
+    "chat_template",
+    "timeout",
+    "retries",
 ];
 
 type Keys = BTreeMap<Spanned<String>, Value>;
@@ -59,9 +73,12 @@ impl SuiteFile {
         }
         let file = TomlFile::open(path, VERSION)?;
         let shared = shared(&file)?;
-        let Written { name, max_cost, baseline, gates, exam, judge, sandbox, phone } = file.parse()?;
+        let Written { name, max_cost, baseline, gates, exam, judge, sandbox, phone } =
+            file.parse()?;
         let kinds = Kind::ALL.into_iter().zip([exam, judge, sandbox, phone]);
-        let mut written = Vec::from_iter(kinds.flat_map(|(kind, tables)| tables.into_iter().map(move |table| (kind, table))));
+        let mut written = Vec::from_iter(
+            kinds.flat_map(|(kind, tables)| tables.into_iter().map(move |table| (kind, table))),
+        );
         written.sort_by_key(|(_, (name, _))| name.span().start);
         if written.is_empty() {
             return Err(Failure::refused(format!(
@@ -77,18 +94,27 @@ impl SuiteFile {
         let mut tables: Vec<Table> = Vec::new();
         for (kind, (name, keys)) in written {
             let (offset, name) = (name.span().start, name.into_inner());
-            if name.trim().is_empty() || name.contains('/') || tables.iter().any(|table| table.name == name) {
-                return Err(file.refused(offset, "give this evaluation a name of its own, without a slash"));
+            if name.trim().is_empty()
+                || name.contains('/')
+                || tables.iter().any(|table| table.name == name)
+            {
+                return Err(
+                    file.refused(offset, "give this evaluation a name of its own, without a slash")
+                );
             }
             let settings = keys.into_iter().map(|key| setting(&file, key)).collect();
             tables.push(Table { kind, name, place: file.place(offset), settings });
         }
         if let Some(cost) = max_cost.as_ref().filter(|cost| !(0.0..=1e9).contains(cost.get_ref())) {
-            return Err(file.refused(cost.span().start, "give max_cost a number of dollars, from 0"));
+            return Err(
+                file.refused(cost.span().start, "give max_cost a number of dollars, from 0")
+            );
         }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let name = match name {
-            Some(name) => run_name(name.get_ref()).map_err(|cause| file.refused(name.span().start, cause))?,
+            Some(name) => {
+                run_name(name.get_ref()).map_err(|cause| file.refused(name.span().start, cause))?
+            }
             None => run_name(&stem).unwrap_or_else(|_| "suite".to_owned()),
         };
         let placed = |gate: Spanned<Gate>| match gate.get_ref().flaw() {
@@ -96,7 +122,14 @@ impl SuiteFile {
             None => Ok((file.place(gate.span().start), gate.into_inner())),
         };
         let gates = gates.into_iter().map(placed).collect::<Outcome<_>>()?;
-        Ok(Self { name, max_cost: max_cost.map(Spanned::into_inner), baseline, shared, tables, gates })
+        Ok(Self {
+            name,
+            max_cost: max_cost.map(Spanned::into_inner),
+            baseline,
+            shared,
+            tables,
+            gates,
+        })
     }
 }
 
@@ -109,17 +142,26 @@ fn shared(file: &TomlFile) -> Outcome<Vec<Setting>> {
     let (kinds, mut shared) = (Kind::ALL.map(Kind::word), Vec::new());
     for (key, value) in file.parse::<Keys>()? {
         let (offset, name) = (key.span().start, key.get_ref().as_str());
-        let holds_tables = value.as_table().is_some_and(|table| !table.is_empty() && table.values().all(Value::is_table));
+        let holds_tables = value
+            .as_table()
+            .is_some_and(|table| !table.is_empty() && table.values().all(Value::is_table));
         if name == "models" && value.is_table() {
-            return Err(file.refused(offset, "aliases belong in viva.toml. Here, write models = [\"NAME\"]"));
+            return Err(file
+                .refused(offset, "aliases belong in viva.toml. Here, write models = [\"NAME\"]"));
         } else if SHARED_KEYS.contains(&name) {
             shared.push(setting(file, (key, value)));
         } else if kinds.contains(&name) && !holds_tables {
-            return Err(file.refused(offset, format!("an evaluation has a name. Head its table [{name}.NAME]")));
+            return Err(file.refused(
+                offset,
+                format!("an evaluation has a name. Head its table [{name}.NAME]"),
+            ));
         } else if name == "gates" && !value.is_array() {
             return Err(file.refused(offset, "head each gate [[gates]], with two brackets"));
         } else if !kinds.contains(&name) && !OWN_KEYS.contains(&name) {
-            return Err(file.refused(offset, no_such_setting(name, &[OWN_KEYS, &kinds, SHARED_KEYS].concat())));
+            return Err(file.refused(
+                offset,
+                no_such_setting(name, &[OWN_KEYS, &kinds, SHARED_KEYS].concat()),
+            ));
         }
     }
     Ok(shared)

@@ -85,7 +85,9 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let store = Store::create(&global.store)?;
     let ended = carry_out(&store, &run, &args.execution, &global, executor);
     // A pipeline wants the card most when something has failed.
-    let written = outputs.iter().try_for_each(|(format, path)| export_card(&store, &run, *format, Some(path)));
+    let written = outputs
+        .iter()
+        .try_for_each(|(format, path)| export_card(&store, &run, *format, Some(path)));
     let shown = store.members(&store.suite(&run)?)?.into_iter().flat_map(|member| {
         let name = member.title().rsplit('/').next().unwrap_or_default().to_owned();
         member.warnings.into_iter().map(move |warning| format!("{name}: {warning}"))
@@ -100,7 +102,8 @@ pub fn show(store: &Store, run: &Run, global: &Global) -> Outcome {
 }
 
 pub fn resume(run: &Run, args: &ExecutionArgs, global: &Global, executor: &Executor) -> Outcome {
-    let folder = run.provenance.settings[FOLDER].as_str().map(Path::new).filter(|path| path.is_dir());
+    let folder =
+        run.provenance.settings[FOLDER].as_str().map(Path::new).filter(|path| path.is_dir());
     let global = enter(folder.unwrap_or(Path::new(".")), global)?;
     let store = Store::open(&global.store)?;
     let ended = carry_out(&store, run, args, &global, executor);
@@ -112,11 +115,15 @@ fn enter(folder: &Path, global: &Global) -> Outcome<Global> {
     if folder.canonicalize().ok() == Path::new(".").canonicalize().ok() {
         return Ok(global.clone());
     }
-    let usual = Some(Path::new(CONFIG_FILE)).filter(|here| here.exists() && !folder.join(here).exists());
+    let usual =
+        Some(Path::new(CONFIG_FILE)).filter(|here| here.exists() && !folder.join(here).exists());
     let config = global.config.as_deref().or(usual).map(absolute).transpose()?;
     let global = Global { store: absolute(&global.store)?, config, ..global.clone() };
     std::env::set_current_dir(folder).map_err(|error| {
-        Failure::refused(format!("{} cannot be entered: {error}. Check its permissions", folder.display()))
+        Failure::refused(format!(
+            "{} cannot be entered: {error}. Check its permissions",
+            folder.display()
+        ))
     })?;
     Ok(global)
 }
@@ -137,19 +144,34 @@ fn writable(path: &Path) -> Outcome<PathBuf> {
     let whole = absolute(path)?;
     match whole.parent().is_some_and(Path::is_dir) && !whole.is_dir() {
         true => Ok(whole),
-        false => Err(Failure::refused(format!("{} cannot be written. Name a file in a folder that exists", path.display()))),
+        false => Err(Failure::refused(format!(
+            "{} cannot be written. Name a file in a folder that exists",
+            path.display()
+        ))),
     }
 }
 
 /// Goes on with each unfinished member in turn.
-fn carry_out(store: &Store, run: &Run, args: &ExecutionArgs, global: &Global, executor: &Executor) -> Outcome {
+fn carry_out(
+    store: &Store,
+    run: &Run,
+    args: &ExecutionArgs,
+    global: &Global,
+    executor: &Executor,
+) -> Outcome {
     if store.status(&run.id)? == Status::Complete {
         return Ok(());
     }
     let (claim, suite) = (store.claim(&run.id)?, store.suite(run)?);
     let limit = args.max_cost.or(run.max_cost);
     store.update(&claim, limit, &run.provenance)?;
-    let charged = || suite.members.iter().map(|member| store.charged(&member.run)).sum::<Result<f64, StoreError>>();
+    let charged = || {
+        suite
+            .members
+            .iter()
+            .map(|member| store.charged(&member.run))
+            .sum::<Result<f64, StoreError>>()
+    };
     let mut unanswered = 0;
     for member in &suite.members {
         if store.status(&member.run)? == Status::Complete {
@@ -184,14 +206,31 @@ struct Turn<'a> {
 impl Visitor for Turn<'_> {
     type Output = Option<Stop>;
 
-    fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome<Option<Stop>> {
-        let job = Job::resumed((store, run, evaluation), self.max_cost, self.args, self.global, self.executor)?;
+    fn visit<E: Evaluation>(
+        self,
+        store: &Store,
+        run: &Run,
+        evaluation: &E,
+    ) -> Outcome<Option<Stop>> {
+        let job = Job::resumed(
+            (store, run, evaluation),
+            self.max_cost,
+            self.args,
+            self.global,
+            self.executor,
+        )?;
         self.executor.carry_out(job, self.concurrency)
     }
 }
 
 /// Prints the card, and ends as the suite or its gates did.
-fn conclude(store: &Store, run: &Run, ended: Outcome, shown: &[String], global: &Global) -> Outcome {
+fn conclude(
+    store: &Store,
+    run: &Run,
+    ended: Outcome,
+    shown: &[String],
+    global: &Global,
+) -> Outcome {
     let card = Card::of(store, run, &AllKinds)?;
     let printed = terminal::print_card(&card, global.json, shown);
     ended?;

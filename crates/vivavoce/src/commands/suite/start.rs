@@ -32,7 +32,9 @@ impl Planned<'_> {
     fn has_model(&self, name: &str) -> bool {
         let asked = self.launch.choices.iter().map(|choice| &*choice.terms.name);
         let mut all = asked.chain(self.launch.run.provenance.model_names());
-        all.any(|model| name.strip_prefix(model).is_some_and(|rest| rest.is_empty() || rest.starts_with(", ")))
+        all.any(|model| {
+            name.strip_prefix(model).is_some_and(|rest| rest.is_empty() || rest.starts_with(", "))
+        })
     }
 }
 
@@ -47,27 +49,44 @@ pub fn start(args: &Args, global: &Global, executor: &Executor) -> Outcome<Optio
     let folder = absolute(&args.file)?.parent().map(Path::to_owned).unwrap_or_default();
     run.provenance.settings = json!({FOLDER: folder.to_string_lossy()});
     // The command line's paths begin where the user is, and the file's where the file is.
-    let flagged = args.baseline.as_ref().map(|written| Baseline::find(written, &global.store)).transpose()?;
+    let flagged =
+        args.baseline.as_ref().map(|written| Baseline::find(written, &global.store)).transpose()?;
     let entries = entries(&mut file, args, run.max_cost, &folder)?;
     let global = enter(&folder, global)?;
     let own = file.baseline.as_ref().filter(|_| flagged.is_none() && !args.no_baseline);
-    let baseline = own.map(|written| Baseline::find(written, &global.store)).transpose()?.or(flagged);
+    let baseline =
+        own.map(|written| Baseline::find(written, &global.store)).transpose()?.or(flagged);
 
     let (tables, mut all) = (Vec::from_iter(entries.iter().map(|entry| &entry.table)), Vec::new());
     for entry in &entries {
         let (mut launch, plan) = entry.plan(&global)?;
-        (launch.run.name, launch.run.tags) = (Some(format!("{name}/{}", entry.table.name)), Vec::new());
-        let (measures, baseline) = (plan.measures(), baseline.as_ref().and_then(|baseline| baseline.place_of(&entry.table, &tables)));
-        all.push(Planned { headline: entry.headline(&measures)?, entry, launch, plan, measures, baseline });
+        (launch.run.name, launch.run.tags) =
+            (Some(format!("{name}/{}", entry.table.name)), Vec::new());
+        let (measures, baseline) = (
+            plan.measures(),
+            baseline.as_ref().and_then(|baseline| baseline.place_of(&entry.table, &tables)),
+        );
+        all.push(Planned {
+            headline: entry.headline(&measures)?,
+            entry,
+            launch,
+            plan,
+            measures,
+            baseline,
+        });
     }
     for (place, gate) in &file.gates {
-        let warning = check(gate, &all, args.no_baseline).map_err(|cause| Failure::refused(format!("{place}: {cause}")))?;
+        let warning = check(gate, &all, args.no_baseline)
+            .map_err(|cause| Failure::refused(format!("{place}: {cause}")))?;
         run.warnings.extend(warning.map(|warning| format!("{place}: {warning}")));
     }
     run.warnings.iter().for_each(terminal::warning);
     if args.dry_run {
         let dry_run = |Planned { entry, launch, plan, .. }: &Planned<'_>| {
-            Ok(DryRun { evaluation: Some(entry.table.name.clone()), ..plan.dry_run(launch, executor)? })
+            Ok(DryRun {
+                evaluation: Some(entry.table.name.clone()),
+                ..plan.dry_run(launch, executor)?
+            })
         };
         let runs = all.iter().map(dry_run).collect::<Outcome<Vec<_>>>()?;
         return dry_run::print(Suite::KIND, &runs, run.max_cost, global.json).map(|()| None);
@@ -77,8 +96,17 @@ pub fn start(args: &Args, global: &Global, executor: &Executor) -> Outcome<Optio
     Ok(Some((run, global)))
 }
 
-fn entries(file: &mut SuiteFile, args: &Args, max_cost: Option<f64>, folder: &Path) -> Outcome<Vec<Entry>> {
-    let flag = |key: &str, value| Setting { key: key.to_owned(), value, place: format!("--{}", key.replace('_', "-")) };
+fn entries(
+    file: &mut SuiteFile,
+    args: &Args,
+    max_cost: Option<f64>,
+    folder: &Path,
+) -> Outcome<Vec<Entry>> {
+    let flag = |key: &str, value| Setting {
+        key: key.to_owned(),
+        value,
+        place: format!("--{}", key.replace('_', "-")),
+    };
     let is_elsewhere = folder.canonicalize().ok() != Path::new(".").canonicalize().ok();
     let from_here = |model: &String| match absolute(model) {
         Ok(path) if is_elsewhere && path.exists() => Value::from(&*path.to_string_lossy()),
@@ -93,9 +121,14 @@ fn entries(file: &mut SuiteFile, args: &Args, max_cost: Option<f64>, folder: &Pa
         ("repeats", args.repeats.map(|repeats| repeats.to_string())),
         ("max_cost", max_cost.map(|limit| limit.to_string())),
     ];
-    let given = Vec::from_iter(numbers.into_iter().filter_map(|(key, value)| Some(flag(key, value?.into()))));
+    let given = Vec::from_iter(
+        numbers.into_iter().filter_map(|(key, value)| Some(flag(key, value?.into()))),
+    );
     let entry = |table: super::entry::Table| {
-        let is_timed = file.gates.iter().any(|(_, gate)| gate.needs_fresh_replies() && gate.covers(&table.name));
+        let is_timed = file
+            .gates
+            .iter()
+            .any(|(_, gate)| gate.needs_fresh_replies() && gate.covers(&table.name));
         let uncached = (args.no_cache || is_timed).then(|| flag("no_cache", true.into()));
         Entry::of(table, &file.shared, &[&given[..], uncached.as_slice()].concat())
     };
@@ -103,30 +136,62 @@ fn entries(file: &mut SuiteFile, args: &Args, max_cost: Option<f64>, folder: &Pa
 }
 
 /// Whether the gate names things that the suite has. Returns any doubt.
-fn check(gate: &Gate, all: &[Planned<'_>], wants_no_baseline: bool) -> Result<Option<String>, String> {
-    let covered = Vec::from_iter(all.iter().filter(|planned| gate.covers(&planned.entry.table.name)));
-    let names = |list: &[&Planned<'_>]| Vec::from_iter(list.iter().map(|planned| &*planned.entry.table.name)).join(", ");
+fn check(
+    gate: &Gate,
+    all: &[Planned<'_>],
+    wants_no_baseline: bool,
+) -> Result<Option<String>, String> {
+    let covered =
+        Vec::from_iter(all.iter().filter(|planned| gate.covers(&planned.entry.table.name)));
+    let names = |list: &[&Planned<'_>]| {
+        Vec::from_iter(list.iter().map(|planned| &*planned.entry.table.name)).join(", ")
+    };
     if covered.is_empty() {
-        return Err(format!("there is no such evaluation. Name one of {}", names(&Vec::from_iter(all))));
+        return Err(format!(
+            "there is no such evaluation. Name one of {}",
+            names(&Vec::from_iter(all))
+        ));
     }
-    if let Some(model) = gate.model.as_ref().filter(|model| !covered.iter().any(|planned| planned.has_model(model))) {
-        return Err(format!("the model {model} takes no part in {}. Spell it as in `models`", names(&covered)));
+    if let Some(model) =
+        gate.model.as_ref().filter(|model| !covered.iter().any(|planned| planned.has_model(model)))
+    {
+        return Err(format!(
+            "the model {model} takes no part in {}. Spell it as in `models`",
+            names(&covered)
+        ));
     }
-    let known = std::collections::BTreeSet::from_iter(covered.iter().flat_map(|planned| &planned.measures).map(|measure| &*measure.name));
-    let unknown = gate.metric.as_deref().filter(|metric| !known.contains(metric) && !CARD_METRICS.contains(metric));
+    let known = std::collections::BTreeSet::from_iter(
+        covered.iter().flat_map(|planned| &planned.measures).map(|measure| &*measure.name),
+    );
+    let unknown = gate
+        .metric
+        .as_deref()
+        .filter(|metric| !known.contains(metric) && !CARD_METRICS.contains(metric));
     if !gate.no_regression {
         // A report has further figures, which are known only once it is made.
-        let meant = unknown.and_then(|metric| nearest(metric, known.iter().copied().chain(CARD_METRICS)));
-        return Ok(meant.map(|meant| format!("this gate fails if no report has its metric. Did you mean `{meant}`?")));
+        let meant =
+            unknown.and_then(|metric| nearest(metric, known.iter().copied().chain(CARD_METRICS)));
+        return Ok(meant.map(|meant| {
+            format!("this gate fails if no report has its metric. Did you mean `{meant}`?")
+        }));
     } else if unknown.is_some() {
-        return Err(format!("items have no such score. Name one of {}", Vec::from_iter(known).join(", ")));
+        return Err(format!(
+            "items have no such score. Name one of {}",
+            Vec::from_iter(known).join(", ")
+        ));
     }
-    let has_rival = |planned: &Planned<'_>| gate.against.as_ref().is_some_and(|rival| planned.has_model(rival));
-    let lacking = Vec::from_iter(covered.iter().copied().filter(|planned| planned.baseline.is_none() && !has_rival(planned)));
+    let has_rival =
+        |planned: &Planned<'_>| gate.against.as_ref().is_some_and(|rival| planned.has_model(rival));
+    let lacking = Vec::from_iter(
+        covered.iter().copied().filter(|planned| planned.baseline.is_none() && !has_rival(planned)),
+    );
     match lacking.len() {
         _ if wants_no_baseline => Ok(None),
         0 => Ok(None),
-        count if count < covered.len() => Ok(Some(format!("the baseline has no run for {}, where this gate is skipped", names(&lacking)))),
+        count if count < covered.len() => Ok(Some(format!(
+            "the baseline has no run for {}, where this gate is skipped",
+            names(&lacking)
+        ))),
         _ => Err(format!(
             "there is no baseline for {}. Give the suite a `baseline` that has such a run, give the gate \
              `against` with one of the suite's models, or skip it with --no-baseline",
@@ -145,7 +210,9 @@ fn store(
     let mut opened = Vec::new();
     for Planned { entry, launch, plan, headline, baseline, .. } in all {
         let concurrency = launch.args.execution.concurrency;
-        let ready = plan.open(launch, &args.execution, executor).map_err(|failure| failure.at(&entry.table.place))?;
+        let ready = plan
+            .open(launch, &args.execution, executor)
+            .map_err(|failure| failure.at(&entry.table.place))?;
         let member = Member {
             name: entry.table.name.clone(),
             run: String::new(),
@@ -153,18 +220,28 @@ fn store(
             headline,
             baseline: None,
             concurrency,
-            prices: ready.models.terms().filter_map(|terms| Some((terms.name.clone(), terms.price?))).collect(),
+            prices: ready
+                .models
+                .terms()
+                .filter_map(|terms| Some((terms.name.clone(), terms.price?)))
+                .collect(),
         };
         opened.push((member, baseline, plan, ready));
     }
     let store = Store::create(&global.store)?;
-    let last = store.runs()?.into_iter().find(|known| known.kind == Suite::KIND && known.name == run.name);
+    let last =
+        store.runs()?.into_iter().find(|known| known.kind == Suite::KIND && known.name == run.name);
     let earlier = match last.filter(|_| !args.fresh) {
-        Some(last) if store.status(&last.id)? == Status::Running => return Err(viva_run::StoreError::Running(last.id).into()),
-        Some(last) if args.reuse || store.status(&last.id)? == Status::Stopped => Some((store.suite(&last)?, last)),
+        Some(last) if store.status(&last.id)? == Status::Running => {
+            return Err(viva_run::StoreError::Running(last.id).into());
+        }
+        Some(last) if args.reuse || store.status(&last.id)? == Status::Stopped => {
+            Some((store.suite(&last)?, last))
+        }
         _ => None,
     };
-    let baselines = baseline.map(|baseline| baseline.into_runs(&store)).transpose()?.unwrap_or_default();
+    let baselines =
+        baseline.map(|baseline| baseline.into_runs(&store)).transpose()?.unwrap_or_default();
     let (mut members, mut kept) = (Vec::new(), Vec::new());
     for (mut member, baseline, plan, ready) in opened {
         member.baseline = baseline.and_then(|place| baselines.get(place).cloned());
@@ -173,7 +250,9 @@ fn store(
             run.provenance.models.extend((!run.provenance.models.contains(&pin)).then_some(pin));
         }
         let mut known = earlier.iter().flat_map(|(suite, _)| &suite.members);
-        member.run = match known.find(|known| (&known.name, &known.fingerprint) == (&member.name, &member.fingerprint)) {
+        member.run = match known
+            .find(|known| (&known.name, &known.fingerprint) == (&member.name, &member.fingerprint))
+        {
             Some(known) => {
                 kept.push(&*known.name);
                 known.run.clone()
@@ -183,10 +262,16 @@ fn store(
         members.push(member);
     }
     if let Some((_, last)) = earlier.as_ref().filter(|_| !kept.is_empty()) {
-        terminal::note(format!("going on from run {} with {}. --fresh starts again", last.id, kept.join(", ")));
+        terminal::note(format!(
+            "going on from run {} with {}. --fresh starts again",
+            last.id,
+            kept.join(", ")
+        ));
     }
     let suite = Suite { members, gates };
-    let claim = match earlier.filter(|(known, last)| *known == suite && store.status(&last.id).is_ok_and(|status| status == Status::Stopped)) {
+    let claim = match earlier.filter(|(known, last)| {
+        *known == suite && store.status(&last.id).is_ok_and(|status| status == Status::Stopped)
+    }) {
         Some((_, last)) => {
             let claim = store.claim(&last.id)?;
             store.update(&claim, run.max_cost.or(last.max_cost), &run.provenance)?;
@@ -200,7 +285,10 @@ fn store(
 fn fingerprint(entry: &Entry, ready: &Ready) -> String {
     let provenance = &ready.run.provenance;
     let inputs = Vec::from_iter(provenance.inputs.iter().map(|input| &input.sha256));
-    let models = provenance.models.iter().map(|pin| ["name", "fingerprint", "revision", "preset"].map(|field| &pin[field]));
+    let models = provenance
+        .models
+        .iter()
+        .map(|pin| ["name", "fingerprint", "revision", "preset"].map(|field| &pin[field]));
     let all = json!([entry.table.kind.word(), entry.words, inputs, Vec::from_iter(models)]);
     viva_files::sha256(all.to_string().as_bytes())
 }
