@@ -104,6 +104,12 @@ const BEYOND_A_DESK: &[&str] = &[
 ];
 /// What the docs call a model.
 const MODELS: &[&str] = &["M", "E", "J", "A", "B", "my-bot", "old-bot"];
+/// The run that a command takes to be the latest.
+const LATEST: &[(&str, &str)] = &[
+    ("compare last-week", "exam run quiz.csv -m openai:tuned"),
+    ("compare latest", "exam run quiz.csv -m openai:base -m openai:tuned"),
+    ("sandbox grade", "sandbox run -m openai:m --emulator openai:e --judge openai:j --limit 1"),
+];
 
 fn furnish(desk: &Desk) {
     desk.write_bank(30);
@@ -130,6 +136,13 @@ fn furnish(desk: &Desk) {
     }
     desk.write("votes.csv", "model_a,model_b,winner,category\nx,y,model_a,c\nx,y,model_b,c\n");
     desk.write("openapi.yaml", "openapi: 3.0.0\ninfo: {title: Shop}\npaths: {/pears: {get: {operationId: listPears, summary: Lists pears.}}}");
+    desk.write("cases.yaml", crate::sandbox::CASES);
+    desk.write("release.toml", "models = ['openai:m']\n[exam.quiz]\nbank = 'quiz.csv'");
+    desk.viva("judge run -m openai:a -m openai:b --judge openai:j --mode all-pairs --limit 2 --name RUN").exits(0);
+    for name in ["last-week", "base", "step-1000", "step-2000", "step-3000"] {
+        desk.viva(&format!("exam run quiz.csv -m openai:{name} --name {name}")).exits(0);
+    }
+    crate::arena::cast_votes(desk, "-m openai:a -m openai:b", 3);
 }
 
 #[test]
@@ -146,23 +159,18 @@ fn the_commands_in_the_docs_run() {
         OPENAI.reply(request, &saying(reply))
     });
     furnish(&desk);
-    let mut ran = 0;
+    let (mut ran, mut faults) = (0, Vec::new());
     for (page, text) in pages() {
         for words in commands(&text) {
             assert_parses(&desk, &words);
             if !BEYOND_A_DESK.iter().any(|sign| words.join(" ").contains(sign)) {
-                let ended = follow(&desk, words.clone());
-                assert!(
-                    ended.is_ok(),
-                    "{}: viva {}\n{}",
-                    page.display(),
-                    words.join(" "),
-                    ended.unwrap_err()
-                );
+                let place = format!("{}: viva {}", page.display(), words.join(" "));
+                faults.extend(follow(&desk, words).err().map(|fault| format!("{place}\n{fault}")));
                 ran += 1;
             }
         }
     }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
     assert!(ran >= 50, "{ran}");
 }
 
@@ -171,7 +179,7 @@ fn follow(desk: &Desk, mut words: Vec<String>) -> Result<(), String> {
     let stand_in = |name: &str| format!("openai:{}", name.rsplit([':', '/']).next().unwrap());
     for word in &mut words {
         if let Some(model) = word.strip_prefix("latest:") {
-            *word = stand_in(model);
+            *word = format!("latest:{}", stand_in(model));
         } else if MODELS.contains(&&**word)
             || word.starts_with("./")
             || (word.contains(':') && !word.contains([' ', '0']))
@@ -183,6 +191,9 @@ fn follow(desk: &Desk, mut words: Vec<String>) -> Result<(), String> {
     if ["view", "arena serve", "bank review"].iter().any(|start| line.starts_with(start)) {
         drop(desk.serve(&line));
         return Ok(());
+    }
+    if let Some((_, earlier)) = LATEST.iter().find(|(start, _)| line.starts_with(start)) {
+        desk.viva(earlier).exits(0);
     }
     let is_long = ["exam run", "judge run", "judge audit", "sandbox run", "phone bench", "suite"]
         .iter()
@@ -202,12 +213,11 @@ fn each_link_in_the_docs_leads_to_a_file_and_a_heading() {
         for target in targets.filter(|target| !target.starts_with("http")) {
             let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
             let path = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            let linked = String::from_utf8_lossy(&std::fs::read(&path).unwrap())
-                .to_lowercase()
-                .replace(['\'', '`', ','], "");
+            let linked = std::fs::read_to_string(&path).unwrap_or_default();
+            let linked = linked.to_lowercase().replace(['\'', '`', ','], "");
             let has_anchor =
                 anchor.is_empty() || linked.replace(' ', "-").contains(&format!("#-{anchor}\n"));
-            assert!(has_anchor, "{}: {target}", page.display());
+            assert!(path.exists() && has_anchor, "{}: {target}", page.display());
         }
     }
 }

@@ -62,7 +62,7 @@ fn readings(desk: &Desk) -> Value {
             "arena rank --json",
             "bank label seed.jsonl --labeller seed.labeller",
             "bank convert releases/first",
-            "compare baseline.jsonl suite/quiz --json",
+            "compare baseline/quiz suite/quiz --json",
             "exam run bank.jsonl --options 4 -m brief --dry-run --json",
             "phone docs --app clock --json",
         ]

@@ -158,7 +158,7 @@ fn one_budget_holds_for_all_evaluations_and_a_stopped_suite_pays_nothing_twice()
     assert_eq!(json!([card["run"], card["passed"]]), json!([stopped["run"], true]));
 
     desk.write("suite.toml", desk.read("suite.toml").replace("seed = 1", "seed = 2"));
-    let next = desk.report("suite --reuse");
+    let next = desk.report("suite --reuse --max-cost 1");
     assert_eq!(server.requests().len(), 20);
     assert_eq!(next["evaluations"][0]["run"], card["evaluations"][0]["run"]);
 }
@@ -177,7 +177,7 @@ fn a_baseline_travels_to_another_machine_and_catches_a_loss_there() {
     there.write("baseline.jsonl", &baseline);
     write_suite(&there, &["base"], &rest);
     assert_eq!(verdicts(&there.report("suite")), "passed");
-    there.viva("suite -m openai:lopsided").exits(1).says(&["of Odd -0."]);
+    there.viva("suite -m openai:lopsided").exits(1).says(&["hit@1 of all -0."]);
     there.viva("import baseline.jsonl --name old").exits(0);
     here.viva("exam run bank.jsonl --options 4 -m openai:lopsided").exits(0);
     let differences =
@@ -206,7 +206,7 @@ fn a_mistake_is_named_by_its_line_before_any_model_is_asked() {
         ("[[gates]]\nminimum = 1", 6, "min"),
     ] {
         write_suite(&desk, &["base"], &format!("{EXAM}{rest}"));
-        desk.viva("suite").exits(2).says(&[&format!("suite.toml:{line}"), phrase]);
+        desk.viva("suite").exits(2).says(&[&format!("suite.toml, line {line}"), phrase]);
     }
     write_suite(&desk, &["base"], &format!("version = 2\n{EXAM}"));
     desk.viva("suite").exits(2).says(&["Upgrade Viva"]);
