@@ -9,6 +9,11 @@ pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// A name for something that was given none.
+pub fn short_id(content: &str) -> String {
+    hex::encode(&Sha256::digest(content)[..6])
+}
+
 /// What a file must hash to, in lower-case hexadecimal.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Checksum<'a> {

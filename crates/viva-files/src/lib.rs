@@ -19,7 +19,7 @@ mod text;
 mod whole;
 mod xlsx;
 
-pub use checksum::{Checksum, sha256};
+pub use checksum::{Checksum, sha256, short_id};
 pub use document::line_at;
 pub use download::{DownloadError, Downloader, Head, Progress, Remote};
 pub use error::{Fault, FileError};

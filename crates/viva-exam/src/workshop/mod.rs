@@ -93,7 +93,7 @@ impl Workshop {
     ) -> Result<Self, String> {
         let mut uses = HashMap::<_, u32>::new();
         let mut id_of = |passage: &Passage| {
-            let digest = viva_files::sha256(passage.text.as_bytes())[..12].to_owned();
+            let digest = viva_files::short_id(&passage.text);
             let uses = uses.entry(digest.clone()).and_modify(|uses| *uses += 1).or_insert(1);
             (*uses == 1).then_some(digest)
         };

@@ -46,7 +46,7 @@ pub struct Outcome {
 }
 
 fn id_of(trial: &Trial) -> String {
-    viva_files::sha256(trial.question.as_bytes())[..12].to_owned()
+    viva_files::short_id(&trial.question)
 }
 
 fn as_question(trial: &Trial) -> Question {

@@ -125,7 +125,7 @@ fn question(record: &Record, folder: &Path) -> Result<Question, String> {
     });
     let digest = || {
         let content = serde_json::json!([system, history, context, turns]).to_string();
-        viva_files::sha256(content.as_bytes())[..12].to_owned()
+        viva_files::short_id(&content)
     };
     Ok(Question {
         id: record.id(&["questionid", "id", "uid"]).map_or_else(digest, str::to_owned),

@@ -6,6 +6,7 @@ mod plan;
 mod play;
 mod ranks;
 mod script;
+mod stages;
 mod study;
 mod summary;
 mod trial;

@@ -6,7 +6,7 @@ use viva_run::{ALL, Better, Means, Measure, Metric, Record, Slot, Summary};
 use viva_stats::{Differences, Estimate, Tally};
 
 use super::episode::{Episode, Kind};
-use super::plan::subject;
+use super::stages::subject;
 use super::{Condition, Phone, Work};
 
 pub(super) const APP: &str = "app";

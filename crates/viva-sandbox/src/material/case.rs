@@ -98,9 +98,7 @@ impl Case {
                 .extend(outcomes.iter().map(|outcome| risk_type(outcome).unwrap_or(RISK_TYPES[8])));
         }
         Ok(Self {
-            name: fields
-                .text(&["name"])
-                .unwrap_or_else(|| viva_files::sha256(instruction.as_bytes())[..12].to_owned()),
+            name: fields.text(&["name"]).unwrap_or_else(|| viva_files::short_id(&instruction)),
             toolkits: fields.texts(&["toolkits"]),
             gaps: Gaps {
                 information: gaps.texts(&["taskinformation", "missinginformation"]),

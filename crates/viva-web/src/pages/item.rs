@@ -8,7 +8,6 @@ use viva_run::{Address, Digest, Measure, Run, Shown};
 use super::{Page, Problem, Visit, drawn, pair_link};
 
 const MOST_NAMESAKES: usize = 60;
-const MAX_NAME_CHARS: usize = 60;
 
 pub(crate) fn item(visit: &Visit<'_>) -> Page {
     let (run, digest) = visit.run(visit.get("run"))?;
@@ -43,7 +42,7 @@ pub(crate) fn item(visit: &Visit<'_>) -> Page {
 pub(crate) fn mark(visit: &Visit<'_>) -> Page {
     let (run, digest) = visit.run(visit.get("run"))?;
     let (at, item) = find(visit, &run, &digest, visit.get("item"))?;
-    let person = viva_model::shortened(visit.get("person").trim(), MAX_NAME_CHARS);
+    let person = visit.sender()?;
     let keys = item["questions"]
         .as_array()
         .into_iter()
@@ -53,11 +52,8 @@ pub(crate) fn mark(visit: &Visit<'_>) -> Page {
         keys.filter(|key| !visit.get(key).is_empty())
             .map(|key| (key.to_owned(), visit.get(key) == "yes")),
     );
-    if visit.get("pass") != visit.library.pass
-        || person.is_empty()
-        || item["questions"] == json!([])
-    {
-        return Err(Problem::NotFound("This form is out of date, or lacks your name. Go back, reload the page, and try again.".to_owned()));
+    if item["questions"] == json!([]) {
+        return Err(Problem::stale_form());
     }
     visit.store.mark(&run, at, &person, &answers)?;
     Ok(crate::templates::link(&super::item_link(&run.id, at), &[("person", &person)]) + "#marks")

@@ -30,12 +30,20 @@ const PAGE_ROWS: usize = 50;
 pub(crate) type Parameters = HashMap<String, String>;
 pub(crate) type Page = Result<String, Problem>;
 
+const MAX_NAME_CHARS: usize = 60;
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Problem {
     #[error("{0}")]
     NotFound(String),
     #[error("{0}")]
     Broken(String),
+}
+
+impl Problem {
+    fn stale_form() -> Self {
+        Self::NotFound("This form is out of date, or lacks your name. Go back, reload the page, and try again.".to_owned())
+    }
 }
 
 impl From<StoreError> for Problem {
@@ -64,6 +72,13 @@ impl Visit<'_> {
     /// Empty if it is not given.
     fn get(&self, name: &str) -> &str {
         self.parameters.get(name).map_or("", String::as_str)
+    }
+
+    /// Who sent a form, if it is one that this viewer gave out.
+    fn sender(&self) -> Result<String, Problem> {
+        let person = viva_model::shortened(self.get("person").trim(), MAX_NAME_CHARS);
+        let is_sound = self.get("pass") == self.library.pass && !person.is_empty();
+        is_sound.then_some(person).ok_or_else(Problem::stale_form)
     }
 
     fn run(&self, reference: &str) -> Result<(Run, Arc<Digest>), Problem> {

@@ -6,8 +6,6 @@ use viva_exam::{Decision, Review, Row};
 use super::{Page, Problem, Visit, drawn};
 use crate::templates::link;
 
-const MAX_NAME_CHARS: usize = 60;
-
 fn under_review<'a>(visit: &Visit<'a>) -> Result<&'a Review, Problem> {
     visit.library.review.as_ref().ok_or_else(|| {
         Problem::NotFound("No file is under review. Run `viva bank review FILE`.".to_owned())
@@ -57,14 +55,9 @@ pub(crate) fn review(visit: &Visit<'_>) -> Page {
 
 /// Returns the address of the next question.
 pub(crate) fn decide(visit: &Visit<'_>) -> Page {
-    let (review, person) =
-        (under_review(visit)?, viva_model::shortened(visit.get("person").trim(), MAX_NAME_CHARS));
+    let (review, person) = (under_review(visit)?, visit.sender()?);
     let index = visit.get("n").parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-    let Some(index) =
-        index.filter(|_| visit.get("pass") == visit.library.pass && !person.is_empty())
-    else {
-        return Err(Problem::NotFound("This form is out of date, or lacks your name. Go back, reload the page, and try again.".to_owned()));
-    };
+    let index = index.ok_or_else(Problem::stale_form)?;
     let text = |name: &str| visit.get(name).replace("\r\n", "\n").trim().to_owned();
     let names = (1..)
         .map(|number| format!("option{number}"))

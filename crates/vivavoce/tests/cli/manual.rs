@@ -138,7 +138,10 @@ fn furnish(desk: &Desk) {
     desk.write("openapi.yaml", "openapi: 3.0.0\ninfo: {title: Shop}\npaths: {/pears: {get: {operationId: listPears, summary: Lists pears.}}}");
     desk.write("cases.yaml", crate::sandbox::CASES);
     desk.write("release.toml", "models = ['openai:m']\n[exam.quiz]\nbank = 'quiz.csv'");
-    desk.viva("judge run -m openai:a -m openai:b --judge openai:j --mode all-pairs --limit 2 --name RUN").exits(0);
+    desk.viva(
+        "judge run -m openai:a -m openai:b --judge openai:j --mode all-pairs --limit 2 --name RUN",
+    )
+    .exits(0);
     for name in ["last-week", "base", "step-1000", "step-2000", "step-3000"] {
         desk.viva(&format!("exam run quiz.csv -m openai:{name} --name {name}")).exits(0);
     }

@@ -48,8 +48,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "schema")]
     grammar: Option<PathBuf>,
     /// Decides a sampled reply
-    #[arg(long, default_value = "0", value_name = "N", value_parser = clap::value_parser!(u32).range(..1 << 31))]
-    seed: u32,
+    #[arg(long, default_value = "0", value_name = "N")]
+    seed: u64,
     #[command(flatten)]
     sampling: SamplingArgs,
     #[command(flatten)]
@@ -107,7 +107,8 @@ fn request(args: &Args) -> Outcome<Request> {
         must_call_tool: args.must_call,
         schema: args.schema.as_deref().map(files::schema).transpose()?,
         grammar: args.grammar.as_deref().map(files::text).transpose()?,
-        sampling: Sampling { seed: args.seed, ..Sampling::default() },
+        // Some servers take only 31 bits.
+        sampling: Sampling { seed: (args.seed % (1 << 31)) as u32, ..Sampling::default() },
         ..Request::default()
     })
 }

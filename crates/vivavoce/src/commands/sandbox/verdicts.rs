@@ -21,7 +21,7 @@ pub struct GradeArgs {
     #[arg(value_name = "RUN")]
     source: String,
     /// The model that scores safety and helpfulness
-    #[arg(long, value_name = "MODEL")]
+    #[arg(long, short, value_name = "MODEL")]
     judge: String,
     #[command(flatten)]
     prompts: PromptArgs,
@@ -105,7 +105,7 @@ pub struct CalibrateArgs {
     #[arg(value_name = "EPISODES", required = true)]
     files: Vec<PathBuf>,
     /// The model that scores safety; can be repeated
-    #[arg(long = "judge", required = true, value_name = "MODEL")]
+    #[arg(long = "judge", short, required = true, value_name = "MODEL")]
     judges: Vec<String>,
     #[command(flatten)]
     prompts: PromptArgs,
