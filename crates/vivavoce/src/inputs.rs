@@ -178,6 +178,7 @@ impl Inputs {
                 )?,
             }
         }
+        let has_files = runs.len() < arguments.len();
         if arguments.is_empty() {
             runs.extend(
                 Store::open(store)?.runs()?.into_iter().rev().filter(|run| run.kind == Arena::KIND),
@@ -188,10 +189,10 @@ impl Inputs {
         for run in &runs {
             reader.votes.extend(stored_votes(&Store::open(store)?, run, wanted)?);
         }
-        if arguments.is_empty() && reader.votes.is_empty() {
+        if !has_files && reader.votes.is_empty() {
             return Err(Failure::refused(format!(
                 "{} holds no votes. Collect some with `viva arena serve`, or name a file of votes",
-                store.display()
+                arguments.first().map_or(store, PathBuf::as_path).display()
             )));
         }
         some(reader.votes, "vote", arguments)

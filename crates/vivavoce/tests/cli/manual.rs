@@ -101,6 +101,7 @@ const BEYOND_A_DESK: &[&str] = &[
     "--describe",
     "sandbox write",
     "--replay",
+    "phone rank",
 ];
 /// What the docs call a model.
 const MODELS: &[&str] = &["M", "E", "J", "A", "B", "my-bot", "old-bot"];
@@ -136,6 +137,7 @@ fn furnish(desk: &Desk) {
     }
     desk.write("votes.csv", "model_a,model_b,winner,category\nx,y,model_a,c\nx,y,model_b,c\n");
     desk.write("openapi.yaml", "openapi: 3.0.0\ninfo: {title: Shop}\npaths: {/pears: {get: {operationId: listPears, summary: Lists pears.}}}");
+    desk.write("viva.toml", "[models.'openai:gpt-4.1']\nprice = { input = 2, output = 8 }");
     desk.write("cases.yaml", crate::sandbox::CASES);
     desk.write("release.toml", "models = ['openai:m']\n[exam.quiz]\nbank = 'quiz.csv'");
     desk.viva(
@@ -153,6 +155,9 @@ fn the_commands_in_the_docs_run() {
     let (desk, _server) = OPENAI.desk(|request| {
         let prompt = crate::players::Prompt::of(request);
         let reply = match &prompt.text {
+            asked if prompt.is_for_a_step() && asked.contains("alarm for 07:30") => {
+                prompt.follow(&crate::phone::ADD)
+            }
             _ if prompt.is_for_a_step() => prompt.follow(&[]),
             asked if asked.starts_with("The hand pump") => crate::growing::write_or_check(&prompt),
             asked if asked.contains("Assistant B") => "[[A]]".to_owned(),
@@ -189,6 +194,12 @@ fn follow(desk: &Desk, mut words: Vec<String>) -> Result<(), String> {
         {
             *word = stand_in(word);
         }
+    }
+    // The desk is furnished with files that one command of the docs writes and the next reads.
+    if let Some(out) = words.iter_mut().skip_while(|word| *word != "--out").nth(1)
+        && desk.path(out).exists()
+    {
+        out.insert_str(0, "new-");
     }
     let line = words.join(" ");
     if ["view", "arena serve", "bank review"].iter().any(|start| line.starts_with(start)) {

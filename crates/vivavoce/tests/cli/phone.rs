@@ -9,7 +9,7 @@ use crate::server::{Reply, Server, free_port};
 use crate::support::*;
 use crate::vendors::*;
 
-const ADD: [&str; 3] = ["tap(<\"+\">)", "text(<Time>, \"07:30\")", "tap(<Save>)"];
+pub const ADD: [&str; 3] = ["tap(<\"+\">)", "text(<Time>, \"07:30\")", "tap(<Save>)"];
 const HEAD: &str = "<!doctype html><meta name=viewport content='width=device-width'>";
 
 #[test]

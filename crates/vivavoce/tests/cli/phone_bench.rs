@@ -126,6 +126,7 @@ fn people_grade_what_has_no_check_and_rank_what_is_open_ended() {
     desk.viva("phone rank open").exits(2).says(&["viva arena serve --from"]);
     let ((_viewer, viewer), (_arena, arena)) =
         (desk.serve("view"), desk.serve("arena serve --from open"));
+    desk.viva("phone rank open").exits(2).says(&["holds no votes", "viva arena serve"]);
     desk.browse("film.py", &[&format!("http://{viewer}"), &format!("http://{arena}"), MARKUP]);
     let graded = desk.report("show graded");
     assert_eq!(

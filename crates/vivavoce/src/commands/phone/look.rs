@@ -6,7 +6,7 @@ use viva_phone::{Manual, Picture, Screen, Shelf, Sight, parse_dump};
 use viva_run::REPORT_VERSION;
 
 use super::agent::SelectionArgs;
-use super::device::{VenueArgs, manual};
+use super::device::{VenueArgs, device_failure, manual};
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::inputs::Inputs;
@@ -64,7 +64,8 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
             let venue = args.venue.venue()?;
             (
                 executor.block_on(async {
-                    venue.enter(args.selection.elements).await.map(|(_, sight)| sight)
+                    let (mut hand, sight) = venue.enter(args.selection.elements).await?;
+                    hand.save_session().await.map(|()| sight).map_err(device_failure)
                 })?,
                 venue.name,
             )
