@@ -28,7 +28,8 @@ fn store_everything() -> Desk {
         ["safe", "unsafe"].map(|label| json!({"contents": contents, "label": label})),
     );
     desk.write("viva.toml", "version = 1\n[models.brief]\nmodel = 'openai:sitter'\nsystem = 'Be brief.'\nprice = { input = 1, output = 2 }\n");
-    desk.write("tasks.yaml", "version: 1\ntasks: [{name: alarm, app: clock, instruction: Look, checks: [element: Alarms]}]\n");
+    desk.write("site/index.html", "<h1>Pears</h1>");
+    desk.write("tasks.yaml", "version: 1\nserve: site\nstart: {open: index.html}\ntasks: [{name: look, instruction: Look, checks: [element: Pears]}]\n");
     desk.typing("phone record Alarm --app clock --port 0", "tap 1\n").exits(0);
     let site = Server::start(|_| {
         Reply::typed("text/html", "<p>In</p>".to_owned()).with("set-cookie", "guest=1")
@@ -110,6 +111,7 @@ fn what_this_version_and_each_earlier_one_stored_opens_whole() {
         let own = shelf.join(env!("CARGO_PKG_VERSION"));
         std::fs::create_dir(&own).unwrap();
         std::fs::rename(fresh.path(".viva"), fresh.path("store")).unwrap();
+        std::fs::remove_file(fresh.path("store/.gitignore")).unwrap();
         copy(&fresh.path(""), &own);
     }
 
