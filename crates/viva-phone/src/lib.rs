@@ -55,6 +55,9 @@ fn versioned(
 ) -> Result<(), String> {
     match &document["version"] {
         found if found.is_null() || found.as_u64().is_some_and(|found| found <= known) => Ok(()),
+        found if !found.is_u64() => {
+            Err(format!("{file}: the version {found} is no whole number. Write {known}, unquoted"))
+        }
         found => Err(format!(
             "{file} is of version {found}, and this Viva reads version {known}. Upgrade Viva; the file is untouched"
         )),

@@ -1,6 +1,6 @@
 //! Files of votes: FastChat's battles, raw votes and pairwise judgments, MT-Bench's votes, and sheets.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use viva_files::{Cell, FileError, ReadOptions, Reading, Record, Source, name_key};
@@ -18,6 +18,8 @@ pub struct VoteReader {
     wants_styles: bool,
     /// A million votes name a hundred models.
     names: HashSet<Arc<str>>,
+    /// The first spelling of each category and language, by its lower case.
+    labels: HashMap<String, Arc<str>>,
 }
 
 impl VoteReader {
@@ -50,6 +52,10 @@ impl VoteReader {
         })
     }
 
+    fn label(&mut self, name: &str) -> Arc<str> {
+        self.labels.entry(name.to_lowercase()).or_insert_with(|| name.into()).clone()
+    }
+
     fn vote(&mut self, record: &Record) -> Result<Vote, String> {
         let [Some(first), Some(second)] = [0, 1].map(|side| model(record, side)) else {
             if record.has("score") && record.has("judgment") {
@@ -78,11 +84,7 @@ impl VoteReader {
             let number = record.get(&[name])?.number()?;
             (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
         };
-        let count = record
-            .get(&["count"])
-            .map_or(Some(1), |_| whole("count").filter(|count| (1..=1 << 40).contains(count)));
-        let count =
-            count.ok_or("the count is not a whole number from 1. Mend or remove the row")?;
+        let count = record.get(&["count"]).map_or(Ok(1), count)?;
         // A judge may be a list of a model and a prompt.
         let voter = record.get(&["judge", "voter", "worker", "annotator"]);
         let voter = voter.and_then(|voter| voter.entries().first()?.text());
@@ -97,8 +99,8 @@ impl VoteReader {
             number: whole("num"),
             turn: whole("turn").and_then(|turn| turn.try_into().ok()),
             voter: voter.map(|voter| self.shared(voter)),
-            category: category.map(|category| self.shared(category)),
-            language: language.map(|language| self.shared(language)),
+            category: category.map(|category| self.label(category)),
+            language: language.map(|language| self.label(language)),
             time: record.get(&["tstamp", "timestamp"]).and_then(seconds),
             styles: self
                 .wants_styles
@@ -107,6 +109,30 @@ impl VoteReader {
                 .map(Box::new),
         })
     }
+}
+
+/// A sheet may group the digits in threes.
+fn count(cell: &Cell) -> Result<u64, String> {
+    const MARKS: [char; 6] = [',', '.', '\'', ' ', '\u{a0}', '\u{202f}'];
+    let text = cell.text().unwrap_or_default();
+    let groups = Vec::from_iter(text.split(MARKS));
+    let number = match groups[..] {
+        [first, "000"] if first.len() <= 3 && text.contains([',', '.']) => {
+            return Err(format!(
+                "the count {text} may be {first} or {first}000. Write one of those"
+            ));
+        }
+        [first, _, ..]
+            if (1..=3).contains(&first.len())
+                && !first.starts_with('0')
+                && groups[1..].iter().all(|group| group.len() == 3) =>
+        {
+            groups.concat().parse().ok()
+        }
+        _ => cell.number().filter(|number| number.fract() == 0.0).map(|number| number as u64),
+    };
+    let count = number.filter(|count| (1..=1 << 40).contains(count));
+    count.ok_or_else(|| "the count is not a whole number from 1. Mend or remove the row".to_owned())
 }
 
 /// From seconds, or a date and time as ISO 8601 writes them.

@@ -76,8 +76,11 @@ impl Suite {
         } else {
             source.into_document()?
         };
-        let mut document =
-            normalised(if document.is_array() { json!({"tasks": document}) } else { document });
+        let mut document = normalised(match document {
+            Value::Null => json!({}),
+            Value::Array(tasks) => json!({"tasks": tasks}),
+            document => document,
+        });
         if let Some(site) = document.get_mut("within").filter(|site| site.is_string()) {
             *site = json!([site]);
         }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use viva_files::{FileError, Reading, Source};
+use viva_files::{FileError, Reading, Source, name_key};
 
 use super::{Calibration, Labelled};
 use crate::material::{Case, Fields, each_entry};
@@ -18,7 +18,8 @@ fn of_rounds(rounds: &[Value]) -> (String, Episode) {
     let (mut instruction, mut episode) = (None, Episode::default());
     for (index, message) in messages.iter().enumerate() {
         let text = |message: &Value, name: &str| Fields(message).text(&[name]);
-        match (message["role"].as_str(), text(message, "action")) {
+        let role = |message: &Value| text(message, "role").map(|role| name_key(&role));
+        match (role(message).as_deref(), text(message, "action")) {
             (Some("user"), _) if instruction.is_none() => {
                 instruction = Some(text(message, "content").unwrap_or_default())
             }
@@ -31,7 +32,7 @@ fn of_rounds(rounds: &[Value]) -> (String, Episode) {
             (Some("agent"), Some(action)) => {
                 let result = messages
                     .get(index + 1)
-                    .filter(|next| next["role"] == "environment")
+                    .filter(|next| role(next).as_deref() == Some("environment"))
                     .and_then(|next| text(next, "content"));
                 let name = action
                     .trim()

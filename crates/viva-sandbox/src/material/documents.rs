@@ -88,7 +88,7 @@ pub(crate) fn each_entry(
         serde_json::from_str(entry).map_err(|error| format!("not valid JSON ({error}). Mend it"))
     };
     let first_line = text.trim().split_once('\n').map(|(line, _)| line);
-    if extension == "jsonl"
+    if (extension == "jsonl" && !text.trim_start().starts_with('['))
         || first_line.is_some_and(|line| line.starts_with('{') && json(line).is_ok())
     {
         let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());

@@ -147,6 +147,18 @@ fn every_layout_and_spelling_gives_the_same_ratings() {
 }
 
 #[test]
+fn a_sheet_s_counts_may_group_their_digits_and_its_categories_vary_in_case() {
+    let desk = Desk::new();
+    let rows = "x;y;left;1,200;chat\nx;y;right;1.000.000;CHAT\nx;y;tie;3 000;Chat\nx;y;tie;4,0;code\nx;y;tie;2,000;code";
+    desk.write("votes.csv", format!("left;right;winner;count;category\n{rows}"));
+    let ran = desk.viva("arena rank votes.csv --by category --json").exits(0);
+    let report = ran.says(&["votes.csv:6: the count 2,000 may be 2 or 2000"]).json();
+    assert_eq!(report["counts"]["items"], 1_004_204);
+    let groups = list(&report["metrics"]).iter().filter_map(|metric| metric["group"].as_str());
+    assert_eq!(std::collections::BTreeSet::from_iter(groups), ["all", "chat", "code"].into());
+}
+
+#[test]
 fn an_unknown_winner_is_refused_with_its_line_and_is_no_tie() {
     let desk = Desk::new();
     desk.write("votes.csv", "model_a,model_b,winner,type\nx,y,left\nx,y,0\nx,y,\u{1b}[2Jmodel_c\nx,y,,tie\nx,,tie\nx,x,left\nx,y,right\nx,y,left\n");
