@@ -22,7 +22,16 @@ impl Source {
         } else if extension == "json" || (looks_like_json && !extension.starts_with('y')) {
             serde_json::from_str(&text).map_err(|error| malformed("JSON", error.to_string()))
         } else {
-            serde_saphyr::from_str(&text).map_err(|error| malformed("YAML", error.to_string()))
+            serde_saphyr::from_str(&text).map_err(|error| match error.to_string() {
+                // A breach inside an alias is wrapped in another error.
+                cause if cause.contains("budget breached") => Fault::PastLimit {
+                    limit: "250,000 values or 64 levels in YAML, with its aliases written out"
+                        .to_owned(),
+                    remedy: "Split it, or save it as JSON",
+                }
+                .in_file(&file),
+                cause => malformed("YAML", cause),
+            })
         }
     }
 }

@@ -14,6 +14,8 @@ pub enum Fault {
     Io(#[from] std::io::Error),
     #[error("holds more than {} MiB. Split it into smaller files", MAX_FILE_BYTES >> 20)]
     TooLarge,
+    #[error("passes the limit of {limit}. {remedy}")]
+    PastLimit { limit: String, remedy: &'static str },
     #[error("is not a whole {format} file: {cause}. Save or download it again")]
     Damaged { format: &'static str, cause: String },
     #[error("is not valid {format}: {cause}. Mend it")]

@@ -39,6 +39,14 @@ fn a_row_past_the_limit_is_refused_and_the_next_is_read() {
     }
 }
 
+#[test]
+fn yaml_whose_aliases_multiply_is_refused_with_the_limit() {
+    let level = |n: usize| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n},").repeat(9));
+    let text = "a0: &a0 x\n".to_owned() + &String::from_iter((0..12).map(level));
+    let error = Source::from_bytes("a.yaml", text.into_bytes()).into_document().unwrap_err();
+    assert!(error.to_string().contains("the limit of 250,000 values"), "{error}");
+}
+
 fn written(rows: &[Vec<String>], delimiter: u8) -> Vec<u8> {
     let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
     writer.write_record(["question", "a", "b", "answer"]).unwrap();

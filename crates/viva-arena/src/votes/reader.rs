@@ -3,13 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use viva_files::{Cell, FileError, ReadOptions, Reading, Record, Source, name_key};
+use viva_files::{Cell, Fault, FileError, ReadOptions, Reading, Record, Source, name_key};
 
 use super::{Vote, Winner, counts};
 use crate::style::Style;
 
 const SIDES: [&[&str]; 2] =
     [&["modela", "model1", "leftmodel", "left"], &["modelb", "model2", "rightmodel", "right"]];
+/// They take up 1.5 GB.
+const MAX_ROWS: usize = 8_000_000;
 
 #[derive(Default)]
 pub struct VoteReader {
@@ -33,15 +35,24 @@ impl VoteReader {
             SIDES[0].contains(&&*name) || name == "models"
         };
         let options = ReadOptions { encoding: None, is_key_field };
-        source.read_records(&options, "model_a, model_b and winner", |record| {
-            if counts::is_counts(record) {
+        let (file, mut is_past_limit) = (source.name().to_owned(), false);
+        let reading = source.read_records(&options, "model_a, model_b and winner", |record| {
+            if self.votes.len() >= MAX_ROWS {
+                is_past_limit = true;
+            } else if counts::is_counts(record) {
                 self.votes.extend(counts::votes(record)?);
             } else {
                 let vote = self.vote(record)?;
                 self.votes.push(vote);
             }
             Ok(())
-        })
+        })?;
+        if is_past_limit {
+            let limit = format!("{MAX_ROWS} rows of votes in all");
+            let remedy = "Add up like rows, and give their number in a `count` column";
+            return Err(FileError { file, fault: Fault::PastLimit { limit, remedy } });
+        }
+        Ok(reading)
     }
 
     fn shared(&mut self, name: &str) -> Arc<str> {

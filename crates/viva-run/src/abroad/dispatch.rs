@@ -21,6 +21,8 @@ use crate::store::StoreError;
 /// A chunk should take this long, or longer if more than so many would be sent each second.
 const CHUNK_SECONDS: f64 = 3.0;
 const CHUNKS_A_SECOND: f64 = 20.0;
+/// In a shorter chunk, a worker spends more time waiting for the next than working.
+const LAST_CHUNK_SECONDS: f64 = 1.0;
 const MAX_CHUNK_BYTES: usize = 4 << 20;
 /// For the items of all the chunks that are out.
 const MAX_OUT_BYTES: usize = 64 << 20;
@@ -182,8 +184,9 @@ impl<'a> Dispatcher<'a> {
         let wanted = traffic.measured.map_or(1, |(items, seconds)| {
             let by_time = CHUNK_SECONDS.max(slots as f64 / CHUNKS_A_SECOND) / seconds;
             // The last chunks are smaller, so that all workers finish together.
-            let by_rest = traffic.waiting as usize / slots;
-            (by_time as usize).min(4 * items).min(by_rest).max(desks.min(by_rest + 1))
+            let by_rest =
+                (traffic.waiting as usize / slots).max((LAST_CHUNK_SECONDS / seconds) as usize);
+            (by_time as usize).min(4 * items).min(by_rest).max(desks.min(by_rest.saturating_add(1)))
         });
         let (mut sets, mut items, mut bytes) = (Vec::new(), 0, 0);
         while items < wanted && bytes < MAX_CHUNK_BYTES.min(MAX_OUT_BYTES / slots) {
