@@ -41,7 +41,6 @@ impl ClusterArgs {
 }
 
 #[derive(clap::Args)]
-#[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "they are only parsed"))]
 #[command(
     after_help = "Examples:\n  \
     viva worker --cluster localhost:7233 --model hf:HuggingFaceTB/SmolLM2-135M-Instruct\n  \
