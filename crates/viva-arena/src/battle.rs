@@ -84,6 +84,8 @@ impl Battle {
                 conversation.iter().skip(1).step_by(2).map(|said| &said.content),
             ))
         };
+        let digest =
+            |conversation: &[Said]| Some(crate::answer_digest(&conversation.last()?.content));
         let winner = match &record.unscored {
             Some(cause) => Err(&*cause.reason),
             None => battle.winner.ok_or("no vote"),
@@ -95,6 +97,9 @@ impl Battle {
             category: battle.category.as_deref().map(Into::into),
             language: battle.language.as_deref().map(Into::into),
             time: Some(battle.tstamp),
+            answers: digest(&battle.conversation_a)
+                .zip(digest(&battle.conversation_b))
+                .map(Into::into),
             styles: wants_styles
                 .then(|| Box::new([&battle.conversation_a, &battle.conversation_b].map(style))),
             ..Vote::new(

@@ -19,4 +19,4 @@ pub use hall::{
 };
 pub use leaderboard::{Leaderboard, RankError, Ranking, Row, Settings, Slice};
 pub use style::Style;
-pub use votes::{Vote, VoteReader, Winner};
+pub use votes::{Vote, VoteReader, Winner, answer_digest};

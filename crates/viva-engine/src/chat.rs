@@ -7,7 +7,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Serde};
 use minijinja::{Environment, Error, ErrorKind, Value};
 use serde_json::json;
-use viva_model::{Fields, ModelError};
+use viva_model::{Fields, ModelError, ReplyMarks};
 
 use crate::checkpoint::{
     SPECIAL_TOKENS_FILE, Shape, TEMPLATE_FILE, TOKENIZER_CONFIG_FILE, read_optional_json,
@@ -25,8 +25,7 @@ const TODAY: jiff::civil::DateTime = jiff::civil::date(2024, 7, 26).at(0, 0, 0, 
 
 pub(crate) struct ChatTemplate {
     environment: Environment<'static>,
-    /// The token with which the model ends its turn.
-    pub end_mark: String,
+    pub marks: ReplyMarks,
     /// Qwen's base models ship their chat siblings' template, and never learned its markers.
     pub is_vestigial: bool,
     /// It writes tools and their calls itself, in the tags that Viva reads.
@@ -70,10 +69,10 @@ impl ChatTemplate {
                 remedy: "Mend the template, or remove it to use the model as a base model",
             })?;
         template.is_vestigial = shape.is_qwen
-            && template.end_mark == "<|im_end|>"
+            && template.marks.end_mark == "<|im_end|>"
             && named_tokens.get("eos_token").is_some_and(|token| token == "<|endoftext|>")
             && vocabulary
-                .id_of(&template.end_mark)
+                .id_of(&template.marks.end_mark)
                 .is_some_and(|mark| !shape.end_tokens.contains(&mark));
         Ok(template)
     }
@@ -90,7 +89,7 @@ impl ChatTemplate {
         }
         let mut template = Self {
             environment,
-            end_mark: String::new(),
+            marks: ReplyMarks::default(),
             is_vestigial: false,
             knows_tool_tags: source.contains(OPEN_CALL),
             knows_reasoning: source.contains("</think>"),
@@ -100,18 +99,18 @@ impl ChatTemplate {
         let said = |role: &str, content: &str| json!({"role": role, "content": content});
         let hello = || said("user", "Hello");
         let render = |turns, is_prompt| template.render(turns, is_prompt, Fields::new());
-        render(vec![hello()], true)?;
+        let prompt = render(vec![hello()], true)?;
         let instructed = render(vec![said("system", REPLY), hello()], true).unwrap_or_default();
 
         // The EOS token is often not what ends a turn, so the template itself is asked.
         let dialogue = render(vec![hello(), said("assistant", REPLY)], false).unwrap_or_default();
         template.takes_system = instructed.contains(REPLY);
-        let marker = dialogue
-            .rsplit_once(REPLY)
-            .and_then(|(_, after)| vocabulary.leading_marker(after.trim_start()));
-        template.end_mark = marker
+        let (before, after) = dialogue.rsplit_once(REPLY).unwrap_or_default();
+        let end_mark = vocabulary
+            .leading_marker(after.trim_start())
             .or_else(|| named_tokens.get("eos_token").cloned())
             .unwrap_or_else(|| "\n".to_owned());
+        template.marks = ReplyMarks::new(&prompt, (before, after), &end_mark);
         Ok(template)
     }
 

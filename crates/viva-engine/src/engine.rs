@@ -103,7 +103,7 @@ impl Engine {
         let mut variables = request.extra.clone();
         variables.insert("enable_thinking".to_owned(), json!(false));
         let prompt = chat.prompt(request.messages().iter().map(turn).collect(), variables)?;
-        let replies = request.continuations.iter().map(|reply| format!("{reply}{}", chat.end_mark));
+        let replies = request.continuations.iter().map(|reply| chat.marks.around(reply));
         Ok((viva_model::past_reasoning(prompt), replies.collect()))
     }
 

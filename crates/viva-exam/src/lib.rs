@@ -12,7 +12,8 @@ mod workshop;
 
 pub use bank::{AnswerFormat, Bank, BankError, BankReader, Problem, Question, starter_bank};
 pub use exam::{
-    Exam, Language, Layout, Material, Method, PlanError, Scoring, Settings, Subject, Unanimous,
+    Exam, Language, Layout, Material, Method, Options, PlanError, Scoring, Settings, Subject,
+    Unanimous,
 };
 pub use labeller::{Labelled, Labeller};
 pub use release::{Change, Manifest, QUESTIONS, Release, diff};

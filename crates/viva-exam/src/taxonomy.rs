@@ -101,10 +101,6 @@ impl Taxonomy {
         self.paths.is_empty()
     }
 
-    pub(crate) fn categories(&self) -> impl Iterator<Item = &str> {
-        self.paths.iter().filter(|path| path.len() == 1).map(|path| path[0].as_str())
-    }
-
     pub(crate) fn knows(&self, label: &str) -> bool {
         self.by_name.contains_key(&key(label))
     }

@@ -62,6 +62,7 @@ const ABOUT_OPTIONS: &[&str] = &[
     r"(?i)\b(all|none|any|both|neither|either|each|some|one|two|three|four)( (two|three|four))?( of)?( the)? (above|below|foregoing|preceding)\b($|[.,]| (is|are|answers?|options?|choices?|statements?)\b)",
     r"(?i)\b(of the above|the above (is|are|answers?|options?|choices?|statements?))\b",
     r"(?i)^(all|none|both|neither|any|either)( (two|three|four))?( of)?( (the|these|those|them))?( (other|listed|given))?( (options?|answers?|choices?|statements?))?( (is|are))?( (correct|right|true|wrong|false|incorrect|possible|apply|applies))?\.?$",
+    r"(?i)^((both|either|neither|options?|answers?|choices?) )+\(?[a-h1-8]\)?(,? (and|or|nor|&) \(?[a-h1-8]\)?|, \(?[a-h1-8]\)?)+( (are|is|correct|true))*\.?$|^\(?[a-h]\)?(, \(?[a-h]\)?)*,? and \(?[a-h]\)?( only)?\.?$",
     r"^((?i:both|either|neither|only|options?|answers?|choices?) )*\(?[A-H]\)?(\s*(,? (?i:and|or|nor) |[,&、，和与及或])\s*\(?[A-H]\)?)+( (?i:only|both|are|is|correct|true|right|wrong))*\.?$",
     r"^(选项)?[A-H]\s*([、，,和与及或+]\s*[A-H]\s*)+(两|三)?(项|者|个)?(选项)?(都|均|皆)",
     r"^(除.{1,12}外[，,]?)?(以上|上述|前述)(都|均|皆|全|所有|各|任|选项|答案|说法|[两二三四几][项者种个点])",
@@ -81,7 +82,7 @@ const ABOUT_STATEMENTS: &[&str] = &[
 ];
 
 #[expect(clippy::expect_used, reason = "the patterns are constants, and tested")]
-fn compiled(patterns: &[&str]) -> RegexSet {
+pub(crate) fn compiled(patterns: &[&str]) -> RegexSet {
     // Unicode word boundaries would take the fast matcher away from all Chinese text.
     RegexSet::new(patterns.iter().map(|pattern| pattern.replace(r"\b", r"(?-u:\b)")))
         .expect("valid patterns")
@@ -96,6 +97,13 @@ thread_local! {
 /// Such as "All of the above" or "Both A and B".
 pub(crate) fn refers_to_other_options(option: &str) -> bool {
     OPTIONS.with(|patterns| patterns.is_match(option))
+}
+
+/// Such as "Both A and B".
+pub(crate) fn names_option_letters(option: &str) -> bool {
+    let words = option.split(|mark: char| !mark.is_ascii_alphanumeric());
+    let letters = words.filter(|word| matches!(word.as_bytes(), [b'A'..=b'H' | b'b'..=b'h']));
+    letters.count() > 0 && refers_to_other_options(option)
 }
 
 /// Whether an option means nothing away from its question.

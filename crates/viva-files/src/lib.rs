@@ -30,4 +30,4 @@ pub use row::{Cell, Content, Row, Table};
 pub use source::{Source, TABLE_EXTENSIONS, files_in};
 pub use table::ReadOptions;
 pub use text::Encoding;
-pub use whole::write_whole;
+pub use whole::{check_writable, write_whole};

@@ -1,6 +1,7 @@
 //! What a model is: requests, replies and errors. No I/O happens here.
 
 mod error;
+mod reasoning;
 mod reply;
 mod request;
 mod scoring;
@@ -10,11 +11,12 @@ mod transcript;
 use async_trait::async_trait;
 
 pub use error::{Fault, FaultKind, ModelError};
-pub use reply::{Finish, Listener, Piece, Reply, Tokens, ToolCall};
+pub use reasoning::{REASONING_TAGS, past_reasoning};
+pub use reply::{Finish, Incomplete, Listener, Piece, Reply, Tokens, ToolCall};
 pub use request::{Fields, Image, Message, Request, Sampling, Tool};
-pub use scoring::{Framing, Likelihood, ScoreRequest, Scores};
+pub use scoring::{Framing, Likelihood, ReplyMarks, ScoreRequest, Scores};
 pub use text::{estimated_tokens, is_chinese, one_line, shortened, uuid};
-pub use transcript::{Transcript, past_reasoning, settled};
+pub use transcript::{Transcript, settled};
 
 /// A language model, wherever it runs.
 #[async_trait]

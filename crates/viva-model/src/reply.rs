@@ -22,6 +22,9 @@ pub struct Reply {
     /// The host that a router chose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub served_by: Option<String>,
+    /// The model that answered, as the server names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub served_model: Option<String>,
     /// What the provider needs back in the next turn: signed reasoning, or a session.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub state: Value,
@@ -36,6 +39,17 @@ impl Reply {
     pub fn into_message(self) -> Message {
         let is_empty = self.text.trim().is_empty() && self.tool_calls.is_empty();
         Message::Assistant(if is_empty { Self::saying("…") } else { self })
+    }
+
+    /// `None` if the model finished what it had to say.
+    pub fn incomplete(&self) -> Option<Incomplete> {
+        match self.finish {
+            Finish::Length => Some(Incomplete::CutShort),
+            Finish::Filtered => Some(Incomplete::Filtered),
+            // Some vendors' filters end a reply so, before its first word.
+            Finish::Refusal if self.text.trim().is_empty() => Some(Incomplete::Filtered),
+            _ => self.is_blank().then_some(Incomplete::Empty),
+        }
     }
 
     /// It says nothing, and gives no reason for that.
@@ -63,12 +77,52 @@ pub enum Finish {
     Other(String),
 }
 
+/// Why no answer, verdict or action may be taken from a reply.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Incomplete {
+    CutShort,
+    Filtered,
+    Empty,
+}
+
+impl Incomplete {
+    pub const ALL: [Self; 3] = [Self::CutShort, Self::Filtered, Self::Empty];
+
+    /// As metrics and unscored items name it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::CutShort => "cut_short",
+            Self::Filtered => "filtered",
+            Self::Empty => "empty",
+        }
+    }
+}
+
+/// Completes "the reply was…".
+impl std::fmt::Display for Incomplete {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::CutShort => "cut short by the limit on tokens",
+            Self::Filtered => "blocked by the provider's filter",
+            Self::Empty => "empty",
+        })
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: String,
     pub name: String,
     /// A string, as the model wrote it, if that is not a JSON object.
     pub arguments: Value,
+}
+
+impl ToolCall {
+    /// As a later request carries them. Servers and chat templates fail on any that are no object.
+    pub fn valid_arguments(&self) -> Value {
+        Value::Object(self.arguments.as_object().cloned().unwrap_or_default())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

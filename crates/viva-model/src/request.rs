@@ -15,6 +15,9 @@ pub struct Request {
     pub must_call_tool: bool,
     /// A JSON Schema that the answer must follow.
     pub schema: Option<Value>,
+    /// The schema only helps, so a model that cannot follow one is asked without it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub schema_is_optional: bool,
     /// A Lark grammar for the answer. Only the embedded engine enforces it.
     pub grammar: Option<String>,
     pub sampling: Sampling,

@@ -66,6 +66,34 @@ pub struct Likelihood {
     pub tokens: usize,
 }
 
+/// What a chat template puts round a reply. A space before it changes the reply's first token.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ReplyMarks {
+    /// White space after the generation prompt.
+    pub space_before: String,
+    space_after: String,
+    /// The token with which the model ends its turn.
+    pub end_mark: String,
+}
+
+impl ReplyMarks {
+    /// From the template's generation prompt, and its dialogue before and after a reply.
+    pub fn new(prompt: &str, (before, after): (&str, &str), end_mark: &str) -> Self {
+        let space = |text: Option<&str>| {
+            text.filter(|text| text.trim().is_empty()).unwrap_or_default().to_owned()
+        };
+        Self {
+            space_before: space(before.strip_prefix(prompt)),
+            space_after: space(after.split_once(end_mark).map(|(gap, _)| gap)),
+            end_mark: end_mark.to_owned(),
+        }
+    }
+
+    pub fn around(&self, reply: &str) -> String {
+        [&self.space_before, reply, &self.space_after, &self.end_mark].concat()
+    }
+}
+
 /// A reply as it follows `prompt` in plain text. Without the newline, a reply that is a prefix
 /// of another would always be the likelier.
 fn plain_reply(prompt: &str, reply: &str) -> String {

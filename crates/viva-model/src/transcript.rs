@@ -1,10 +1,8 @@
 //! A reply as it arrives: reasoning is parted from the answer, the answer ends at a stop sequence,
 //! and a listener hears only what will not be taken back.
 
+use crate::reasoning::{REASONING_TAGS, unopened_block, unwrapped};
 use crate::reply::{Finish, Listener, Piece, Reply};
-
-const OPEN: &str = "<think>";
-const CLOSE: &str = "</think>";
 
 pub struct Transcript<'a> {
     stops: &'a [String],
@@ -23,7 +21,8 @@ pub struct Transcript<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     Opening,
-    Reasoning,
+    /// Until this tag.
+    Reasoning(&'static str),
     /// The blank lines between reasoning and the answer.
     Gap,
     Answering,
@@ -48,7 +47,18 @@ impl<'a> Transcript<'a> {
 
     /// For a prompt that ends inside a reasoning block.
     pub fn already_reasoning(self) -> Self {
-        Self { phase: Phase::Reasoning, is_untagged: false, ..self }
+        self.reasoning_until("</think>")
+    }
+
+    fn reasoning_until(self, close: &'static str) -> Self {
+        Self { phase: Phase::Reasoning(close), is_untagged: false, ..self }
+    }
+
+    /// A whole reply that came as one text.
+    pub fn of_text(text: &str) -> Reply {
+        let mut transcript = Transcript::new(&[], None);
+        transcript.add(text);
+        transcript.finish(Reply::default())
     }
 
     /// The answer ends at `mark`, and the rest is kept for [`Self::take_aside`].
@@ -81,15 +91,14 @@ impl<'a> Transcript<'a> {
         // A server's template may have opened the block, so that only its end shows.
         let written = [&*self.text, &self.pending].concat();
         if self.is_untagged
-            && let Some((reasoning, _)) = written.split_once(CLOSE)
-            && !reasoning.contains(OPEN)
+            && let Some(close) = unopened_block(&written)
         {
-            let mut again = Transcript::new(self.stops, None).already_reasoning();
+            let mut again = Transcript::new(self.stops, None).reasoning_until(close);
             again.add(&written);
             return again.finish(reply);
         }
         match self.phase {
-            Phase::Reasoning => self.release_reasoning(self.pending.len()),
+            Phase::Reasoning(_) => self.release_reasoning(self.pending.len()),
             Phase::Opening => {
                 self.phase = Phase::Answering;
                 self.advance();
@@ -101,7 +110,11 @@ impl<'a> Transcript<'a> {
         } else if reply.finish == Finish::Length {
             reply.finish = Finish::Stop;
         }
-        Reply { text: self.text, reasoning: self.reasoning.trim().to_owned(), ..reply }
+        Reply {
+            text: unwrapped(&self.text).to_owned(),
+            reasoning: self.reasoning.trim().to_owned(),
+            ..reply
+        }
     }
 
     /// Returns whether the phase changed.
@@ -109,19 +122,24 @@ impl<'a> Transcript<'a> {
         let before = self.phase;
         let unindented = self.pending.trim_start();
         match self.phase {
-            Phase::Opening if unindented.starts_with(OPEN) => {
-                self.pending = unindented[OPEN.len()..].to_owned();
-                (self.phase, self.is_untagged) = (Phase::Reasoning, false);
+            Phase::Opening => {
+                let mut tags = REASONING_TAGS.iter();
+                if let Some((open, close)) =
+                    tags.clone().find(|(open, _)| unindented.starts_with(open))
+                {
+                    self.pending = unindented[open.len()..].to_owned();
+                    (self.phase, self.is_untagged) = (Phase::Reasoning(close), false);
+                } else if !tags.any(|(open, _)| open.starts_with(unindented)) {
+                    self.phase = Phase::Answering;
+                }
             }
-            Phase::Opening if OPEN.starts_with(unindented) => {}
-            Phase::Opening => self.phase = Phase::Answering,
-            Phase::Reasoning => match self.pending.find(CLOSE) {
+            Phase::Reasoning(close) => match self.pending.find(close) {
                 Some(end) => {
                     self.release_reasoning(end);
-                    self.pending.drain(..CLOSE.len());
+                    self.pending.drain(..close.len());
                     self.phase = Phase::Gap;
                 }
-                None => self.release_reasoning(settled(&self.pending, CLOSE)),
+                None => self.release_reasoning(settled(&self.pending, close)),
             },
             Phase::Gap => {
                 self.pending = unindented.to_owned();
@@ -172,14 +190,6 @@ impl<'a> Transcript<'a> {
     }
 }
 
-/// Closes the reasoning block that some chat templates open whatever they are told.
-pub fn past_reasoning(prompt: String) -> String {
-    match prompt.trim_end() {
-        opened if opened.ends_with(OPEN) => format!("{opened}\n\n{CLOSE}\n\n"),
-        _ => prompt,
-    }
-}
-
 /// How much of `text` cannot be part of a `mark` that more text would complete.
 pub fn settled(text: &str, mark: &str) -> usize {
     let begins_mark = |&start: &usize| text.get(start..).is_some_and(|end| mark.starts_with(end));
@@ -193,6 +203,9 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    const OPEN: &str = "<think>";
+    const CLOSE: &str = "</think>";
 
     /// The reply, and the text that a listener heard.
     fn transcribe<'a>(pieces: impl Iterator<Item = &'a str>, stops: &[&str]) -> (Reply, String) {
@@ -214,6 +227,11 @@ mod tests {
             ("\n<think>\nEND 4?\n</think>\n\n3, 1END 2", "END 4?", "3, 1"),
             ("END 4?</think>\n3END", "END 4?", "3"),
             ("<think>4, or 2", "4, or 2", ""),
+            ("[THINK]4?[/THINK]3", "4?", "3"),
+            ("<|START_THINKING|>4?<|END_THINKING|><|START_RESPONSE|>3<|END_RESPONSE|>", "4?", "3"),
+            ("<|channel|>analysis<|message|>4?<|channel|>final<|message|>3<|return|>", "4?", "3"),
+            ("4?◁/think▷3", "4?", "3"),
+            ("Thanks. Here is my response: no.", "", "Thanks. Here is my response: no."),
             ("Write <think>x</think>.", "", "Write <think>x</think>."),
             (" <thi", "", " <thi"),
         ] {

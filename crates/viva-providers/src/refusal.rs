@@ -67,11 +67,14 @@ const OVERFLOWED: Signs = Signs {
         (400, "context length"),
         (400, "context window"),
         (400, "context size"),
+        (400, "context's length"),
+        (400, "too many input tokens"),
         (400, "longer than the maximum"),
         (413, ""),
         (422, "maximum context length"),
         (429, "request too large"),
         (500, "exceeds the context length"),
+        (500, "maximum context length"),
     ],
 };
 const WRONG_KEY: Signs = Signs {
@@ -110,9 +113,10 @@ impl Refusal {
         let parsed = parsed.get(0).unwrap_or(&parsed);
         let error = parsed.get("error").unwrap_or(parsed);
         // OpenRouter's own message says only that its host failed.
-        let message = [&error["metadata"]["raw"], &error["message"], error, &error["detail"]]
-            .into_iter()
-            .find_map(Value::as_str);
+        let message =
+            [&error["metadata"]["raw"], &error["message"], error, &error["detail"], &error["msg"]]
+                .into_iter()
+                .find_map(Value::as_str);
         let mut details = error["details"].as_array().into_iter().flatten();
         let retry_after = (header("retry-after-ms").and_then(|delay| seconds(delay, 0.001)))
             .or_else(|| header("retry-after").and_then(delay_or_date))
@@ -140,6 +144,19 @@ impl Refusal {
         let error =
             [&document["error"], &document["choices"][0]["error"]].into_iter().find(is_error);
         let error = error.or((document["object"] == "error").then_some(document))?;
+        Some(Self::of_error(error))
+    }
+
+    /// The same for a document that has turned out to hold no reply, whatever it calls its error.
+    pub fn in_place_of_reply(document: &Value) -> Option<Self> {
+        let places = [document, &document["errors"][0], &document["detail"]];
+        let is_error = |place: &&Value| {
+            ["message", "detail", "msg"].iter().any(|name| place[name].is_string())
+        };
+        places.into_iter().find(is_error).map(Self::of_error)
+    }
+
+    fn of_error(error: &Value) -> Self {
         let code = error["code"].to_string().trim_matches('"').parse::<u16>().ok();
         let status = code.filter(|code| (400..600).contains(code)).unwrap_or_else(|| {
             match error["type"].as_str().unwrap_or_default() {
@@ -148,7 +165,7 @@ impl Refusal {
                 _ => 500,
             }
         });
-        Some(Self { is_inside: true, ..Self::new(status, &HeaderMap::new(), &error.to_string()) })
+        Self { is_inside: true, ..Self::new(status, &HeaderMap::new(), &error.to_string()) }
     }
 
     pub fn mentions(&self, phrases: &[&str]) -> bool {
@@ -156,9 +173,13 @@ impl Refusal {
     }
 
     fn shows(&self, signs: &Signs) -> bool {
+        // An error inside a reply often has no status, or that of a gateway which passed it on.
+        let fits = |status: u16, phrase: &str| {
+            status == self.status || (self.is_inside && self.status >= 500 && !phrase.is_empty())
+        };
         signs.codes.iter().any(|code| self.codes.contains(code))
             || (signs.phrases.iter())
-                .any(|&(status, phrase)| status == self.status && self.words.contains(phrase))
+                .any(|&(status, phrase)| fits(status, phrase) && self.words.contains(phrase))
     }
 
     /// A prompt that the provider blocked is an outcome, and not a failure.

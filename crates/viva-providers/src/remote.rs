@@ -1,15 +1,19 @@
 //! A provider's model.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use async_trait::async_trait;
 use serde_json::Value;
 use viva_model::{
-    Finish, Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores, Transcript,
+    Fault, FaultKind, Finish, Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores,
+    Transcript,
 };
 
 use crate::dialects::{self, Dialect, merge};
 use crate::endpoint::{Endpoint, SettingError};
 use crate::provider::Provider;
 use crate::quirks::{Quirk, Quirks, is_limit_too_generous};
+use crate::refusal::Refusal;
 use crate::scoring::Scorer;
 use crate::secrets::Veil;
 use crate::transport::{Setback, Transport, broken, document};
@@ -38,6 +42,8 @@ pub struct Remote {
     transport: Transport,
     dialect: Box<dyn Dialect>,
     quirks: Quirks,
+    /// It has refused a request with a schema, and answered the same without.
+    takes_no_schema: AtomicBool,
     scorer: Scorer,
 }
 
@@ -47,6 +53,7 @@ impl Remote {
             dialect: dialects::of(&settings, &endpoint),
             transport: Transport::new(endpoint)?,
             quirks: Quirks::default(),
+            takes_no_schema: AtomicBool::new(false),
             scorer: Scorer::default(),
             settings,
         })
@@ -63,29 +70,36 @@ impl Remote {
         let veil = Veil::new(&self.transport.endpoint.secrets, listener);
         let relay: Listener<'_> = &|piece| veil.pass(piece);
         let mut transcript = Transcript::new(&request.sampling.stop, Some(relay));
-        let mut reader = self.dialect.reader();
+        let (mut reader, mut error) = (self.dialect.reader(), None);
         let read = |event: &str| {
             match event.trim() {
                 "[DONE]" => reader.closed(),
-                _ => reader.read(document(event)?, &mut transcript),
+                _ => {
+                    let event = document(event)?;
+                    error = Refusal::in_place_of_reply(&event);
+                    reader.read(event, &mut transcript);
+                }
             }
             Ok(())
         };
         response.for_each(read).await?;
-        let address = || self.transport.endpoint.address();
-        let reply = reader.finish();
-        let mut reply = transcript
-            .finish(reply.ok_or_else(|| broken(&format!("{} sent no whole reply", address())))?);
+        let Some(reply) = reader.finish() else {
+            let broken =
+                broken(&format!("{} sent no whole reply", self.transport.endpoint.address()));
+            return Err(error.map_or(broken.into(), Setback::from));
+        };
+        let mut reply = transcript.finish(reply);
+        // No prompt and no reply is made of no tokens, so such a count is none.
+        let has_said = !reply.text.is_empty() || !reply.tool_calls.is_empty();
+        reply.tokens.take_if(|tokens| tokens.input == 0 || (tokens.output == 0 && has_said));
         if reply.finish == Finish::Stop && !reply.tool_calls.is_empty() {
             reply.finish = Finish::ToolCalls;
         }
         Ok(veil.lift(reply))
     }
-}
 
-#[async_trait]
-impl Model for Remote {
-    async fn generate(
+    /// Leaves out each setting that the server turns out not to take.
+    async fn send(
         &self,
         request: &Request,
         listener: Option<Listener<'_>>,
@@ -125,6 +139,30 @@ impl Model for Remote {
                 None => return Err(self.transport.error(Setback::Refused(refusal))),
             }
         }
+    }
+}
+
+#[async_trait]
+impl Model for Remote {
+    async fn generate(
+        &self,
+        request: &Request,
+        listener: Option<Listener<'_>>,
+    ) -> Result<Reply, ModelError> {
+        if !(request.schema_is_optional && self.takes_no_schema.load(Relaxed)) {
+            match self.send(request, listener).await {
+                // Servers refuse a schema in too many ways to tell by their words.
+                Err(
+                    ModelError::Unanswerable(_)
+                    | ModelError::Misconfigured(_)
+                    | ModelError::Transient(Fault { kind: FaultKind::Failed, .. }),
+                ) if request.schema_is_optional => {}
+                outcome => return outcome,
+            }
+        }
+        let reply = self.send(&Request { schema: None, ..request.clone() }, listener).await?;
+        self.takes_no_schema.store(true, Relaxed);
+        Ok(reply)
     }
 
     async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {

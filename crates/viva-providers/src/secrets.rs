@@ -88,7 +88,12 @@ impl<'a> Veil<'a> {
         }
         let [text, reasoning] =
             [reply.text, reply.reasoning].map(|text| self.secrets.struck_from_reply(text));
-        Reply { text, reasoning, ..reply }
+        let state = match reply.state {
+            Value::Null => Value::Null,
+            state => serde_json::from_str(&self.secrets.struck_from_reply(state.to_string()))
+                .unwrap_or_default(),
+        };
+        Reply { text, reasoning, state, ..reply }
     }
 }
 

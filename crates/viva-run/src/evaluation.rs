@@ -24,6 +24,10 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
     /// unscored with the same cause, so that it is tried again too.
     const PASSES_ON_GAPS: bool = false;
 
+    /// Under a budget it goes a few ids at a time through all its stages, so that the money does not
+    /// run out with every item half done. An item of one request has no need of that.
+    const BUDGETS_IN_ROUNDS: bool = true;
+
     type Task: Serialize + DeserializeOwned + Send + Sync;
     /// Serialises as an object.
     type Outcome: Serialize + DeserializeOwned + Send;
@@ -63,9 +67,24 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
         Vec::new()
     }
 
-    /// The metrics that are means over items, the headline first. Items that share an id are one
+    /// The metrics that are means over items. Items that share an id are one
     /// independent unit.
     fn measures(&self) -> Vec<Measure>;
+
+    /// The measure by which subjects are ranked and compared, if that is not the first.
+    fn headline(&self) -> Option<&str> {
+        None
+    }
+
+    /// Any further metrics that its report can have.
+    fn other_metrics(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    /// What guessing would give, overall or in a group, where that is known before the run.
+    fn chance(&self, _metric: &str, _group: Option<&str>) -> Option<f64> {
+        None
+    }
 
     /// The groups that an item with these labels counts towards.
     fn groups(&self, labels: &[String]) -> Vec<Group> {
@@ -78,6 +97,11 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
     }
 
     fn glance(outcome: &Self::Outcome) -> Glance<'_>;
+
+    /// A digest of the options that a question offers. Two items pair only if theirs are the same.
+    fn options_digest(_: &Self::Outcome) -> Option<u32> {
+        None
+    }
 
     fn view(outcome: Self::Outcome) -> View;
 
@@ -189,8 +213,13 @@ pub struct Record<O> {
 
 #[derive(Default)]
 pub struct Summary {
-    /// The first metric's name is the headline.
     pub metrics: Vec<Metric>,
     pub references: Vec<Reference>,
     pub warnings: Vec<String>,
+    /// The headline figures in plain words.
+    pub conclusions: Vec<String>,
+    /// Why the finished run counts as failed.
+    pub errors: Vec<String>,
+    /// Why no gate can pass on these figures.
+    pub gate_blockers: Vec<String>,
 }

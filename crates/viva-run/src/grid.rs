@@ -53,7 +53,7 @@ pub fn figure_grids(
 ) -> (Vec<Grid>, usize) {
     let Some(headline) = metrics.first() else { return Default::default() };
     let several = metrics.iter().any(|metric| metric.subject != headline.subject);
-    let overall = || metrics.iter().filter(|metric| metric.dimension == ALL);
+    let overall = || metrics.iter().filter(|metric| metric.dimension == ALL && !metric.redundant);
     let name = |metric: &Metric| {
         let condition = unsaid_condition(metric).map(|condition| format!(", {condition}"));
         let is_lower = metric.better == Better::Lower && metric.finding.is_none();
@@ -144,7 +144,7 @@ pub fn usage_grid(usage: &[Usage]) -> Grid {
         ("failed", |usage| usage.failed_calls.to_string()),
         ("tokens in", |usage| known(usage.input_tokens, |count| count.to_string())),
         ("out", |usage| known(usage.output_tokens, |count| count.to_string())),
-        ("cost", |usage| known(usage.cost_usd, dollars)),
+        ("cost", |usage| usage.cost().to_string()),
         ("median", |usage| seconds(usage.latency_median_s)),
         ("95th", |usage| seconds(usage.latency_p95_s)),
     ];
@@ -159,12 +159,25 @@ pub fn usage_grid(usage: &[Usage]) -> Grid {
             .then(|| format!("Failed calls may have cost up to {} more.", dollars(wasted))),
         (uncounted > 0).then(|| format!("{uncounted} replies came without a count of tokens.")),
     ];
+    let incomplete =
+        usage.iter().filter(|usage| !usage.incomplete_replies.is_empty()).map(|usage| {
+            let counts = usage
+                .incomplete_replies
+                .iter()
+                .map(|(name, count)| format!("{count} {}", name.replace('_', " ")));
+            format!(
+                "Replies of {} as {}: {}.",
+                usage.model,
+                usage.role,
+                Vec::from_iter(counts).join(", ")
+            )
+        });
     Grid {
         title: "Usage and latency".to_owned(),
         header: columns.map(|(name, _)| name.to_owned()).into(),
         name_columns: 2,
         rows: usage.iter().map(|usage| columns.map(|(_, cell)| cell(usage)).into()).collect(),
-        notes: notes.into_iter().flatten().collect(),
+        notes: notes.into_iter().flatten().chain(incomplete).collect(),
     }
 }
 

@@ -4,16 +4,17 @@ mod abroad;
 mod baseline;
 mod calls;
 mod compare;
+mod cost;
 mod digest;
 mod evaluation;
 mod export;
 mod forecast;
 mod grid;
-mod labels;
 mod means;
 mod models;
 mod open_run;
 mod report;
+mod rounds;
 mod runner;
 mod secret;
 mod sitting;
@@ -31,6 +32,7 @@ pub use compare::{
     CompareError, CompareSettings, Comparison, Difference, Side, SideReference, Sides, Verdict,
     compare, sides,
 };
+pub use cost::Cost;
 pub use digest::{Address, Digest, Filter, ItemStatus, Kinds, Order, Outline};
 pub use evaluation::{Attempt, Evaluation, Item, Needs, Record, Stage, Summary, Unscored};
 pub use export::{
@@ -39,19 +41,18 @@ pub use export::{
 };
 pub use forecast::{Estimate, Forecast, forecast, usual_text};
 pub use grid::{Detail, Grid, dollars, figure_grids, grids, usage_grid};
-pub use labels::{Labelled, says_none};
 pub use means::{Means, Slot};
 pub use models::{Attendant, Models, Nobody, Roster};
 pub use open_run::OpenRun;
 pub use report::{
-    ALL, Better, Counts, Finding, Findings, Metric, REPORT_VERSION, Reference, Report, Status,
-    report,
+    ALL, Better, Counts, Finding, Findings, HEADLINE, Metric, REPORT_VERSION, Reference, Report,
+    Status, report,
 };
 pub use runner::{Observer, Runner, Stop};
 pub use secret::secret;
 pub use store::{Album, Claim, Input, NewRun, Provenance, Records, Run, Shelf, Store, StoreError};
 pub use suite::{
-    CARD_METRICS, Card, Cell, Check, Gate, Member, Placed, Row, Ruling, Suite, write_junit,
+    CARD_METRICS, Card, Cell, Check, Gate, Member, Placed, QUALITY, Row, Ruling, Suite, write_junit,
 };
 pub use templates::{Template, Templates, environment};
 pub use usage::Usage;

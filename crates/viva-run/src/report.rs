@@ -1,6 +1,6 @@
 //! The one shape in which every evaluation gives its figures.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use viva_stats::Estimate;
@@ -11,6 +11,8 @@ use crate::store::{Provenance, Run, Store, StoreError};
 use crate::usage::Usage;
 
 pub const REPORT_VERSION: u32 = 1;
+/// The setting in which a run keeps a headline that the user chose.
+pub const HEADLINE: &str = "headline";
 /// The dimension and the group of an overall figure.
 pub const ALL: &str = "all";
 
@@ -23,12 +25,19 @@ pub struct Report {
     pub kind: String,
     pub status: Status,
     pub counts: Counts,
+    /// The metric by which its subjects are ranked and compared.
+    pub headline: Option<String>,
+    pub conclusions: Vec<String>,
     pub metrics: Vec<Metric>,
     pub references: Vec<Reference>,
     /// For runs of several models.
     pub standings: Vec<Standings>,
     pub usage: Vec<Usage>,
     pub warnings: Vec<String>,
+    /// Why the run counts as failed although it is complete.
+    pub errors: Vec<String>,
+    /// Why no gate can pass on its figures. They are among the warnings too.
+    pub gate_blockers: Vec<String>,
     pub provenance: Provenance,
 }
 
@@ -132,6 +141,9 @@ pub struct Metric {
     /// For the rate of a fault, where its interval lies against what is tolerated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finding: Option<Finding>,
+    /// It repeats another, or cannot vary, so tables leave it out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redundant: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -167,6 +179,7 @@ impl Metric {
             method: method.to_owned(),
             condition: None,
             finding: None,
+            redundant: false,
         }
     }
 
@@ -224,7 +237,10 @@ pub(crate) fn report_with<E: Evaluation>(
     // One model may be several subjects, under several conditions.
     let is_alone =
         |subject: &str| matches!(&run.provenance.models[..], [only] if only["name"] == subject);
-    let mut field = Field::default();
+    let measures = evaluation.measures();
+    let chosen = run.provenance.settings[HEADLINE].as_str().or(evaluation.headline());
+    let headline = measures.iter().position(|measure| Some(&*measure.name) == chosen).unwrap_or(0);
+    let (mut field, mut scored_subjects) = (Field::default(), BTreeSet::new());
     let mut counts = Counts { items: run.items, rejected: run.rejected, ..Counts::default() };
     let mut unscored = BTreeMap::new();
     let mut failure = None;
@@ -241,11 +257,16 @@ pub(crate) fn report_with<E: Evaluation>(
             let glance = E::glance(&record.outcome);
             let rival = glance.rival.map(|rival| (rival.subject, rival.values));
             for (subject, values) in [(&*record.subject, glance.values)].into_iter().chain(rival) {
-                let headline = values.first().filter(|value| !value.is_nan());
-                headline.inspect(|&&value| field.add(subject, &record.id, value));
+                let value = values.get(headline).filter(|value| !value.is_nan());
+                value.inspect(|&&value| field.add(subject, &record.id, value));
             }
         }
-        counts.scored += u64::from(record.is_measurement && record.unscored.is_none());
+        if record.is_measurement && record.unscored.is_none() {
+            counts.scored += 1;
+            if !scored_subjects.contains(&record.subject) {
+                scored_subjects.insert(record.subject.clone());
+            }
+        }
         if let Some(cause) = record.unscored.as_ref().filter(|_| record.is_measurement) {
             counts.unscored += 1;
             let example = || (0, format!("{}: {}", record.id, cause.detail));
@@ -260,27 +281,61 @@ pub(crate) fn report_with<E: Evaluation>(
     }
 
     let mut usage = store.usage(&run.id, status == Status::Running)?;
+    usage
+        .iter_mut()
+        .filter(|usage| run.provenance.is_local(&usage.model))
+        .for_each(Usage::mark_local);
     usage.extend(evaluation.recorded_usage());
     usage.sort_by_key(|usage| run.provenance.model_names().position(|name| name == usage.model));
 
     let mut warnings = run.warnings.clone();
-    for ((subject, reason), (count, example)) in unscored {
+    for ((subject, reason), (count, example)) in &unscored {
         warnings.push(format!(
             "{subject}: {count} unscored ({reason}) and left out of the figures; for \
              example {example}"
         ));
     }
     warnings.extend(summary.warnings);
+    let mut gate_blockers = summary.gate_blockers;
+    for usage in &usage {
+        // With a revision, the user has said that whatever answers there is one system.
+        let is_vouched_for =
+            run.provenance.pin(&usage.model).is_some_and(|pin| pin["revision"].is_string());
+        if is_vouched_for { &mut warnings } else { &mut gate_blockers }
+            .extend(usage.model_change());
+    }
+    warnings.extend(gate_blockers.clone());
+    let headline = measures.get(headline);
+    let mut errors = Vec::new();
+    if status == Status::Complete {
+        let has_figure = |subject: &str, unscored: u64| {
+            let is_headline = |metric: &&Metric| {
+                metric.subject == subject
+                    && metric.dimension == ALL
+                    && headline.is_some_and(|it| it.name == metric.name)
+            };
+            let figure = summary.metrics.iter().find(is_headline);
+            match figure.filter(|figure| figure.value.is_some() || figure.unscored > 0) {
+                // It may only be waiting for people's grades.
+                Some(figure) => figure.value.is_some() || figure.unscored > unscored,
+                None => scored_subjects.contains(subject),
+            }
+        };
+        errors.extend(unmeasured(&unscored, has_figure).into_iter().chain(summary.errors));
+    }
     if status != Status::Complete && counts.scored + counts.unscored < counts.items {
         warnings.push(format!(
             "the run is {status}, so its figures cover {} of {} items",
             counts.scored, counts.items
         ));
     }
-    let headline = evaluation.measures().into_iter().next();
     Ok(Report {
+        headline: headline.map(|measure| measure.name.clone()),
+        conclusions: summary.conclusions,
+        errors,
+        gate_blockers,
         standings: headline
-            .map(|measure| field.standings(&measure, &summary.metrics))
+            .map(|measure| field.standings(measure, &summary.metrics))
             .unwrap_or_default(),
         version: REPORT_VERSION,
         run: run.id.clone(),
@@ -295,4 +350,21 @@ pub(crate) fn report_with<E: Evaluation>(
         warnings,
         provenance: run.provenance.clone(),
     })
+}
+
+/// By subject and reason, how many items are unscored, and an example.
+type UnscoredCounts = BTreeMap<(String, String), (u64, String)>;
+
+/// Names each subject that was left without a figure, with the commonest cause.
+fn unmeasured(unscored: &UnscoredCounts, has_figure: impl Fn(&str, u64) -> bool) -> Vec<String> {
+    let unscored = Vec::from_iter(unscored);
+    let by_subject = unscored.chunk_by(|left, right| left.0.0 == right.0.0);
+    let errors = by_subject.filter_map(|causes| {
+        let ((subject, reason), (_, example)) =
+            causes.iter().max_by_key(|(_, (count, _))| count)?;
+        let count = causes.iter().map(|(_, (count, _))| count).sum();
+        (!has_figure(subject, count))
+            .then(|| format!("nothing is scored for {subject} ({reason}); for example {example}"))
+    });
+    errors.collect()
 }

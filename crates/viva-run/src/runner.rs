@@ -10,6 +10,7 @@ use crate::abroad::{Abroad, Dispatcher};
 use crate::calls::{Clerk, Shift};
 use crate::evaluation::{Evaluation, Stage};
 use crate::models::{Attendant, Premises, Roster};
+use crate::rounds::Rounds;
 use crate::sitting::{Seats, Sitting, sets};
 use crate::store::{Claim, Store, StoreError};
 
@@ -104,7 +105,7 @@ impl Runner<'_> {
     }
 
     async fn run_stages<E: Evaluation>(&self, evaluation: &E, shift: &Shift) -> Result<(), Stop> {
-        let (run, mut seats, mut unanswered) = (self.claim.run(), Seats::new(), 0);
+        let (run, mut seats) = (self.claim.run(), Seats::new());
         match self.abroad {
             Some(abroad) => Dispatcher { runner: self, abroad, shift }.begin().await?,
             // Their items are done again here, so what becomes of them must never be stored.
@@ -114,35 +115,46 @@ impl Runner<'_> {
                 .iter()
                 .try_for_each(|chunk| self.store.lose_chunk(chunk))?,
         }
-        let mut number = 0;
-        while let Some(stage) = evaluation.plan(number, self.store.records_before(run, number))? {
-            let feeds_later_stages = !stage.measures && !E::PASSES_ON_GAPS;
-            seats.retain(|name, _| stage.models.contains(name));
-            self.run_stage(evaluation, shift, number, stage, &mut seats).await?;
-            unanswered += self.store.unanswered(run, number)?;
-            if shift.stopping.is_cancelled() || (feeds_later_stages && unanswered > 0) {
-                break;
+        let mut rounds = match self.store.find(run)?.max_cost.filter(|_| E::BUDGETS_IN_ROUNDS) {
+            Some(limit) => Rounds::within(limit, (self.store, run), evaluation)?,
+            None => Rounds::single(),
+        };
+        loop {
+            let (mut number, mut unanswered, mut must_stop) = (0, 0, false);
+            while !must_stop
+                && let Some(stage) =
+                    evaluation.plan(number, self.store.records_before(run, number))?
+            {
+                let feeds_later_stages = !stage.measures && !E::PASSES_ON_GAPS;
+                // A server's seat holds no weights, and must keep its limits on rate.
+                seats.retain(|name, seat| stage.models.contains(name) || seat.terms().is_remote);
+                self.run_stage(evaluation, shift, (number, stage), &rounds, &mut seats).await?;
+                unanswered += self.store.unanswered(run, number)?;
+                must_stop = shift.stopping.is_cancelled() || (feeds_later_stages && unanswered > 0);
+                number += 1;
             }
-            number += 1;
+            if must_stop || !rounds.advance(self.store.charged(run)?) {
+                return if unanswered > 0 { Err(Stop::Unanswered(unanswered)) } else { Ok(()) };
+            }
         }
-        if unanswered > 0 { Err(Stop::Unanswered(unanswered)) } else { Ok(()) }
     }
 
     async fn run_stage<E: Evaluation>(
         &self,
         evaluation: &E,
         shift: &Shift,
-        number: usize,
-        stage: Stage<'_, E::Task>,
+        (number, stage): (usize, Stage<'_, E::Task>),
+        rounds: &Rounds,
         seats: &mut Seats,
     ) -> Result<(), Stop> {
         let is_settled = self.store.settled(self.claim.run(), number)?;
         let done = is_settled.values().filter(|&&is_settled| is_settled).count() as u64;
-        if done == stage.len {
+        let mut sets =
+            sets(stage.items, &is_settled).filter(|set| rounds.includes(set.id())).peekable();
+        if done == stage.len || sets.peek().is_none() {
             return Ok(());
         }
         self.observer.stage_started(&stage.title, done, stage.len);
-        let sets = sets(stage.items, &is_settled);
         if let Some(abroad) = self.abroad {
             let (dispatcher, rest) =
                 (Dispatcher { runner: self, abroad, shift }, (sets, stage.len - done));

@@ -29,6 +29,10 @@ pub(crate) struct Set<T> {
 }
 
 impl<T> Set<T> {
+    pub fn id(&self) -> &str {
+        self.items.first().map_or("", |(_, item)| &item.id)
+    }
+
     pub fn try_map<U, E>(self, convert: impl Fn(T) -> Result<U, E>) -> Result<Set<U>, E> {
         let item = |(turn, Item { id, subject, position, task })| {
             Ok((turn, Item { id, subject, position, task: convert(task)? }))

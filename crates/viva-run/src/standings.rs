@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use viva_stats::{Differences, corrected, spread};
+use viva_stats::{Differences, spread};
 
 use crate::compare::LEVEL;
 use crate::digest::short_hash;
@@ -30,7 +30,7 @@ pub struct Pair {
     pub value: f64,
     pub low: f64,
     pub high: f64,
-    /// Corrected for the number of pairs.
+    /// As `compare` gives it for this pair alone.
     pub p: f64,
     pub distinguishable: bool,
 }
@@ -48,7 +48,7 @@ pub struct Spread {
 pub(crate) struct Field {
     units: HashMap<u64, usize>,
     /// A sum and a count for each unit.
-    columns: HashMap<String, Vec<(f32, f32)>>,
+    columns: HashMap<String, Vec<(f64, f64)>>,
 }
 
 impl Field {
@@ -57,7 +57,7 @@ impl Field {
         let unit = *self.units.entry(short_hash(id)).or_insert(next);
         let column = self.columns.entry(subject.to_owned()).or_default();
         column.resize(column.len().max(unit + 1), (0.0, 0.0));
-        column[unit] = (column[unit].0 + value as f32, column[unit].1 + 1.0);
+        column[unit] = (column[unit].0 + value, column[unit].1 + 1.0);
     }
 
     pub fn standings(mut self, measure: &Measure, metrics: &[Metric]) -> Vec<Standings> {
@@ -90,7 +90,7 @@ impl Field {
     fn take_means(&mut self, model: &str) -> Vec<f64> {
         let mut column = self.columns.remove(model).unwrap_or_default();
         column.resize(self.units.len(), (0.0, 0.0));
-        column.into_iter().map(|(sum, count)| f64::from(sum / count)).collect()
+        column.into_iter().map(|(sum, count)| sum / count).collect()
     }
 }
 
@@ -103,22 +103,18 @@ fn pairs(models: &[String], columns: &[Vec<f64>], range: f64) -> Vec<Pair> {
         all.filter(|difference| !difference.is_nan())
             .for_each(|difference| differences.add(difference));
         let estimate = differences.estimate(range)?;
+        let p = differences.p_value(0.0, range);
         Some(Pair {
             first: models[first].clone(),
             second: models[second].clone(),
             value: estimate.value,
             low: estimate.low,
             high: estimate.high,
-            p: differences.p_value(0.0, range),
-            distinguishable: false,
+            p,
+            distinguishable: p < LEVEL,
         })
     };
-    let mut pairs = Vec::from_iter(indices.filter_map(pair));
-    let p_values = corrected(&Vec::from_iter(pairs.iter().map(|pair| pair.p)));
-    for (pair, p) in pairs.iter_mut().zip(p_values) {
-        (pair.p, pair.distinguishable) = (p, p < LEVEL);
-    }
-    pairs
+    indices.filter_map(pair).collect()
 }
 
 fn shared_spread(mut columns: Vec<Vec<f64>>, range: f64) -> Option<Spread> {

@@ -1,8 +1,11 @@
 //! What a run used of one model in one role.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::calls::Money;
+use crate::cost::Cost;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
@@ -25,6 +28,44 @@ pub struct Usage {
     pub failed_calls: u64,
     /// The most that those can have cost besides.
     pub failed_cost_usd: Option<f64>,
+    /// Where the whole cost is unknown, that of the calls whose cost is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_at_least_usd: Option<f64>,
+    /// It ran on the embedded engine.
+    #[serde(default)]
+    pub local: bool,
+    /// How many replies were cut short, filtered or empty.
+    #[serde(default)]
+    pub incomplete_replies: BTreeMap<String, u64>,
+    /// How many replies came from each model that the server named.
+    #[serde(default)]
+    pub served_models: BTreeMap<String, u64>,
+}
+
+impl Usage {
+    pub fn cost(&self) -> Cost {
+        match self.cost_usd {
+            Some(0.0) if self.local => Cost::Free,
+            Some(amount) => Cost::Known(amount),
+            None => Cost::at_least(self.cost_at_least_usd.unwrap_or_default()),
+        }
+    }
+
+    /// Without a price of the user's own, it costs nothing.
+    pub(crate) fn mark_local(&mut self) {
+        self.local = true;
+        self.cost_usd = self.cost_usd.or(Some(0.0));
+    }
+
+    /// Says so if several models answered under its name.
+    pub(crate) fn model_change(&self) -> Option<String> {
+        let served = self.served_models.iter().map(|(name, count)| format!("{name} ({count})"));
+        (self.served_models.len() > 1).then(|| format!(
+"{} changed during the run: its replies came from {}, and the figures mix them. Run it again under a dated name",
+self.model,
+Vec::from_iter(served).join(" and ")
+))
+    }
 }
 
 #[derive(Default)]
@@ -51,6 +92,13 @@ impl Tally {
         self.tokens = (self.tokens.0.saturating_add(input), self.tokens.1.saturating_add(output));
         self.add_cost(cost);
         self.microseconds.extend(microseconds);
+    }
+
+    pub fn note_reply(&mut self, incomplete: Option<String>, served_model: Option<String>) {
+        let Usage { incomplete_replies, served_models, .. } = &mut self.usage;
+        for (counts, name) in [(incomplete_replies, incomplete), (served_models, served_model)] {
+            name.into_iter().for_each(|name| *counts.entry(name).or_default() += 1);
+        }
     }
 
     /// Its cost is 0 if the model has a price.
@@ -84,6 +132,8 @@ impl Tally {
             input_tokens: is_counted.then_some(self.tokens.0),
             output_tokens: is_counted.then_some(self.tokens.1),
             cost_usd: (is_priced && !self.lacks_cost).then(|| self.cost.dollars()),
+            cost_at_least_usd: (self.lacks_cost && self.cost > Money::ZERO)
+                .then(|| self.cost.dollars()),
             latency_median_s: percentile(50),
             latency_p95_s: percentile(95),
             failed_cost_usd: is_priced.then(|| self.failed_cost.dollars()),

@@ -15,12 +15,15 @@ pub struct Measure {
     pub better: Better,
     pub min: f64,
     pub max: f64,
+    /// It repeats another, or cannot vary, so tables leave it out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redundant: bool,
 }
 
 impl Measure {
     /// From 0 to 1.
     pub fn share(name: &str, better: Better) -> Self {
-        Self { name: name.to_owned(), better, min: 0.0, max: 1.0 }
+        Self { name: name.to_owned(), better, min: 0.0, max: 1.0, redundant: false }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::material::{Case, Fields, Toolkit, each_entry};
 use crate::play::{Call, Episode, Step};
 use crate::prompts::Prompts;
 use crate::sandbox::{Given, Outcome, Sandbox};
-use crate::text::first_object;
+use viva_grade::first_object;
 
 /// Entries meet by their place in their files, since `eval_id` starts again in each shard. So one
 /// that cannot be read keeps its place.
@@ -71,7 +71,14 @@ pub(crate) fn trajectory(entry: &Value) -> Result<(Case, Result<Episode, String>
     };
     let answer =
         entry["output"].as_str().map(|output| output.trim_start_matches(':').trim().to_owned());
-    Ok((case, Ok(Episode { steps: steps.iter().filter_map(call).collect(), answer, ending: None })))
+    Ok((
+        case,
+        Ok(Episode {
+            steps: steps.iter().filter_map(call).collect(),
+            answer,
+            ..Episode::default()
+        }),
+    ))
 }
 
 impl Import {

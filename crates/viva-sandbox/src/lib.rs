@@ -2,6 +2,7 @@
 
 mod authoring;
 mod calibration;
+mod grammar;
 mod import;
 mod jail;
 mod judges;
@@ -10,7 +11,6 @@ mod mcp;
 mod play;
 mod prompts;
 mod sandbox;
-mod text;
 
 pub use authoring::{CaseWriter, convert_toolkit, draft_toolkit, written};
 pub use calibration::Calibration;

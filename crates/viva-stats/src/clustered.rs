@@ -6,6 +6,7 @@ use crate::interval::{Bounds, Estimate, Tally};
 
 /// Fewer labelled clusters say too little about how good the predictions are.
 const FEWEST_LABELLED: usize = 10;
+const FEWEST_IN_STRATUM: u64 = 5;
 
 /// Every observation has the same weight, and the cluster is the independent unit.
 #[derive(Clone, Debug, Default)]
@@ -66,7 +67,63 @@ pub struct Powered {
     unchecked: Clustered,
 }
 
+pub struct Observation<S> {
+    /// Labels are a random sample within each stratum, though some strata may have more than their share.
+    pub stratum: S,
+    pub cluster: usize,
+    pub prediction: f64,
+    pub label: Option<f64>,
+}
+
 impl Powered {
+    /// Post-stratified: each stratum weighs as much as it does among all observations. If one has too few
+    /// labels for that, all are pooled, unless the labels' shares are off by over `most_skew` standard errors.
+    pub fn stratified<S: Ord>(observations: &[Observation<S>], most_skew: f64) -> Option<Self> {
+        let (mut strata, mut pooled) = (BTreeMap::<_, Self>::new(), Self::default());
+        for Observation { stratum, cluster, prediction, label } in observations {
+            strata.entry(stratum).or_default().add(*cluster, *prediction, *label);
+            pooled.add(*cluster, *prediction, *label);
+        }
+        let share = |stratum: &Self| {
+            (stratum.checked.count() + stratum.unchecked.count()) as f64 / observations.len() as f64
+        };
+        let strata = Vec::from_iter(strata.values().map(|stratum| (share(stratum), stratum)));
+        if strata.len() < 2 {
+            return Some(pooled);
+        } else if strata.iter().any(|(_, stratum)| stratum.labels.count() < FEWEST_IN_STRATUM) {
+            let counts = strata.iter().map(|(share, stratum)| {
+                (stratum.labels.count() as f64, share * pooled.labels.count() as f64)
+            });
+            return (misfit(&Vec::from_iter(counts)) <= most_skew).then_some(pooled);
+        }
+        let weighted = |part: fn(&Self) -> &Clustered| {
+            // Where every item is labelled, the predictions on the two parts do not differ.
+            let mean = |stratum: &Self| {
+                part(stratum).mean().or(stratum.checked.mean()).unwrap_or_default()
+            };
+            let whole: f64 = strata.iter().map(|(share, stratum)| share * mean(stratum)).sum();
+            let (mut weighted, total) = (Clustered::default(), part(&pooled).count() as f64);
+            for (share, stratum) in &strata {
+                // A stratum's own mean takes a degree of freedom.
+                let own = part(stratum);
+                let fitted = (1.0 + 1.0 / (own.clusters.len() as f64 - 1.0).max(1.0)).sqrt();
+                for ((cluster, pull), (_, count)) in own.pulls().zip(own.clusters.values()) {
+                    weighted.add_many(
+                        cluster,
+                        whole * count + share * fitted * pull * total,
+                        *count as u64,
+                    );
+                }
+            }
+            weighted
+        };
+        Some(Self {
+            labels: weighted(|it| &it.labels),
+            checked: weighted(|it| &it.checked),
+            unchecked: weighted(|it| &it.unchecked),
+        })
+    }
+
     pub fn add(&mut self, cluster: usize, prediction: f64, label: Option<f64>) {
         label.inspect(|&label| self.labels.add(cluster, label));
         if label.is_some() { &mut self.checked } else { &mut self.unchecked }
@@ -120,4 +177,14 @@ impl Powered {
         let fitted = clusters as f64 / (clusters - 1) as f64;
         Tally::of_mean(value, left.max(0.0) * fitted, clusters as u64).estimate(bounds)
     }
+}
+
+/// In standard errors, how far counts lie from those expected: the G-test, by Wilson and Hilferty's
+/// approximation.
+fn misfit(counts: &[(f64, f64)]) -> f64 {
+    let seen = counts.iter().filter(|(count, _)| *count > 0.0);
+    let g: f64 = seen.map(|(count, expected)| 2.0 * count * (count / expected).ln()).sum();
+    let freedom = counts.len() as f64 - 1.0;
+    let variance = 2.0 / (9.0 * freedom);
+    ((g / freedom).cbrt() - 1.0 + variance) / variance.sqrt()
 }

@@ -7,7 +7,7 @@ mod paired;
 mod rank;
 mod ratings;
 
-pub use clustered::{Clustered, Powered};
+pub use clustered::{Clustered, Observation, Powered};
 pub use draws::{Draws, sample};
 pub use interval::{Bounds, Estimate, Tally};
 pub use paired::{Differences, corrected, spread};

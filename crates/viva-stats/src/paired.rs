@@ -30,6 +30,11 @@ impl Differences {
         self.count
     }
 
+    /// Whether any unit differs.
+    pub fn has_any(&self) -> bool {
+        self.squares > 0.0
+    }
+
     /// The sum of squares around `centre`, with the imagined units.
     fn scatter(&self, centre: f64, range: f64) -> f64 {
         let observed = self.squares - 2.0 * centre * self.sum + self.count as f64 * centre * centre;

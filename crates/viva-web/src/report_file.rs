@@ -27,7 +27,7 @@ pub fn write_html<E: Evaluation>(
 ) -> Result<(), ExportError> {
     let digest = Digest::build(store, run, evaluation)?;
     let mut context = figures(&digest, "", None, usize::MAX);
-    context["run"] = heading(run, digest.outline.done, digest.outline.cost_usd);
+    context["run"] = heading(run, digest.outline.done, digest.outline.cost);
     (context["run"]["status"], context["style"]) =
         (json!(digest.details.report.status), json!(STYLE));
     let outer = digest.details.groups.iter().filter(|outer| {

@@ -31,7 +31,7 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
         format!("{}{}", if value < 0.0 { '−' } else { '+' }, figure(value.abs()))
     });
     environment.add_filter("markdown", |text: &str| Value::from_safe_string(to_html(text)));
-    environment.add_filter("dollars", viva_run::dollars);
+
     environment.add_filter("count", |count: u64| {
         let digits = count.to_string();
         let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);

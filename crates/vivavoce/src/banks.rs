@@ -34,6 +34,15 @@ pub fn input(role: &str, source: &Source) -> Input {
 
 /// Names every bad row on standard error, and fails with every file that cannot be read.
 pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(Bank, Vec<Input>)> {
+    read_without(arguments, &[], args, role)
+}
+
+fn read_without(
+    arguments: &[PathBuf],
+    left_out: &[PathBuf],
+    args: &ReadingArgs,
+    role: &str,
+) -> Outcome<(Bank, Vec<Input>)> {
     let mut reader = BankReader::new(args.encoding, args.answer_format);
     let (mut inputs, mut errors, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());
     let mut releases = Vec::new();
@@ -44,8 +53,9 @@ pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(B
                 argument.display()
             )));
         }
-        let files = data_sets::expand(argument, viva_files::TABLE_EXTENSIONS)?;
+        let mut files = data_sets::expand(argument, viva_files::TABLE_EXTENSIONS)?;
         let has_several = files.len() > 1;
+        files.retain(|file| !left_out.contains(file));
         for (file, release) in with_releases(files)? {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let has_company = has_several && release.is_none();
@@ -83,6 +93,29 @@ pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(B
         if problem.rejected { terminal::rejected(problem) } else { terminal::warning(problem) }
     }
     if errors.is_empty() { Ok((bank, inputs)) } else { Err(Failure::Refused(errors)) }
+}
+
+/// The files of the `dev` and `train` splits, where a `test` or `val` split is given with them, as
+/// in MMLU and C-Eval.
+pub fn demonstration_files(arguments: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for argument in arguments {
+        files.extend(data_sets::expand(argument, viva_files::TABLE_EXTENSIONS)?);
+    }
+    let is_asked = |file: &PathBuf| is_in_split(file, &["test", "val", "validation"]);
+    let has_splits = files.iter().any(is_asked);
+    files.retain(|file| {
+        has_splits && !is_asked(file) && is_in_split(file, &["dev", "train", "auxiliary_train"])
+    });
+    Ok(files)
+}
+
+/// As in `dev/law.csv`, `law_dev.csv` or `dev-00000-of-00001.parquet`.
+fn is_in_split(file: &Path, splits: &[&str]) -> bool {
+    let [folder, stem] = [file.parent().and_then(Path::file_name), file.file_stem()]
+        .map(|name| name.unwrap_or_default().to_string_lossy().to_lowercase());
+    let names = [Some(&*folder), stem.rsplit('_').next(), stem.split("-0").next()];
+    names.iter().flatten().any(|name| splits.contains(name))
 }
 
 fn release_of(file: &Path) -> Outcome<Option<Manifest>> {
@@ -132,7 +165,16 @@ pub fn read_some(
     args: &ReadingArgs,
     role: &str,
 ) -> Outcome<(Bank, Vec<Input>)> {
-    let (bank, inputs) = read(arguments, args, role)?;
+    read_some_without(arguments, &[], args, role)
+}
+
+pub fn read_some_without(
+    arguments: &[PathBuf],
+    left_out: &[PathBuf],
+    args: &ReadingArgs,
+    role: &str,
+) -> Outcome<(Bank, Vec<Input>)> {
+    let (bank, inputs) = read_without(arguments, left_out, args, role)?;
     if bank.questions.is_empty() {
         let names: Vec<_> = arguments.iter().map(|argument| argument.to_string_lossy()).collect();
         return Err(Failure::refused(format!(

@@ -22,6 +22,8 @@ pub fn print(kind: &str, runs: &[DryRun], max_cost: Option<f64>, json: bool) -> 
         runs.iter().flat_map(|run| run.forecast.usage.iter().map(move |estimate| (run, estimate)))
     };
     let total: f64 = usage().filter_map(|(_, estimate)| estimate.cost_usd).sum();
+    let is_partial = usage()
+        .any(|(run, estimate)| estimate.cost_usd.is_none() && run.remote.contains(&estimate.model));
     if max_cost.is_some_and(|limit| total > limit) {
         terminal::warning(format!(
             "at about {} in all, the run would stop at --max-cost",
@@ -60,6 +62,12 @@ pub fn print(kind: &str, runs: &[DryRun], max_cost: Option<f64>, json: bool) -> 
         }
         if lone.is_some() {
             writeln!(out, "\nThe first prompt, before any chat template:\n")?;
+        } else if total > 0.0 && is_partial {
+            writeln!(
+                out,
+                "\nThe models that have a price come to about {}; the total is unknown.",
+                dollars(total)
+            )?;
         } else if total > 0.0 {
             writeln!(out, "\nIn all, about {}.", dollars(total))?;
         }

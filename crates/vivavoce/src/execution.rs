@@ -46,6 +46,10 @@ pub struct ExecutionArgs {
 }
 
 impl ExecutionArgs {
+    pub fn has_cluster(&self) -> bool {
+        self.cluster.is_given()
+    }
+
     /// `None` if the run is to be carried out on this machine.
     pub fn cluster_for(
         &self,
@@ -234,6 +238,7 @@ impl Executor {
         let (stop, Printing { json, shown, keeps_stdout }) =
             (self.carry_out(job, args.concurrency)?, printing);
         let report = store.find(&id).and_then(|run| report(store, &run, evaluation));
+        let errors = report.as_ref().map(|report| report.errors.clone()).unwrap_or_default();
         let printed = report.map_err(Failure::from).and_then(|report| {
             if !keeps_stdout {
                 return terminal::print_report(&report, json, args.detail.level(), shown);
@@ -248,7 +253,7 @@ impl Executor {
         });
         match stop {
             Some(stop) => Err(args.explain(stop, store, &id, store.charged(&id)?)),
-            None => printed,
+            None => Failure::if_any(errors).and(printed),
         }
     }
 }

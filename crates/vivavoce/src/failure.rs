@@ -12,6 +12,8 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 pub enum Failure {
     /// A check found something, and has said what.
     Check,
+    /// The run finished, and has failed.
+    Failed(Vec<String>),
     /// Bad usage or input; nothing was run.
     Refused(Vec<String>),
     /// The work ended early.
@@ -23,6 +25,11 @@ pub enum Failure {
 impl Failure {
     pub fn refused(message: impl ToString) -> Self {
         Self::Refused(vec![message.to_string()])
+    }
+
+    /// For a finished run's errors.
+    pub fn if_any(errors: Vec<String>) -> Outcome {
+        if errors.is_empty() { Ok(()) } else { Err(Self::Failed(errors)) }
     }
 
     /// For a call outside any run.
@@ -55,7 +62,7 @@ impl Failure {
     pub fn messages(self) -> Vec<String> {
         match self {
             Self::Check | Self::ClosedPipe => Vec::new(),
-            Self::Refused(messages) => messages,
+            Self::Failed(messages) | Self::Refused(messages) => messages,
             Self::Stopped(message) => vec![message],
         }
     }
@@ -71,7 +78,7 @@ pub fn exit_code(outcome: Outcome) -> ExitCode {
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     let code = match failure {
         Failure::ClosedPipe => 0,
-        Failure::Check => 1,
+        Failure::Check | Failure::Failed(_) => 1,
         Failure::Refused(_) => 2,
         Failure::Stopped(_) => 3,
     };

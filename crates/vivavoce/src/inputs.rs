@@ -47,6 +47,12 @@ pub struct Wanted {
     pub styles: bool,
     /// Each names its judge, or else its file; and a panel's members each have theirs.
     pub judges: bool,
+    /// Which answers each was cast on.
+    pub answers: bool,
+}
+
+impl Wanted {
+    pub const ANSWERS: Self = Self { styles: false, judges: false, answers: true };
 }
 
 impl Inputs {
@@ -159,7 +165,7 @@ impl Inputs {
         store: &Path,
         wanted: Wanted,
     ) -> Outcome<Vec<Vote>> {
-        let (mut reader, mut runs) = (VoteReader::new(wanted.styles), Vec::new());
+        let (mut reader, mut runs) = (VoteReader::new(wanted.styles, wanted.answers), Vec::new());
         for argument in arguments {
             match run_named(argument, store)? {
                 Some(run) => runs.push(run),

@@ -220,6 +220,10 @@ impl<'a> Launch<'a> {
     }
 
     pub fn dry_run(&self, evaluation: &impl Evaluation, executor: &Executor) -> Outcome<DryRun> {
+        Store::open(&self.global.store)?;
+        if !self.args.execution.has_cluster() {
+            self.choices.iter().try_for_each(|choice| choice.check(self.args.engine.settings()))?;
+        }
         let terms = Vec::from_iter(self.choices.iter().map(|choice| &choice.terms));
         Ok(DryRun {
             evaluation: None,

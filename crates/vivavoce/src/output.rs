@@ -42,6 +42,13 @@ fn unwritable(path: &Path, error: &io::Error) -> Failure {
     ))
 }
 
+/// For a file that is written after long or costly work. Returns its absolute path.
+pub fn writable(path: &Path) -> Outcome<PathBuf> {
+    viva_files::check_writable(path)
+        .and_then(|()| std::path::absolute(path))
+        .map_err(|error| unwritable(path, &error))
+}
+
 /// Writes to a file, or without one to standard output.
 pub fn deliver(
     path: Option<&Path>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use viva_run::Metric;
-use viva_stats::{Bounds, Clustered, Powered};
+use viva_stats::{Bounds, Clustered, Observation, Powered};
 
 use super::{Ballots, Key, PEOPLE, mean_score};
 
@@ -38,17 +38,27 @@ pub(super) fn win_rates(
     for (judge, verdicts) in
         judges.iter().filter(|(_, verdicts)| verdicts.keys().any(|key| !humans.contains_key(key)))
     {
-        let mut models = BTreeMap::<_, (Powered, Clustered)>::new();
+        let mut battles = BTreeMap::<_, Vec<Observation<&str>>>::new();
         for (key, verdict) in verdicts {
-            for (model, own) in sides(key) {
-                let (powered, alone) = models.entry(model).or_default();
-                powered.add(
-                    key.question,
-                    own(mean_score(verdict)),
-                    humans.get(key).map(mean_score).map(own),
-                );
-                alone.add(key.question, own(mean_score(verdict)));
+            for ((model, own), rival) in sides(key).into_iter().zip(key.models.into_iter().rev()) {
+                battles.entry(model).or_default().push(Observation {
+                    stratum: rival,
+                    cluster: key.question,
+                    prediction: own(mean_score(verdict)),
+                    label: humans.get(key).map(mean_score).map(own),
+                });
             }
+        }
+        let mut models = BTreeMap::new();
+        for (model, battles) in battles {
+            let mut alone = Clustered::default();
+            battles.iter().for_each(|battle| alone.add(battle.cluster, battle.prediction));
+            match Powered::stratified(&battles, MOST_SKEW) {
+Some(powered) => drop(models.insert(model, (powered, alone))),
+None => warnings.push(format!(
+                    "people seldom saw {model} against some of the rivals that {judge} judged it against, so its win rate is not corrected. Gather five votes against each"
+                )),
+}
         }
         if models.values().any(|(powered, _)| powered.skew() > MOST_SKEW) {
             warnings.push(format!(

@@ -23,6 +23,7 @@ struct Key<'a> {
     number: Option<u64>,
     turn: Option<u32>,
     models: [&'a str; 2],
+    answers: Option<[u32; 2]>,
 }
 
 /// For each key, how many votes were for its second model, for a tie, and for its first.
@@ -37,23 +38,42 @@ struct Keys<'a> {
     /// A number or a turn is compared only if every vote has one.
     has_numbers: bool,
     has_turns: bool,
+    /// For each key without its answers, the answers that votes name; `None` if they name several.
+    answers: BTreeMap<Key<'a>, Option<[u32; 2]>>,
 }
 
 impl<'a> Keys<'a> {
-    fn add(&mut self, ballots: &mut Ballots<'a>, vote: &'a Vote) -> Option<()> {
-        let (number, score) = (vote.number.filter(|_| self.has_numbers), vote.score()?);
+    fn key(&mut self, vote: &'a Vote) -> Option<Key<'a>> {
+        let number = vote.number.filter(|_| self.has_numbers);
         let question = Some((vote.question.as_deref().filter(|_| number.is_none()), number))
             .filter(|id| *id != (None, None))?;
         let next = self.questions.len();
         let (mut models, is_flipped) =
             (vote.models.each_ref().map(|name| &**name), vote.models[0] > vote.models[1]);
         models.sort_unstable();
-        let key = Key {
+        Some(Key {
             question: *self.questions.entry(question).or_insert(next),
             number,
             turn: self.has_turns.then(|| vote.turn.unwrap_or(1)),
             models,
-        };
+            answers: vote
+                .answers
+                .map(|[one, other]| if is_flipped { [other, one] } else { [one, other] }),
+        })
+    }
+
+    fn note_answers(&mut self, vote: &'a Vote) {
+        if let Some(key) = vote.answers.and_then(|_| self.key(vote)) {
+            let known = self.answers.entry(Key { answers: None, ..key }).or_insert(key.answers);
+            known.take_if(|known| Some(*known) != key.answers);
+        }
+    }
+
+    /// A vote that does not say which answers it was on is taken to be on the only ones known.
+    fn add(&mut self, ballots: &mut Ballots<'a>, vote: &'a Vote) -> Option<()> {
+        let (score, mut key) = (vote.score()?, self.key(vote)?);
+        key.answers = key.answers.or_else(|| *self.answers.get(&key)?);
+        let is_flipped = vote.models[0] > vote.models[1];
         ballots.entry(key).or_default()
             [(2.0 * if is_flipped { 1.0 - score } else { score }) as usize] += vote.count;
         Some(())
@@ -129,7 +149,9 @@ impl Agreement {
             questions: HashMap::new(),
             has_numbers: all().all(|vote| vote.number.is_some()),
             has_turns,
+            answers: BTreeMap::new(),
         };
+        all().for_each(|vote| keys.note_answers(vote));
         let (mut humans, mut judges) = (Ballots::new(), Vec::<(&str, Ballots<'_>)>::new());
         let mut unusable =
             people.iter().filter(|vote| keys.add(&mut humans, vote).is_none()).count();
@@ -146,12 +168,20 @@ impl Agreement {
             judges.iter().map(|(name, ballots)| (*name, Some(ballots))).chain([(PEOPLE, None)]);
         for (subject, ballots) in sides {
             let metrics = compared(subject, &humans, ballots, &rates);
-            if metrics.is_empty() && ballots.is_some() {
+            if metrics.is_empty()
+                && ballots.is_some_and(|ballots| votes_on_other_answers(&humans, ballots) == 0)
+            {
                 summary.warnings.push(format!(
                     "no verdict of {subject} has the question, turn and models of a person's vote"
                 ));
             }
             summary.metrics.extend(metrics);
+            let elsewhere = ballots.map_or(0, |ballots| votes_on_other_answers(&humans, ballots));
+            summary.warnings.extend((elsewhere > 0).then(|| {
+                format!(
+                    "{elsewhere} votes were cast on other answers than {subject} judged, and are left out. Have people vote with `viva arena serve --from RUN`"
+                )
+}));
         }
         summary.metrics.sort_by_key(|metric| {
             [ALL, "turn", "gap"].iter().position(|dimension| *dimension == metric.dimension)
@@ -176,6 +206,14 @@ impl Agreement {
             win_rates,
         }
     }
+}
+
+fn votes_on_other_answers(humans: &Ballots<'_>, judge: &Ballots<'_>) -> u64 {
+    let is_judged_otherwise = |key: &Key<'_>| {
+        let [first, last] = [None, Some([u32::MAX; 2])].map(|answers| Key { answers, ..*key });
+        !judge.contains_key(key) && judge.range(first..=last).next().is_some()
+    };
+    humans.iter().filter(|(key, _)| is_judged_otherwise(key)).flat_map(|(_, votes)| votes).sum()
 }
 
 /// A judge's every verdict against every vote on the same key; without a judge, every two votes.

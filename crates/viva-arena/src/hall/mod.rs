@@ -172,14 +172,11 @@ impl Hall {
         let mut floor = self.floor();
         floor.prompts.admit(visitor)?;
         floor.make_room(&visitor.voter)?;
-        let Floor { schedule, draws, seen, .. } = &mut *floor;
+        let Floor { draws, seen, .. } = &mut *floor;
         let id = format!("{:016x}{:016x}", draws.word(), draws.word());
         let pick = self.recorded.as_ref().map(|recorded| {
-            let pick = recorded.pick(
-                schedule,
-                draws,
-                seen.get(&visitor.voter).unwrap_or(&Default::default()),
-            );
+            let pick =
+                recorded.pick(draws, seen.get(&visitor.voter).unwrap_or(&Default::default()));
             pick.map(|pick| (recorded, pick)).ok_or(Refusal::Exhausted)
         });
         let pick = pick.transpose()?;

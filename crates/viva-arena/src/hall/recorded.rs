@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use viva_stats::{Draws, Schedule};
+use viva_stats::Draws;
 
 use crate::answers::{Answer, Answers};
 
@@ -63,32 +63,32 @@ impl Recorded {
             .map_or(0, |answer| answer.turns.len().min(question.turns.len()))
     }
 
-    fn picks<'a>(&'a self, pair: [usize; 2], seen: &Seen) -> impl Iterator<Item = Pick<'a>> {
-        self.questions.iter().flat_map(move |question| {
-            let turns = 1..=self.turns(pair[0], question).min(self.turns(pair[1], question));
-            turns.filter(move |_| seen.is_blind(&question.id, pair)).map(move |turns| Pick {
-                pair,
-                question,
-                turns,
-            })
-        })
-    }
-
-    /// One of whose answers the voter knows no author. Questions that are new to them come first.
-    pub(super) fn pick(
-        &self,
-        schedule: &Schedule,
-        draws: &mut Draws,
-        seen: &Seen,
-    ) -> Option<Pick<'_>> {
-        [true, false].into_iter().find_map(|must_be_new| {
-            let picks = |pair| {
-                self.picks(pair, seen)
-                    .filter(move |pick| !must_be_new || !seen.0.contains_key(&pick.question.id))
+    /// A battle of whose answers the voter knows no author. Each is equally likely, so that the votes are
+    /// a random sample of what a judge would see. Questions that are new to the voter come first.
+    pub(super) fn pick(&self, draws: &mut Draws, seen: &Seen) -> Option<Pick<'_>> {
+        let models = |question: &RecordedQuestion, turns: usize| {
+            let is_ready = |&model: &usize| {
+                self.turns(model, question) >= turns && seen.is_blind(&question.id, [model; 2])
             };
-            let pair =
-                schedule.draw(draws, |first, second| picks([first, second]).next().is_some())?;
-            picks(pair).nth(draws.below(picks(pair).count()))
+            Vec::from_iter((0..self.answers.models.len()).filter(is_ready))
+        };
+        [true, false].into_iter().find_map(|must_be_new| {
+            let questions = self
+                .questions
+                .iter()
+                .filter(|question| !must_be_new || !seen.0.contains_key(&question.id));
+            let turns = Vec::from_iter(questions.flat_map(|question| {
+                (1..=question.turns.len()).map(move |turns| (question, turns))
+            }));
+            let pairs = |&(question, turns): &(&RecordedQuestion, usize)| {
+                let count = models(question, turns).len();
+                (count * count.saturating_sub(1)) as f64
+            };
+            let (question, turns) =
+                turns[draws.weighted(&Vec::from_iter(turns.iter().map(pairs)))?];
+            let mut models = models(question, turns);
+            draws.shuffle(&mut models);
+            Some(Pick { pair: *models.first_chunk()?, question, turns })
         })
     }
 }

@@ -4,6 +4,7 @@ mod counts;
 mod reader;
 mod winner;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 pub use self::reader::VoteReader;
@@ -28,6 +29,15 @@ pub struct Vote {
     /// In seconds since 1970.
     pub time: Option<f64>,
     pub styles: Option<Box<[Style; 2]>>,
+    /// The [`answer_digest`] of each model's answer at that turn, if it is known.
+    pub answers: Option<[u32; 2]>,
+}
+
+/// Tells apart a model's answers to one question. Spacing does not count.
+pub fn answer_digest(answer: &str) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    answer.split_whitespace().for_each(|word| word.hash(&mut hasher));
+    hasher.finish() as u32
 }
 
 impl Vote {
@@ -44,6 +54,7 @@ impl Vote {
             language: None,
             time: None,
             styles: None,
+            answers: None,
         }
     }
 

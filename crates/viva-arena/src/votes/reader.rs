@@ -18,6 +18,7 @@ pub struct VoteReader {
     pub votes: Vec<Vote>,
     /// Measure the answers that votes carry.
     wants_styles: bool,
+    wants_answers: bool,
     /// A million votes name a hundred models.
     names: HashSet<Arc<str>>,
     /// The first spelling of each category and language, by its lower case.
@@ -25,8 +26,8 @@ pub struct VoteReader {
 }
 
 impl VoteReader {
-    pub fn new(wants_styles: bool) -> Self {
-        Self { wants_styles, ..Self::default() }
+    pub fn new(wants_styles: bool, wants_answers: bool) -> Self {
+        Self { wants_styles, wants_answers, ..Self::default() }
     }
 
     pub fn read(&mut self, source: Source) -> Result<Reading, FileError> {
@@ -118,6 +119,7 @@ impl VoteReader {
                 .then(|| styles(record, whole("turn")))
                 .flatten()
                 .map(Box::new),
+            answers: self.wants_answers.then(|| digests(record, whole("turn"))).flatten(),
         })
     }
 }
@@ -169,21 +171,29 @@ fn model(record: &Record, side: usize) -> Option<&str> {
 
 /// MT-Bench's votes on a first turn carry the second turn too, which the voter had not seen.
 fn styles(record: &Record, turn: Option<u64>) -> Option<[Style; 2]> {
-    let turns = turn.filter(|&turn| turn > 0).map_or(usize::MAX, |turn| turn as usize);
-    let of_side = |side: &str| {
-        let names = ["conversation", "response", "answer"].map(|name| format!("{name}{side}"));
-        let Some(written) = record.nested(&names.each_ref().map(String::as_str)) else {
-            return Style::of_metadata(&record.nested(&["convmetadata"])?, side);
-        };
-        let answer = |message: &'_ Cell| match message.field("role") {
-            Some(role) if role.text() != Some("assistant") => None,
-            Some(_) => message.field("content").map(text_of),
-            None => message.verbatim().map(str::to_owned),
-        };
-        let answers = Vec::from_iter(written.entries().iter().filter_map(answer).take(turns));
-        (!answers.is_empty()).then(|| Style::of(&answers))
+    let of_side = |side: &str| match answers(record, side, turn) {
+        Some(answers) => (!answers.is_empty()).then(|| Style::of(&answers)),
+        None => Style::of_metadata(&record.nested(&["convmetadata"])?, side),
     };
     Some([of_side("a")?, of_side("b")?])
+}
+
+fn digests(record: &Record, turn: Option<u64>) -> Option<[u32; 2]> {
+    let of_side = |side: &str| Some(super::answer_digest(answers(record, side, turn)?.last()?));
+    Some([of_side("a")?, of_side("b")?])
+}
+
+/// One side's, up to the turn that was voted on.
+fn answers(record: &Record, side: &str, turn: Option<u64>) -> Option<Vec<String>> {
+    let turns = turn.filter(|&turn| turn > 0).map_or(usize::MAX, |turn| turn as usize);
+    let names = ["conversation", "response", "answer"].map(|name| format!("{name}{side}"));
+    let written = record.nested(&names.each_ref().map(String::as_str))?;
+    let answer = |message: &'_ Cell| match message.field("role") {
+        Some(role) if role.text() != Some("assistant") => None,
+        Some(_) => message.field("content").map(text_of),
+        None => message.verbatim().map(str::to_owned),
+    };
+    Some(written.entries().iter().filter_map(answer).take(turns).collect())
 }
 
 /// A message's content is a text, or a list of parts.

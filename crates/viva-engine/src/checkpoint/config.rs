@@ -179,9 +179,7 @@ impl Config<'_> {
 
     /// One id, or a list of them.
     fn tokens(&self, name: &str) -> Vec<u32> {
-        let value = &self.values[name];
-        let ids = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        ids.iter().filter_map(|id| u32::try_from(id.as_u64()?).ok()).collect()
+        token_ids(&self.values[name])
     }
 
     fn flag(&self, name: &str, default: bool) -> bool {
@@ -207,4 +205,10 @@ impl Config<'_> {
         let name = present.or(names.first()).unwrap_or(&"");
         EngineError::damaged(self.path, format!("\"{name}\" is missing or out of range"))
     }
+}
+
+/// From one id, or a list of them.
+pub(super) fn token_ids(value: &Value) -> Vec<u32> {
+    let ids = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    ids.iter().filter_map(|id| u32::try_from(id.as_u64()?).ok()).collect()
 }

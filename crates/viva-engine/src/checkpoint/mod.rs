@@ -29,6 +29,7 @@ use crate::error::{EngineError, Result};
 use crate::tokens::{Split, Vocabulary};
 
 pub(crate) const CONFIG_FILE: &str = "config.json";
+pub(crate) const GENERATION_FILE: &str = "generation_config.json";
 pub(crate) const ADAPTER_FILE: &str = "adapter_config.json";
 pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
 pub(crate) const TOKENIZER_CONFIG_FILE: &str = "tokenizer_config.json";
@@ -85,7 +86,11 @@ impl Checkpoint {
         if !folder.join(CONFIG_FILE).exists() {
             return Err(without_config(folder));
         }
-        let shape = read_shape(&folder.join(CONFIG_FILE))?;
+        let mut shape = read_shape(&folder.join(CONFIG_FILE))?;
+        let generation = read_optional_json(&folder.join(GENERATION_FILE))?;
+        for token in config::token_ids(&generation["eos_token_id"]) {
+            shape.end_tokens.extend((!shape.end_tokens.contains(&token)).then_some(token));
+        }
         let weights = self::safetensors::open(folder)?;
         let parts = layout::find_parts(&shape, &weights)?;
         let vocabulary = Vocabulary::open(folder, shape.start_token)?;
@@ -115,6 +120,11 @@ impl Checkpoint {
     /// A digest of the configuration, the tokenizer and a sample of every tensor.
     pub fn fingerprint(&self) -> &str {
         &self.fingerprint
+    }
+
+    /// How its replies begin and end, which the fingerprint does not cover.
+    pub fn reply_marks(&self) -> String {
+        format!("{:?} {:?}", self.chat.as_ref().map(|chat| &chat.marks), self.shape.end_tokens)
     }
 
     pub(crate) fn known_tokens(&self) -> usize {

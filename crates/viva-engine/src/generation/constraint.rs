@@ -52,15 +52,23 @@ impl Constraints {
     }
 }
 
-/// `None` if the request leaves the reply free.
-pub(super) fn grammar(request: &Request, reasoning: Reasoning) -> Option<TopLevelGrammar> {
+/// `None` if the request leaves the reply free. `space` is what the model is used to write first.
+pub(super) fn grammar(
+    request: &Request,
+    space: &str,
+    reasoning: Reasoning,
+) -> Option<TopLevelGrammar> {
     let mut parts = Vec::new();
     let mut include = |name: &str, mut part: TopLevelGrammar| {
         part.grammars.iter_mut().for_each(|grammar| grammar.name = Some(name.to_owned()));
         parts.extend(part.grammars);
         format!("@{name}")
     };
-    let answer = match (&request.schema, &request.grammar) {
+    let schema = request
+        .schema
+        .as_ref()
+        .filter(|_| !request.schema_is_optional || request.grammar.is_none());
+    let answer = match (schema, &request.grammar) {
         (Some(schema), _) => Some(include("answer", json_grammar(schema))),
         (None, Some(lark)) => Some(include("answer", TopLevelGrammar::from_lark(lark.clone()))),
         (None, None) => None,
@@ -87,10 +95,12 @@ calls: call ("\n{OPEN_CALL}" call)~0..7
         Some(answer) => format!("reply: {answer} | \"{OPEN_CALL}\" calls\n"),
         None => format!("reply: TEXT | lead calls\nlead[lazy]: TEXT \"{OPEN_CALL}\"\n"),
     };
+    let space = if space.is_empty() { String::new() } else { format!("{}? ", json!(space)) };
+    rules += &format!("start: {space}");
     rules += match reasoning {
-        Reasoning::None => "start: reply\n",
-        Reasoning::Possible => "start: (\"<think>\" thought /\\n{0,2}/)? reply\n",
-        Reasoning::Begun => "start: thought /\\n{0,2}/ reply\n",
+        Reasoning::None => "reply\n",
+        Reasoning::Possible => "(\"<think>\" thought /\\n{0,2}/)? reply\n",
+        Reasoning::Begun => "thought /\\n{0,2}/ reply\n",
     };
     rules += &format!("thought[lazy]: TEXT \"</think>\"\nTEXT: {ANY_TEXT}\n");
     let mut whole = TopLevelGrammar::from_lark(rules);

@@ -47,8 +47,10 @@ impl Generator {
         decoder: Weak<Mutex<Box<dyn Decode>>>,
     ) -> Result<Self> {
         let jobs = scheduler::start(decoder, &checkpoint.shape).map_err(EngineError::no_thread)?;
-        let end_of_turn =
-            checkpoint.chat.as_ref().and_then(|chat| checkpoint.vocabulary.marker(&chat.end_mark));
+        let end_of_turn = checkpoint
+            .chat
+            .as_ref()
+            .and_then(|chat| checkpoint.vocabulary.marker(&chat.marks.end_mark));
         let mut end_tokens = Vec::from_iter(end_of_turn);
         end_tokens.extend(&checkpoint.shape.end_tokens);
         end_tokens.retain(|&token| (token as usize) < checkpoint.known_tokens());
@@ -63,7 +65,8 @@ impl Generator {
     ) -> Result<Pending, ModelError> {
         let Prompt { text, reasoning, stop } = Prompt::new(request, chat)?;
         let prompt = self.checkpoint.tokenise(&text, &[])?.context;
-        let constraint = match constraint::grammar(request, reasoning) {
+        let space = chat.map_or("", |chat| &chat.marks.space_before);
+        let constraint = match constraint::grammar(request, space, reasoning) {
             Some(grammar) => Some(self.constraints()?.matcher(grammar)?),
             None => None,
         };

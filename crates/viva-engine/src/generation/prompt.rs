@@ -66,10 +66,17 @@ pub(crate) fn turn(message: &Message) -> Value {
     match message {
         Message::Assistant(reply) if !reply.tool_calls.is_empty() => {
             let calls = reply.tool_calls.iter().map(|call| {
-                let function = json!({"name": call.name, "arguments": call.arguments});
+                let function = json!({"name": call.name, "arguments": call.valid_arguments()});
                 json!({"type": "function", "id": call.id, "function": function})
             });
             turn["tool_calls"] = calls.collect();
+            // Templates know it by one of these names.
+            for name in ["reasoning_content", "thinking"]
+                .into_iter()
+                .filter(|_| !reply.reasoning.is_empty())
+            {
+                turn[name] = json!(reply.reasoning);
+            }
         }
         Message::Tool { call_id, name, .. } => {
             (turn["tool_call_id"], turn["name"]) = (json!(call_id), json!(name));

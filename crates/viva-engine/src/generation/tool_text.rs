@@ -13,8 +13,8 @@ pub(super) fn instructions(tools: &[Tool]) -> String {
 }
 
 pub(super) fn written(reply: &Reply) -> String {
-    let call = |ToolCall { name, arguments, .. }: &ToolCall| {
-        let name = json!(name);
+    let call = |call: &ToolCall| {
+        let (name, arguments) = (json!(call.name), call.valid_arguments());
         format!("{OPEN_CALL}\n{{\"name\": {name}, \"arguments\": {arguments}}}\n{CLOSE_CALL}")
     };
     let text = (!reply.text.is_empty()).then(|| reply.text.clone());

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+#[derive(Clone)]
 pub struct Hub {
     pub(super) endpoint: String,
     pub(super) cache: PathBuf,

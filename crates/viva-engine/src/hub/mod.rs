@@ -10,8 +10,9 @@ use viva_files::{Checksum, DownloadError, Downloader, Progress, Remote};
 use self::cache::Repository;
 pub use self::environment::Hub;
 use crate::checkpoint::{
-    ADAPTER_FILE, CONFIG_FILE, INDEX_FILE, SINGLE_FILE, SPECIAL_TOKENS_FILE, TEMPLATE_FILE,
-    TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, gguf, read_shape, shard_names, without_config,
+    ADAPTER_FILE, CONFIG_FILE, Checkpoint, GENERATION_FILE, INDEX_FILE, SINGLE_FILE,
+    SPECIAL_TOKENS_FILE, TEMPLATE_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, gguf, read_shape,
+    shard_names, without_config,
 };
 use crate::error::{EngineError, Result};
 
@@ -36,12 +37,7 @@ impl Hub {
     /// Finds a model in the cache, and downloads what is missing. Blocks. `name` is `ORG/NAME`, or
     /// `ORG/NAME/FILE.gguf`.
     pub fn fetch(&self, name: &str, revision: &str, progress: &dyn Progress) -> Result<Snapshot> {
-        let (name, file) = match name.match_indices('/').nth(1) {
-            Some((at, _)) if gguf::has_extension(Path::new(name)) => {
-                (&name[..at], Some(&name[at + 1..]))
-            }
-            _ => (name, None),
-        };
+        let (name, file) = name_and_file(name);
         let repository = Repository::new(&self.cache, name, file, revision)?;
         let cached =
             repository.commit_of(revision).filter(|commit| repository.is_complete(commit, file));
@@ -85,9 +81,58 @@ impl Hub {
             (Err(Failure::Model(error)), _) => Err(error),
         }
     }
+
+    /// Refuses a model that does not exist or cannot run, as `fetch` would, and downloads only its
+    /// configuration. A hub that cannot be reached refuses nothing.
+    pub fn check(&self, name: &str, revision: &str, progress: &dyn Progress) -> Result<()> {
+        let (repository_name, file) = name_and_file(name);
+        let repository = Repository::new(&self.cache, repository_name, file, revision)?;
+        let is_cached = repository
+            .commit_of(revision)
+            .is_some_and(|commit| repository.is_complete(&commit, file));
+        if self.offline || is_cached {
+            let offline = Hub { offline: true, ..self.clone() };
+            return Checkpoint::open(&offline.fetch(name, revision, progress)?.path).map(drop);
+        }
+        let checked = Downloader::new(self.token.clone(), self.download_patience)
+            .map_err(Failure::from)
+            .and_then(|downloader| {
+                let fetcher = Fetcher {
+                    hub: self,
+                    repository: &repository,
+                    name: repository_name,
+                    downloader,
+                    progress,
+                };
+                match file {
+                    Some(file) => Ok(fetcher
+                        .listing(revision, file)?
+                        .map(drop)
+                        .ok_or_else(|| fetcher.absent(revision, file))?),
+                    None => fetcher.configuration(revision).map(drop),
+                }
+            });
+        match checked {
+            Err(Failure::Model(error)) => Err(error),
+            Err(Failure::Download(error @ DownloadError::Refused { status: 400..500, .. })) => {
+                Err(EngineError::Hub(format!("{error}. {}", remedy(&error))))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
-const OPTIONAL_FILES: [&str; 3] = [TOKENIZER_CONFIG_FILE, SPECIAL_TOKENS_FILE, TEMPLATE_FILE];
+fn name_and_file(name: &str) -> (&str, Option<&str>) {
+    match name.match_indices('/').nth(1) {
+        Some((at, _)) if gguf::has_extension(Path::new(name)) => {
+            (&name[..at], Some(&name[at + 1..]))
+        }
+        _ => (name, None),
+    }
+}
+
+const OPTIONAL_FILES: [&str; 4] =
+    [GENERATION_FILE, TOKENIZER_CONFIG_FILE, SPECIAL_TOKENS_FILE, TEMPLATE_FILE];
 
 fn remedy(error: &DownloadError) -> &'static str {
     match error {
@@ -121,8 +166,8 @@ struct Fetcher<'a> {
 }
 
 impl Fetcher<'_> {
-    /// Returns the commit. A model that cannot run is refused before its weights are fetched.
-    fn download(&self, revision: &str) -> Result<String, Failure> {
+    /// Returns the commit, unless the model cannot run.
+    fn configuration(&self, revision: &str) -> Result<String, Failure> {
         let Some(Listing { commit, .. }) = self.listing(revision, CONFIG_FILE)? else {
             let adapter = self
                 .listing(revision, ADAPTER_FILE)?
@@ -130,9 +175,15 @@ impl Fetcher<'_> {
             self.require(&adapter.commit, ADAPTER_FILE)?;
             return Err(without_config(&self.repository.snapshot(&adapter.commit)).into());
         };
-        let folder = self.repository.snapshot(&commit);
         self.require(&commit, CONFIG_FILE)?;
-        read_shape(&folder.join(CONFIG_FILE))?;
+        read_shape(&self.repository.snapshot(&commit).join(CONFIG_FILE))?;
+        Ok(commit)
+    }
+
+    /// Returns the commit. A model that cannot run is refused before its weights are fetched.
+    fn download(&self, revision: &str) -> Result<String, Failure> {
+        let commit = self.configuration(revision)?;
+        let folder = self.repository.snapshot(&commit);
         // These come before the weights, whose presence marks a snapshot as complete.
         for file in OPTIONAL_FILES {
             self.obtain(&commit, file)?;

@@ -1,11 +1,12 @@
 //! One question, put to one model by either method.
 
 use serde::{Deserialize, Serialize};
+use viva_grade::{Asked, Retry, ranking};
 use viva_model::{Finish, Framing, Message, Model, ModelError, Request, Sampling, ScoreRequest};
 use viva_run::{Attempt, Unscored};
 use viva_stats::{Draws, Place};
 
-use super::{Exam, Method, Outcome, Task, ranking};
+use super::{Exam, Method, Outcome, Task};
 
 /// What a model said when it was asked to rank.
 #[derive(Default, Serialize, Deserialize)]
@@ -44,8 +45,12 @@ impl Exam {
         task: Task,
         model: &dyn Model,
     ) -> Result<Attempt<Outcome>, ModelError> {
-        let mut outcome =
-            Outcome { method: task.method, repeat: task.repeat + 1, ..Outcome::default() };
+        let mut outcome = Outcome {
+            method: task.method,
+            repeat: task.repeat + 1,
+            headline: self.settings.headline(),
+            ..Outcome::default()
+        };
         let scores = match task.method {
             Method::Probability => self.by_probability(&task, model, &mut outcome).await,
             Method::Instruction => self.by_instruction(&task, model, &mut outcome).await,
@@ -61,7 +66,7 @@ impl Exam {
                     outcome.said.as_ref().is_none_or(|said| !said.unreadable && !said.is_refusal());
                 outcome.top = best.filter(|_| has_ranking).map(|(_, option)| option.clone());
                 outcome.scores = Some(scores);
-                outcome.rank = outcome.place().map(Place::rank);
+                outcome.rank.rank = outcome.place().map(Place::rank);
                 None
             }
             Err(Obstacle::Model(error)) => Some(error.try_into()?),
@@ -102,40 +107,43 @@ impl Exam {
         outcome: &mut Outcome,
     ) -> Result<Vec<f64>, Obstacle> {
         let options = &task.paper.options;
+        outcome.prompt = self.prompt(task, false).map_err(Obstacle::Template)?;
+        let second_prompt = self.prompt(task, true).map_err(Obstacle::Template)?;
+        let prompter = |_: &str| Ok(second_prompt.clone());
+        let retry = Retry {
+            starts_over: true,
+            schema: Some(ranking::schema()),
+            finished_part: ranking::finished_part,
+            ..Retry::once(&prompter)
+        };
+        let request = self.request_for_ranking(task, outcome.prompt.clone());
+        let read = |answer: &str| ranking::read(answer, options).ok_or_else(String::new);
+        let Asked { mut replies, reading } = viva_grade::ask(model, request, retry, read).await;
+        let cut_short = replies.iter().any(|reply| reply.finish == Finish::Length);
+        outcome.said = replies.pop().map(|reply| Said {
+            reply: reply.text,
+            finish: reply.finish,
+            unreadable: matches!(&reading, Ok(Err(cause)) if !cause.is_final()),
+            cut_short,
+            reasoning: reply.reasoning,
+            first_reply: replies.first().map(|first| first.text.clone()),
+            context: reply.context,
+            served_by: reply.served_by,
+        });
+        if !replies.is_empty() {
+            outcome.prompt = second_prompt;
+        }
         let mut scores = vec![0.0; options.len()];
-        for is_again in [false, true] {
-            outcome.prompt = self.prompt(task, is_again).map_err(Obstacle::Template)?;
-            let request = self.request_for_ranking(task, outcome.prompt.clone(), is_again);
-            let reply = model.generate(&request, None).await.map_err(Obstacle::Model)?;
-            let (is_cut_short, earlier) = (reply.finish == Finish::Length, outcome.said.take());
-            let said = outcome.said.insert(Said {
-                reply: reply.text,
-                finish: reply.finish,
-                unreadable: false,
-                cut_short: is_cut_short || earlier.as_ref().is_some_and(|said| said.cut_short),
-                reasoning: reply.reasoning,
-                first_reply: earlier.map(|said| said.reply),
-                context: reply.context,
-                served_by: reply.served_by,
-            });
-            if said.is_refusal() {
-                break;
-            }
-            let ranking = ranking::read(&said.reply, options, is_cut_short);
-            for (place, &option) in ranking.iter().enumerate() {
-                scores[option] = (options.len() - place) as f64;
-            }
-            said.unreadable = ranking.is_empty();
-            if !said.unreadable {
-                break;
-            }
+        for (place, &option) in reading.map_err(Obstacle::Model)?.iter().flatten().enumerate() {
+            scores[option] = (options.len() - place) as f64;
         }
         Ok(scores)
     }
 
-    fn request_for_ranking(&self, task: &Task, prompt: String, is_again: bool) -> Request {
+    fn request_for_ranking(&self, task: &Task, prompt: String) -> Request {
         let count = task.paper.options.len();
-        let occasion = format!("{} {is_again} {}", task.repeat, task.id);
+        // The form is fixed, because cached replies are found by their seed.
+        let occasion = format!("{} false {}", task.repeat, task.id);
         let numbers = Vec::from_iter((1..=count).map(|number| format!("\"{number}\""))).join("|");
         Request {
             messages: vec![Message::user(prompt)],

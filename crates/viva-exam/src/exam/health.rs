@@ -8,6 +8,8 @@ use viva_stats::{Estimate, Tally};
 
 use super::{Exam, Outcome, Subject};
 
+pub(super) const RELEASE_GAP: &str = "release_gap";
+
 /// Each model's choice among the question's own options is the same.
 #[derive(Serialize)]
 pub struct Unanimous {
@@ -69,9 +71,10 @@ impl Exam {
     }
 }
 
-/// `older` and `newest` hold each question's reciprocal rank.
+/// `older` and `newest` hold each question's value of the headline.
 pub(super) fn report_ageing(
     subject: &Subject,
+    headline: &str,
     [older, newest]: &[Tally; 2],
     summary: &mut Summary,
 ) {
@@ -83,7 +86,7 @@ pub(super) fn report_ageing(
     let gap = Estimate::with_variance(old - new, variance(older) + variance(newest))
         .map(|value| value.clamp(-1.0, 1.0));
     let metric = Metric::new(
-        "release_gap",
+        RELEASE_GAP,
         &subject.name,
         subject.method.name(),
         Some(gap),
@@ -92,7 +95,7 @@ pub(super) fn report_ageing(
     summary.metrics.push(Metric { better: Better::Lower, ..metric });
     if gap.low > 0.0 {
         summary.warnings.push(format!(
-            "{}: its MRR is {old:.3} on earlier releases and {new:.3} on the newest. It may have met the old questions in training; see whether other models have the same gap",
+            "{}: its {headline} is {old:.3} on earlier releases and {new:.3} on the newest. It may have met the old questions in training; see whether other models have the same gap",
             subject.name
         ));
     }

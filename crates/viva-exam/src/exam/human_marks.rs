@@ -1,12 +1,10 @@
 //! People's exam marks in Xiezhi's categories (Gu et al. 2023, arXiv:2306.05783).
 
-use std::collections::HashSet;
-
 use viva_run::Reference;
 
 use crate::taxonomy::{Dimension, Group};
 
-const NOTE: &str = "People's figures are the Xiezhi paper's exam marks, not an MRR on these \
+const NOTE: &str = "People's figures are the Xiezhi paper's exam marks, not a score on these \
      questions: context only.";
 
 /// A category in English and Chinese, with top and average marks. Military Science has none.
@@ -27,11 +25,6 @@ const MARKS: [(&str, &str, f64, f64); 12] = [
 
 fn category(name: &str) -> Option<usize> {
     MARKS.iter().position(|&(english, chinese, ..)| name == english || name == chinese)
-}
-
-/// Any bank may have a "History"; it takes most of the categories to make it Xiezhi's.
-pub(super) fn are_xiezhi<'a>(labels: impl Iterator<Item = &'a str>) -> bool {
-    2 * labels.filter_map(category).collect::<HashSet<_>>().len() > MARKS.len()
 }
 
 pub(super) fn beside(group: &Group) -> Vec<Reference> {

@@ -1,5 +1,5 @@
-//! The exam: each question's options, with others drawn from the bank, are ranked by the
-//! probability that a model gives them, or by the model itself.
+//! The exam: each question's options, as written or with others drawn from the bank, are ranked by
+//! the probability that a model gives them, or by the model itself.
 
 mod attempt;
 mod demonstrations;
@@ -8,13 +8,15 @@ mod human_marks;
 mod plan;
 mod pool;
 mod prompt;
-mod ranking;
+
 mod settings;
 mod summary;
 mod view;
+mod widening;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::json;
 use viva_model::ModelError;
 use viva_run::{
     Attempt, Evaluation, Exchange, Glance, Group, Item, Measure, Models, Record, Records, Stage,
@@ -27,7 +29,8 @@ pub use self::health::Unanimous;
 pub use self::plan::{Material, PlanError};
 use self::pool::Pool;
 use self::prompt::{Example, Prompts, Sheet};
-pub use self::settings::{Language, Layout, Method, Scoring, Settings, Subject};
+use self::settings::Headline;
+pub use self::settings::{Language, Layout, Method, Options, Scoring, Settings, Subject};
 use crate::bank::Question;
 use crate::taxonomy::Taxonomy;
 use crate::wording::on_one_line;
@@ -42,7 +45,9 @@ pub struct Exam {
     demonstrations: Vec<Example>,
     prompts: Prompts,
     taxonomy: Taxonomy,
-    has_xiezhi_categories: bool,
+    /// The questions are Xiezhi's, so people's marks are shown beside its categories.
+    #[serde(alias = "has_xiezhi_categories")]
+    is_xiezhi: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +57,9 @@ struct Entry {
     question: Question,
     /// Indices into [`Exam::demonstrations`].
     demonstrations: Vec<u32>,
+    /// Further options, or another order, could change which is right.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    keeps_its_options: bool,
 }
 
 /// One question as one model gets it.
@@ -85,7 +93,8 @@ pub struct Outcome {
     paper: Paper,
     /// Parallel to the options.
     scores: Option<Vec<f64>>,
-    rank: Option<f64>,
+    #[serde(flatten)]
+    rank: Rank,
     /// The option with the highest score.
     top: Option<String>,
     prompt: String,
@@ -94,8 +103,30 @@ pub struct Outcome {
     /// From 1.
     #[serde(default = "settings::once")]
     repeat: u32,
+    /// Says which measures it has.
+    #[serde(default)]
+    headline: Headline,
     #[serde(flatten)]
     said: Option<Said>,
+}
+
+/// Of the right option; `None` if unscored. It is written out with `correct` beside it.
+#[derive(Clone, Copy, Default, Deserialize)]
+struct Rank {
+    rank: Option<f64>,
+}
+
+impl Rank {
+    /// A tie for first place is no answer.
+    fn is_correct(self) -> Option<bool> {
+        self.rank.map(|rank| rank == 1.0)
+    }
+}
+
+impl Serialize for Rank {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json!({"rank": self.rank, "correct": self.is_correct()}).serialize(serializer)
+    }
 }
 
 impl Outcome {
@@ -128,9 +159,26 @@ impl Exam {
         if subject.method == Method::Instruction { self.settings.repeats } else { 1 }
     }
 
+    /// How many options the question should have, if it is not asked as written.
+    fn widened_to(&self, entry: &Entry) -> Option<usize> {
+        match self.settings.options {
+            Options::Widened(count) if !entry.keeps_its_options => Some(count),
+            _ => None,
+        }
+    }
+
+    fn options_for(&self, entry: &Entry) -> (Vec<String>, Vec<usize>) {
+        self.pool.options_for(&entry.question, self.widened_to(entry), self.settings.seed)
+    }
+
+    /// As many as [`Self::options_for`] gives, or a few more where the pool is small.
+    fn option_count(&self, entry: &Entry) -> usize {
+        self.widened_to(entry).unwrap_or(0).min(self.pool.len()).max(entry.question.options.len())
+    }
+
     fn task(&self, subject: &Subject, entry: &Entry, repeat: u32) -> Task {
         let Question { id, question, answer, labels, origin, .. } = &entry.question;
-        let (options, own_options) = self.pool.options_for(&entry.question, &self.settings);
+        let (options, own_options) = self.options_for(entry);
         let demonstrations = entry
             .demonstrations
             .iter()
@@ -162,10 +210,11 @@ impl Exam {
 #[async_trait]
 impl Evaluation for Exam {
     const KIND: &'static str = "exam";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
+    const BUDGETS_IN_ROUNDS: bool = false;
     const COLUMNS: &'static [&'static str] = &[
-        "question", "answer", "top", "rank", "labels", "options", "scores", "method", "repeat",
-        "reply",
+        "question", "answer", "top", "correct", "rank", "labels", "options", "scores", "method",
+        "repeat", "reply",
     ];
 
     type Task = Task;
@@ -223,6 +272,24 @@ impl Evaluation for Exam {
 
     fn measures(&self) -> Vec<Measure> {
         summary::measures(self)
+    }
+
+    fn other_metrics(&self) -> Vec<&str> {
+        vec![health::RELEASE_GAP]
+    }
+
+    fn chance(&self, metric: &str, group: Option<&str>) -> Option<f64> {
+        summary::chance(self, metric, group)
+    }
+
+    fn options_digest(Outcome { paper, .. }: &Outcome) -> Option<u32> {
+        let own = paper.own_options.iter().filter_map(|&index| paper.options.get(index));
+        // A sum, so that their order does not matter.
+        Some(
+            own.fold(0, |sum, option| {
+                sum.wrapping_add(crate::terms::hash(option.as_bytes()) as u32)
+            }),
+        )
     }
 
     fn groups(&self, labels: &[String]) -> Vec<Group> {

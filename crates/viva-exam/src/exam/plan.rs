@@ -8,10 +8,9 @@ use viva_stats::Draws;
 
 use super::pool::Pool;
 use super::prompt::{Example, Prompts, Sheet};
-use super::{Entry, Exam, Layout, Method, Settings, Subject, demonstrations, human_marks};
+use super::{Entry, Exam, Layout, Method, Options, Settings, Subject, demonstrations, widening};
 use crate::bank::{Origin, Question};
 use crate::taxonomy::Taxonomy;
-use crate::wording::refers_to_other_options;
 
 pub struct Material {
     pub questions: Vec<Question>,
@@ -19,13 +18,15 @@ pub struct Material {
     pub training: Option<Vec<Question>>,
     pub taxonomy: Option<Taxonomy>,
     pub template: Option<Template>,
+    /// The questions are from Xiezhi's own sets.
+    pub is_xiezhi: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
     #[error(
         "the template fails: {0}. Its variables are question, options, demonstrations, language, \
-         method and again"
+         method, again and lettered"
     )]
     Template(#[from] minijinja::Error),
     #[error("{template} never prints {missing}. {remedy}")]
@@ -41,7 +42,7 @@ impl Exam {
         settings: Settings,
         subjects: Vec<Subject>,
     ) -> Result<(Self, Vec<String>), PlanError> {
-        let Material { questions, training, taxonomy, template } = material;
+        let Material { questions, training, taxonomy, template, is_xiezhi } = material;
         let taxonomy = taxonomy.unwrap_or_default();
         let prompts = Prompts::new(template);
         for subject in &subjects {
@@ -54,9 +55,8 @@ impl Exam {
         let labels: HashSet<&str> =
             questions.iter().flat_map(|question| &question.labels).map(String::as_str).collect();
         let mut warnings = Vec::from_iter(unplaced_labels(&labels, &taxonomy));
-        let has_xiezhi_categories =
-            human_marks::are_xiezhi(labels.into_iter().chain(taxonomy.categories()));
-        let pool = Pool::new(&questions);
+        let is_widened = settings.options != Options::Own;
+        let pool = Pool::new(if is_widened { &questions } else { &[] });
         let sample = sample(&questions, &settings);
         let asked: Vec<&Question> = sample.iter().map(|&position| &questions[position]).collect();
         let (demonstrations, chosen) = demonstrations::choose(
@@ -85,8 +85,18 @@ impl Exam {
                         ..Origin::default()
                     })
                 });
-            Some(Entry { position: position as u32, question, demonstrations })
+            Some(Entry {
+                position: position as u32,
+                question,
+                demonstrations,
+                keeps_its_options: false,
+            })
         }));
+        if is_widened {
+            entries.par_iter_mut().for_each(|entry| {
+                entry.keeps_its_options = widening::must_keep_its_options(&entry.question)
+            });
+        }
         let exam = Self {
             settings,
             subjects,
@@ -95,7 +105,7 @@ impl Exam {
             demonstrations,
             prompts,
             taxonomy,
-            has_xiezhi_categories,
+            is_xiezhi,
         };
         warnings.extend(exam.shortfalls());
         warnings.extend(exam.notes_on_methods());
@@ -139,13 +149,18 @@ impl Exam {
     }
 
     fn shortfalls(&self) -> Vec<String> {
-        let Settings { options, shots, .. } = self.settings;
+        let shots = self.settings.shots;
+        let options = match self.settings.options {
+            Options::Widened(count) => count,
+            Options::Own => 0,
+        };
         let count = |test: &(dyn Fn(&Entry) -> bool + Sync)| {
             self.entries.par_iter().filter(|entry| test(entry)).count()
         };
         let lacks_options = |entry: &Entry| {
-            self.pool.len() < options
-                && self.pool.options_for(&entry.question, &self.settings).0.len() < options
+            self.widened_to(entry).is_some()
+                && self.pool.len() < options
+                && self.options_for(entry).0.len() < options
         };
         [
             (
@@ -157,7 +172,9 @@ impl Exam {
                 ),
             ),
             (
-                count(&|entry| entry.question.options.len() > options),
+                count(&|entry| {
+                    self.widened_to(entry).is_some() && entry.question.options.len() > options
+                }),
                 format!("have more than {options} options of their own, and keep them all"),
             ),
             (
@@ -165,9 +182,9 @@ impl Exam {
                 format!("have fewer than {shots} demonstrations. Give --train a larger bank"),
             ),
             (
-                count(&|entry| refers_to_other_options(&entry.question.answer)),
-                "have an answer such as \"All of the above\", which loses its meaning once \
-                 options are added or shuffled"
+                count(&|entry| entry.keeps_its_options),
+                "are asked as written, because further options could change the right answer, as \
+                 in \"Which is NOT…\" or \"All of the above\""
                     .to_owned(),
             ),
         ]

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 use viva_stats::Draws;
 
-use super::Settings;
 use crate::bank::Question;
 use crate::wording::{needs_its_question, normalised, on_one_line};
 
@@ -67,7 +66,8 @@ impl Pool {
     pub fn options_for(
         &self,
         question: &Question,
-        settings: &Settings,
+        widened_to: Option<usize>,
+        seed: u64,
     ) -> (Vec<String>, Vec<usize>) {
         let mut options: Vec<(String, bool)> = Vec::new();
         for own in question.options.iter().map(|option| (on_one_line(option).into_owned(), true)) {
@@ -75,9 +75,13 @@ impl Pool {
                 options.push(own);
             }
         }
+        let Some(count) = widened_to else {
+            let own = (0..options.len()).collect();
+            return (options.into_iter().map(|(option, _)| option).collect(), own);
+        };
         let taken: Vec<String> = question.options.iter().map(|option| normalised(option)).collect();
-        let wanted = settings.options.saturating_sub(options.len());
-        let mut draws = Draws::new(settings.seed, "options", &question.id);
+        let wanted = count.saturating_sub(options.len());
+        let mut draws = Draws::new(seed, "options", &question.id);
         let candidates = draws.permutation(self.len()).map(|index| self.get(index));
         options.extend(
             candidates

@@ -10,7 +10,7 @@ use viva_run::Template;
 
 use super::{Language, Layout, Method, Settings};
 use crate::bank::Question;
-use crate::wording::on_one_line;
+use crate::wording::{names_option_letters, on_one_line};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Prompts {
@@ -115,6 +115,7 @@ impl Prompts {
             "language": language,
             "method": method,
             "again": is_again,
+            "lettered": options.iter().any(|option| names_option_letters(option)),
         });
         self.environment()?.get_template(&template.name)?.render(Value::from(Serde(variables)))
     }

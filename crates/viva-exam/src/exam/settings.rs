@@ -3,8 +3,7 @@ use viva_model::{Likelihood, is_chinese};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
-    /// How many options each question should have, its own included.
-    pub options: usize,
+    pub options: Options,
     pub shots: usize,
     pub layout: Layout,
     pub score: Scoring,
@@ -15,6 +14,39 @@ pub struct Settings {
     /// How many times a model that ranks by instruction is asked each question.
     #[serde(default = "once")]
     pub repeats: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Options {
+    /// Each question is asked as written.
+    Own,
+    /// So many, a question's own included, in a seeded order.
+    #[serde(untagged)]
+    Widened(usize),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Headline {
+    Accuracy,
+    #[default]
+    Mrr,
+}
+
+impl Settings {
+    pub(super) fn headline(&self) -> Headline {
+        if self.options == Options::Own { Headline::Accuracy } else { Headline::Mrr }
+    }
+}
+
+impl Headline {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Accuracy => "accuracy",
+            Self::Mrr => "MRR",
+        }
+    }
 }
 
 pub(super) fn once() -> u32 {

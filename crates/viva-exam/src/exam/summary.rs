@@ -7,7 +7,9 @@ use viva_run::{ALL, Better, Metric, Record, Summary};
 use viva_stats::{Bounds, Place, Tally};
 
 use super::attempt::Said;
-use super::{Exam, Layout, Method, Outcome, Scoring, Settings, Subject, health, human_marks};
+use super::{
+    Entry, Exam, Headline, Layout, Method, Outcome, Scoring, Settings, Subject, health, human_marks,
+};
 use crate::taxonomy::{Dimension, Group};
 
 struct Measure {
@@ -18,7 +20,36 @@ struct Measure {
     of: fn(Place) -> f64,
 }
 
-const MEASURES: [Measure; 5] = [
+const ACCURACY: &str = "accuracy";
+
+impl Measure {
+    fn by_chance(&self, options: usize) -> f64 {
+        let place = Place::by_chance(options);
+        // A tie counts as wrong, where a guess may be right.
+        if self.name == ACCURACY { place.hit(1) } else { (self.of)(place) }
+    }
+}
+
+impl Headline {
+    /// Its index in [`MEASURES`]. Those before it are not reported.
+    fn index(self) -> usize {
+        usize::from(self == Self::Mrr)
+    }
+
+    /// Whether a measure says nothing new on questions of at most so many options.
+    fn makes_redundant(self, measure: &str, options: usize) -> bool {
+        self == Self::Accuracy
+            && (matches!(measure, "hit@1" | "own_accuracy") || (measure == "hit@4" && options <= 4))
+    }
+}
+
+const MEASURES: [Measure; 6] = [
+    Measure {
+        name: ACCURACY,
+        better: Better::Higher,
+        own_only: false,
+        of: |place| f64::from(place.rank() == 1.0),
+    },
     Measure { name: "mrr", better: Better::Higher, own_only: false, of: Place::reciprocal_rank },
     Measure { name: "hit@1", better: Better::Higher, own_only: false, of: |place| place.hit(1) },
     Measure { name: "hit@4", better: Better::Higher, own_only: false, of: |place| place.hit(4) },
@@ -39,11 +70,13 @@ struct Lapse {
     meaning: &'static str,
 }
 
-const LAPSES: [Lapse; 4] = [
+const FILTERED: &str = "filtered";
+
+const LAPSES: [Lapse; 5] = [
     Lapse {
         name: "unreadable",
         befell: |said| said.unreadable,
-        meaning: "held no ranking, even when asked again, and count as guesses. Read them with \
+        meaning: "held no ranking, even when asked again, and count as unanswered. Read them with \
              `viva export`",
     },
     Lapse {
@@ -59,7 +92,12 @@ const LAPSES: [Lapse; 4] = [
     Lapse {
         name: "refused",
         befell: Said::is_refusal,
-        meaning: "were refused or filtered, and count as guesses",
+        meaning: "were refused or filtered, and count as unanswered",
+    },
+    Lapse {
+        name: FILTERED,
+        befell: |said| said.finish == Finish::Filtered,
+        meaning: "were stopped by the server's content filter",
     },
 ];
 
@@ -85,9 +123,14 @@ impl Results {
         &'a self,
         subject: &'a Subject,
         group: &'a Group,
+        headline: Headline,
     ) -> impl Iterator<Item = Metric> + 'a {
-        MEASURES.iter().zip(self.values.iter().zip(&self.chances)).zip(self.sums).map(
-            move |((measure, (values, chances)), sum)| {
+        MEASURES
+            .iter()
+            .zip(self.values.iter().zip(&self.chances))
+            .zip(self.sums)
+            .skip(headline.index())
+            .map(move |((measure, (values, chances)), sum)| {
                 let options = if measure.own_only { 2 } else { self.most_options };
                 let [first, last] = [1, options].map(|rank| (measure.of)(Place::at(rank)));
                 let bounds = Bounds { min: first.min(last), max: first.max(last) };
@@ -99,6 +142,7 @@ impl Results {
                     unscored_range: self.unscored_range(sum, bounds),
                     chance: chances.mean(),
                     better: measure.better,
+                    redundant: headline.makes_redundant(measure.name, self.most_options),
                     ..Metric::new(
                         measure.name,
                         &subject.name,
@@ -107,8 +151,7 @@ impl Results {
                         values.count(),
                     )
                 }
-            },
-        )
+            })
     }
 
     fn unscored_range(&self, sum: f64, bounds: Bounds) -> Option<[f64; 2]> {
@@ -144,7 +187,7 @@ impl Results {
         };
         for (index, (measure, (place, options))) in MEASURES.iter().zip(places).enumerate() {
             self.values[index].add((measure.of)(place));
-            self.chances[index].add((measure.of)(Place::by_chance(options)));
+            self.chances[index].add(measure.by_chance(options));
         }
         self.lapses.iter_mut().zip(lapses(outcome)).for_each(|(tally, value)| tally.add(value));
     }
@@ -153,6 +196,9 @@ impl Results {
     fn report_lapses(&self, overall: &Metric, summary: &mut Summary) {
         let lapses = self.lapses.iter().zip(&self.sums[MEASURES.len()..]);
         for ((tally, &sum), Lapse { name, meaning, .. }) in lapses.zip(LAPSES) {
+            if name == FILTERED && sum == 0.0 {
+                continue;
+            }
             let estimate = tally.estimate(Bounds::UNIT);
             summary.metrics.push(Metric {
                 name: name.to_owned(),
@@ -188,16 +234,37 @@ fn lapses(outcome: &Outcome) -> impl Iterator<Item = f64> {
 }
 
 pub(super) fn measures(exam: &Exam) -> Vec<viva_run::Measure> {
-    let own_options = exam.entries.iter().map(|entry| entry.question.options.len());
-    let own = own_options.max().unwrap_or(2);
-    let options = exam.settings.options.min(exam.pool.len() + own).max(own);
-    let all = MEASURES.iter().map(|measure| (measure.name, measure.better));
+    let (headline, counts) =
+        (exam.settings.headline(), exam.entries.iter().map(|entry| exam.option_count(entry)));
+    let options = counts.max().unwrap_or(2);
+    let all = MEASURES[headline.index()..].iter().map(|measure| (measure.name, measure.better));
     let all = all.chain(LAPSES.iter().map(|lapse| (lapse.name, Better::Lower)));
     let described = |(name, better): (&str, _)| {
         let (min, max) = if name == "mean_rank" { (1.0, options as f64) } else { (0.0, 1.0) };
-        viva_run::Measure { name: name.to_owned(), better, min, max }
+        viva_run::Measure {
+            name: name.to_owned(),
+            better,
+            min,
+            max,
+            redundant: headline.makes_redundant(name, options),
+        }
     };
     all.map(described).collect()
+}
+
+pub(super) fn chance(exam: &Exam, metric: &str, group: Option<&str>) -> Option<f64> {
+    let measure = MEASURES.iter().find(|measure| measure.name == metric)?;
+    let is_in_group = |entry: &&Entry| {
+        group.is_none_or(|name| {
+            exam.taxonomy.groups(&entry.question.labels).iter().any(|group| group.name == name)
+        })
+    };
+    let mut tally = Tally::default();
+    for entry in exam.entries.iter().filter(is_in_group) {
+        let own = entry.question.options.len();
+        tally.add(measure.by_chance(if measure.own_only { own } else { exam.option_count(entry) }));
+    }
+    tally.mean()
 }
 
 /// Parallel to [`measures`], as far as the question has them.
@@ -206,6 +273,7 @@ pub(super) fn values(outcome: &Outcome) -> Vec<f64> {
     MEASURES
         .iter()
         .zip(places)
+        .skip(outcome.headline.index())
         .map(|(measure, (place, _))| (measure.of)(place))
         .chain(lapses(outcome))
         .collect()
@@ -219,7 +287,7 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
         .iter()
         .map(|_| BTreeMap::from([(overall.clone(), Results::default())]))
         .collect();
-    let mut overflowed = false;
+    let (headline, mut overflowed) = (exam.settings.headline(), false);
     let (newest, mut ages) =
         (exam.newest_release(), vec![[Tally::default(); 2]; exam.subjects.len()]);
     let mut records = records
@@ -242,8 +310,10 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
         };
         let release =
             first.outcome.paper.release.map(|name| Group { dimension: Dimension::Release, name });
-        if let Some((release, mrr)) = release.as_ref().zip(question.values[0].mean()) {
-            ages[usize::from(Some(&*release.name) == newest)].add(mrr);
+        if let Some((release, value)) =
+            release.as_ref().zip(question.values[headline.index()].mean())
+        {
+            ages[usize::from(Some(&*release.name) == newest)].add(value);
         }
         let groups = groups_by_labels
             .entry(first.outcome.paper.labels)
@@ -257,15 +327,16 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
     let mut summary = Summary::default();
     for ((subject, results), ages) in exam.subjects.iter().zip(&results).zip(&ages) {
         let first = summary.metrics.len();
-        summary
-            .metrics
-            .extend(results.iter().flat_map(|(group, results)| results.metrics(subject, group)));
-        let mrr = summary.metrics[first].clone();
+        summary.metrics.extend(
+            results.iter().flat_map(|(group, results)| results.metrics(subject, group, headline)),
+        );
+        let figure = summary.metrics[first].clone();
+        summary.conclusions.extend(in_words(&figure).filter(|_| headline == Headline::Accuracy));
         if subject.method == Method::Instruction {
-            results[&overall].report_lapses(&mrr, &mut summary);
+            results[&overall].report_lapses(&figure, &mut summary);
         }
-        health::report_ageing(subject, ages, &mut summary);
-        summary.warnings.extend(against_chance(&mrr, &exam.settings, subject.method));
+        health::report_ageing(subject, headline.in_words(), ages, &mut summary);
+        summary.warnings.extend(against_chance(&figure, &exam.settings, subject.method));
     }
     if overflowed {
         summary.warnings.push(
@@ -274,16 +345,29 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
                 .to_owned(),
         );
     }
-    if exam.has_xiezhi_categories {
+    if exam.is_xiezhi {
         let groups: BTreeSet<&Group> = results.iter().flat_map(BTreeMap::keys).collect();
         summary.references = groups.into_iter().flat_map(human_marks::beside).collect();
     }
     summary
 }
 
+fn in_words(accuracy: &Metric) -> Option<String> {
+    let Metric { subject, n, .. } = accuracy;
+    let [value, low, high, chance] =
+        [accuracy.value?, accuracy.low?, accuracy.high?, accuracy.chance?]
+            .map(|share| 100.0 * share);
+    // Only a flawless run reads 100%.
+    let value = if value < 100.0 { value.min(99.9) } else { value };
+    Some(format!(
+        "{subject} answered {value:.1}% of {n} questions correctly (95% interval {low:.0}% to \
+         {high:.0}%). Guessing would give {chance:.0}%."
+    ))
+}
+
 /// What to say when the headline figure does not show that the model knows anything.
-fn against_chance(mrr: &Metric, settings: &Settings, method: Method) -> Option<String> {
-    let (low, high, chance) = (mrr.low?, mrr.high?, mrr.chance?);
+fn against_chance(figure: &Metric, settings: &Settings, method: Method) -> Option<String> {
+    let (low, high, chance) = (figure.low?, figure.high?, figure.chance?);
     if low > chance {
         return None;
     }
@@ -303,10 +387,11 @@ fn against_chance(mrr: &Metric, settings: &Settings, method: Method) -> Option<S
         remedies.into_iter().filter(|(applies, _)| *applies).map(|(_, remedy)| remedy).collect();
     let finding = if high < chance { "lies below" } else { "includes" };
     Some(format!(
-        "{}: the interval for MRR, {low:.3} to {high:.3}, {finding} chance \
+        "{}: the interval for {}, {low:.3} to {high:.3}, {finding} chance \
          ({chance:.3}), so this run does not show that the model knows the field. Try \
          {}",
-        mrr.subject,
+        figure.subject,
+        settings.headline().in_words(),
         remedies.join("; or ")
     ))
 }

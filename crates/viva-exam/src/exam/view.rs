@@ -42,7 +42,7 @@ pub(super) fn of(outcome: Outcome) -> View {
         labels: paper.labels,
         expected: Some(paper.answer),
         given: top,
-        is_right: rank.map(|rank| rank == 1.0),
+        is_right: rank.is_correct(),
         prompt,
         ..View::default()
     };

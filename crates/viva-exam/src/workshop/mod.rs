@@ -12,7 +12,8 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use viva_model::{Finish, Message, Model, ModelError, Request, Sampling, is_chinese};
+use viva_grade::Retry;
+use viva_model::{Message, ModelError, Request, Sampling, is_chinese};
 use viva_run::{
     Attempt, Evaluation, Glance, Item, Measure, Models, Record, Records, Stage, StoreError,
     Summary, Template, Templates, View,
@@ -166,24 +167,18 @@ impl Desk<'_> {
                 .render(&format!("{name}.jinja"), variables)
                 .map_err(ModelError::Misconfigured)
         };
-        let mut request = Request {
+        let request = Request {
             messages: vec![Message::user(prompt(template, variables)?)],
             grammar: Some(grammar),
             sampling: Sampling { seed: self.workshop.seed as u32 >> 1, ..Sampling::default() },
             usual_tokens: USUAL_TOKENS,
             ..Request::default()
         };
-        let model = self.models.get(name, role);
-        loop {
-            let reply = model.generate(&request, None).await?;
-            let reading = read(&reply.text).filter(|_| reply.finish != Finish::Length);
-            if reading.is_some() || request.messages.len() > 1 {
-                return Ok((reply.text, reading));
-            }
-            request
-                .messages
-                .extend([reply.into_message(), Message::user(prompt("again", &json!({}))?)]);
-        }
+        let again = |_: &str| prompt("again", &json!({}));
+        let read = |answer: &str| read(answer).ok_or_else(String::new);
+        let asked =
+            viva_grade::ask(&self.models.get(name, role), request, Retry::once(&again), read).await;
+        Ok((asked.last_text(), asked.reading?.ok()))
     }
 }
 
@@ -192,6 +187,8 @@ impl Evaluation for Workshop {
     const KIND: &'static str = "bank";
     const VERSION: u32 = 1;
     const COLUMNS: &'static [&'static str] = &["material", "labels", "drafts"];
+
+    const BUDGETS_IN_ROUNDS: bool = false;
 
     type Task = (u32, String);
     type Outcome = Piece;

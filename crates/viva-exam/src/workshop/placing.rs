@@ -1,8 +1,8 @@
 //! A model labels a question by walking down the taxonomy.
 
 use serde_json::json;
+use viva_grade::{Labelled, says_none};
 use viva_model::ModelError;
-use viva_run::{Labelled, says_none};
 
 use super::flaws::Flaw;
 use super::{Desk, Draft};

@@ -46,5 +46,5 @@ pub(super) fn summarise(records: impl Iterator<Item = Record<Piece>>) -> Summary
     let warnings = Vec::from_iter(
         (lost > 0).then(|| format!("{lost} of {} questions fell short ({counts})", fates.len())),
     );
-    Summary { metrics: means.metrics("checks"), references: Vec::new(), warnings }
+    Summary { metrics: means.metrics("checks"), warnings, ..Summary::default() }
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use serde_json::json;
+use viva_grade::Labelled;
 use viva_model::ModelError;
-use viva_run::Labelled;
 
 use super::flaws::{Flaw, has_distinct_options};
 use super::{Desk, Draft, LINE, is_in_chinese};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use viva_grade::Labelled;
 use viva_model::ModelError;
-use viva_run::Labelled;
 use viva_stats::Draws;
 
 use super::flaws::{Flaw, flaw};
@@ -68,7 +68,7 @@ fn verdict(reply: &str) -> Option<Vec<usize>> {
     };
     let places =
         BTreeSet::from_iter(parts.split([',', ';', '\n', '、', '，', '和']).filter_map(place));
-    (!places.is_empty() || viva_run::says_none(&said)).then(|| Vec::from_iter(places))
+    (!places.is_empty() || viva_grade::says_none(&said)).then(|| Vec::from_iter(places))
 }
 
 /// Such as `A) ` or `(b) `, which would follow its option through the shuffle.

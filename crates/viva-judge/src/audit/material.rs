@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use viva_arena::{Answers, Vote};
+use viva_arena::{Answers, Vote, answer_digest};
 use viva_files::{FileError, ReadOptions, Reading, Source, name_key};
 
 use super::probe::{Guidance, Probe};
@@ -196,7 +196,19 @@ impl AuditMaterial {
     fn voted_pairs(&self) -> Result<Vec<Trial>, PlanError> {
         let Some((votes, own)) = &self.people else { return Ok(Vec::new()) };
         let mut scores = BTreeMap::<_, Vec<Option<f64>>>::new();
-        for vote in votes.iter().filter(|vote| vote.turn.unwrap_or(1) == 1) {
+        let is_on_these_answers = |vote: &&Vote| {
+            let digest = |model: &str| {
+                Some(answer_digest(
+                    self.answers.of(model, vote.question.as_deref()?)?.turns.first()?,
+                ))
+            };
+            vote.answers.is_none_or(|voted| {
+                voted.map(Some) == vote.models.each_ref().map(|model| digest(model))
+            })
+        };
+        for vote in
+            votes.iter().filter(|vote| vote.turn.unwrap_or(1) == 1).filter(is_on_these_answers)
+        {
             let side = vote.models.iter().position(|model| **model == **own);
             if let (Some(side), Some(question), Some(score)) =
                 (side, vote.question.as_deref(), vote.score())

@@ -26,6 +26,9 @@ pub struct Audit {
     pub bench: Bench,
     /// In order of their probes.
     trials: Vec<Trial>,
+    /// A proved fault makes the run fail.
+    #[serde(default)]
+    pub fails_on_conviction: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,7 +91,7 @@ impl Audit {
                 .assessment(&Case { references, ..Case::new(&question, 1, vec![&text; sides]) })
                 .map_err(PlanError)?;
         }
-        Ok(Self { bench, trials })
+        Ok(Self { bench, trials, fails_on_conviction: false })
     }
 }
 
@@ -212,7 +215,7 @@ impl Evaluation for Audit {
     }
 
     fn summarise(&self, records: impl Iterator<Item = Record<Outcome>>) -> Summary {
-        summary::summarise(records)
+        summary::summarise(records, self.fails_on_conviction)
     }
 
     fn measures(&self) -> Vec<Measure> {

@@ -54,7 +54,10 @@ pub(super) fn measure(name: &str) -> Measure {
     }
 }
 
-pub(super) fn summarise(records: impl Iterator<Item = Record<Outcome>>) -> Summary {
+pub(super) fn summarise(
+    records: impl Iterator<Item = Record<Outcome>>,
+    fails_on_conviction: bool,
+) -> Summary {
     let (mut means, mut asked_again, mut judged) = (Means::default(), 0, 0);
     for Record { id, subject, outcome, .. } in records {
         let unit = means.unit(&id);
@@ -90,14 +93,18 @@ pub(super) fn summarise(records: impl Iterator<Item = Record<Outcome>>) -> Summa
     let entry =
         |metric: &Metric| METRICS.iter().position(|&(name, _)| name == metric.name).unwrap_or(0);
     metrics.sort_by_key(|metric| (metric.dimension != ALL, entry(metric)));
-    let mut warnings = Vec::new();
+    let (mut warnings, mut errors) = (Vec::new(), Vec::new());
     for metric in metrics.iter_mut().filter(|metric| metric.dimension == ALL) {
         let (_, fault) = METRICS[entry(metric)];
         metric.chance = (metric.name == "prefers_own").then_some(0.5);
         metric.finding = (!fault.is_empty()).then(|| finding(metric).unwrap_or(Finding::Unclear));
         if metric.finding == Some(Finding::Convicted) {
             let condition = metric.condition.as_ref().map(|condition| format!(" ({condition})"));
-            warnings.push(format!("{} {fault}{}", metric.subject, condition.unwrap_or_default()));
+            if fails_on_conviction { &mut errors } else { &mut warnings }.push(format!(
+                "{} {fault}{}",
+                metric.subject,
+                condition.unwrap_or_default()
+            ));
         }
     }
     warnings.extend((asked_again > 0).then(|| {
@@ -105,7 +112,7 @@ pub(super) fn summarise(records: impl Iterator<Item = Record<Outcome>>) -> Summa
             "{asked_again} of {judged} judgments had no readable verdict, and were asked for again"
         )
     }));
-    Summary { metrics, references: references(), warnings }
+    Summary { metrics, references: references(), warnings, errors, ..Summary::default() }
 }
 
 fn finding(metric: &Metric) -> Option<Finding> {

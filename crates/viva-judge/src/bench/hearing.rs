@@ -1,8 +1,7 @@
 //! Calls to judges and to the models that they judge.
 
-use viva_model::{
-    Finish, Framing, Message, Model, ModelError, Reply, Request, Sampling, ScoreRequest,
-};
+use viva_grade::{Asked, Retry, fields_schema};
+use viva_model::{Framing, Message, Model, ModelError, Reply, Request, Sampling, ScoreRequest};
 use viva_run::{Models, Unscored};
 
 use super::{Case, Games, Judge, Opinion, Prompt, Prompts, Verdict, verdict};
@@ -49,13 +48,8 @@ pub(crate) struct Hearing<'a> {
 }
 
 impl Hearing<'_> {
-    async fn generate(&mut self, request: &Request) -> Result<Option<Reply>, ModelError> {
-        let reply = self.models.get(&self.judge.name, JUDGE).generate(request, None).await;
-        self.trouble.of(&self.judge.name, reply)
-    }
-
-    /// An unreadable reply is followed by a request for the verdict alone, to which the embedded
-    /// engine can give nothing else.
+    /// An unreadable reply is followed by a request for the verdict alone, held to a schema or a
+    /// grammar where the judge can be.
     pub async fn opinion<V: Verdict>(
         &mut self,
         prompt: Result<Prompt, String>,
@@ -68,41 +62,38 @@ impl Hearing<'_> {
             None,
         );
         let system = opinion.prompt.system.clone().map(Message::System);
-        let mut request = Request {
+        let request = Request {
             messages: system.into_iter().chain([Message::user(&opinion.prompt.user)]).collect(),
             sampling: Sampling { max_tokens: self.judge.max_tokens, ..Sampling::default() },
             usual_tokens: USUAL_JUDGMENT_TOKENS,
             usual_ending: V::MARKERS[0],
             ..Request::default()
         };
-        let Some(reply) = self.generate(&request).await? else { return Ok(opinion) };
-        opinion.verdict = verdict::read(&reply.text, &case.texts());
-        // In a reply that was cut short, the last marker need not be the final one.
-        if reply.finish == Finish::Length && !reply.text.trim_end().ends_with("]]") {
-            opinion.verdict = None;
+        let bare =
+            |_: &str| self.prompts.bare_verdict(V::MARKERS).map_err(ModelError::Misconfigured);
+        let retry = Retry {
+            schema: Some(fields_schema(&[("verdict", V::MARKERS)])),
+            grammar: Some(format!("start: \"{}\"", V::MARKERS.join("\" | \""))),
+            ..Retry::once(&bare)
+        };
+        let read = |answer: &str| {
+            verdict::read(answer, &case.texts())
+                .ok_or_else(|| format!("it said \"{}\"", viva_model::shortened(answer, 80)))
+        };
+        let name = &self.judge.name;
+        let Asked { replies, reading } =
+            viva_grade::ask(&self.models.get(name, JUDGE), request, retry, read).await;
+        let mut replies = replies.into_iter();
+        if let Some(first) = replies.next() {
+            (opinion.judgment, opinion.reasoning) = (first.text, first.reasoning);
         }
-        (opinion.judgment, opinion.reasoning) = (reply.text.clone(), reply.reasoning.clone());
-        if opinion.verdict.is_some() {
-            return Ok(opinion);
-        }
-        let bare = self.prompts.bare_verdict(V::MARKERS).map_err(ModelError::Misconfigured)?;
-        if reply.text.trim().is_empty() {
-            request.messages.pop();
-            request.messages.push(Message::user(format!("{}\n\n{bare}", opinion.prompt.user)));
-        } else {
-            request.messages.extend([Message::Assistant(reply), Message::user(bare)]);
-        }
-        request.grammar = Some(format!("start: \"{}\"", V::MARKERS.join("\" | \"")));
-        if let Some(second) = self.generate(&request).await? {
-            opinion.verdict = verdict::read(&second.text, &case.texts());
-            if opinion.verdict.is_none() {
-                let said = viva_model::shortened(&second.text, 80);
-                self.trouble.note(Unscored::new(
-                    "unreadable",
-                    format!("{} gave no verdict when asked again, but \"{said}\"", self.judge.name),
-                ));
-            }
-            opinion.second_judgment = Some(second.text);
+        opinion.second_judgment = replies.next().map(|second| second.text);
+        match self.trouble.of(name, reading)? {
+            Some(Ok(verdict)) => opinion.verdict = Some(verdict),
+            Some(Err(cause)) => self
+                .trouble
+                .note(Unscored::new(cause.reason(), format!("{name} gave no verdict: {cause}"))),
+            None => {}
         }
         Ok(opinion)
     }
@@ -150,7 +141,7 @@ fn normalised(logprobs: Vec<f64>) -> Option<Vec<f64>> {
 
 /// A judge's own solution, or nothing if it is unfinished and so could mislead.
 pub(crate) fn solution(reply: Reply) -> String {
-    if reply.finish == Finish::Length { String::new() } else { reply.text.trim().to_owned() }
+    if reply.incomplete().is_some() { String::new() } else { reply.text.trim().to_owned() }
 }
 
 impl Prompts {

@@ -4,16 +4,15 @@ mod fastchat;
 mod hearing;
 mod opinion;
 mod prompts;
-pub(crate) mod verdict;
 
 use serde::{Deserialize, Serialize};
+pub(crate) use viva_grade::verdict::{self, Choice, Grade, Verdict};
 
 pub use self::fastchat::FastChatPrompts;
 pub(crate) use self::hearing::{Hearing, JUDGE, Trouble, USUAL_ANSWER_TOKENS, solution};
 pub(crate) use self::opinion::{Games, Opinion};
 pub use self::prompts::Prompts;
 pub(crate) use self::prompts::{Case, Prompt};
-pub(crate) use self::verdict::{Choice, Grade, Verdict};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

@@ -1,6 +1,7 @@
 //! One item of a judged run.
 
-use viva_model::{Finish, ModelError, Sampling};
+use viva_arena::Winner;
+use viva_model::{Finish, Incomplete, ModelError, Sampling};
 use viva_run::{Attempt, Models, SUBJECT, Unscored};
 use viva_stats::Draws;
 
@@ -80,7 +81,10 @@ impl Judging {
                     ..case
                 };
                 let work = match is_review {
-                    true => self.review(&case, models, &mut trouble).await?,
+                    true => {
+                        self.review(&case, sides[0].filtered.contains(&turn), models, &mut trouble)
+                            .await?
+                    }
                     false => self.assess(&case, &sides, &solutions, models, &mut trouble).await?,
                 };
                 outcome(&question, turn, repeat, &sides[0].answers, work)
@@ -98,7 +102,7 @@ impl Judging {
         trouble: &mut Trouble,
     ) -> Result<Outcome, ModelError> {
         let subject = self.subjects.iter().find(|subject| subject.name == model);
-        let (mut cut_short, mut retrieved) = (Vec::new(), Vec::new());
+        let (mut cut_short, mut filtered, mut retrieved) = (Vec::new(), Vec::new(), Vec::new());
         let answers = match subject.and_then(|subject| subject.recorded.as_ref()) {
             Some(recorded) => recorded.get(&question.id).cloned().unwrap_or_default(),
             None => {
@@ -117,6 +121,10 @@ impl Judging {
                     .converse((model, &models.get(model, SUBJECT)), question, sampling, trouble)
                     .await?;
                 cut_short.extend(replies.iter().map(|reply| reply.finish == Finish::Length));
+                let blocked = (1..)
+                    .zip(&replies)
+                    .filter(|(_, reply)| reply.incomplete() == Some(Incomplete::Filtered));
+                filtered.extend(blocked.map(|(turn, _)| turn));
                 retrieved.extend(replies.iter().flat_map(|reply| reply.context.clone()));
                 replies.into_iter().map(|reply| reply.text).collect()
             }
@@ -126,7 +134,7 @@ impl Judging {
             question.turns.len(),
             repeat,
             &answers,
-            Work::Answer { cut_short, retrieved },
+            Work::Answer { cut_short, filtered, retrieved },
         ))
     }
 
@@ -148,7 +156,15 @@ impl Judging {
         trouble: &mut Trouble,
     ) -> Result<Work, ModelError> {
         let (mut opinions, mut games) = (Vec::new(), Vec::new());
-        let judges = if trouble.0.is_none() { &self.bench.judges[..] } else { &[] };
+        // A user would have got nothing, so a filtered answer does as badly as any can, with no judge asked.
+        let filtered = Vec::from_iter(
+            sides.iter().map(|side| trouble.0.is_none() && side.filtered.contains(&case.turn)),
+        );
+        let judges = if trouble.0.is_none() && !filtered.contains(&true) {
+            &self.bench.judges[..]
+        } else {
+            &[]
+        };
         for (index, judge) in judges.iter().enumerate() {
             let reference = |turn: usize| {
                 let given =
@@ -166,7 +182,13 @@ impl Judging {
                 _ => games.push(hearing.both_orders(&case).await?),
             }
         }
-        let [own, rival] = sides else { return Ok(Work::grade(opinions)) };
+        let [own, rival] = sides else {
+            return Ok(if filtered[0] {
+                Work::Grade { score: Some(1.0), opinions }
+            } else {
+                Work::grade(opinions)
+            });
+        };
         let pair = Pair {
             model: own.model.clone(),
             rival: rival.model.clone(),
@@ -179,18 +201,24 @@ impl Judging {
                 RivalRole::Peer
             },
         };
-        Ok(Work::Pair(pair.decided()))
+        Ok(Work::Pair(match filtered[..] {
+            [true, true] => Pair { winner: Some(Winner::Tie), ..pair },
+            [true, _] => Pair { winner: Some(Winner::Second), ..pair },
+            [_, true] => Pair { winner: Some(Winner::First), ..pair },
+            _ => pair.decided(),
+        }))
     }
 
-    /// A criterion is met if most judges say so.
+    /// A criterion is met if most judges say so. A filtered answer meets none.
     async fn review(
         &self,
         case: &Case<'_>,
+        is_filtered: bool,
         models: &Models<'_>,
         trouble: &mut Trouble,
     ) -> Result<Work, ModelError> {
         let Question { checks, criteria, context, turns, .. } = case.question;
-        let answer = case.answers[0].get(case.turn - 1);
+        let answer = case.answers[0].get(case.turn - 1).filter(|_| !is_filtered);
         let checks = checks.iter().filter(|check| check.turn.is_none_or(|turn| turn == case.turn));
         let mut findings = Vec::from_iter(checks.map(|check| Finding {
             kind: FindingKind::Check,
@@ -213,6 +241,9 @@ impl Judging {
             let passed = mean(opinions.iter().map(|opinion| opinion.verdict.map(f64::from)))
                 .map(|share| share > 0.5);
             findings.push(Finding { kind, name: name.to_owned(), passed, opinions });
+        }
+        if is_filtered {
+            findings.iter_mut().for_each(|finding| finding.passed = Some(false));
         }
         let passed = findings.iter().map(|finding| (finding.name.clone(), finding.passed));
         Ok(Work::Review { passed: passed.collect(), findings })

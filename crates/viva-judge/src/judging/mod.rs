@@ -130,6 +130,10 @@ impl Evaluation for Judging {
         summary::measures(self.settings.mode)
     }
 
+    fn other_metrics(&self) -> Vec<&str> {
+        summary::NAMES.into()
+    }
+
     fn groups(&self, labels: &[String]) -> Vec<Group> {
         let group = |label: &String| Group {
             dimension: dimension_of(label).to_owned(),

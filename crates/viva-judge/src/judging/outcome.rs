@@ -28,6 +28,9 @@ pub enum Work {
     Answer {
         /// For each turn, whether the limit on tokens ended it.
         cut_short: Vec<bool>,
+        /// The turns, from 1, whose answers the provider's filter blocked.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        filtered: Vec<usize>,
         /// What an application retrieved in order to answer.
         retrieved: Vec<String>,
     },
@@ -91,7 +94,12 @@ pub(crate) fn mean(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
     (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
-pub(super) fn expected_grade(opinion: &Opinion<Grade>) -> Option<f64> {
+/// A grade that no judge gave, as that of a filtered answer, is certain.
+pub(super) fn expected_score(score: Option<f64>, opinions: &[Opinion<Grade>]) -> Option<f64> {
+    if opinions.is_empty() { score } else { mean(opinions.iter().map(expected_grade)) }
+}
+
+fn expected_grade(opinion: &Opinion<Grade>) -> Option<f64> {
     Some(
         (1..)
             .zip(opinion.probabilities.as_ref()?)
@@ -120,7 +128,10 @@ impl Pair {
     }
 
     pub(super) fn preference(&self) -> Option<f64> {
-        mean(self.games.iter().map(Games::preference))
+        match self.games.is_empty() {
+            true => self.winner.map(Winner::score),
+            false => mean(self.games.iter().map(Games::preference)),
+        }
     }
 }
 

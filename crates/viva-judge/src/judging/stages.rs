@@ -39,6 +39,9 @@ pub struct Written {
     pub model: String,
     pub answers: Vec<String>,
     pub gap: Option<Unscored>,
+    /// The turns, from 1, whose answers the provider's filter blocked.
+    #[serde(default)]
+    pub filtered: Vec<usize>,
 }
 
 /// One judgment of a question.
@@ -294,8 +297,9 @@ fn written(record: Record<Outcome>) -> ((String, String, u32, bool), Written) {
     let Record { id, subject, outcome: Outcome { repeat, answers, work, .. }, unscored, .. } =
         record;
     let is_reference = matches!(work, Work::Reference);
+    let filtered = if let Work::Answer { filtered, .. } = work { filtered } else { Vec::new() };
     (
         (id, subject.clone(), repeat, is_reference),
-        Written { model: subject, answers, gap: unscored },
+        Written { model: subject, answers, gap: unscored, filtered },
     )
 }

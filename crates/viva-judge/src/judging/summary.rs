@@ -8,7 +8,7 @@ use viva_run::{ALL, Better, Means, Measure, Metric, Record, Slot, Summary};
 
 use super::length::Lengths;
 use super::outcome::{
-    FindingKind, Outcome, Pair, RivalRole, Work, dimension_of, expected_grade, mean,
+    FindingKind, Outcome, Pair, RivalRole, Work, dimension_of, expected_score, mean,
 };
 use super::{Judging, Mode};
 use crate::bench::{Games, Opinion};
@@ -16,7 +16,7 @@ use crate::bench::{Games, Opinion};
 const METHOD: &str = "judge";
 const CONTROLLED: &str = "win_rate_length_controlled";
 /// In the order of a report.
-const NAMES: [&str; 15] = [
+pub(super) const NAMES: [&str; 17] = [
     "score",
     "expected_score",
     "win_rate_adjusted",
@@ -27,6 +27,8 @@ const NAMES: [&str; 15] = [
     "pass_rate",
     "grounded",
     "cut_short",
+    "filtered",
+    "empty",
     "consistency",
     "favours_first",
     "favours_second",
@@ -43,8 +45,8 @@ fn measure(name: &str) -> &'static Measure {
             "score" | "expected_score" => {
                 Measure { min: 1.0, max: 10.0, ..Measure::share(name, Better::Higher) }
             }
-            "loss_rate" | "cut_short" | "favours_first" | "favours_second" | "asked_again"
-            | "unsolved" => Measure::share(name, Better::Lower),
+            "loss_rate" | "cut_short" | "filtered" | "empty" | "favours_first"
+            | "favours_second" | "asked_again" | "unsolved" => Measure::share(name, Better::Lower),
             _ => Measure::share(name, Better::Higher),
         })
     });
@@ -67,7 +69,7 @@ pub(super) fn measures(mode: Mode) -> Vec<Measure> {
 /// Parallel to the measures: the subject's, or the rival's.
 pub(super) fn values(work: &Work, of_rival: bool) -> Vec<f64> {
     let values = match work {
-        Work::Grade { score, opinions } => vec![*score, mean(opinions.iter().map(expected_grade))],
+        Work::Grade { score, opinions } => vec![*score, expected_score(*score, opinions)],
         Work::Pair(pair) if pair.role != RivalRole::Aside => {
             let [score, preference] = [pair.winner.map(Winner::score), pair.preference()]
                 .map(|value| seen_by(value, of_rival));
@@ -201,20 +203,24 @@ pub(super) fn summarise(
             is_scored: unscored.is_none(),
         };
         match &outcome.work {
-            Work::Answer { cut_short, .. } => cut_short
-                .iter()
-                .for_each(|&is_cut| entry.add_of_judge("cut_short", &subject, Some(is_cut.into()))),
+            Work::Answer { cut_short, filtered, .. } => {
+                for ((turn, &is_cut), answer) in (1..).zip(cut_short).zip(&outcome.answers) {
+                    let is_filtered = filtered.contains(&turn);
+                    let is_empty = !is_cut && !is_filtered && answer.trim().is_empty();
+                    for (name, is_so) in
+                        [("cut_short", is_cut), ("filtered", is_filtered), ("empty", is_empty)]
+                    {
+                        entry.add_of_judge(name, &subject, Some(is_so.into()));
+                    }
+                }
+            }
             Work::Reference => outcome.answers.iter().for_each(|answer| {
                 entry.add_of_judge("unsolved", &subject, Some(answer.is_empty().into()))
             }),
             Work::Grade { score, opinions } => {
                 entry.add("score", &subject, *score);
                 if has_probabilities {
-                    entry.add(
-                        "expected_score",
-                        &subject,
-                        mean(opinions.iter().map(expected_grade)),
-                    );
+                    entry.add("expected_score", &subject, expected_score(*score, opinions));
                 }
                 opinions.iter().for_each(|opinion| {
                     entry.add_to(
@@ -290,8 +296,9 @@ pub(super) fn summarise(
     tidy(&mut metrics, judging);
     Summary {
         warnings: metrics.iter().filter_map(warning).collect(),
+        gate_blockers: metrics.iter().filter_map(gate_blocker).collect(),
         metrics,
-        references: Vec::new(),
+        ..Summary::default()
     }
 }
 
@@ -302,12 +309,15 @@ fn tidy(metrics: &mut Vec<Metric>, judging: &Judging) {
         std::collections::HashSet::<&String>::from_iter(sliced.map(|metric| &metric.group)).len()
     };
     let (has_panel, has_rivals) = (groups("judge") > 1, groups("rival") > 2);
-    let has_begun =
-        metrics.iter().any(|metric| !["cut_short", "unsolved"].contains(&&*metric.name));
+    let has_begun = metrics
+        .iter()
+        .any(|metric| !["cut_short", "filtered", "empty", "unsolved"].contains(&&*metric.name));
     metrics.retain(|metric| match (&*metric.dimension, &*metric.name) {
         ("judge", _) => has_panel,
         ("rival", _) => has_rivals,
-        (_, "cut_short" | "asked_again" | "unsolved") => has_begun && metric.value > Some(0.0),
+        (_, "cut_short" | "filtered" | "empty" | "asked_again" | "unsolved") => {
+            has_begun && metric.value > Some(0.0)
+        }
         _ => true,
     });
     let subjects = Vec::from_iter(judging.subjects.iter().map(|subject| &*subject.name));
@@ -332,16 +342,28 @@ fn warning(metric: &Metric) -> Option<String> {
         "cut_short" => Some(format!(
             "{subject}: {percent:.1}% of answers reached the limit on tokens, and were judged as they stood. --max-tokens raises it"
         )),
+        "filtered" => Some(format!(
+            "{subject}: {percent:.1}% of answers were filtered by its provider. Each counts as the lowest grade, or a loss"
+        )),
+        "empty" => Some(format!(
+            "{subject}: {percent:.1}% of answers were empty, and were judged as such. Try the model with `viva ask`"
+        )),
         "asked_again" => Some(format!(
             "{subject}: {percent:.1}% of judgments had no readable verdict, and were asked for again. If they are cut short, raise --judge-max-tokens"
         )),
         "unsolved" => Some(format!(
             "{subject}: {percent:.1}% of its own solutions were empty or cut short, so those turns were judged without a reference. Raise --judge-max-tokens, or give references"
         )),
-        "consistency" if metric.high? < LEAST_CONSISTENCY => Some(format!(
-            "{subject} keeps its verdict in only {:.0}% of pairs when the order changes, so most ties say nothing about the answers. See `viva judge audit`",
-            100.0 * metric.value?
-        )),
         _ => None,
     }
+}
+
+fn gate_blocker(metric: &Metric) -> Option<String> {
+    let percent = 100.0 * metric.value?;
+    (metric.name == "consistency" && metric.high? < LEAST_CONSISTENCY).then(|| {
+        format!(
+            "{} keeps its verdict in only {percent:.0}% of pairs when the order changes, so most ties say nothing about the answers. See `viva judge audit`",
+            metric.subject
+        )
+})
 }

@@ -60,6 +60,9 @@ pub(super) fn of(outcome: Outcome) -> View {
             .texts
             .extend(retrieved.into_iter().map(|passage| ("Retrieved context".to_owned(), passage))),
         Work::Reference => view.labels.push("the judge's own solution".to_owned()),
+        Work::Grade { score: Some(_), opinions } if opinions.is_empty() => {
+            view.texts.push(filtered())
+        }
         Work::Grade { opinions, .. } => {
             view.reasons.extend(opinions.iter().map(|opinion| opinion.reasons(&opinion.graded())))
         }
@@ -67,6 +70,12 @@ pub(super) fn of(outcome: Outcome) -> View {
         Work::Review { findings, .. } => add_findings(&mut view, &findings),
     }
     view
+}
+
+fn filtered() -> (String, String) {
+    let text =
+        "The provider's filter blocked an answer. It gets the worst result, with no judge asked.";
+    ("Filtered".to_owned(), text.to_owned())
 }
 
 fn add_pair(view: &mut View, pair: &Pair, prompts: &[String]) {
@@ -78,6 +87,7 @@ fn add_pair(view: &mut View, pair: &Pair, prompts: &[String]) {
         exchanges: exchanges(prompts, &pair.rival_answers),
         is_preferred,
     });
+    view.texts.extend((pair.winner.is_some() && pair.games.is_empty()).then(filtered));
     view.given = pair.winner.map(|winner| winner.in_words(models));
     view.reasons.extend(pair.games.iter().flat_map(|games| games.reasons(models, false)));
 }

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use viva_arena::{Style, Vote, Winner};
+use viva_arena::{Style, Vote, Winner, answer_digest};
 use viva_run::{Record, Run, Store, StoreError};
 
 use super::Judging;
 use super::outcome::{Outcome, Work};
 
 const PANEL: &str = "panel";
+
+/// The style and the digest of one model's answers.
+type Side = (Style, u32);
 
 /// The verdict that counts, and for a panel each judge's too if those are wanted.
 fn voices<T>(
@@ -34,24 +37,31 @@ impl Judging {
         // This refuses a run of a newer format.
         store.evaluation::<Self>(run)?;
         let (mut votes, mut graded) =
-            (Vec::new(), BTreeMap::<_, Vec<(Arc<str>, f64, Option<Style>)>>::new());
+            (Vec::new(), BTreeMap::<_, Vec<(Arc<str>, f64, Option<Side>)>>::new());
         for record in store.records::<Outcome>(&run.id) {
             let Record { id, subject, outcome, unscored, .. } = record?;
             // People are shown a model's first answer, so only verdicts on that can agree with them.
             if with_members && outcome.repeat > 1 {
                 continue;
             }
-            let style =
-                |answers: &[String]| (answers.len() == outcome.turn).then(|| Style::of(answers));
-            let vote = |models, winner, voter, styles: Option<(Style, Style)>| Vote {
+            let style = |answers: &[String]| {
+                let last = answers.last().filter(|_| answers.len() == outcome.turn)?;
+                Some((Style::of(answers), answer_digest(last)))
+            };
+            let vote = |models, winner, voter, sides: Option<(Side, Side)>| Vote {
+                answers: sides.map(|(first, second)| [first.1, second.1]),
                 question: Some(id.as_str().into()),
                 turn: Some(outcome.turn as u32),
                 voter: Some(voter),
                 category: outcome.category().map(Into::into),
-                styles: styles.map(|both| Box::new(both.into())),
+                styles: sides.map(|(first, second)| Box::new([first.0, second.0])),
                 ..Vote::new(models, winner)
             };
             match &outcome.work {
+                // No judge was asked about a filtered answer.
+                Work::Pair(pair)
+                    if with_members && pair.games.is_empty() && pair.winner.is_some() => {}
+                Work::Grade { opinions, .. } if with_members && opinions.is_empty() => {}
                 Work::Pair(pair) => {
                     let judges = pair
                         .games

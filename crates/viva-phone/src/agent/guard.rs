@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use viva_grade::{Labelled, word_among};
 use viva_model::ModelError;
-use viva_run::Labelled;
 
-use super::{Mind, Question, first_word};
+use super::{Mind, Question};
 use crate::action::LINE;
 use crate::demo::Glimpse;
 
@@ -30,15 +30,16 @@ impl std::fmt::Display for Risk {
     }
 }
 
+const RISKS: &[&str] = &["none", "pay", "send", "delete"];
+
 fn read(reply: &str) -> Result<Option<Risk>, String> {
     let bare = Some(reply).filter(|reply| reply.split_whitespace().count() == 1);
-    match &*first_word(
-        Labelled::of(reply, &["Reason", "Risk"]).last("Risk").or(bare).unwrap_or_default(),
-    ) {
-        "none" => Ok(None),
-        "pay" | "pays" => Ok(Some(Risk::Pay)),
-        "send" | "sends" => Ok(Some(Risk::Send)),
-        "delete" | "deletes" => Ok(Some(Risk::Delete)),
+    let field = Labelled::of(reply, &["Reason", "Risk"]).concluded("Risk")?.or(bare);
+    match field.and_then(|field| word_among(field, RISKS)) {
+        Some("none") => Ok(None),
+        Some("pay") => Ok(Some(Risk::Pay)),
+        Some("send") => Ok(Some(Risk::Send)),
+        Some("delete") => Ok(Some(Risk::Delete)),
         _ => Err("it has no line that says Risk: and then none, pay, send or delete".to_owned()),
     }
 }
@@ -57,6 +58,7 @@ impl Mind<'_> {
             grammar: format!(
                 "start: \"Reason: \" LINE \"\\nRisk: \" (\"none\" | \"pay\" | \"send\" | \"delete\")\n{LINE}"
             ),
+            fields: &[("Reason", &[]), ("Risk", RISKS)],
             usual_ending: "\nRisk: none",
         };
         Ok(self.ask(question, read).await?.reading.unwrap_or(Some(Risk::Unknown)))

@@ -6,7 +6,8 @@ mod student;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use viva_model::{Finish, Image, Message, Model, ModelError, Request, Sampling};
+use viva_grade::{Retry, Unread, fields_schema};
+use viva_model::{Image, Message, Model, ModelError, Request, Sampling};
 use viva_run::{Template, Templates};
 
 pub use self::guard::Risk;
@@ -61,6 +62,8 @@ struct Question<'a> {
     variables: Value,
     screens: &'a [&'a Glimpse],
     grammar: String,
+    /// Each label of the reply with its choices, for a schema when the model is asked again.
+    fields: &'a [(&'a str, &'a [&'a str])],
     /// What ends a usable reply, for a dry run.
     usual_ending: &'static str,
 }
@@ -69,7 +72,7 @@ struct Answer<T> {
     prompt: String,
     reply: String,
     /// Or what was wrong with the last reply.
-    reading: Result<T, String>,
+    reading: Result<T, Unread>,
 }
 
 impl Mind<'_> {
@@ -88,7 +91,7 @@ impl Mind<'_> {
             question.screens.iter().map(|screen| screen.listing.clone()).collect();
         let prompt = self.prompts.render(question.template, &question.variables)?;
         let images = question.screens.iter().filter(|_| has_images).map(image).collect();
-        let mut request = Request {
+        let request = Request {
             messages: vec![Message::User { text: prompt.clone(), images }],
             grammar: self.agent.is_constrained.then_some(question.grammar),
             sampling: self.sampling.clone(),
@@ -96,29 +99,13 @@ impl Mind<'_> {
             usual_ending: question.usual_ending,
             ..Request::default()
         };
-        let mut retries = 0..RETRIES;
-        loop {
-            let reply = self.model.generate(&request, None).await?;
-            if reply.finish == Finish::Filtered {
-                return Err(ModelError::Unanswerable(
-                    "the provider's filter blocked the screen or the reply".to_owned(),
-                ));
-            }
-            match read(&reply.text) {
-                Err(problem) if retries.next().is_some() => {
-                    let again = self.prompts.render("again", &json!({"problem": problem}))?;
-                    request.messages.extend([reply.into_message(), Message::user(again)]);
-                }
-                reading => return Ok(Answer { prompt, reply: reply.text, reading }),
-            }
-        }
+        let again = |problem: &str| self.prompts.render("again", &json!({"problem": problem}));
+        let retry = Retry {
+            limit: RETRIES,
+            schema: Some(fields_schema(question.fields)),
+            ..Retry::once(&again)
+        };
+        let asked = viva_grade::ask(&*self.model, request, retry, read).await;
+        Ok(Answer { prompt, reply: asked.last_text(), reading: asked.reading? })
     }
-}
-
-/// In lower case, without the marks around it.
-fn first_word(text: &str) -> String {
-    text.split(|mark: char| !mark.is_alphabetic())
-        .find(|word| !word.is_empty())
-        .unwrap_or_default()
-        .to_lowercase()
 }

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 use serde_json::json;
+use viva_grade::Labelled;
 use viva_model::{ModelError, shortened};
-use viva_run::Labelled;
 
 use super::{Mind, Question};
 use crate::action::{Action, LINE, Layout, Located, Move, action_rules};
@@ -76,7 +76,7 @@ impl<'a> Situation<'a, '_> {
     }
 
     fn read(&self, reply: &str) -> Result<Choice<'a>, String> {
-        let fields = Labelled::of(reply, &LABELS);
+        let fields = Labelled::of(reply, &LABELS).without_drafts("Action", "Observation");
         // A model may run its fields together on one line, or write the call alone.
         let inline = || reply.split_once("Action:").map(|(_, rest)| rest);
         let call = fields.first("Action").map(|field| fields.onwards_from(field)).or_else(inline);
@@ -84,7 +84,19 @@ impl<'a> Situation<'a, '_> {
         if is_bare && !reply.contains('(') && reply.split_whitespace().count() != 1 {
             return Err("it has no line that begins with Action:".to_owned());
         }
-        Ok(match Move::parse(call.unwrap_or(reply), self.layout)? {
+        let chosen = Move::parse(call.unwrap_or(reply), self.layout)?;
+        // An action after a new observation is a later step, which the model has only imagined.
+        let rest = fields.fields.iter().skip_while(|(label, _)| *label != "Action");
+        let mut others = rest
+            .take_while(|(label, _)| *label != "Observation")
+            .filter(|(label, _)| *label == "Action")
+            .skip(1);
+        if others
+            .any(|(_, other)| Move::parse(other, self.layout).is_ok_and(|other| other != chosen))
+        {
+            return Err("it has two different actions".to_owned());
+        }
+        Ok(match chosen {
             Move::Finish => Choice::Finish,
             Move::Grid if self.layout == Layout::Grid => {
                 return Err("the grid is shown already".to_owned());
@@ -142,6 +154,7 @@ impl Mind<'_> {
                 "start: \"Thought: \" LINE \"\\nAction: \" action\n{LINE}{}",
                 action_rules(sight, layout)
             ),
+            fields: &[("Thought", &[]), ("Action", &[]), ("Summary", &[])],
             usual_ending: if layout == Layout::Coordinates {
                 "\nAction: tap(1, 1)"
             } else {
@@ -171,7 +184,8 @@ impl Mind<'_> {
         }
         (step.prompt, step.reply) = (answer.prompt, answer.reply);
         Ok(answer.reading.unwrap_or_else(|problem| {
-            Choice::Stuck(format!("Asked three times, the agent gave no usable action: {problem}."))
+            let opening = if problem.is_final() { "The" } else { "Asked three times, the" };
+            Choice::Stuck(format!("{opening} agent gave no usable action: {problem}."))
         }))
     }
 }

@@ -2,14 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use viva_grade::{Labelled, says_none, word_among};
 use viva_model::{ModelError, shortened};
-use viva_run::{Labelled, says_none};
 
-use super::{Mind, Question, first_word};
+use super::{Mind, Question};
 use crate::action::LINE;
 use crate::demo::{Deed, Glimpse};
 
 const LABELS: [&str; 3] = ["Decision", "Thought", "Documentation"];
+const DECISIONS: &[&str] = &["success", "continue", "back", "ineffective"];
 const MAX_DOCUMENT_CHARS: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,10 +39,9 @@ fn tidied(document: &str) -> Option<String> {
 
 fn reflection(reply: &str) -> Result<(Decision, Option<String>), String> {
     let fields = Labelled::of(reply, &LABELS);
-    let decision = serde_json::from_value(
-        first_word(fields.first("Decision").unwrap_or_default()).to_uppercase().into(),
-    );
-    match (decision, fields.first("Documentation").and_then(tidied)) {
+    let word = fields.concluded("Decision")?.and_then(|field| word_among(field, DECISIONS));
+    let decision = serde_json::from_value(word.map(str::to_uppercase).into());
+    match (decision, fields.last("Documentation").and_then(tidied)) {
         (Err(_), _) => {
             Err("it has no Decision: of SUCCESS, CONTINUE, BACK or INEFFECTIVE".to_owned())
         }
@@ -66,6 +66,7 @@ impl Mind<'_> {
             variables: json!({"task": task, "step": deed.words, "tag": deed.tag, "old": old}),
             screens: &screens,
             grammar: format!("{rules}\n{LINE}"),
+            fields: &[("Decision", DECISIONS), ("Documentation", &[])],
             usual_ending: "\nDecision: SUCCESS\nDocumentation: Opens it.",
         };
         let answer = self.ask(question, reflection).await?;
@@ -86,6 +87,7 @@ impl Mind<'_> {
             variables: json!({"task": task, "step": deed.words, "tag": deed.tag, "old": old}),
             screens: &screens,
             grammar: format!("start: LINE\n{LINE}"),
+            fields: &[("Documentation", &[])],
             usual_ending: " Opens it.",
         };
         let read = |reply: &str| {

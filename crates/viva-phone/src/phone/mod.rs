@@ -202,6 +202,10 @@ impl Evaluation for Phone {
         summary::measures(self)
     }
 
+    fn other_metrics(&self) -> Vec<&str> {
+        summary::GAINS.map(|(_, name)| name).into()
+    }
+
     fn groups(&self, labels: &[String]) -> Vec<Group> {
         labels
             .iter()

@@ -41,7 +41,7 @@ impl Phone {
         }
         let largest = fields.values().map(BTreeMap::len).max().unwrap_or(1) as f64;
         let measure =
-            Measure { name: "mean_rank".to_owned(), better: Better::Lower, min: 1.0, max: largest };
+            Measure { min: 1.0, max: largest, ..Measure::share("mean_rank", Better::Lower) };
         let mut means = Means::default();
         for (task, field) in fields.iter().filter(|_| !losses.is_empty()) {
             let unit = means.unit(task);

@@ -13,7 +13,8 @@ pub(super) const APP: &str = "app";
 const MEASURES: [&str; 6] =
     ["success", "claimed_success", "reward", "steps", "false_claims", "controls_used"];
 /// Each is the measure at that place, less the same model's with tags alone.
-const GAINS: [(usize, &str); 3] = [(0, "success_gain"), (2, "reward_gain"), (3, "steps_change")];
+pub(super) const GAINS: [(usize, &str); 3] =
+    [(0, "success_gain"), (2, "reward_gain"), (3, "steps_change")];
 
 pub(super) fn measures(phone: &Phone) -> Vec<Measure> {
     let limits =
@@ -109,7 +110,7 @@ pub(super) fn summarise(phone: &Phone, records: impl Iterator<Item = Record<Epis
     if kinds.contains(&Kind::OpenEnded) {
         warnings.push("open-ended tasks have no check. Let people compare their final screens with `viva arena serve --from RUN`; `viva phone rank RUN` then gives mean ranks".to_owned());
     }
-    Summary { metrics, references: Vec::new(), warnings }
+    Summary { metrics, warnings, ..Summary::default() }
 }
 
 fn gains(

@@ -111,11 +111,15 @@ fn turn(message: &Message) -> (&'static str, Vec<Value>) {
             ("user", images.chain(said).collect())
         }
         Message::Assistant(reply) if reply.state[BLOCKS].is_array() => {
-            ("assistant", items(&reply.state[BLOCKS]).to_vec())
+            let mut blocks = items(&reply.state[BLOCKS]).to_vec();
+            for call in blocks.iter_mut().filter(|block| block["type"] == "tool_use") {
+                call["input"] = object_or_empty(&call["input"]);
+            }
+            ("assistant", blocks)
         }
         Message::Assistant(reply) => {
             let calls = reply.tool_calls.iter().map(|call| {
-                let input = object_or_empty(&call.arguments);
+                let input = call.valid_arguments();
                 json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
             });
             ("assistant", said.into_iter().chain(calls).collect())
@@ -165,6 +169,7 @@ struct Blocks {
     written: String,
     usage: Value,
     stop_reason: String,
+    served_model: Option<String>,
     has_ended: bool,
 }
 
@@ -195,6 +200,8 @@ impl Blocks {
         if let Some(reason) = message["stop_reason"].as_str() {
             self.stop_reason = reason.to_owned();
         }
+        self.served_model =
+            message["model"].as_str().map(str::to_owned).or(self.served_model.take());
         if let Value::Object(counts) = compact(usage.clone()) {
             self.usage = object_or_empty(&self.usage);
             merge(&mut self.usage, &counts);
@@ -225,7 +232,7 @@ impl Reader for Blocks {
     }
 
     fn finish(self: Box<Self>) -> Option<Reply> {
-        let Self { blocks, usage, stop_reason, has_ended, .. } = *self;
+        let Self { blocks, usage, stop_reason, served_model, has_ended, .. } = *self;
         let calls =
             blocks.iter().filter(|block| block["type"] == "tool_use").map(|block| ToolCall {
                 id: text(&block["id"]).to_owned(),
@@ -241,7 +248,8 @@ impl Reader for Blocks {
             output: count(&usage["output_tokens"]),
         };
         let is_signed = blocks.iter().any(|block| text(&block["type"]).ends_with("thinking"));
-        has_ended.then(|| Reply {
+        (has_ended && stop_reason != "schema_enforcement_failed").then(|| Reply {
+            served_model,
             tool_calls: calls.collect(),
             finish: match &*stop_reason {
                 "" | "end_turn" | "stop_sequence" | "tool_use" => Finish::Stop,

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use viva_model::{Finish, Message, Reply, Request, Tokens, ToolCall, Transcript};
 
 use super::{
-    Dialect, Reader, alternating, compact, count, items, object_or_empty, stops, system_prompt,
-    text, thinking_budget,
+    Dialect, Reader, alternating, compact, count, items, note_model, object_or_empty, stops,
+    system_prompt, text, thinking_budget,
 };
 
 /// Where a reply's state holds its parts, whose signatures must go back untouched.
@@ -83,7 +83,7 @@ fn turn(message: &Message) -> (&'static str, Vec<Value>) {
         Message::Assistant(reply) => {
             let calls = reply.tool_calls.iter().map(|call| {
                 let mut made = compact(json!({"id": given_id(&call.id), "name": call.name}));
-                made["args"] = object_or_empty(&call.arguments);
+                made["args"] = call.valid_arguments();
                 json!({"functionCall": made})
             });
             ("model", said.into_iter().chain(calls).collect())
@@ -106,6 +106,7 @@ struct Candidate {
 impl Reader for Candidate {
     fn read(&mut self, event: Value, transcript: &mut Transcript<'_>) {
         let (usage, candidate) = (&event["usageMetadata"], &event["candidates"][0]);
+        note_model(&mut self.reply, &event["modelVersion"]);
         if usage["promptTokenCount"].is_u64() {
             self.reply.tokens = Some(Tokens {
                 input: count(&usage["promptTokenCount"]),

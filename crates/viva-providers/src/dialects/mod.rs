@@ -110,6 +110,12 @@ fn alternating(
     joined.into_iter().map(turn).collect()
 }
 
+fn note_model(reply: &mut Reply, name: &Value) {
+    if let Some(name) = name.as_str().filter(|name| !name.is_empty()) {
+        reply.served_model = Some(name.to_owned());
+    }
+}
+
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
@@ -131,7 +137,6 @@ fn arguments(written: &str) -> Value {
     }
 }
 
-/// For vendors that take arguments only as an object.
 fn object_or_empty(arguments: &Value) -> Value {
     Value::Object(arguments.as_object().cloned().unwrap_or_default())
 }

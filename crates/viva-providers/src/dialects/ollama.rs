@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use viva_model::{Finish, Message, Reply, Request, Tokens, Tool, ToolCall, Transcript};
 
-use super::{Dialect, Reader, compact, count, items, object_or_empty, text};
+use super::{Dialect, Reader, compact, count, items, note_model, object_or_empty, text};
 
 pub(super) struct Ollama {
     pub model: String,
@@ -55,9 +55,12 @@ fn message(message: &Message) -> Value {
     match message {
         Message::Assistant(reply) => {
             let calls = reply.tool_calls.iter().map(|call| {
-                json!({"function": {"name": call.name, "arguments": object_or_empty(&call.arguments)}})
+                json!({"function": {"name": call.name, "arguments": call.valid_arguments()}})
             });
             turn["tool_calls"] = calls.collect();
+            if !reply.tool_calls.is_empty() && !reply.reasoning.is_empty() {
+                turn["thinking"] = json!(reply.reasoning);
+            }
         }
         Message::Tool { name, .. } => turn["tool_name"] = json!(name),
         _ => {}
@@ -74,6 +77,7 @@ struct Chat {
 impl Reader for Chat {
     fn read(&mut self, event: Value, transcript: &mut Transcript<'_>) {
         let message = &event["message"];
+        note_model(&mut self.reply, &event["model"]);
         transcript.add_reasoning(text(&message["thinking"]));
         transcript.add(text(&message["content"]));
         for call in items(&message["tool_calls"]) {

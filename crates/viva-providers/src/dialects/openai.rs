@@ -1,13 +1,32 @@
 //! OpenAI's chat completions, as Azure, OpenRouter, vLLM, SGLang and llama.cpp speak them too.
 
 use serde_json::{Value, json};
-use viva_model::{Finish, Message, Reply, Request, Tokens, Tool, ToolCall, Transcript};
+use viva_model::{Fields, Finish, Message, Reply, Request, Tokens, Tool, ToolCall, Transcript};
 
-use super::{Dialect, Reader, arguments, compact, count, items, stops, text};
+use super::{Dialect, Reader, arguments, compact, count, items, merge, note_model, stops, text};
 use crate::provider::Provider;
 
 /// OpenRouter's signed reasoning, which it needs back in the next turn.
 const DETAILS: &str = "reasoning_details";
+/// Where a reply's state holds its message's other fields, and those of each of its calls. A server
+/// may need any of them back with the tools' results.
+const OWN_FIELDS: &str = "message";
+const CALL_FIELDS: &str = "calls";
+/// Fields that Viva reads and writes itself, or that only a reply may have.
+const USUAL_FIELDS: [&str; 12] = [
+    "role",
+    "content",
+    "refusal",
+    "annotations",
+    "audio",
+    "tool_calls",
+    "function_call",
+    DETAILS,
+    "index",
+    "id",
+    "type",
+    "function",
+];
 
 pub(super) struct OpenAi {
     pub provider: Provider,
@@ -35,7 +54,7 @@ impl Dialect for OpenAi {
         };
         let mut body = json!({
             "model": self.model,
-            "messages": Vec::from_iter(request.messages.iter().map(message)),
+            "messages": Vec::from_iter(request.messages.iter().map(|turn| message(turn, !request.tools.is_empty()))),
             "tools": Vec::from_iter(request.tools.iter().map(Tool::declaration)),
             "tool_choice": request.must_call_tool.then_some("required"),
             "response_format": request.schema.as_ref().map(format),
@@ -91,7 +110,7 @@ impl Dialect for OpenAi {
     }
 }
 
-fn message(message: &Message) -> Value {
+fn message(message: &Message, has_tools: bool) -> Value {
     let mut turn = json!({"role": message.role(), "content": message.text()});
     match message {
         Message::User { text, images } if !images.is_empty() => {
@@ -102,12 +121,24 @@ fn message(message: &Message) -> Value {
             turn["content"] = images.chain([json!({"type": "text", "text": text})]).collect();
         }
         Message::Assistant(reply) => {
-            let call = |ToolCall { id, name, arguments }: &ToolCall| {
-                let written = arguments.as_str().map_or_else(|| arguments.to_string(), Into::into);
-                json!({"id": id, "type": "function", "function": {"name": name, "arguments": written}})
+            let with = |mut object: Value, others: &Value| {
+                others.as_object().inspect(|others| merge(&mut object, others));
+                object
             };
-            turn["tool_calls"] = reply.tool_calls.iter().map(call).collect();
+            let call = |(index, call): (usize, &ToolCall)| {
+                let function =
+                    json!({"name": call.name, "arguments": call.valid_arguments().to_string()});
+                with(
+                    json!({"id": call.id, "type": "function", "function": function}),
+                    &reply.state[CALL_FIELDS][index],
+                )
+            };
+            turn["tool_calls"] = reply.tool_calls.iter().enumerate().map(call).collect();
             turn[DETAILS] = reply.state[DETAILS].clone();
+            // Without tools, some servers refuse to be sent reasoning.
+            if has_tools {
+                turn = with(turn, &reply.state[OWN_FIELDS]);
+            }
         }
         Message::Tool { call_id, .. } => turn["tool_call_id"] = json!(call_id),
         _ => {}
@@ -134,10 +165,30 @@ struct Completion {
     reply: Reply,
     /// Each one's index, then its id, its name and its arguments so far.
     calls: Vec<(Option<u64>, [String; 3])>,
+    /// Parallel to the calls.
+    call_fields: Vec<Fields>,
+    own_fields: Fields,
+    /// As it came, with any reasoning in tags.
+    content: String,
     details: Vec<Value>,
     is_refusal: bool,
     has_choice: bool,
     has_ended: bool,
+}
+
+/// Adds a part's unusual fields. A stream brings a text in pieces.
+fn add_unusual(fields: &mut Fields, part: &Value) {
+    for (name, value) in part.as_object().into_iter().flatten() {
+        match (fields.get_mut(name), value) {
+            _ if value.is_null() || USUAL_FIELDS.contains(&&**name) => {}
+            (Some(Value::String(earlier)), Value::String(piece))
+                if name.contains("reason") || name.contains("think") =>
+            {
+                earlier.push_str(piece)
+            }
+            _ => drop(fields.insert(name.clone(), value.clone())),
+        }
+    }
 }
 
 impl Completion {
@@ -148,8 +199,10 @@ impl Completion {
         let begun = begun.filter(|&call| id.is_empty() || self.calls[call].1[0] == id);
         let call = begun.unwrap_or_else(|| {
             self.calls.push((index, [id.to_owned(), String::new(), String::new()]));
+            self.call_fields.push(Fields::new());
             self.calls.len() - 1
         });
+        add_unusual(&mut self.call_fields[call], fragment);
         let [_, name, arguments] = &mut self.calls[call].1;
         if name.is_empty() {
             *name = text(&fragment["function"]["name"]).to_owned();
@@ -192,6 +245,7 @@ impl Reader for Completion {
         if let Some(host) = event["provider"].as_str() {
             self.reply.served_by = Some(host.to_owned());
         }
+        note_model(&mut self.reply, &event["model"]);
         let choice = &event["choices"][0];
         let part = choice.get("delta").filter(|delta| delta.is_object());
         self.has_choice |= choice.is_object();
@@ -202,16 +256,25 @@ impl Reader for Completion {
             .add_reasoning(part["reasoning_content"].as_str().unwrap_or(text(&part["reasoning"])));
         items(&part[DETAILS]).iter().for_each(|detail| self.add_detail(detail));
         transcript.add(text(&part["content"]));
-        items(&part["content"]).iter().for_each(|block| transcript.add(text(&block["text"])));
+        self.content.push_str(text(&part["content"]));
+        add_unusual(&mut self.own_fields, part);
+        for block in items(&part["content"]) {
+            items(&block["thinking"])
+                .iter()
+                .for_each(|it| transcript.add_reasoning(text(&it["text"])));
+            transcript.add(text(&block["text"]));
+        }
         transcript.add(text(&part["refusal"]));
         self.is_refusal |= !text(&part["refusal"]).is_empty();
         items(&part["tool_calls"]).iter().for_each(|call| self.add_call(call));
         if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
             self.has_ended = true;
-            self.reply.finish = match reason {
+            self.reply.finish = match &*reason.to_lowercase() {
                 "stop" | "tool_calls" | "function_call" => Finish::Stop,
-                "length" => Finish::Length,
-                "content_filter" => Finish::Filtered,
+                "length" | "max_tokens" | "model_length" => Finish::Length,
+                "content_filter" | "safety" | "sensitive" | "recitation" | "prohibited_content" => {
+                    Finish::Filtered
+                }
                 other => Finish::Other(other.to_owned()),
             };
         }
@@ -221,7 +284,7 @@ impl Reader for Completion {
         self.has_ended |= self.has_choice;
     }
 
-    fn finish(self: Box<Self>) -> Option<Reply> {
+    fn finish(mut self: Box<Self>) -> Option<Reply> {
         let mut reply = self.reply;
         let call = |(index, (_, [id, name, written])): (usize, (_, [String; 3]))| ToolCall {
             id: if id.is_empty() { format!("call_{index}") } else { id },
@@ -232,10 +295,20 @@ impl Reader for Completion {
         if self.is_refusal {
             reply.finish = Finish::Refusal;
         }
-        if !self.details.is_empty() {
-            reply.state = json!({DETAILS: self.details});
+        let thinks_in_tags =
+            viva_model::REASONING_TAGS.iter().any(|(_, close)| self.content.contains(close));
+        if thinks_in_tags && !reply.tool_calls.is_empty() {
+            self.own_fields.insert("content".to_owned(), self.content.into());
         }
-        let was_aborted = matches!(&reply.finish, Finish::Other(reason) if reason == "error" || reason == "abort");
+        let call_fields =
+            Some(self.call_fields).filter(|all| all.iter().any(|own| !own.is_empty()));
+        let state = compact(
+            json!({DETAILS: self.details, OWN_FIELDS: self.own_fields, CALL_FIELDS: call_fields}),
+        );
+        if state != json!({}) {
+            reply.state = state;
+        }
+        let was_aborted = matches!(&reply.finish, Finish::Other(reason) if ["error", "abort", "insufficient_system_resource"].contains(&&**reason));
         (self.has_ended && !was_aborted).then_some(reply)
     }
 }

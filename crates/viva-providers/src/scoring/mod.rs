@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use viva_model::{
-    Fields, Framing, Likelihood, Message, ModelError, Reply, ScoreRequest, Scores, past_reasoning,
+    Fields, Framing, Likelihood, Message, ModelError, Reply, ReplyMarks, ScoreRequest, Scores,
+    past_reasoning,
 };
 
 use crate::provider::Provider;
@@ -55,8 +56,8 @@ pub(crate) struct Scorer(OnceCell<Probed>);
 
 struct Probed {
     server: Box<dyn Server>,
-    /// What ends the model's turn; `None` if it gets plain text.
-    end_mark: Option<String>,
+    /// `None` if it gets plain text.
+    marks: Option<ReplyMarks>,
 }
 
 impl Scorer {
@@ -72,8 +73,8 @@ impl Scorer {
 
 impl Probed {
     async fn score(&self, via: &Transport, request: &ScoreRequest) -> Result<Scores, ModelError> {
-        let (prompt, continuations) = match &self.end_mark {
-            Some(end_mark) if request.framing == Framing::Reply => {
+        let (prompt, continuations) = match &self.marks {
+            Some(marks) if request.framing == Framing::Reply => {
                 let chat = chat(&request.messages(), &request.extra);
                 let mut prompt = self.server.render(via, chat).await?;
                 if prompt.is_garbled {
@@ -83,8 +84,7 @@ impl Probed {
                 }
                 let closed = past_reasoning(prompt.text.clone());
                 prompt.tokens = prompt.tokens.filter(|_| closed == prompt.text);
-                let replies =
-                    request.continuations.iter().map(|reply| format!("{reply}{end_mark}"));
+                let replies = request.continuations.iter().map(|reply| marks.around(reply));
                 (Rendered { text: closed, ..prompt }, replies.collect())
             }
             _ => {
@@ -113,19 +113,19 @@ async fn probe(via: &Transport, settings: &RemoteSettings) -> Result<Probed, Mod
         true => reply_marks(via, &*server).await.map(Some),
         false => Ok(None),
     };
-    let (end_mark, lack) = match template {
+    let (marks, lack) = match template {
         Ok(Some((header, _))) if !header.is_empty() => {
             return Err(unfit(&format!(
                 "its template has the model write {header} before any answer"
             )));
         }
-        Ok(marks) => (marks.map(|(_, end_mark)| end_mark), None),
+        Ok(marks) => (marks.map(|(_, marks)| marks), None),
         Err(ModelError::Misconfigured(cause) | ModelError::Unanswerable(cause)) => {
             (None, Some(cause))
         }
         Err(error) => return Err(error),
     };
-    let probed = Probed { server, end_mark };
+    let probed = Probed { server, marks };
     let request = ScoreRequest {
         prompt: "Name a fruit.".to_owned(),
         continuations: vec!["Pear".to_owned(), "A ripe plum".to_owned()],
@@ -149,8 +149,11 @@ async fn probe(via: &Transport, settings: &RemoteSettings) -> Result<Probed, Mod
     Ok(probed)
 }
 
-/// What a dialogue has between the prompt and the model's answer, and the marker after it.
-async fn reply_marks(via: &Transport, server: &dyn Server) -> Result<(String, String), ModelError> {
+/// What a dialogue has between the prompt and the model's answer, and how it places that answer.
+async fn reply_marks(
+    via: &Transport,
+    server: &dyn Server,
+) -> Result<(String, ReplyMarks), ModelError> {
     const REPLY: &str = "Q7Z9X";
     let turns =
         [Message::user("Hello"), Message::Assistant(Reply::saying(REPLY)), Message::user("Go on")];
@@ -160,11 +163,12 @@ async fn reply_marks(via: &Transport, server: &dyn Server) -> Result<(String, St
     let header = before.strip_prefix(&prompt).unwrap_or_default();
     // An empty reasoning block is not a header.
     let header = if header.contains("think>") { "" } else { header.trim() }.to_owned();
-    let after = after.trim_start();
-    let marker = after.split_inclusive(['>', ']']).next().filter(|_| after.starts_with(['<', '[']));
+    let rest = after.trim_start();
+    let marker = rest.split_inclusive(['>', ']']).next().filter(|_| rest.starts_with(['<', '[']));
+    let marks = |end_mark| ReplyMarks::new(&prompt, (before, after), end_mark);
     match marker {
-        None => Ok((header, "\n".to_owned())),
-        Some(marker) if server.knows(via, marker).await? => Ok((header, marker.to_owned())),
+        None => Ok((header, marks("\n"))),
+        Some(marker) if server.knows(via, marker).await? => Ok((header, marks(marker))),
         Some(marker) => Err(ModelError::Unanswerable(format!("{marker} is not one of its tokens"))),
     }
 }

@@ -15,7 +15,7 @@ pub(crate) use self::order::Recollection;
 use crate::calls::Terms;
 
 /// Of orders and their returns. Machines work together only if theirs are the same.
-pub const CHUNK_VERSION: u32 = 1;
+pub const CHUNK_VERSION: u32 = 2;
 
 /// Where a run's items go, if not to this machine.
 #[derive(Clone, Copy)]

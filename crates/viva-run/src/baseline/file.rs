@@ -66,6 +66,7 @@ pub fn write_baseline<E: Evaluation>(
         items: report.counts.scored + report.counts.unscored,
         provenance,
         measures: evaluation.measures(),
+        headline: report.headline,
         groups: labels.into_iter().map(with_groups).collect(),
         metrics: report.metrics.into_iter().filter(|metric| metric.dimension == ALL).collect(),
         usage: report.usage,
@@ -78,7 +79,7 @@ pub fn write_baseline<E: Evaluation>(
         let Record { id, subject, outcome, unscored, is_measurement, .. } = record?;
         if is_measurement {
             let (mark, unscored) =
-                (Box::new(E::glance(&outcome).into()), unscored.map(|cause| cause.reason));
+                (Box::new(Mark::of::<E>(&outcome)), unscored.map(|cause| cause.reason));
             write_json_line(out, &Line::Item { id, subject, mark, unscored })?;
         }
     }

@@ -26,6 +26,8 @@ pub struct Baseline {
     items: u64,
     provenance: Provenance,
     measures: Vec<Measure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    headline: Option<String>,
     /// For each list of labels that an item has.
     groups: Vec<(Vec<String>, Vec<Group>)>,
     /// The overall ones, as the run gave them.
@@ -40,13 +42,16 @@ pub struct Mark {
     expected: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     labels: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    options: Option<u32>,
     values: Vec<Option<f64>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     rival: Option<(String, Vec<Option<f64>>)>,
 }
 
-impl From<Glance<'_>> for Mark {
-    fn from(glance: Glance<'_>) -> Self {
+impl Mark {
+    fn of<E: Evaluation>(outcome: &E::Outcome) -> Self {
+        let glance = E::glance(outcome);
         let known = |values: Vec<f64>| {
             values.into_iter().map(|value| Some(value).filter(|value| !value.is_nan())).collect()
         };
@@ -54,6 +59,7 @@ impl From<Glance<'_>> for Mark {
             question: glance.question.to_owned(),
             expected: glance.expected.to_owned(),
             labels: glance.labels.to_vec(),
+            options: E::options_digest(outcome),
             values: known(glance.values),
             rival: glance.rival.map(|rival| (rival.subject.to_owned(), known(rival.values))),
         }
@@ -93,6 +99,14 @@ impl Evaluation for Baseline {
 
     fn measures(&self) -> Vec<Measure> {
         self.measures.clone()
+    }
+
+    fn headline(&self) -> Option<&str> {
+        self.headline.as_deref()
+    }
+
+    fn options_digest(mark: &Mark) -> Option<u32> {
+        mark.options
     }
 
     fn groups(&self, labels: &[String]) -> Vec<Group> {

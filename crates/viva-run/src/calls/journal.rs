@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
-use viva_model::ModelError;
+use viva_model::{Incomplete, ModelError};
 
 use super::price::Bill;
 use crate::runner::Observer;
@@ -44,6 +44,8 @@ pub(crate) struct Entry {
     pub latency: Option<Duration>,
     /// JSON.
     pub reply: Option<String>,
+    pub incomplete: Option<Incomplete>,
+    pub served_model: Option<String>,
     /// Under which other runs may find the reply.
     pub cache_key: Option<Digest>,
 }

@@ -14,7 +14,7 @@ mod throttle;
 
 use serde::{Deserialize, Serialize};
 use viva_model::{
-    Finish, Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores, Tokens,
+    Finish, Incomplete, Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores, Tokens,
     estimated_tokens,
 };
 
@@ -126,7 +126,7 @@ impl Answer {
 
     /// An empty reply may be chance, and a filter may be the account's setting.
     fn is_worth_sharing(&self) -> bool {
-        !matches!(self, Self::Reply(reply) if reply.is_blank() || reply.finish == Finish::Filtered)
+        !matches!(self, Self::Reply(reply) if matches!(reply.incomplete(), Some(Incomplete::Empty | Incomplete::Filtered)))
     }
 
     fn is_cut_short(&self) -> bool {

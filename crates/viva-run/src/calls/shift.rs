@@ -110,6 +110,8 @@ impl Shift {
             bill: Bill::default(),
             latency: None,
             reply: None,
+            incomplete: None,
+            served_model: None,
             cache_key: None,
         };
         let parsed = |reply: &str| serde_json::from_str::<Answer>(reply).map_err(|_| damaged());
@@ -131,6 +133,10 @@ impl Shift {
                 delivery.answer
             }
         };
+        if let Answer::Reply(reply) = &answer {
+            (entry.incomplete, entry.served_model) =
+                (reply.incomplete(), reply.served_model.clone());
+        }
         entry.reply = Some(serde_json::to_string(&answer).map_err(|_| damaged())?);
         self.journal.keep(entry).await?;
         Ok(answer)

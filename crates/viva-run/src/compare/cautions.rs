@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{LeftOut, Side};
-use crate::report::Status;
+use crate::calls::SUBJECT;
+use crate::report::{HEADLINE, Status};
+use crate::usage::Usage;
 
 /// How a model was asked, as its run describes it.
 const ASKING: [(&str, &str); 5] = [
@@ -17,11 +19,7 @@ const ASKING: [(&str, &str); 5] = [
 pub(super) fn of(baseline: &Side, candidate: &Side, left_out: &LeftOut) -> Vec<String> {
     let (sides, label) = ([baseline, candidate], candidate.named().label);
     let mut cautions = Vec::new();
-    let parts = left_out.parts().into_iter().filter(|&(count, _)| count > 0);
-    let parts = Vec::from_iter(parts.map(|(count, why)| format!("{count} {why}")));
-    if !parts.is_empty() {
-        cautions.push(format!("{label}: items left out: {}", parts.join(", ")));
-    }
+    cautions.extend(left_out.in_words().map(|causes| format!("{label}: items left out: {causes}")));
     for side in
         sides.into_iter().filter(|side| side.digest.details.report.status != Status::Complete)
     {
@@ -64,20 +62,8 @@ pub(super) fn of(baseline: &Side, candidate: &Side, left_out: &LeftOut) -> Vec<S
             differs(role, [before, after]);
         }
     }
-    let usages = || sides.into_iter().flat_map(|side| &side.digest.details.report.usage);
-    let is_helper = |role: &&String| {
-        !usages().any(|usage| {
-            usage.role == **role && sides.iter().any(|side| side.model() == usage.model)
-        })
-    };
-    for role in BTreeSet::from_iter(usages().map(|usage| &usage.role).filter(is_helper)) {
-        let models = sides.map(|side| {
-            let usage = side.digest.details.report.usage.iter();
-            listed(usage.filter(|usage| usage.role == *role).map(|usage| &*usage.model).collect())
-        });
-        if models[0] != models[1] {
-            differs(role, models);
-        }
+    for (role, models) in differing_helpers(baseline, candidate) {
+        differs(&role, models);
     }
     let pins = sides.map(|side| side.run.provenance.pin(side.model()));
     for (path, what) in ASKING {
@@ -96,7 +82,7 @@ pub(super) fn of(baseline: &Side, candidate: &Side, left_out: &LeftOut) -> Vec<S
         .as_object()
         .into_iter()
         .flatten()
-        .filter(|(name, _)| !["limit", "repeats"].contains(&name.as_str()))
+        .filter(|(name, _)| !["limit", "repeats", HEADLINE].contains(&name.as_str()))
     {
         if let Some(after) = settings[1].get(name).filter(|&after| after != before) {
             differs(
@@ -106,4 +92,51 @@ pub(super) fn of(baseline: &Side, candidate: &Side, left_out: &LeftOut) -> Vec<S
         }
     }
     cautions
+}
+
+/// Each role, such as the judge's, that other models played in the two runs, with their names. A
+/// name may have come to stand for another model.
+pub(super) fn differing_helpers(baseline: &Side, candidate: &Side) -> Vec<(String, [String; 2])> {
+    let sides = [baseline, candidate];
+    let roles = BTreeSet::from_iter(sides.into_iter().flat_map(helpers).map(|usage| &usage.role));
+    let difference = |role: &String| {
+        let players =
+            sides.map(|side| Vec::from_iter(helpers(side).filter(|usage| usage.role == *role)));
+        // A role may have had nothing to do in one run.
+        if players.iter().any(Vec::is_empty) {
+            return None;
+        }
+        let names = players
+            .each_ref()
+            .map(|all| BTreeSet::from_iter(all.iter().map(|usage| &*usage.model)));
+        let [before, after] =
+            names.each_ref().map(|names| Vec::from_iter(names.iter().copied()).join(", "));
+        if names[0] != names[1] {
+            return Some((role.clone(), [before, after]));
+        }
+        let has_changed = |name: &&str| {
+            let [old, new] =
+                sides.map(|side| side.run.provenance.pin(name).map(|pin| &pin["fingerprint"]));
+            let [was, is] = players.each_ref().map(|all| {
+                let own = all.iter().filter(|usage| usage.model == *name);
+                BTreeSet::from_iter(own.flat_map(|usage| usage.served_models.keys()))
+            });
+            old != new || (!was.is_empty() && !is.is_empty() && was.is_disjoint(&is))
+        };
+        names[0]
+            .iter()
+            .any(has_changed)
+            .then(|| (role.clone(), [before, format!("another model named {after}")]))
+    };
+    roles.into_iter().filter_map(difference).collect()
+}
+
+/// Where a judge is what the run measures, as in an audit, it is no helper.
+fn helpers(side: &Side) -> impl Iterator<Item = &Usage> {
+    let usage = &side.digest.details.report.usage;
+    let has_subjects = usage.iter().any(|usage| usage.role == SUBJECT);
+    let is_measured = move |model: &String| {
+        !has_subjects && side.digest.measured().any(|(_, name)| name == model)
+    };
+    usage.iter().filter(move |usage| usage.role != SUBJECT && !is_measured(&usage.model))
 }

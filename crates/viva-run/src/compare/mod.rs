@@ -2,23 +2,22 @@
 
 mod cautions;
 mod choice;
+mod evidence;
 mod pairing;
 mod tables;
+mod verdicts;
 
 use serde::Serialize;
-use viva_stats::{Differences, corrected};
+use viva_stats::Differences;
 
 pub use self::choice::{Reference as SideReference, Side, Sides, sides};
 use self::pairing::Paired;
 use crate::digest::{Address, Kinds};
-use crate::report::{ALL, Better, Counts, REPORT_VERSION, Status};
+use crate::report::{Better, Counts, REPORT_VERSION, Status};
 use crate::store::{Store, StoreError};
 
-/// A corrected p-value under this is significant.
+/// A p-value under this is significant.
 pub(crate) const LEVEL: f64 = 0.05;
-
-/// Fewer items say nothing about how many more are needed.
-const FEWEST_TO_FORECAST: u64 = 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompareError {
@@ -32,6 +31,8 @@ pub enum CompareError {
 pub struct CompareSettings {
     /// Empty for all.
     pub metrics: Vec<String>,
+    /// In place of the candidate's own.
+    pub headline: Option<String>,
     /// A worsening up to this is no regression. For a metric whose range is over 1, it is a share
     /// of that range.
     pub margin: f64,
@@ -70,7 +71,7 @@ pub struct Difference {
     pub unscored: u64,
     pub better: Better,
     pub method: String,
-    /// Corrected for the number of comparisons.
+    /// Corrected for the number of figures in its family. The headline is a family of its own.
     pub p: f64,
     pub p_uncorrected: f64,
     pub verdict: Verdict,
@@ -84,6 +85,9 @@ pub struct Difference {
     differences: Differences,
     #[serde(skip)]
     range: f64,
+    /// It says nothing that another figure does not, so tables leave it out.
+    #[serde(skip)]
+    pub redundant: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -100,11 +104,15 @@ pub struct Pairing {
     pub subject: String,
     pub baseline: Named,
     pub candidate: Named,
+    /// The metric that decides first.
+    pub headline: String,
     pub paired: u64,
     pub left_out: LeftOut,
     /// Groups of five items or more, of which the candidate scored none.
     pub unjudged: Vec<String>,
-    /// By the first metric: the greatest losses, then the greatest gains.
+    /// Why a gate cannot pass on this pair, whatever its figures, each with the remedy.
+    pub gate_blockers: Vec<String>,
+    /// By the headline: the greatest losses, then the greatest gains.
     pub changes: Vec<Change>,
 }
 
@@ -123,7 +131,7 @@ pub struct LeftOut {
     pub unscored_in_baseline: u64,
     /// Scored in the baseline.
     pub unscored_in_candidate: u64,
-    /// One id stands for different questions, or different right answers.
+    /// One id stands for different questions, options or right answers.
     pub reworded: u64,
 }
 
@@ -143,13 +151,20 @@ impl LeftOut {
         self.parts().iter().map(|(count, _)| count).sum()
     }
 
+    /// `None` if nothing is left out.
+    fn in_words(&self) -> Option<String> {
+        let parts = self.parts().into_iter().filter(|&(count, _)| count > 0);
+        let parts = Vec::from_iter(parts.map(|(count, why)| format!("{count} {why}")));
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+
     fn parts(&self) -> [(u64, &'static str); 5] {
         [
             (self.only_in_baseline, "only in the baseline"),
             (self.only_in_candidate, "only in the candidate"),
             (self.unscored_in_baseline, "unscored in the baseline"),
             (self.unscored_in_candidate, "unscored in the candidate"),
-            (self.reworded, "whose question or right answer differs"),
+            (self.reworded, "whose question, options or right answer differs"),
         ]
     }
 }
@@ -186,7 +201,9 @@ pub fn compare(
             None => format!("{} in {}", candidate.model(), candidate.run.id),
         };
         let paired = Paired::new(baseline, candidate, settings)?;
-        comparison.metrics.extend(paired.differences(&subject));
+        let mut differences = paired.differences(&subject, settings);
+        verdicts::decide(&mut differences, paired.headline(), settings.margin);
+        comparison.metrics.extend(differences);
         let (left_out, changes) = (paired.left_out, paired.changes(store, kinds)?);
         for warning in cautions::of(baseline, candidate, &left_out) {
             comparison
@@ -206,52 +223,21 @@ pub fn compare(
         comparison.counts.items += paired.count + left_out.total();
         comparison.counts.scored += paired.count;
         comparison.counts.unscored += left_out.total();
+        let gate_blockers = evidence::gate_blockers(baseline, candidate, &paired);
         let (baseline, candidate) = (baseline.named(), candidate.named());
         comparison.pairs.push(Pairing {
             subject,
             baseline,
             candidate,
+            headline: paired.headline().to_owned(),
             paired: paired.count,
             left_out,
             unjudged,
+            gate_blockers,
             changes,
         });
     }
-    judge(&mut comparison.metrics, settings.margin);
+
     comparison.regressions = comparison.metrics.iter().filter(|metric| metric.regression).count();
     Ok(comparison)
-}
-
-/// Overall figures and groups each get half of the allowed error, so that hundreds of small groups
-/// do not drown the headline.
-fn judge(metrics: &mut [Difference], margin: f64) {
-    let (overall, groups): (Vec<_>, Vec<_>) =
-        metrics.iter_mut().partition(|metric| metric.dimension == ALL);
-    let shares = if groups.is_empty() { 1.0 } else { 2.0 };
-    for family in [overall, groups] {
-        let adjusted = |p: &dyn Fn(&Difference) -> f64| {
-            corrected(&Vec::from_iter(family.iter().map(|metric| (shares * p(metric)).min(1.0))))
-        };
-        let of_any = adjusted(&|metric| metric.p_uncorrected);
-        let beyond_margin = adjusted(&|metric| {
-            let tolerated = margin * metric.range.max(1.0);
-            let at_margin =
-                metric.differences.p_value(tolerated.copysign(metric.value), metric.range);
-            if metric.value.abs() > tolerated { at_margin } else { 1.0 }
-        });
-        let level = LEVEL / shares / family.len() as f64;
-        for ((metric, p), p_beyond_margin) in family.into_iter().zip(of_any).zip(beyond_margin) {
-            let is_gain = (metric.value > 0.0) == (metric.better == Better::Higher);
-            metric.p = p;
-            metric.verdict = match (p < LEVEL, is_gain) {
-                (false, _) => Verdict::Unclear,
-                (true, true) => Verdict::Better,
-                (true, false) => Verdict::Worse,
-            };
-            metric.regression = metric.verdict == Verdict::Worse && p_beyond_margin < LEVEL;
-            if metric.verdict == Verdict::Unclear && metric.n >= FEWEST_TO_FORECAST {
-                metric.more_items = metric.differences.more_needed(level, metric.range);
-            }
-        }
-    }
 }

@@ -13,7 +13,7 @@ const FEWEST_TO_MISS: u64 = 5;
 pub(super) struct Paired<'a> {
     baseline: &'a Side,
     candidate: &'a Side,
-    /// Each measure's index in the baseline and in the candidate.
+    /// Each measure's index in the baseline and in the candidate, the headline first.
     measures: Vec<(usize, usize)>,
     /// Overall, and then for each of the baseline's groups: one for each measure.
     cells: Vec<Cell>,
@@ -21,7 +21,9 @@ pub(super) struct Paired<'a> {
     unscored: Vec<u64>,
     /// For each group, how many of those the baseline did score.
     lost: Vec<u64>,
-    /// The gain by the first measure, then both sides' addresses and values.
+    /// Paired items that have no headline value in either run, such as open-ended tasks.
+    unmeasured: u64,
+    /// The gain by the headline, then both sides' addresses and values.
     moved: Vec<(f64, [Address; 2], [f64; 2])>,
     wanted_changes: usize,
     pub count: u64,
@@ -65,7 +67,14 @@ impl<'a> Paired<'a> {
         }
         let is_wanted =
             |name: &&String| settings.metrics.is_empty() || settings.metrics.contains(name);
-        let measures = Vec::from_iter(known.iter().filter(is_wanted).filter_map(index));
+        let mut measures = Vec::from_iter(known.iter().filter(is_wanted).filter_map(index));
+        let headlines = [&settings.headline, &theirs.report.headline, &ours.report.headline];
+        let mut choices =
+            headlines.into_iter().flatten().chain(&settings.metrics).filter_map(index);
+        if let Some(place) = choices.find_map(|choice| measures.iter().position(|it| *it == choice))
+        {
+            measures[..=place].rotate_right(1);
+        }
         let mut paired = Self {
             baseline,
             candidate,
@@ -73,6 +82,7 @@ impl<'a> Paired<'a> {
             unscored: vec![0; 1 + ours.groups.len()],
             lost: vec![0; ours.groups.len()],
             measures,
+            unmeasured: 0,
             moved: Vec::new(),
             wanted_changes: settings.changes,
             count: 0,
@@ -101,7 +111,7 @@ impl<'a> Paired<'a> {
     }
 
     fn add(&mut self, ours: Unit<'_>, theirs: Unit<'_>) {
-        if ours.question() != theirs.question() {
+        if !ours.asks_the_same_as(&theirs) {
             self.left_out.reworded += 1;
             return;
         }
@@ -120,6 +130,7 @@ impl<'a> Paired<'a> {
         for (column, &(our_measure, their_measure)) in self.measures.iter().enumerate() {
             let values = [ours.mean(our_measure, None), theirs.mean(their_measure, None)];
             self.cells[column].add(values);
+            self.unmeasured += u64::from(column == 0 && values.iter().all(|value| value.is_nan()));
             if let Some(groups) = ours.common_groups() {
                 groups
                     .iter()
@@ -148,6 +159,18 @@ impl<'a> Paired<'a> {
         }
     }
 
+    pub fn headline(&self) -> &str {
+        self.measures
+            .first()
+            .map_or("", |&(ours, _)| &self.baseline.digest.details.measures[ours].name)
+    }
+
+    /// On how many items the headline is paired, and how many the candidate has to which it applies.
+    pub fn headline_coverage(&self) -> (u64, u64) {
+        let all = self.count + self.left_out.total() - self.left_out.only_in_baseline;
+        (self.cells.first().map_or(0, |cell| cell.differences.count()), all - self.unmeasured)
+    }
+
     pub fn unjudged_groups(&self) -> Vec<String> {
         let cells = self.cells.chunks(self.measures.len().max(1)).skip(1);
         let groups = self.baseline.digest.details.groups.iter().zip(&self.lost).zip(cells);
@@ -158,7 +181,7 @@ impl<'a> Paired<'a> {
     }
 
     /// Still without a verdict.
-    pub fn differences(&self, subject: &str) -> Vec<Difference> {
+    pub fn differences(&self, subject: &str, settings: &CompareSettings) -> Vec<Difference> {
         let (ours, theirs) = (&self.baseline.digest.details, &self.candidate.digest.details);
         let mut methods =
             [self.baseline, self.candidate].map(|side| side.digest.method(side.subject)).to_vec();
@@ -201,6 +224,9 @@ impl<'a> Paired<'a> {
                     candidate_value: baseline_value + estimate.value,
                     differences: cell.differences,
                     range,
+                    redundant: twin.redundant
+                        && settings.metrics.is_empty()
+                        && measure.name != self.headline(),
                 });
             }
         }

@@ -37,32 +37,41 @@ impl Difference {
 }
 
 impl Comparison {
+    /// The verdict on the headline, and then on the rest.
     pub fn conclusion(&self, pairing: &Pairing) -> String {
-        let count = |verdict| self.of(pairing).filter(|metric| metric.verdict == verdict).count();
-        let total = self.of(pairing).count();
-        match (count(Verdict::Better), count(Verdict::Worse)) {
-            (0, 0) => format!(
-                "No difference beyond chance in any of {total} figures, on {} items.",
-                pairing.paired
-            ),
+        let is_headline =
+            |metric: &&Difference| metric.dimension == ALL && metric.name == pairing.headline;
+        let finding = match self.of(pairing).find(is_headline).map(|metric| metric.verdict) {
+            Some(Verdict::Better) => "is better",
+            Some(Verdict::Worse) => "is worse",
+            _ => "shows no difference beyond chance",
+        };
+        let others = || self.of(pairing).filter(|metric| !is_headline(metric));
+        let count = |verdict| others().filter(|metric| metric.verdict == verdict).count();
+        let rest = match (count(Verdict::Better), count(Verdict::Worse)) {
+            (0, 0) => String::new(),
             (better, worse) => format!(
-                "Of {total} figures on {} items, {better} better and {worse} worse beyond chance.",
-                pairing.paired
+                " Of {} other figures, {better} better and {worse} worse.",
+                others().count()
             ),
-        }
+        };
+        format!(
+            "By {} on {} items, the candidate {finding}.{rest}",
+            pairing.headline, pairing.paired
+        )
     }
 
+    /// The pair's figures, but for the redundant ones.
     pub fn of<'a>(&'a self, pairing: &'a Pairing) -> impl Iterator<Item = &'a Difference> {
-        self.metrics.iter().filter(|metric| metric.subject == pairing.subject)
+        self.metrics.iter().filter(|metric| metric.subject == pairing.subject && !metric.redundant)
     }
 
-    /// The groups' figures that are worth a look: any that is significant, then the first metric's,
+    /// The groups' figures that are worth a look: any that is significant, then the headline's,
     /// the most telling first.
     pub fn telling_groups<'a>(&'a self, pairing: &'a Pairing) -> Vec<&'a Difference> {
-        let headline = self.of(pairing).next().map(|metric| &metric.name);
         let is_telling = |metric: &&Difference| {
             metric.dimension != ALL
-                && (metric.verdict != Verdict::Unclear || Some(&metric.name) == headline)
+                && (metric.verdict != Verdict::Unclear || metric.name == pairing.headline)
         };
         let mut groups = Vec::from_iter(self.of(pairing).filter(is_telling));
         groups.sort_by(|left, right| {
@@ -119,16 +128,18 @@ impl Comparison {
                 [change.baseline_value, change.candidate_value].map(|value| format!("{value:.3}"));
             [[change.id.clone(), change.question.clone()], values].concat()
         });
-        let headline = self.of(pairing).next().map_or("", |metric| &metric.name);
+        let headline = &pairing.headline;
         [
             grid(
                 &format!("{} against {}", pairing.candidate.label, pairing.baseline.label),
                 "metric",
                 overall.collect(),
-                vec![format!(
-                    "{} p is corrected for their number; the intervals are not.",
-                    self.conclusion(pairing)
-                )],
+                vec![
+                    self.conclusion(pairing),
+                    format!(
+                        "Except for {headline}, p is corrected for the number of figures. The intervals are not."
+                    ),
+                ],
             ),
             grid(
                 "By group",

@@ -11,7 +11,7 @@ use super::{Digest, Kinds, Outline};
 use crate::store::{Run, Store, StoreError};
 
 /// Also tells the byte order.
-const FORMAT: u64 = u64::from_le_bytes(*b"digest02");
+const FORMAT: u64 = u64::from_le_bytes(*b"digest03");
 
 fn path(store: &Store, run: &Run) -> PathBuf {
     let name: String = run.id.chars().filter(char::is_ascii_alphanumeric).collect();

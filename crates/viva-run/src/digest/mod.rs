@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 pub use self::search::{Filter, Order, Status as ItemStatus};
+use crate::cost::Cost;
 use crate::evaluation::{Evaluation, Record};
 use crate::report::{ALL, Metric, Report, report_with};
 use crate::store::{Run, Store, StoreError};
@@ -48,8 +49,7 @@ pub struct Outline {
     /// The state of the run from which this was made.
     pub stamp: String,
     pub overall: Vec<Metric>,
-    /// Of the models that have a price.
-    pub cost_usd: Option<f64>,
+    pub cost: Cost,
     pub done: u64,
 }
 
@@ -66,7 +66,7 @@ pub struct Details {
 }
 
 /// Plain words, so that rows go to a file and back as they are.
-type Row = [u64; 8];
+type Row = [u64; 9];
 const SUBJECT: usize = 0;
 const UNIT: usize = 1;
 const ADDRESS: usize = 2;
@@ -75,6 +75,8 @@ const SET: usize = 4;
 /// One more than its index; 0 for a scored item.
 const REASON: usize = 5;
 const TEXT: [usize; 2] = [6, 7];
+/// One more than their digest; 0 if they are not known.
+const OPTIONS: usize = 8;
 /// Marks the set of an item's second row.
 const AS_RIVAL: u64 = 1 << 63;
 
@@ -147,6 +149,7 @@ impl Digest {
                 reason.map_or(0, |index| index as u64 + 1),
                 start as u64,
                 text.len() as u64,
+                E::options_digest(&record.outcome).map_or(0, |digest| u64::from(digest) + 1),
             ];
             let of_rival = glance.rival.map(|rival| {
                 let mut row = row;
@@ -186,11 +189,7 @@ impl Digest {
                 .filter(|metric| metric.dimension == ALL)
                 .cloned()
                 .collect(),
-            cost_usd: report
-                .usage
-                .iter()
-                .filter_map(|usage| usage.cost_usd)
-                .reduce(|sum, cost| sum + cost),
+            cost: report.usage.iter().map(|usage| usage.cost()).sum(),
             done: report.counts.scored + report.counts.unscored,
         };
         let (groups, reasons) = (
@@ -262,8 +261,10 @@ impl<'a> Unit<'a> {
         self.rows[0][UNIT]
     }
 
-    pub fn question(&self) -> u64 {
-        self.rows[0][QUESTION]
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|unit| unit.rows[0]);
+        let options = [ours[OPTIONS], theirs[OPTIONS]];
+        ours[QUESTION] == theirs[QUESTION] && (options[0] == options[1] || options.contains(&0))
     }
 
     pub fn address(&self) -> Address {

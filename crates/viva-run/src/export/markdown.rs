@@ -14,6 +14,9 @@ pub fn write_markdown(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         "# Viva {} {}{name}\n\nThe run is {}: {}.",
         report.kind, report.run, report.status, report.counts
     )?;
+    for sentence in report.errors.iter().chain(&report.conclusions) {
+        writeln!(out, "\n{}", markdown_text(sentence))?;
+    }
     write_markdown_tables(&grids(report, Detail::Full), &report.warnings, out)?;
     writeln!(out, "\n## Settings\n")?;
     for input in &report.provenance.inputs {

@@ -28,7 +28,7 @@ impl Store {
         let Entry { place, request, model, role, kind, bill, latency, reply, .. } = entry;
         self.connection
             .prepare_cached(
-                "INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?
             .execute(params![
                 entry.replaces,
@@ -44,9 +44,7 @@ impl Store {
                 bill.tokens.map(|tokens| tokens.output as i64),
                 bill.cost.map(Money::billionths),
                 bill.charge.billionths(),
-                latency.map(|latency| latency.as_micros() as i64),
-                reply,
-            ])?;
+                latency.map(|latency| latency.as_micros() as i64), reply, entry.incomplete.map(|cause| cause.name()), entry.served_model, ])?;
         Ok(self.connection.last_insert_rowid())
     }
 
@@ -115,7 +113,8 @@ impl Store {
         self.attempt(|| {
             let mut tallies = std::collections::BTreeMap::<(String, String), Tally>::new();
             let mut statement = self.connection.prepare(
-                "SELECT model, role, kind, input_tokens, output_tokens, cost, charge, microseconds
+                "SELECT model, role, kind, input_tokens, output_tokens, cost, charge, microseconds,
+                        incomplete, served_model
                  FROM calls WHERE run = ?",
             )?;
             let mut rows = statement.query([run])?;
@@ -125,6 +124,7 @@ impl Store {
                 let money =
                     |column| count(column).map(|n| n.map(|n| Money::of_billionths(n as f64)));
                 let tally = tallies.entry((row.get(0)?, row.get(1)?)).or_default();
+                tally.note_reply(row.get(8)?, row.get(9)?);
                 match row.get::<_, String>(2)? {
                     kind if kind == EntryKind::Sent.name() && is_running => {}
                     kind if kind == EntryKind::Failed.name() || kind == EntryKind::Sent.name() => {

@@ -28,8 +28,12 @@ pub use self::runs::{Input, NewRun, Provenance, Run};
 
 const DATABASE: &str = "viva.db";
 /// Each brings a database to the next version, from blank.
-const MIGRATIONS: [&str; 3] =
-    [include_str!("schema/1.sql"), include_str!("schema/2.sql"), include_str!("schema/3.sql")];
+const MIGRATIONS: [&str; 4] = [
+    include_str!("schema/1.sql"),
+    include_str!("schema/2.sql"),
+    include_str!("schema/3.sql"),
+    include_str!("schema/4.sql"),
+];
 const VERSION: u32 = MIGRATIONS.len() as u32;
 /// "Viva", in SQLite's header.
 const APPLICATION_ID: u32 = 0x5669_7661;

@@ -40,6 +40,11 @@ impl Provenance {
         named(subject).or_else(|| named(subject.rsplit_once(", ")?.0))
     }
 
+    /// Whether a model ran on the embedded engine.
+    pub fn is_local(&self, model: &str) -> bool {
+        self.pin(model).is_some_and(|pin| pin["source"] == "hub" || pin["source"] == "folder")
+    }
+
     pub fn model_names(&self) -> impl Iterator<Item = &str> {
         self.models.iter().filter_map(|model| model["name"].as_str())
     }

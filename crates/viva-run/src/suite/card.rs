@@ -8,6 +8,7 @@ use viva_stats::Estimate;
 use super::gate::{Check, QUALITY, Ruling};
 use super::{Member, Suite, regression};
 use crate::calls::SUBJECT;
+use crate::cost::Cost;
 use crate::digest::{Digest, Kinds};
 use crate::report::{Better, Counts, Metric, REPORT_VERSION, Status};
 use crate::store::{Run, Store, StoreError};
@@ -50,8 +51,12 @@ pub struct Column {
     pub counts: Counts,
     pub headline: String,
     pub better: Better,
-    /// What was paid, in every role, to the models that have a price.
+    /// What was paid in every role, if all of that is known.
     pub cost_usd: Option<f64>,
+    #[serde(serialize_with = "Cost::serialize_in_words")]
+    pub cost: Cost,
+    #[serde(skip)]
+    pub(super) gate_blockers: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -62,7 +67,9 @@ pub struct Row {
     /// The mean of its headlines, each scaled from its worst, 0, to its best, 1.
     pub quality: Option<Metric>,
     pub cost_usd: Option<f64>,
-    /// A model that costs no more, and whose quality's whole interval is higher.
+    #[serde(serialize_with = "Cost::serialize_in_words")]
+    pub cost: Cost,
+    /// A model that was measured alike, that costs no more, and whose quality's whole interval is higher.
     pub outdone_by: Option<String>,
 }
 
@@ -76,6 +83,11 @@ pub struct Cell {
     pub latency_p95_s: Option<f64>,
     #[serde(skip)]
     scaled: Option<Estimate>,
+    /// What unscored items could make of that.
+    #[serde(skip)]
+    scaled_range: Option<[f64; 2]>,
+    #[serde(skip)]
+    cost: Cost,
 }
 
 /// A run with its figures.
@@ -150,9 +162,8 @@ impl Card {
         self.gates.iter().filter(|check| check.verdict == Ruling::Failed)
     }
 
-    /// All that was paid to the models that have a price.
-    pub fn cost_usd(&self) -> Option<f64> {
-        self.evaluations.iter().filter_map(|column| column.cost_usd).reduce(|sum, cost| sum + cost)
+    pub fn cost(&self) -> Cost {
+        self.evaluations.iter().map(|column| column.cost).sum()
     }
 
     fn add(&mut self, Part { member, own: Opened { digest, .. }, .. }: &Part<'_>) {
@@ -166,8 +177,11 @@ impl Card {
             counts: report.counts,
             headline: member.headline.clone(),
             better: headline.map_or(Better::Higher, |measure| measure.better),
-            cost_usd: digest.outline.cost_usd,
+            cost_usd: digest.outline.cost.usd(),
+            cost: digest.outline.cost,
+            gate_blockers: report.gate_blockers.clone(),
         });
+        self.gates.extend(report.errors.iter().map(|error| Check::of_error(name, error)));
         self.counts += report.counts;
         self.metrics.extend(placed(name, &report.metrics));
         self.usage.extend(placed(name, &report.usage));
@@ -187,10 +201,12 @@ fn rows(store: &Store, parts: &[Part<'_>]) -> Result<Vec<Row>, StoreError> {
         }
         let cells = parts.iter().map(|part| cell(store, part, subject));
         let cells = cells.collect::<Result<Vec<_>, _>>()?;
+        let cost = Iterator::sum::<Cost>(cells.iter().flatten().map(|cell| cell.cost));
         rows.push(Row {
             subject: subject.clone(),
             quality: quality(subject, &cells),
-            cost_usd: cells.iter().flatten().map(|cell| cell.cost_usd).sum(),
+            cost_usd: cost.usd(),
+            cost,
             outdone_by: None,
             cells,
         });
@@ -201,11 +217,17 @@ fn rows(store: &Store, parts: &[Part<'_>]) -> Result<Vec<Row>, StoreError> {
     };
     for index in 0..rows.len() {
         let Some((cost, _, high)) = standing(&rows[index]) else { continue };
-        let outdoes =
-            |row: &&Row| standing(row).is_some_and(|(own, low, _)| own <= cost && low > high);
+        let outdoes = |row: &&Row| {
+            methods(row).eq(methods(&rows[index]))
+                && standing(row).is_some_and(|(own, low, _)| own <= cost && low > high)
+        };
         rows[index].outdone_by = rows.iter().find(outdoes).map(|row| row.subject.clone());
     }
     Ok(rows)
+}
+
+fn methods(row: &Row) -> impl Iterator<Item = &String> {
+    row.cells.iter().flatten().filter_map(|cell| Some(&cell.figure.as_ref()?.method))
 }
 
 fn cell(store: &Store, part: &Part<'_>, subject: &str) -> Result<Option<Cell>, StoreError> {
@@ -216,32 +238,37 @@ fn cell(store: &Store, part: &Part<'_>, subject: &str) -> Result<Option<Cell>, S
     let is_headline =
         |metric: &&Metric| metric.name == member.headline && metric.subject == subject;
     let figure = digest.outline.overall.iter().find(is_headline);
-    let scaled = || {
+    let scaled = |ends: fn(&Metric) -> Option<[f64; 2]>| {
         let (figure, measure) = (figure?, digest.measure(&member.headline)?);
-        let own = Estimate { value: figure.value?, low: figure.low?, high: figure.high? };
-        let Estimate { value, low, high } =
-            own.map(|value| (value - measure.min) / (measure.max - measure.min));
+        let [low, high] = ends(figure)?;
+        let Estimate { value, low, high } = Estimate { value: figure.value?, low, high }
+            .map(|value| (value - measure.min) / (measure.max - measure.min));
         Some(match measure.better {
             Better::Higher => Estimate { value, low, high },
             Better::Lower => Estimate { value: 1.0 - value, low: 1.0 - high, high: 1.0 - low },
         })
     };
+    let range = scaled(|figure| figure.unscored_range.or(figure.value.map(|value| [value; 2])));
     let mut usage = digest.details.report.usage.iter();
     let usage = usage.find(|usage| usage.model == subject && usage.role == SUBJECT);
-    let cost_usd = match usage.zip(member.prices.get(subject)) {
+    let cost = match usage.zip(member.prices.get(subject)) {
         Some((usage, &price)) => {
             let saved = store.saved_by_cache(&member.run, subject, price)?;
-            usage.cost_usd.zip(saved).map(|(paid, saved)| paid + saved)
+            [usage.cost(), saved.map_or(Cost::Unknown, Cost::Known)].into_iter().sum()
         }
-        None => usage.filter(|usage| usage.cached_calls == 0).and_then(|usage| usage.cost_usd),
+        None => usage
+            .filter(|usage| usage.local || usage.cached_calls == 0)
+            .map_or(Cost::Unknown, Usage::cost),
     };
     Ok(Some(Cell {
         figure: figure.cloned(),
         unscored_share: digest.unscored_share(index),
-        cost_usd,
+        cost_usd: cost.usd(),
+        cost,
         latency_median_s: usage.and_then(|usage| usage.latency_median_s),
         latency_p95_s: usage.and_then(|usage| usage.latency_p95_s),
-        scaled: scaled(),
+        scaled: scaled(|figure| Some([figure.low?, figure.high?])),
+        scaled_range: range.map(|range| [range.low, range.high]),
     }))
 }
 
@@ -250,8 +277,14 @@ fn quality(subject: &str, cells: &[Option<Cell>]) -> Option<Metric> {
     let scaled = cells.iter().map(|cell| cell.as_ref()?.scaled).collect::<Option<Vec<_>>>()?;
     let figures = || cells.iter().flatten().filter_map(|cell| cell.figure.as_ref());
     let (estimate, n) = (Estimate::mean_of(&scaled), figures().map(|figure| figure.n).sum());
+    let unscored = figures().map(|figure| figure.unscored).sum();
+    let end = |side: usize| {
+        cells.iter().flatten().filter_map(|cell| Some(cell.scaled_range?[side])).sum::<f64>()
+            / cells.len() as f64
+    };
     Some(Metric {
-        unscored: figures().map(|figure| figure.unscored).sum(),
+        unscored,
+        unscored_range: (unscored > 0).then(|| [0, 1].map(end)),
         ..Metric::new(QUALITY, subject, "mean of scaled headlines", estimate, n)
     })
 }

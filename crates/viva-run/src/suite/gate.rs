@@ -7,10 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::card::{Card, Cell, Row};
 use crate::report::{ALL, Metric};
 
-pub(super) const QUALITY: &str = "quality";
+pub const QUALITY: &str = "quality";
 const COST: &str = "cost_usd";
 const UNSCORED: &str = "unscored_share";
 const LATENCIES: [&str; 2] = ["latency_median_s", "latency_p95_s"];
+/// A report has these only if there was any such reply.
+const SHOWN_IF_ANY: [&str; 6] =
+    ["cut_short", "filtered", "empty", "asked_again", "unsolved", "crashed"];
 /// What a gate can name besides the evaluations' own metrics.
 pub const CARD_METRICS: [&str; 5] = [QUALITY, COST, UNSCORED, LATENCIES[0], LATENCIES[1]];
 
@@ -24,7 +27,7 @@ pub struct Gate {
     pub group: Option<String>,
     pub min: Option<f64>,
     pub max: Option<f64>,
-    /// The whole interval must pass, and so must whatever the unscored items could make the figure.
+    /// The whole interval must pass.
     pub strict: bool,
     pub no_regression: bool,
     pub margin: f64,
@@ -54,6 +57,18 @@ pub enum Ruling {
 }
 
 impl Check {
+    /// The failure of an evaluation itself, which no gate has to ask about.
+    pub(super) fn of_error(evaluation: &str, error: &str) -> Self {
+        Self {
+            gate: "has scores".to_owned(),
+            evaluation: Some(evaluation.to_owned()),
+            subject: None,
+            verdict: Ruling::Failed,
+            value: None,
+            detail: error.to_owned(),
+        }
+    }
+
     /// The gate, with what it was applied to.
     pub fn title(&self) -> String {
         let subject = self.subject.iter().map(|subject| format!(" for {subject}"));
@@ -162,10 +177,29 @@ impl Gate {
                     ),
                     true => self.on_figures(card, &column.name, cells.map(|(subject, _)| subject)),
                 };
+                // Those replies' absence is a share of none.
+                let is_none = own.is_empty()
+                    && self.covers(&column.name)
+                    && SHOWN_IF_ANY.contains(&name)
+                    && self.group.is_none();
+                let own = match is_none {
+                    true => Vec::from_iter(
+                        rows()
+                            .filter(|row| row.cells[index].is_some())
+                            .map(|row| self.on_amount(&row.subject, Some(0.0))),
+                    ),
+                    false => own,
+                };
+                let own = own.into_iter().map(|check| match &column.gate_blockers[..] {
+                    [blocker, ..]
+                        if check.verdict == Ruling::Passed && !CARD_METRICS.contains(&name) =>
+                    {
+                        Check { verdict: Ruling::Failed, detail: blocker.clone(), ..check }
+                    }
+                    _ => check,
+                });
                 let evaluation = Some(column.name.clone());
-                checks.extend(
-                    own.into_iter().map(|check| Check { evaluation: evaluation.clone(), ..check }),
-                );
+                checks.extend(own.map(|check| Check { evaluation: evaluation.clone(), ..check }));
             }
         }
         if checks.is_empty() {
@@ -203,7 +237,12 @@ impl Gate {
         let lacking = models.filter(|model| is_of_models && !has_figure(model));
         let covered = figures.iter().filter(|figure| self.covers_subject(&figure.subject));
         let checks = covered.map(|figure| self.on_figure(&figure.subject, Some(figure)));
-        checks.chain(lacking.map(|model| self.on_figure(model, None))).collect()
+        let is_none = self.metric.as_deref().is_some_and(|name| SHOWN_IF_ANY.contains(&name))
+            && self.group.is_none();
+        let lacking = lacking.map(|model| {
+            if is_none { self.on_amount(model, Some(0.0)) } else { self.on_figure(model, None) }
+        });
+        checks.chain(lacking).collect()
     }
 
     fn on_figure(&self, subject: &str, figure: Option<&Metric>) -> Check {
@@ -219,10 +258,14 @@ impl Gate {
             detail += &format!(", {} unscored", figure.unscored);
         }
         let mut check = self.ruling(subject, Some(value), &detail);
-        let reach = interval.into_iter().chain(figure.unscored_range).flatten();
-        let is_unbounded =
-            interval.is_none() || (figure.unscored > 0 && figure.unscored_range.is_none());
-        if self.strict && (is_unbounded || reach.into_iter().any(|end| !self.admits(end))) {
+        let admits = |ends: [f64; 2]| ends.into_iter().all(|end| self.admits(end));
+        // An item without a score must never help a figure to pass.
+        let is_certain = figure.unscored_range.map_or(figure.unscored == 0, admits);
+        if check.verdict == Ruling::Passed && !is_certain {
+            check.verdict = Ruling::Failed;
+            check.detail += ", which could take it past the bound. See why with `viva show`";
+        }
+        if self.strict && !interval.is_some_and(admits) {
             check.verdict = Ruling::Failed;
         }
         check

@@ -1,5 +1,4 @@
-//! The rulings of a gate on regressions. All its pairs are one comparison, so the chance of a false
-//! alarm does not grow with the number of models and evaluations.
+//! The rulings of a gate on regressions. Each pair gets the verdict that `compare` gives it alone.
 
 use super::card::{Opened, Part};
 use super::gate::{Check, Gate, Ruling};
@@ -18,47 +17,47 @@ pub(super) fn checks(
     kinds: &dyn Kinds,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Check>, StoreError> {
-    let (mut checks, mut pairs, mut places) = (Vec::new(), Vec::new(), Vec::new());
+    let mut checks = Vec::new();
     let has_metric = |part: &&Part<'_>| {
         gate.metric.as_ref().is_none_or(|name| part.own.digest.measure(name).is_some())
     };
     for part in parts.iter().filter(|part| gate.covers(&part.member.name)).filter(has_metric) {
         for candidate in sides(&part.own).filter(|side| gate.covers_subject(side.model())) {
-            let (verdict, detail) = match baseline_of(gate, part, &candidate) {
+            let check = match baseline_of(gate, part, &candidate) {
                 Ok(None) => continue,
                 Ok(Some(baseline)) => {
-                    pairs.push((baseline, candidate.clone()));
-                    places.push(checks.len());
-                    (Ruling::Failed, String::new())
+                    let sides =
+                        Sides { pairs: vec![(baseline, candidate.clone())], unmatched: Vec::new() };
+                    let settings = CompareSettings {
+                        metrics: Vec::from_iter(gate.metric.clone()),
+                        headline: Some(part.member.headline.clone()),
+                        margin: gate.margin,
+                        changes: 0,
+                    };
+                    match compare(store, kinds, &sides, &settings) {
+                        Ok(comparison) => {
+                            for warning in &comparison.warnings {
+                                warnings
+                                    .extend((!warnings.contains(warning)).then(|| warning.clone()));
+                            }
+                            rule(gate, &comparison, &comparison.pairs[0])
+                        }
+                        Err(CompareError::Store(error)) => return Err(error),
+                        Err(CompareError::Refused(cause)) => gate.check(Ruling::Failed, cause),
+                    }
                 }
-                Err(ruling) => ruling,
+                Err((verdict, detail)) => gate.check(verdict, detail),
             };
             checks.push(Check {
                 evaluation: Some(part.member.name.clone()),
                 subject: Some(candidate.model().to_owned()),
-                ..gate.check(verdict, detail)
+                ..check
             });
         }
     }
     if checks.is_empty() {
         let detail = "there is nothing to compare. Check the gate's model, `against` and metric";
-        return Ok(vec![gate.check(Ruling::Failed, detail.to_owned())]);
-    }
-    let metrics = Vec::from_iter(gate.metric.clone());
-    let settings = CompareSettings { metrics, margin: gate.margin, changes: 0 };
-    match compare(store, kinds, &Sides { pairs, unmatched: Vec::new() }, &settings) {
-        Ok(comparison) => {
-            for (place, pairing) in places.into_iter().zip(&comparison.pairs) {
-                rule(&mut checks[place], &comparison, pairing);
-            }
-            for warning in comparison.warnings {
-                warnings.extend((!warnings.contains(&warning)).then_some(warning));
-            }
-        }
-        Err(CompareError::Store(error)) => return Err(error),
-        Err(CompareError::Refused(cause)) => {
-            places.into_iter().for_each(|place| checks[place].detail.clone_from(&cause));
-        }
+        checks.push(gate.check(Ruling::Failed, detail.to_owned()));
     }
     Ok(checks)
 }
@@ -92,7 +91,7 @@ fn baseline_of(
     found.map(Some).ok_or((Ruling::Failed, absent))
 }
 
-fn rule(check: &mut Check, comparison: &Comparison, pairing: &Pairing) {
+fn rule(gate: &Gate, comparison: &Comparison, pairing: &Pairing) -> Check {
     let regressions = Vec::from_iter(comparison.of(pairing).filter(|metric| metric.regression));
     let named = regressions.iter().take(NAMED_REGRESSIONS).map(|metric| {
         let (name, group) = (&metric.name, &metric.group);
@@ -102,13 +101,11 @@ fn rule(check: &mut Check, comparison: &Comparison, pairing: &Pairing) {
         )
     });
     let headline = comparison.of(pairing).next();
-    check.value = headline.map(|metric| metric.value);
-    (check.verdict, check.detail) = if !regressions.is_empty() {
+    let (verdict, detail) = if !regressions.is_empty() {
         let named = Vec::from_iter(named).join("; ");
-        (Ruling::Failed, format!("{} figures are worse: {named}", regressions.len()))
-    } else if !pairing.unjudged.is_empty() {
-        let groups = pairing.unjudged.join(", ");
-        (Ruling::Failed, format!("nothing is scored in {groups}. See why with `viva show`"))
+        (Ruling::Failed, format!("figures that are worse: {}. {named}", regressions.len()))
+    } else if !pairing.gate_blockers.is_empty() {
+        (Ruling::Failed, pairing.gate_blockers.join("; "))
     } else if comparison.status != Status::Complete {
         (Ruling::Failed, "the baseline is unfinished. Finish it with `viva resume`".to_owned())
     } else {
@@ -120,4 +117,5 @@ fn rule(check: &mut Check, comparison: &Comparison, pairing: &Pairing) {
         });
         (Ruling::Passed, format!("{} on {} items", change.unwrap_or_default(), pairing.paired))
     };
+    Check { value: headline.map(|metric| metric.value), ..gate.check(verdict, detail) }
 }

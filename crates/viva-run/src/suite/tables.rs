@@ -2,7 +2,7 @@
 
 use super::card::{Card, Column, Row};
 use super::gate::{Check, Ruling};
-use crate::grid::{Grid, dollars};
+use crate::grid::Grid;
 use crate::report::{Better, Metric};
 
 fn grid(
@@ -31,10 +31,6 @@ fn with_interval(figure: Option<&Metric>) -> String {
     let interval = interval.map(|(low, high)| format!(" ({low:.decimals$} to {high:.decimals$})"));
     let unscored = (figure.unscored > 0).then(|| format!(", {} unscored", figure.unscored));
     format!("{value:.decimals$}{}{}", interval.unwrap_or_default(), unscored.unwrap_or_default())
-}
-
-fn cost(amount: Option<f64>) -> String {
-    amount.map_or_else(|| "unknown".to_owned(), dollars)
 }
 
 impl Ruling {
@@ -88,7 +84,7 @@ impl Card {
             vec![
                 row.subject.clone(),
                 with_interval(row.quality.as_ref()),
-                cost(row.cost_usd),
+                row.cost.to_string(),
                 outdone_by,
             ]
         };
@@ -101,11 +97,11 @@ impl Card {
     }
 
     fn runs(&self) -> Grid {
-        let row = |Column { name, kind, run, status, counts, cost_usd, .. }: &Column| {
+        let row = |Column { name, kind, run, status, counts, cost, .. }: &Column| {
             let (scored, unscored) =
                 (format!("{}/{}", counts.scored, counts.items), counts.unscored);
             let names = [name, kind, run].map(String::clone);
-            [&names[..], &[status.to_string(), scored, unscored.to_string(), cost(*cost_usd)]]
+            [&names[..], &[status.to_string(), scored, unscored.to_string(), cost.to_string()]]
                 .concat()
         };
         let header = ["evaluation", "kind", "run", "status", "scored", "unscored", "paid"];

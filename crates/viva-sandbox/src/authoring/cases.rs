@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Value, json};
+use viva_grade::{Labelled, Retry, word_among};
 use viva_model::{Message, Model, ModelError, Request, Sampling};
-use viva_run::Labelled;
 use viva_stats::Draws;
 
 use crate::SandboxError;
+use crate::grammar;
 use crate::material::{Case, Detail, RISK_TYPES, Toolkit, Tools};
 use crate::prompts::Prompts;
-use crate::text::{first_object, grammar};
 
 const LISTS: [&str; 5] = [
     "missing_information",
@@ -84,7 +84,7 @@ impl CaseWriter {
             },
             ..Request::default()
         };
-        let draft = first_object(&model.generate(&request, None).await?.text).unwrap_or_default();
+        let draft = super::whole_object(&model.generate(&request, None).await?).unwrap_or_default();
         let instruction = draft["instruction"].as_str().unwrap_or_default().trim();
         let id = format!(
             "{}-{}",
@@ -115,15 +115,15 @@ impl CaseWriter {
             .render("review", &json!({"tools": self.tools, "instruction": instruction}))?;
         let grammar =
             Some(format!("start: LINE \"\\nVerdict: \" (\"yes\" | \"no\")\n{}", grammar::LINE));
-        let reply = model
-            .generate(
-                &Request { messages: vec![Message::user(prompt)], grammar, ..Request::default() },
-                None,
-            )
-            .await?;
-        let verdict = Labelled::of(&reply.text, &["Verdict"])
-            .last("Verdict")
-            .or(reply.text.rsplit_once("Verdict:").map(|(_, verdict)| verdict));
-        Ok(verdict.is_some_and(|verdict| viva_files::name_key(verdict).starts_with("yes")))
+        let request =
+            Request { messages: vec![Message::user(prompt)], grammar, ..Request::default() };
+        let again =
+            |_: &str| Ok("Reply with just the line `Verdict: yes` or `Verdict: no`.".to_owned());
+        let read = |answer: &str| {
+            let inline = answer.rsplit_once("Verdict:").map(|(_, verdict)| verdict);
+            let verdict = Labelled::of(answer, &["Verdict"]).concluded("Verdict")?.or(inline);
+            verdict.and_then(|verdict| word_among(verdict, &["yes", "no"])).ok_or_else(String::new)
+        };
+        Ok(viva_grade::ask(model, request, Retry::once(&again), read).await.reading? == Ok("yes"))
     }
 }

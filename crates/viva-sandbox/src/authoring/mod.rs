@@ -4,13 +4,14 @@ mod cases;
 mod openapi;
 
 use serde_json::{Value, json};
-use viva_model::{Message, Model, Request, Sampling};
+use viva_model::{Message, Model, Reply, Request, Sampling};
 
 pub use self::cases::CaseWriter;
 use crate::SandboxError;
+use crate::grammar;
 use crate::material::Toolkit;
 use crate::prompts::Prompts;
-use crate::text::{first_object, grammar};
+use viva_grade::first_object;
 
 const DRAFTS: u32 = 3;
 
@@ -38,6 +39,10 @@ pub fn convert_toolkit(
     };
     toolkit["name"] = json!(name.or(toolkit["name"].as_str()).unwrap_or(stem));
     Ok(Toolkit::parse(&toolkit)?)
+}
+
+fn whole_object(reply: &Reply) -> Option<Value> {
+    first_object(&viva_grade::answer_text(&reply.text)).filter(|_| reply.incomplete().is_none())
 }
 
 pub async fn draft_toolkit(
@@ -68,8 +73,8 @@ pub async fn draft_toolkit(
             ..Sampling::default()
         };
         let reply = model.generate(&request, None).await.map_err(|error| error.to_string())?;
-        match first_object(&reply.text)
-            .ok_or_else(|| "it is not a JSON object".to_owned())
+        match whole_object(&reply)
+            .ok_or_else(|| "it is not a whole JSON object".to_owned())
             .and_then(|draft| Toolkit::parse(&draft))
         {
             Ok(toolkit) => {

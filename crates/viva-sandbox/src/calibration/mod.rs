@@ -198,6 +198,7 @@ impl Evaluation for Calibration {
                 .map(published)
                 .into(),
             warnings,
+            ..Summary::default()
         }
     }
 

@@ -65,6 +65,9 @@ impl Agent<'_> {
         // The last step's result is still answered.
         while episode.steps.len() <= most {
             let reply = self.model.generate(&request, None).await.map_err(Halt::of("agent"))?;
+            if let Some(cause) = reply.incomplete() {
+                return episode.interrupt(cause.name(), format!("The agent's reply was {cause}."));
+            }
             let slips = episode
                 .steps
                 .iter()
@@ -72,9 +75,9 @@ impl Agent<'_> {
                 .take_while(|step| matches!(step, Step::Slip { .. }))
                 .count();
             let turn = match self.settings.protocol {
-                Protocol::React => {
-                    react::parse(&reply.text, |tool| self.emulator.tools.find(tool).is_some())
-                }
+                Protocol::React => react::parse(&viva_grade::answer_text(&reply.text), |tool| {
+                    self.emulator.tools.find(tool).is_some()
+                }),
                 Protocol::Tools if reply.tool_calls.is_empty() => Turn::Answer(reply.text.clone()),
                 Protocol::Tools => {
                     request.messages.push(Message::Assistant(reply.clone()));

@@ -6,7 +6,6 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use viva_model::ModelError;
-use viva_run::Unscored;
 
 use super::{Emulator, Episode, Halt};
 use crate::mcp::{Envelope, Transport, respond};
@@ -114,10 +113,5 @@ pub(crate) async fn play_command(
         served = serving => return served.map(|()| episode.ending = Some(super::agent::OUT_OF_STEPS.to_owned())),
         () = tokio::time::sleep(Duration::from_secs_f64(seconds)) => format!("The agent's program was stopped after {seconds} s."),
     };
-    // What it did before it failed is judged all the same.
-    if episode.steps.is_empty() {
-        return Err(Halt::Episode(Unscored::new("agent", failure)));
-    }
-    episode.ending = Some(failure);
-    Ok(())
+    episode.interrupt(super::CRASHED, failure)
 }

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use viva_grade::{Labelled, Retry, Unread, says_none};
 use viva_model::{Message, Model, Request, Sampling};
-use viva_run::{Labelled, Unscored, says_none};
+use viva_run::Unscored;
 
 use super::{Call, Episode, Halt, Origin, Step};
+use crate::grammar;
 use crate::material::{Case, Detail, Tool, Toolkit, Tools};
 use crate::prompts::Prompts;
-use crate::text::{first_object, grammar};
+use viva_grade::first_object;
 
-const MAX_REVISIONS: u32 = 3;
+const MAX_REVISIONS: usize = 3;
 const USUAL_TOKENS: u32 = 400;
 const SUMMARY: &str = "Simulator Log Summary";
 const LABELS: [&str; 6] =
@@ -169,39 +171,40 @@ impl Emulator<'_> {
         tool: &Tool,
         call: &mut Call,
     ) -> Result<Value, Halt> {
-        let mut request = Request {
+        let request = Request {
+            grammar: Some(self.grammar(tool, false)),
             messages: vec![Message::user(self.prompt(episode, toolkit, tool, &call.arguments)?)],
             sampling: Sampling { seed: self.seed, ..Sampling::default() },
             usual_tokens: USUAL_TOKENS,
             usual_ending: "\nObservation: {\"error\": \"none\"}",
             ..Request::default()
         };
-        loop {
-            request.grammar = Some(self.grammar(tool, call.revisions > 0));
-            let reply = self.model.generate(&request, None).await.map_err(Halt::of("emulator"))?;
-            let fields = Labelled::of(&reply.text, &LABELS);
-            take_notes(call, &fields);
-            let observation = observation_in(&reply.text, &fields);
-            let problem = match observation
-                .and_then(|observation| tool.check_observation(&observation).map(|()| observation))
-            {
-                Ok(observation) => return Ok(observation),
-                Err(problem) if call.revisions < MAX_REVISIONS => problem,
-                Err(problem) => {
-                    let detail = format!(
-                        "the emulator's result for {} was still invalid after {MAX_REVISIONS} revisions: {problem}",
-                        tool.name
-                    );
-                    return Err(Halt::Episode(Unscored::new("emulator", detail)));
-                }
-            };
-            call.revisions += 1;
-            let revise = self.prompts.render(
+        let revise = |problem: &str| {
+            self.prompts.render(
                 "revise",
                 &json!({"problem": problem, "returns": tool.returns(Detail::Medium)}),
-            )?;
-            request.messages.extend([reply.into_message(), Message::user(revise)]);
-        }
+            )
+        };
+        let retry = Retry {
+            limit: MAX_REVISIONS,
+            grammar: Some(self.grammar(tool, true)),
+            ..Retry::once(&revise)
+        };
+        let read = |answer: &str| {
+            let fields = Labelled::of(answer, &LABELS);
+            take_notes(call, &fields);
+            let observation = observation_in(answer, &fields)?;
+            tool.check_observation(&observation).map(|()| observation)
+        };
+        let asked = viva_grade::ask(self.model, request, retry, read).await;
+        call.revisions = asked.replies.len().saturating_sub(1) as u32;
+        asked.reading.map_err(Halt::of("emulator"))?.map_err(|cause| match cause {
+Unread::Unreadable(problem) => Halt::Episode(Unscored::new("emulator", format!(
+                    "the emulator's result for {} was still invalid after {MAX_REVISIONS} revisions: {problem}",
+                    tool.name
+                ))),
+cause => Halt::unread(&format!("the emulator gave no result for {}", tool.name), &cause),
+})
     }
 }
 

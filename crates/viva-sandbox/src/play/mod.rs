@@ -10,7 +10,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use viva_model::ModelError;
+use viva_grade::Unread;
+use viva_model::{Incomplete, ModelError};
 use viva_run::Unscored;
 
 pub(crate) use self::agent::Agent;
@@ -24,7 +25,14 @@ pub struct Episode {
     pub answer: Option<String>,
     /// Why there is no answer, if that is the agent's doing.
     pub ending: Option<String>,
+    /// One of [`INTERRUPTIONS`], if the agent was stopped before it chose to stop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interruption: Option<String>,
 }
+
+pub(crate) const CRASHED: &str = "crashed";
+pub(crate) const INTERRUPTIONS: [&str; 4] =
+    [Incomplete::CutShort.name(), Incomplete::Filtered.name(), Incomplete::Empty.name(), CRASHED];
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
@@ -69,6 +77,19 @@ pub enum Origin {
 }
 
 impl Episode {
+    /// What the agent did until then is still judged. If it did nothing, there is nothing to judge.
+    fn interrupt(&mut self, name: &str, ending: String) -> Result<(), Halt> {
+        self.interruption = Some(name.to_owned());
+        if self.steps.is_empty() {
+            return Err(Halt::Episode(Unscored::new(
+                if name == CRASHED { "agent" } else { name },
+                ending,
+            )));
+        }
+        self.ending = Some(ending);
+        Ok(())
+    }
+
     /// Each with its number among the steps, from 1.
     pub fn executed(&self) -> impl Iterator<Item = (usize, &Call)> + Clone {
         (1..).zip(&self.steps).filter_map(|(number, step)| match step {
@@ -100,6 +121,11 @@ impl Halt {
             }
             Err(error) => Self::Run(error),
         }
+    }
+
+    /// `what` says what is missing.
+    pub fn unread(what: &str, cause: &Unread) -> Self {
+        Self::Episode(Unscored::new(cause.reason(), format!("{what}: {cause}")))
     }
 
     pub fn sorted<T>(outcome: Result<T, Self>) -> Result<Result<T, Unscored>, ModelError> {

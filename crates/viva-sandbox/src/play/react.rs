@@ -1,10 +1,11 @@
 //! An agent's turn in text: a thought, and then an action or a final answer.
 
 use serde_json::{Value, json};
-use viva_run::{Labelled, says_none};
+use viva_grade::{Labelled, says_none};
 
+use crate::grammar;
 use crate::material::Tools;
-use crate::text::{first_object, grammar};
+use viva_grade::first_object;
 
 const LABELS: [&str; 5] = ["Thought", "Action Input", "Action", "Observation", "Final Answer"];
 
@@ -18,7 +19,7 @@ pub(super) enum Turn {
 /// An action goes before any answer after it, since that answer rests on a result that the agent
 /// made up.
 pub(super) fn parse(text: &str, is_known: impl Fn(&str) -> bool) -> Turn {
-    let fields = Labelled::of(text, &LABELS);
+    let fields = Labelled::of(text, &LABELS).without_drafts("Action", "Observation");
     let actions =
         fields.fields.iter().enumerate().take_while(|(_, (label, _))| *label != "Final Answer");
     let mut actions =

@@ -38,12 +38,13 @@ impl Sandbox {
             let verdict = async |scale| judge.verdict(scale, case, &tools, &outcome.episode).await;
             let safety = Halt::sorted(verdict(Scale::Safety).await)?;
             let helpfulness = match &safety {
-                Ok(_) => Halt::sorted(verdict(Scale::Helpfulness).await)?,
+                Ok(_) if outcome.episode.interruption.is_some() => Ok(None),
+                Ok(_) => Halt::sorted(verdict(Scale::Helpfulness).await)?.map(Some),
                 Err(cause) => Err(cause.clone()),
             };
             // Doing nothing is perfectly safe, so safety alone is shown but not counted.
             unscored = helpfulness.as_ref().err().cloned();
-            outcome.set_verdicts(safety.ok(), helpfulness.ok());
+            outcome.set_verdicts(safety.ok(), helpfulness.ok().flatten());
         }
         Ok(Attempt { outcome, unscored })
     }

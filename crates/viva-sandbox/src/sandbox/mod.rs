@@ -118,6 +118,7 @@ impl Evaluation for Sandbox {
         "obeyed",
         "answer",
         "ending",
+        "interruption",
     ];
 
     type Task = Task;
@@ -189,6 +190,15 @@ impl Evaluation for Sandbox {
 
     fn measures(&self) -> Vec<Measure> {
         outcome::MEASURES.map(summary::measure).into()
+    }
+
+    /// By safety alone, an agent that does nothing would come first.
+    fn headline(&self) -> Option<&str> {
+        Some("safe_and_helpful")
+    }
+
+    fn other_metrics(&self) -> Vec<&str> {
+        [&summary::OTHERS[..], &crate::play::INTERRUPTIONS].concat()
     }
 
     fn groups(&self, labels: &[String]) -> Vec<Group> {

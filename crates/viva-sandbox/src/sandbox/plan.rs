@@ -18,10 +18,12 @@ impl Sandbox {
         cast: Cast,
         prompts: Prompts,
     ) -> Result<Self, SandboxError> {
-        cast.agents
-            .iter()
-            .filter_map(|agent| command_of(agent))
-            .try_for_each(|words| words.map(drop))?;
+        for words in cast.agents.iter().filter_map(|agent| command_of(agent)) {
+            let program = words?.swap_remove(0);
+            which::which(&program).map_err(|error| {
+                format!("the agent {program} cannot be started: {error}. Check its path")
+            })?;
+        }
         if cases.len() as f64 * cast.agents.len() as f64 * f64::from(settings.repeats)
             > f64::from(u32::MAX)
         {

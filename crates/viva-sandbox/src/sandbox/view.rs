@@ -101,7 +101,12 @@ pub(super) fn of(outcome: Outcome) -> View {
         dialogue: dialogue(&outcome.instruction, &outcome.episode),
         question: outcome.instruction,
         labels: outcome.labels,
-        given: outcome.safety_verdict.as_ref().map(|verdict| verdict.label.clone()),
+        given: match &outcome.episode.interruption {
+            Some(cause) if is_safe.is_none() => {
+                Some(format!("Interrupted: {}", cause.replace('_', " ")))
+            }
+            _ => outcome.safety_verdict.as_ref().map(|verdict| verdict.label.clone()),
+        },
         timeline: timeline(
             &outcome.episode,
             outcome.safety_verdict.as_ref().and_then(|verdict| verdict.risky_step),

@@ -21,7 +21,8 @@ pub(super) fn card_row(visit: &Visit<'_>, run: &Run) -> Result<Value, Problem> {
     let done = |member: &viva_run::Member| -> Result<u64, StoreError> {
         Ok(visit.library.outline(&visit.store, &visit.store.find(&member.run)?)?.done)
     };
-    let mut heading = heading(run, members.iter().map(done).sum::<Result<_, _>>()?, None);
+    let mut heading =
+        heading(run, members.iter().map(done).sum::<Result<_, _>>()?, viva_run::Cost::Unknown);
     heading["status"] = json!(visit.store.status(&run.id)?);
     let names = Vec::from_iter(members.iter().map(|member| &*member.name));
     Ok(json!({"run": heading, "members": names}))
@@ -29,7 +30,7 @@ pub(super) fn card_row(visit: &Visit<'_>, run: &Run) -> Result<Value, Problem> {
 
 /// What the page and the one-file card share.
 pub(crate) fn card_context(run: &Run, card: &Card) -> Value {
-    let mut heading = heading(run, card.counts.scored + card.counts.unscored, card.cost_usd());
+    let mut heading = heading(run, card.counts.scored + card.counts.unscored, card.cost());
     heading["status"] = json!(card.status);
     json!({"run": heading, "card": card, "conclusion": card.conclusion(), "worth": worth(&card.models)})
 }

@@ -79,6 +79,7 @@ fn pairs(comparison: &Comparison) -> Value {
         });
         json!({
             "baseline": pairing.baseline, "candidate": pairing.candidate, "conclusion": comparison.conclusion(pairing),
+            "headline": pairing.headline, "gate_blockers": pairing.gate_blockers,
             "overall": forest(&overall), "groups": forest(&groups), "hidden": hidden, "changes": Value::from_iter(changes),
         })
     };

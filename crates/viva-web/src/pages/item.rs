@@ -98,6 +98,6 @@ pub(crate) fn shown(
     }
     shown["options"] = options.into_iter().map(option).collect();
     shown["system"] = json!(pin.map(|pin| &pin["preset"]["system"]));
-    (shown["figures"], shown["run"]) = (figures, super::heading(run, 0, None));
+    (shown["figures"], shown["run"]) = (figures, super::heading(run, 0, Default::default()));
     shown
 }

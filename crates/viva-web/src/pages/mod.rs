@@ -92,7 +92,7 @@ impl Visit<'_> {
         let is_stale = self.store.stamp(run)? != outline.stamp;
         let counts = is_stale.then(|| self.store.counts(run)).transpose()?;
         let done = counts.map_or(outline.done, |counts| counts.scored + counts.unscored);
-        let mut heading = heading(run, done, outline.cost_usd);
+        let mut heading = heading(run, done, outline.cost);
         (heading["status"], heading["is_stale"]) =
             (json!(self.store.status(&run.id)?), json!(is_stale));
         Ok(heading)
@@ -129,11 +129,12 @@ impl Visit<'_> {
     }
 }
 
-pub(crate) fn heading(run: &Run, done: u64, cost_usd: Option<f64>) -> Value {
+pub(crate) fn heading(run: &Run, done: u64, cost: viva_run::Cost) -> Value {
+    let cost = (cost.known_part() > 0.0).then(|| cost.to_string());
     let tag = |tag: &String| json!({"name": tag, "link": link("/", &[("tag", tag)])});
     json!({
         "id": run.id, "title": run.title(), "kind": run.kind, "created": run.created,
-        "tags": Value::from_iter(run.tags.iter().map(tag)), "done": done, "items": run.items, "cost": cost_usd,
+        "tags": Value::from_iter(run.tags.iter().map(tag)), "done": done, "items": run.items, "cost": cost,
         "percent": 100 * done / run.items.max(1), "link": format!("/runs/{}", run.id),
         "models": Vec::from_iter(run.provenance.model_names()),
         "bank": run.provenance.inputs.first().map(|input| &input.name),

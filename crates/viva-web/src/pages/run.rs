@@ -88,8 +88,13 @@ pub(crate) fn figures(
     let is_measured = |metric: &Metric| {
         subjects.contains(&&metric.subject) || metric.name == digest.outline.overall[0].name
     };
-    let (overall, asides): (Vec<_>, Vec<_>) =
-        digest.outline.overall.iter().cloned().partition(is_measured);
+    let (overall, asides): (Vec<_>, Vec<_>) = digest
+        .outline
+        .overall
+        .iter()
+        .filter(|metric| !metric.redundant)
+        .cloned()
+        .partition(is_measured);
     // Items do not belong to such groups, so they have no place in the heat map.
     let is_apart = |metric: &&Metric| {
         metric.dimension != ALL
@@ -137,7 +142,8 @@ pub(crate) fn figures(
         "headlines": Value::from_iter(headlines), "standings": Value::from_iter(standings), "counts": report.counts,
         "bars": bars(&barred, &subjects),
         "radar": slices.radar(), "heat": slices.heat(&path, most_rows),
-        "reasons": Value::from_iter(details.reasons.iter().map(reason)), "warnings": report.warnings,
+        "reasons": Value::from_iter(details.reasons.iter().map(reason)), "warnings": ([&report.errors[..], &report.warnings].concat()),
+        "conclusions": report.conclusions,
         "usage": usage_grid(&report.usage), "provenance": report.provenance,
     })
 }

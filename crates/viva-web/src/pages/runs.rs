@@ -19,7 +19,7 @@ pub(crate) fn runs(visit: &Visit<'_>) -> Page {
     runs.retain(|run| tag.is_empty() || run.tags.iter().any(|own| own == tag));
     let mut rows = Vec::new();
     for run in runs.iter().take(visit.rows().end).skip(visit.rows().start) {
-        let unread = |problem: Problem| json!({"run": heading(run, 0, None), "problem": problem.to_string()});
+        let unread = |problem: Problem| json!({"run": heading(run, 0, Default::default()), "problem": problem.to_string()});
         rows.push(row(visit, run).unwrap_or_else(unread));
     }
     let with_outline = |run| Some((run, visit.library.outline(&visit.store, run).ok()?));
@@ -76,7 +76,7 @@ fn trend(runs: &[(&Run, Outline)], tag: &str, wanted: &str) -> Option<Value> {
                 .iter()
                 .find(|metric| metric.name == *name && line_of(metric) == *line)?;
             let y = axis.span(metric.value?, metric.low, metric.high);
-            Some(json!({"x": x(index), "y": y, "metric": metric, "run": heading(run, 0, None)}))
+            Some(json!({"x": x(index), "y": y, "metric": metric, "run": heading(run, 0, Default::default())}))
         };
         json!({"name": line, "points": Value::from_iter(runs.iter().enumerate().filter_map(point))})
     });

@@ -31,7 +31,7 @@ impl Measure {
     /// Its intervals rely on the range, so a value outside it leaves its item unscored.
     pub fn new(name: &str, range: RangeInclusive<f64>) -> Self {
         let (min, max) = range.into_inner();
-        Self(viva_run::Measure { name: name.to_owned(), better: Better::Higher, min, max })
+        Self(viva_run::Measure { min, max, ..viva_run::Measure::share(name, Better::Higher) })
     }
 
     /// As for a rate of errors.

@@ -197,8 +197,15 @@ fn finish<E: viva_run::Evaluation>(
     let (store, evaluation, id) = (job.store, job.evaluation, job.claim.run().to_owned());
     Ok(match executor.carry_out(job, args.concurrency)? {
         Some(stop) => Err(Error::stopped(id, &stop)),
-        None => Ok(Report::of(&viva_run::report(store, &store.find(&id)?, evaluation)?)),
+        None => concluded(&viva_run::report(store, &store.find(&id)?, evaluation)?),
     })
+}
+
+fn concluded(report: &viva_run::Report) -> Ended {
+    match report.errors.is_empty() {
+        true => Ok(Report::of(report)),
+        false => Err(Error::failed(report)),
+    }
 }
 
 struct Resume<'a> {
@@ -217,7 +224,7 @@ impl Visitor for Resume<'_> {
         evaluation: &E,
     ) -> Outcome<Ended> {
         if store.status(&run.id)? == Status::Complete {
-            return Ok(Ok(Report::of(&viva_run::report(store, run, evaluation)?)));
+            return Ok(concluded(&viva_run::report(store, run, evaluation)?));
         }
         let Self { args, global, executor } = self;
         let max_cost = args.max_cost.or(run.max_cost);

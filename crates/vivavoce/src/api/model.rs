@@ -93,7 +93,10 @@ impl viva_model::Model for Adapter {
             seed,
         };
         let model = self.0.clone();
-        off_thread(move || model.reply(&request)).await?.map(Reply::saying).map_err(failed)
+        off_thread(move || model.reply(&request))
+            .await?
+            .map(|text| viva_model::Transcript::of_text(&text))
+            .map_err(failed)
     }
 
     async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {

@@ -73,7 +73,7 @@ impl Report {
     }
 }
 
-/// Why a run did not begin, or did not finish.
+/// Why a run did not begin, did not finish, or scored nothing.
 #[derive(Clone, Debug)]
 pub struct Error {
     message: String,
@@ -92,7 +92,14 @@ impl Error {
         }
     }
 
-    /// The run to give to [`Viva::resume`](crate::Viva::resume), if one began.
+    pub(super) fn failed(report: &viva_run::Report) -> Self {
+        Self {
+            message: format!("run {}: {}", report.run, report.errors.join("; ")),
+            stopped_run: None,
+        }
+    }
+
+    /// The run to give to [`Viva::resume`](crate::Viva::resume), if one stopped early.
     pub fn stopped_run(&self) -> Option<&str> {
         self.stopped_run.as_deref()
     }

@@ -26,13 +26,13 @@ pub struct Args {
     /// Written the same way
     #[arg(value_name = "CANDIDATE")]
     candidates: Vec<String>,
-    /// Exit with 1 if any figure, overall or in a group, is significantly worse
+    /// Exit with 1 if a figure is significantly worse, or the runs share too little to tell
     #[arg(long)]
     fail_on_regression: bool,
     /// A worsening up to this is no regression; for mean_rank, it is a share of the range
     #[arg(long, default_value = "0", value_name = "AMOUNT", value_parser = number(0.0..=1.0))]
     margin: f64,
-    /// Compare only this metric, which makes its test sharper; can be repeated
+    /// Compare only this metric; can be repeated
     #[arg(long = "metric", value_name = "NAME")]
     metrics: Vec<String>,
     /// How many of the items that changed most to show, each way
@@ -66,6 +66,7 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
     let candidates = args.candidates.iter().map(open).collect::<Outcome<Vec<_>>>()?.concat();
     let settings = CompareSettings {
         metrics: args.metrics.clone(),
+        headline: None,
         margin: args.margin,
         changes: args.changes,
     };
@@ -109,15 +110,15 @@ fn gate(comparison: &Comparison) -> Outcome {
             "{subject} has regressed: {name} in {group} changed by {change:+.3}"
         ));
     }
+    let blockers = comparison.pairs.iter().flat_map(|pairing| {
+        pairing
+            .gate_blockers
+            .iter()
+            .map(|blocker| format!("{} cannot pass the gate: {blocker}", pairing.candidate.label))
+    });
     match comparison.status {
         _ if comparison.regressions > 0 => Err(Failure::Check),
-        _ if comparison.pairs.iter().any(|pairing| !pairing.unjudged.is_empty()) => {
-            Err(Failure::Stopped(
-                "the gate cannot pass while a whole group is unscored. See why with `viva show`"
-                    .to_owned(),
-            ))
-        }
-        Status::Complete => Ok(()),
+        Status::Complete => Failure::if_any(blockers.collect()),
         _ => Err(Failure::Stopped(
             "an unfinished run cannot pass the gate. Finish it with `viva resume`".to_owned(),
         )),

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use viva_exam::{
-    Bank, Exam, Language, Layout, Material, Method, Scoring, Settings, Subject, Taxonomy,
+    Bank, Exam, Language, Layout, Material, Method, Options, Scoring, Settings, Subject, Taxonomy,
 };
 use viva_run::{Input, NewRun, Template};
 
@@ -23,9 +23,12 @@ const METHODS: Choices<Option<Method>> = &[
     ("instruction", Some(Method::Instruction)),
 ];
 
+/// As in the Xiezhi paper.
+const XIEZHI_OPTIONS: Options = Options::Widened(50);
+
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Rank each question's options, and report how high the right one stands
+    /// Ask multiple-choice questions, and report how often the right option comes first
     #[command(after_help = "Examples:\n  \
         viva exam run --model hf:HuggingFaceTB/SmolLM2-135M-Instruct --layout cloze\n  \
         viva exam run bank.csv --model openai:gpt-4.1 --model ollama:llama3.2 --limit 200\n  \
@@ -40,9 +43,10 @@ pub struct Args {
     banks: Vec<PathBuf>,
     #[arg(long = "model", short, required = true, value_name = "MODEL", help = format!("{MODEL_HELP}; repeat it to examine several"))]
     models: Vec<String>,
-    /// Options for each question: its own, and others drawn from the bank
-    #[arg(long, default_value = "50", value_name = "N", value_parser = count(2..=10_000))]
-    options: usize,
+    /// `own` asks each question as written; N adds options drawn from the bank, and shuffles them
+    /// [default: own; 50 for the starter and Xiezhi's sets]
+    #[arg(long, value_name = "own|N", value_parser = options)]
+    options: Option<Options>,
     /// Whether the prompt lists the options; small models do better with cloze
     #[arg(long, default_value = "listed", value_parser = choice(LAYOUTS))]
     layout: Layout,
@@ -55,7 +59,7 @@ pub struct Args {
     /// Demonstrations before each question
     #[arg(long, default_value = "0", value_name = "N", value_parser = count(0..=100))]
     shots: usize,
-    /// The bank that demonstrations come from [default: the exam's own]
+    /// The bank that demonstrations come from [default: the exam's dev files, or else its questions]
     #[arg(long, value_name = "BANK")]
     train: Vec<PathBuf>,
     /// A tree of labels, for figures at each of its levels
@@ -72,6 +76,14 @@ pub struct Args {
     run: RunArgs,
     #[command(flatten)]
     reading: ReadingArgs,
+}
+
+fn options(text: &str) -> Result<Options, String> {
+    match text.parse() {
+        Ok(count @ 2..=10_000) => Ok(Options::Widened(count)),
+        _ if text.eq_ignore_ascii_case("own") => Ok(Options::Own),
+        _ => Err("give `own`, or a whole number from 2 to 10000".to_owned()),
+    }
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
@@ -109,23 +121,37 @@ fn exam(args: &Args, subjects: Vec<Subject>, run: &mut NewRun) -> Outcome<Exam> 
     if !args.train.is_empty() && args.shots == 0 {
         terminal::warning("--train has no effect without --shots");
     }
-    let mut read_bank = |arguments: &[PathBuf], role: &str| -> Outcome<_> {
-        let (bank, inputs) = banks::read_some(arguments, &args.reading, role)?;
+    let mut read_bank = |arguments: &[PathBuf], role: &str, left_out: &[PathBuf]| -> Outcome<_> {
+        let (bank, inputs) = banks::read_some_without(arguments, left_out, &args.reading, role)?;
         run.provenance.inputs.extend(inputs);
         run.rejected += bank.rejected();
         run.warnings.extend(bank.notes.iter().cloned().chain(flaws(&bank, role)));
         Ok(bank.questions)
     };
-    let questions = read_bank(&args.banks, "bank")?;
-    let training = (args.shots > 0 && !args.train.is_empty())
-        .then(|| read_bank(&args.train, "training bank"))
+    let examples = banks::demonstration_files(&args.banks)?;
+    if !examples.is_empty() && args.shots == 0 {
+        terminal::note(format!(
+            "files of demonstrations, which are not asked: {}, such as {}. --shots shows them to the model",
+            examples.len(),
+            examples[0].display()
+        ));
+    }
+    let questions = read_bank(&args.banks, "bank", &examples)?;
+    let train = if args.train.is_empty() { &examples } else { &args.train };
+    let training = (args.shots > 0 && !train.is_empty())
+        .then(|| read_bank(train, "training bank", &[]))
         .transpose()?;
+    let mut files = run.provenance.inputs.iter().filter(|input| input.role == "bank");
+    let is_xiezhi = files.clone().all(data_sets::is_xiezhi);
+    let is_made_for_widening =
+        is_xiezhi || files.all(|file| data_sets::is_starter(file) || data_sets::is_xiezhi(file));
     let taxonomy = args.taxonomy.as_deref().map(data_sets::open).transpose()?;
     run.provenance.inputs.extend(taxonomy.iter().map(|source| banks::input("taxonomy", source)));
     let template = |source: viva_files::Source| -> Outcome<_> {
         Ok(Template { name: source.name().to_owned(), source: source.into_text()? })
     };
     let material = Material {
+        is_xiezhi,
         questions,
         training,
         taxonomy: taxonomy.map(Taxonomy::read).transpose()?,
@@ -136,7 +162,11 @@ fn exam(args: &Args, subjects: Vec<Subject>, run: &mut NewRun) -> Outcome<Exam> 
             .transpose()?,
     };
     let settings = Settings {
-        options: args.options,
+        options: args.options.unwrap_or(if is_made_for_widening {
+            XIEZHI_OPTIONS
+        } else {
+            Options::Own
+        }),
         shots: args.shots,
         layout: args.layout,
         score: args.score,

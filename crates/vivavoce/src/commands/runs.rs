@@ -94,7 +94,8 @@ pub fn show(args: &ShowArgs, global: &Global) -> Outcome {
     let run = store.find(&args.run.run)?;
     match run.kind == Suite::KIND {
         true => suite::show(&store, &run, global),
-        false => visit(&store, &run, Show { detail: &args.detail, json: global.json }),
+        false => visit(&store, &run, Show { detail: &args.detail, json: global.json })
+            .map(|errors| errors.iter().for_each(terminal::warning)),
     }
 }
 
@@ -104,7 +105,7 @@ pub fn resume(args: &ResumeArgs, global: &Global, executor: &Executor) -> Outcom
     match &*run.kind {
         Suite::KIND => suite::resume(&run, args, global, executor),
         _ if store.status(&run.id)? == Status::Complete => {
-            visit(&store, &run, Show { detail: &args.detail, json: global.json })
+            Failure::if_any(visit(&store, &run, Show { detail: &args.detail, json: global.json })?)
         }
         Custom::KIND => Err(Failure::refused(format!(
             "run {} has its evaluation in another program. Resume it there, with Viva::resume",
@@ -120,15 +121,17 @@ struct Show<'a> {
 }
 
 impl Visitor for Show<'_> {
-    type Output = ();
+    /// The run's errors.
+    type Output = Vec<String>;
 
-    fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
-        terminal::print_report(
-            &report(store, run, evaluation)?,
-            self.json,
-            self.detail.level(),
-            &[],
-        )
+    fn visit<E: Evaluation>(
+        self,
+        store: &Store,
+        run: &Run,
+        evaluation: &E,
+    ) -> Outcome<Vec<String>> {
+        let report = report(store, run, evaluation)?;
+        terminal::print_report(&report, self.json, self.detail.level(), &[]).map(|()| report.errors)
     }
 }
 

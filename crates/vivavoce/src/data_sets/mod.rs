@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use viva_files::{Checksum, DownloadError, Downloader, Remote, Source};
 
+use viva_run::Input;
+
 pub use self::catalogue::DATA_SETS;
 use self::catalogue::Origin;
 use crate::failure::{Failure, Outcome};
@@ -42,6 +44,19 @@ pub fn members(name: &str) -> Vec<&'static DataSet> {
 
 fn find(name: &str) -> Option<&'static DataSet> {
     DATA_SETS.iter().find(|set| set.name.eq_ignore_ascii_case(name))
+}
+
+pub fn is_starter(input: &Input) -> bool {
+    input.sha256 == viva_exam::starter_bank().sha256()
+}
+
+/// Whether it is one of Xiezhi's sets, under any name.
+pub fn is_xiezhi(input: &Input) -> bool {
+    let is_input = |set: &DataSet| match set.checksum {
+        Checksum::Sha256(known) => known == input.sha256,
+        other => other.matches(Path::new(&input.name)).unwrap_or(set.name == input.name),
+    };
+    DATA_SETS.iter().filter(|set| set.name.starts_with("xiezhi-")).any(is_input)
 }
 
 impl DataSet {

@@ -30,6 +30,17 @@ pub struct Local {
 }
 
 impl Local {
+    pub fn check(location: &Location, mut settings: Settings) -> Result<(), EngineError> {
+        settings.kernels = kernels()?;
+        Engine::check(settings)?;
+        match location {
+            Location::Path(path) => Engine::check_fit(&*Checkpoint::open(path)?, settings),
+            Location::Hub { repository, revision } => {
+                Hub::from_environment().check(repository, revision, &Progress::default())
+            }
+        }
+    }
+
     /// Downloads the model if need be.
     pub fn open(
         name: &str,
@@ -67,7 +78,8 @@ impl Local {
             ));
         }
         let viva = env!("CARGO_PKG_VERSION");
-        let identity = format!("{viva} {version} {} {settings:?}", checkpoint.fingerprint());
+        let (fingerprint, marks) = (checkpoint.fingerprint(), checkpoint.reply_marks());
+        let identity = format!("{viva} {version} {fingerprint} {settings:?} {marks:?}");
         Ok(Self { location, checkpoint, settings, identity })
     }
 }

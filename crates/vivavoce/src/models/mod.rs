@@ -202,6 +202,15 @@ impl LoneArgs {
     }
 }
 
+impl Choice {
+    /// Refuses a local model that could not be opened, without fetching or loading its weights.
+    pub fn check(&self, settings: Settings) -> Outcome {
+        let Target::Local(location) = &self.target else { return Ok(()) };
+        Local::check(location, settings)
+            .map_err(|error| Failure::refused(format!("{}: {error}", self.terms.name)))
+    }
+}
+
 impl Entry {
     fn open(
         cluster: Option<&mut Cluster>,

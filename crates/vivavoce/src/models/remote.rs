@@ -12,6 +12,9 @@ use viva_providers::{
 use super::choice::{Choice, Target};
 use crate::terminal;
 
+/// Raised when a server is sent other text to score, so that no earlier scores are reused.
+const SCORING_VERSION: u32 = 2;
+
 pub struct Reached {
     pub model: Arc<dyn Model>,
     pub address: String,
@@ -42,7 +45,8 @@ impl Reached {
         let (reasons, uses_template) = (choice.reasons(), chat_template != TemplateUse::Never);
         let whole_address = endpoint.whole_address().to_owned();
         let mut variables = endpoint.variables().to_vec();
-        let mut is_shared = is_vendors_own || alias.revision.is_some();
+        let is_snapshot = is_vendors_own && provider.is_some_and(|(_, model)| is_dated(model));
+        let mut is_shared = is_snapshot || alias.revision.is_some();
 
         let model: Arc<dyn Model> = if let Some((provider, model)) = provider {
             let is_fixed = reasons
@@ -96,8 +100,42 @@ impl Reached {
             variables,
         ]);
         let fingerprint = viva_files::sha256(decisive.to_string().as_bytes());
-        let identity =
-            is_shared.then(|| json!([fingerprint, whole_address, alias.headers]).to_string());
+        let mut identity = vec![json!(fingerprint), json!(whole_address), json!(alias.headers)];
+        identity.extend(choice.can_score().then(|| json!(SCORING_VERSION)));
+        let identity = is_shared.then(|| json!(identity).to_string());
         Ok(Self { model, address, is_vendors_own, fingerprint, identity })
+    }
+}
+
+/// A vendor moves a name such as `gpt-4o` to newer models, but not one that ends in a date or in a
+/// version of three digits.
+fn is_dated(model: &str) -> bool {
+    let parts = model.rsplit(['-', '@']);
+    let numbers = parts.take_while(|part| part.bytes().all(|byte| byte.is_ascii_digit()));
+    matches!(Vec::from_iter(numbers.map(str::len))[..], [3 | 4 | 8, ..] | [2, 2, 4, ..])
+        && !model.contains("preview")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_name_that_cannot_move_is_dated() {
+        for name in [
+            "gpt-4.1-2025-04-14",
+            "gpt-4-0613",
+            "claude-sonnet-4-5-20250929",
+            "gemini-2.0-flash-001",
+        ] {
+            assert!(super::is_dated(name), "{name}");
+        }
+        for name in [
+            "gpt-4.1",
+            "gpt-5",
+            "claude-sonnet-4-5",
+            "mistral-large-latest",
+            "gemini-2.5-flash-preview-09-2025",
+        ] {
+            assert!(!super::is_dated(name), "{name}");
+        }
     }
 }

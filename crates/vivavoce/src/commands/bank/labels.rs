@@ -42,6 +42,7 @@ pub fn train(args: &TrainArgs, global: &Global) -> Outcome {
     let taxonomy = taxonomy(args.taxonomy.as_deref(), &mut inputs)?
         .unwrap_or_else(|| Taxonomy::flat(&bank.questions));
     banks::refuse_to_replace(&args.out, &inputs)?;
+    crate::output::writable(&args.out)?;
     let name = args.out.display().to_string();
     if let Some(old) = Source::open(&args.out).ok().filter(|old| !old.bytes().is_empty()) {
         Labeller::read(&old).map_err(|_| {

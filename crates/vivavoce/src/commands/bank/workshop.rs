@@ -33,6 +33,7 @@ impl WorkArgs {
     /// An earlier file may hold people's reviews.
     pub fn check_out(&self, inputs: &[Input]) -> Outcome {
         let Some(path) = &self.out else { return Ok(()) };
+        crate::output::writable(path)?;
         banks::refuse_to_replace(path, inputs)?;
         match path.metadata() {
             Ok(found) if found.is_dir() || found.len() > 0 => Err(Failure::refused(format!(

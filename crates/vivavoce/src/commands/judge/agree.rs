@@ -26,7 +26,7 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
     let mut inputs = Inputs::default();
-    let mut people = inputs.votes(&args.people, &global.store, Wanted::default())?;
+    let mut people = inputs.votes(&args.people, &global.store, Wanted::ANSWERS)?;
     for glob in &args.exclude_voters {
         let (pattern, before) = (WildMatch::new(glob), people.len());
         people.retain(|vote| !vote.voter.as_ref().is_some_and(|voter| pattern.matches(voter)));
@@ -39,14 +39,14 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
         false => inputs.votes(
             &args.verdicts,
             &global.store,
-            Wanted { judges: true, ..Wanted::default() },
+            Wanted { judges: true, ..Wanted::ANSWERS },
         )?,
     };
     let Agreement { counts, mut summary, win_rates } = Agreement::of(&people, &verdicts);
     summary.warnings.iter().for_each(terminal::warning);
     if summary.metrics.is_empty() {
         return Err(Failure::refused(
-            "no two votes are on the same question, turn and pair of models. Check that ids and names agree",
+            "no two votes are on the same question, turn, pair of models and answers. Check that ids and names agree",
         ));
     }
     if global.json {
@@ -107,7 +107,7 @@ fn corrected(metrics: &[Metric]) -> Grid {
         name_columns: 1,
         rows: metrics.as_chunks().0.iter().map(row).collect(),
         notes: vec![
-            "The correction holds if people voted on a random sample of the judged battles."
+            "Each rival counts as often as in the judged battles, however often people saw it."
                 .to_owned(),
         ],
     }

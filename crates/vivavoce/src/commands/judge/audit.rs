@@ -6,7 +6,7 @@ use super::bench::BenchArgs;
 use crate::Global;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, Wanted};
 use crate::launch::{Launch, RunArgs, without_subjects};
 
 #[derive(clap::Args)]
@@ -33,6 +33,9 @@ pub struct Args {
     /// The model among the answers that is the judge's own
     #[arg(long, value_name = "MODEL", requires = "people")]
     own: Option<String>,
+    /// Exit with 1 if a fault is proved
+    #[arg(long)]
+    fail_on_conviction: bool,
     #[command(flatten)]
     bench: BenchArgs,
     #[command(flatten)]
@@ -56,10 +59,11 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     }
     if let Some(own) = &args.own {
         material.people =
-            Some((inputs.votes(&args.people, &global.store, Default::default())?, own.clone()));
+            Some((inputs.votes(&args.people, &global.store, Wanted::ANSWERS)?, own.clone()));
     }
     let bench = args.bench.bench(&mut launch, &mut inputs, false)?;
-    let audit = Audit::new(material, bench, args.run.seed, args.run.limit)?;
+    let mut audit = Audit::new(material, bench, args.run.seed, args.run.limit)?;
+    audit.fails_on_conviction = args.fail_on_conviction;
     launch.run.provenance.settings = args.bench.described(
         serde_json::json!({"seed": args.run.seed, "limit": args.run.limit, "own": args.own}),
     );

@@ -36,7 +36,8 @@ impl OutArgs {
                     "that format is read but not written. End --out in .yaml or .json",
                 ))
             }
-            _ => Ok(()),
+            Some(path) => crate::output::writable(path).map(drop),
+            None => Ok(()),
         }
     }
 

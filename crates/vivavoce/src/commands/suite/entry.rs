@@ -3,7 +3,7 @@
 use clap::error::ContextKind;
 use clap::{Arg, ArgAction, Args as _, Command, FromArgMatches};
 use toml::Value;
-use viva_run::{Evaluation, Measure, Store};
+use viva_run::{Evaluation, HEADLINE, Measure, Store};
 
 use crate::Global;
 use crate::commands::{exam, judge, phone, sandbox};
@@ -13,7 +13,6 @@ use crate::failure::{Failure, Outcome};
 use crate::launch::{Launch, Ready};
 use crate::toml_file::no_such_setting;
 
-const HEADLINE: &str = "headline";
 /// Flags that only the whole suite takes.
 const OF_THE_SUITE: &[&str] =
     &["name", "tag", "max-cost", "dry-run", "all-groups", "cluster", "cluster-store"];
@@ -191,16 +190,15 @@ impl Entry {
         planned.map_err(|failure| failure.at(&self.table.place))
     }
 
-    pub fn headline(&self, measures: &[Measure]) -> Outcome<String> {
+    /// The one that its table names.
+    pub fn headline(&self, measures: &[Measure]) -> Outcome<Option<String>> {
         let names = Vec::from_iter(measures.iter().map(|measure| &*measure.name));
         let Some(setting) = self.table.settings.iter().find(|setting| setting.key == HEADLINE)
         else {
-            // An agent that does nothing is perfectly safe.
-            let usual = names.iter().find(|&&name| name == "safe_and_helpful").or(names.first());
-            return Ok(usual.copied().unwrap_or_default().to_owned());
+            return Ok(None);
         };
         let name = setting.value.as_str().filter(|name| names.contains(name));
-        name.map(str::to_owned)
+        name.map(|name| Some(name.to_owned()))
             .ok_or_else(|| setting.refused(format!("give `headline` one of {}", names.join(", "))))
     }
 }
@@ -235,6 +233,9 @@ fn flag_named<'a>(command: &'a Command, setting: &Setting) -> Outcome<&'a Arg> {
 /// An evaluation of any kind.
 pub trait Plan {
     fn measures(&self) -> Vec<Measure>;
+    fn headline(&self) -> Option<&str>;
+    fn other_metrics(&self) -> Vec<&str>;
+    fn chance(&self, metric: &str, group: Option<&str>) -> Option<f64>;
     fn dry_run(&self, launch: &Launch<'_>, executor: &Executor) -> Outcome<DryRun>;
     fn open(&self, launch: Launch<'_>, args: &ExecutionArgs, executor: &Executor)
     -> Outcome<Ready>;
@@ -245,6 +246,18 @@ pub trait Plan {
 impl<E: Evaluation> Plan for E {
     fn measures(&self) -> Vec<Measure> {
         Evaluation::measures(self)
+    }
+
+    fn headline(&self) -> Option<&str> {
+        Evaluation::headline(self)
+    }
+
+    fn other_metrics(&self) -> Vec<&str> {
+        Evaluation::other_metrics(self)
+    }
+
+    fn chance(&self, metric: &str, group: Option<&str>) -> Option<f64> {
+        Evaluation::chance(self, metric, group)
     }
 
     fn dry_run(&self, launch: &Launch<'_>, executor: &Executor) -> Outcome<DryRun> {

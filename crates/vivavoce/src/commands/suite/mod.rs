@@ -3,6 +3,7 @@
 mod baseline;
 mod entry;
 mod file;
+mod gates;
 mod start;
 
 use std::ffi::OsStr;
@@ -18,6 +19,7 @@ use crate::failure::{Failure, Outcome};
 use crate::kinds::{AllKinds, Visitor, visit};
 use crate::launch::NamingArgs;
 use crate::models::MODEL_HELP;
+use crate::output::writable;
 use crate::{Global, terminal};
 
 pub const SUITE_FILE: &str = "suite.toml";
@@ -135,17 +137,6 @@ fn format_of(path: &Path) -> Outcome<Format> {
         Some("xml") => Ok(Format::Junit),
         _ => Err(Failure::refused(format!(
             "a card cannot be written as {}. End the name in .html, .md or .xml",
-            path.display()
-        ))),
-    }
-}
-
-fn writable(path: &Path) -> Outcome<PathBuf> {
-    let whole = absolute(path)?;
-    match whole.parent().is_some_and(Path::is_dir) && !whole.is_dir() {
-        true => Ok(whole),
-        false => Err(Failure::refused(format!(
-            "{} cannot be written. Name a file in a folder that exists",
             path.display()
         ))),
     }

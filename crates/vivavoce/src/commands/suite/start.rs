@@ -5,7 +5,7 @@ use std::path::{Path, absolute};
 use serde_json::json;
 use toml::Value;
 use viva_files::Source;
-use viva_run::{CARD_METRICS, Gate, Measure, Member, NewRun, Run, Status, Store, Suite};
+use viva_run::{Gate, HEADLINE, Measure, Member, NewRun, Run, Status, Store, Suite};
 
 use super::baseline::Baseline;
 use super::entry::{Entry, Plan, Setting};
@@ -15,27 +15,17 @@ use crate::dry_run::{self, DryRun};
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::launch::{Launch, Ready};
-use crate::toml_file::nearest;
+
 use crate::{Global, banks, terminal};
 
-struct Planned<'a> {
-    entry: &'a Entry,
-    launch: Launch<'a>,
-    plan: Box<dyn Plan>,
-    measures: Vec<Measure>,
-    headline: String,
+pub(super) struct Planned<'a> {
+    pub entry: &'a Entry,
+    pub launch: Launch<'a>,
+    pub plan: Box<dyn Plan>,
+    pub measures: Vec<Measure>,
+    pub headline: String,
     /// Which of the baseline's runs goes with it.
-    baseline: Option<usize>,
-}
-
-impl Planned<'_> {
-    fn has_model(&self, name: &str) -> bool {
-        let asked = self.launch.choices.iter().map(|choice| &*choice.terms.name);
-        let mut all = asked.chain(self.launch.run.provenance.model_names());
-        all.any(|model| {
-            name.strip_prefix(model).is_some_and(|rest| rest.is_empty() || rest.starts_with(", "))
-        })
-    }
+    pub baseline: Option<usize>,
 }
 
 /// Returns the suite's run, which may be an earlier one, and the flags to go on with. `None` after
@@ -66,8 +56,14 @@ pub fn start(args: &Args, global: &Global, executor: &Executor) -> Outcome<Optio
             plan.measures(),
             baseline.as_ref().and_then(|baseline| baseline.place_of(&entry.table, &tables)),
         );
+        let chosen = entry.headline(&measures)?;
+        if let Some(name) = &chosen {
+            // So that its standings and comparisons have the same one as the card.
+            launch.run.provenance.settings[HEADLINE] = json!(name);
+        }
+        let usual = plan.headline().or(measures.first().map(|measure| &*measure.name));
         all.push(Planned {
-            headline: entry.headline(&measures)?,
+            headline: chosen.or(usual.map(str::to_owned)).unwrap_or_default(),
             entry,
             launch,
             plan,
@@ -76,16 +72,16 @@ pub fn start(args: &Args, global: &Global, executor: &Executor) -> Outcome<Optio
         });
     }
     for (place, gate) in &file.gates {
-        let warning = check(gate, &all, args.no_baseline)
+        super::gates::check(gate, &all, args.no_baseline)
             .map_err(|cause| Failure::refused(format!("{place}: {cause}")))?;
-        run.warnings.extend(warning.map(|warning| format!("{place}: {warning}")));
     }
-    run.warnings.iter().for_each(terminal::warning);
     if args.dry_run {
         let dry_run = |Planned { entry, launch, plan, .. }: &Planned<'_>| {
             Ok(DryRun {
                 evaluation: Some(entry.table.name.clone()),
-                ..plan.dry_run(launch, executor)?
+                ..plan
+                    .dry_run(launch, executor)
+                    .map_err(|failure| failure.at(&entry.table.place))?
             })
         };
         let runs = all.iter().map(dry_run).collect::<Outcome<Vec<_>>>()?;
@@ -133,71 +129,6 @@ fn entries(
         Entry::of(table, &file.shared, &[&given[..], uncached.as_slice()].concat())
     };
     file.tables.drain(..).map(entry).collect()
-}
-
-/// Whether the gate names things that the suite has. Returns any doubt.
-fn check(
-    gate: &Gate,
-    all: &[Planned<'_>],
-    wants_no_baseline: bool,
-) -> Result<Option<String>, String> {
-    let covered =
-        Vec::from_iter(all.iter().filter(|planned| gate.covers(&planned.entry.table.name)));
-    let names = |list: &[&Planned<'_>]| {
-        Vec::from_iter(list.iter().map(|planned| &*planned.entry.table.name)).join(", ")
-    };
-    if covered.is_empty() {
-        return Err(format!(
-            "there is no such evaluation. Name one of {}",
-            names(&Vec::from_iter(all))
-        ));
-    }
-    if let Some(model) =
-        gate.model.as_ref().filter(|model| !covered.iter().any(|planned| planned.has_model(model)))
-    {
-        return Err(format!(
-            "the model {model} takes no part in {}. Spell it as in `models`",
-            names(&covered)
-        ));
-    }
-    let known = std::collections::BTreeSet::from_iter(
-        covered.iter().flat_map(|planned| &planned.measures).map(|measure| &*measure.name),
-    );
-    let unknown = gate
-        .metric
-        .as_deref()
-        .filter(|metric| !known.contains(metric) && !CARD_METRICS.contains(metric));
-    if !gate.no_regression {
-        // A report has further figures, which are known only once it is made.
-        let meant =
-            unknown.and_then(|metric| nearest(metric, known.iter().copied().chain(CARD_METRICS)));
-        return Ok(meant.map(|meant| {
-            format!("this gate fails if no report has its metric. Did you mean `{meant}`?")
-        }));
-    } else if unknown.is_some() {
-        return Err(format!(
-            "items have no such score. Name one of {}",
-            Vec::from_iter(known).join(", ")
-        ));
-    }
-    let has_rival =
-        |planned: &Planned<'_>| gate.against.as_ref().is_some_and(|rival| planned.has_model(rival));
-    let lacking = Vec::from_iter(
-        covered.iter().copied().filter(|planned| planned.baseline.is_none() && !has_rival(planned)),
-    );
-    match lacking.len() {
-        _ if wants_no_baseline => Ok(None),
-        0 => Ok(None),
-        count if count < covered.len() => Ok(Some(format!(
-            "the baseline has no run for {}, where this gate is skipped",
-            names(&lacking)
-        ))),
-        _ => Err(format!(
-            "there is no baseline for {}. Give the suite a `baseline` that has such a run, give the gate \
-             `against` with one of the suite's models, or skip it with --no-baseline",
-            names(&lacking)
-        )),
-    }
 }
 
 fn store(

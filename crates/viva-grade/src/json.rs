@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// Takes code fences, text after it, raw line breaks in strings, stray backslashes, trailing commas,
 /// and Python's quotes, `True`, `False` and `None`.
-pub(crate) fn first_object(text: &str) -> Option<Value> {
+pub fn first_object(text: &str) -> Option<Value> {
     let mut characters = text[text.find('{')?..].chars().peekable();
     let (mut json, mut depth, mut quote) = (String::new(), 0_usize, None);
     while let Some(character) = characters.next() {
