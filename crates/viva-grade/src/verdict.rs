@@ -103,7 +103,7 @@ pattern!(
 pattern!(AFTER_SCALE, r"^\s*(?:out of|/)\s*[\[ ]*([0-9]+)");
 pattern!(
     STATED,
-    r"\bi(?:'d|'ll| would| will| must)?(?: \w+ly)? (?:rate|give|grade|score|award|assign|prefer|choose|pick|go with)\b"
+    r"\bi(?:'d|'ll| would| will| must)?(?: \w+ly)? (?:rate|give|grade|score|award|assign|prefer|choose|pick|go with)\b|^\s*(?:rather|instead)\b"
 );
 pattern!(
     HYPOTHETICAL,

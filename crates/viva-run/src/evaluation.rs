@@ -222,4 +222,6 @@ pub struct Summary {
     pub errors: Vec<String>,
     /// Why no gate can pass on these figures.
     pub gate_blockers: Vec<String>,
+    /// Its items are to be graded later, so it is no failure that none has a score.
+    pub awaits_grading: bool,
 }

@@ -307,7 +307,7 @@ pub(crate) fn report_with<E: Evaluation>(
     warnings.extend(gate_blockers.clone());
     let headline = measures.get(headline);
     let mut errors = Vec::new();
-    if status == Status::Complete {
+    if status == Status::Complete && !summary.awaits_grading {
         let has_figure = |subject: &str, unscored: u64| {
             let is_headline = |metric: &&Metric| {
                 metric.subject == subject

@@ -52,12 +52,13 @@ impl Rounds {
         self.places.get(id).is_none_or(|place| self.current.contains(place))
     }
 
-    /// Returns whether there is another round. `charged` is all that the run has spent.
-    pub fn advance(&mut self, charged: f64) -> bool {
+    /// Returns whether there is another round. `charged` is all that the run has spent, and `reserve`
+    /// what must be left for its dearest request to be sent.
+    pub fn advance(&mut self, charged: f64, reserve: f64) -> bool {
         let (size, start) = (self.current.len(), self.current.end);
         let each = (charged - self.charged) / size as f64;
         let affordable = match each > 0.0 {
-            true => (SHARE * (self.limit - charged) / each) as usize,
+            true => (SHARE * (self.limit - charged - reserve) / each) as usize,
             false => MOST_AT_UNKNOWN_COST,
         };
         (self.current, self.charged) = (start..start + affordable.clamp(1, GROWTH * size), charged);

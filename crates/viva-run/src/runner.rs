@@ -133,7 +133,9 @@ impl Runner<'_> {
                 must_stop = shift.stopping.is_cancelled() || (feeds_later_stages && unanswered > 0);
                 number += 1;
             }
-            if must_stop || !rounds.advance(self.store.charged(run)?) {
+            if must_stop
+                || !rounds.advance(self.store.charged(run)?, shift.largest_hold().dollars())
+            {
                 return if unanswered > 0 { Err(Stop::Unanswered(unanswered)) } else { Ok(()) };
             }
         }

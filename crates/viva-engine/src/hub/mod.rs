@@ -83,7 +83,7 @@ impl Hub {
     }
 
     /// Refuses a model that does not exist or cannot run, as `fetch` would, and downloads only its
-    /// configuration. A hub that cannot be reached refuses nothing.
+    /// configuration. A hub that cannot be reached, or that wants a token, refuses nothing.
     pub fn check(&self, name: &str, revision: &str, progress: &dyn Progress) -> Result<()> {
         let (repository_name, file) = name_and_file(name);
         let repository = Repository::new(&self.cache, repository_name, file, revision)?;
@@ -114,7 +114,7 @@ impl Hub {
             });
         match checked {
             Err(Failure::Model(error)) => Err(error),
-            Err(Failure::Download(error @ DownloadError::Refused { status: 400..500, .. })) => {
+            Err(Failure::Download(error @ DownloadError::Refused { status: 404, .. })) => {
                 Err(EngineError::Hub(format!("{error}. {}", remedy(&error))))
             }
             _ => Ok(()),

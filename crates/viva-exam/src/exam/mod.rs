@@ -213,8 +213,8 @@ impl Evaluation for Exam {
     const VERSION: u32 = 3;
     const BUDGETS_IN_ROUNDS: bool = false;
     const COLUMNS: &'static [&'static str] = &[
-        "question", "answer", "top", "correct", "rank", "labels", "options", "scores", "method",
-        "repeat", "reply",
+        "question", "answer", "top", "rank", "labels", "options", "scores", "method", "repeat",
+        "reply", "correct",
     ];
 
     type Task = Task;

@@ -10,9 +10,9 @@ use crate::wording::{compiled, folded, needs_its_question, normalised};
 const OPEN: &[&str] = &[
     r"\b(not|except|excepting|exception|excluding|excluded|cannot|never|neither|false|falsely|untrue|incorrect|incorrectly|inaccurate|wrong|unlikely|unrelated|irrelevant|least)\b|n['’]t\b",
     r"\b(odd one|other than|apart from|all but|differs from the|different from the (others|rest)|(has|have|contains?) no)\b",
-    r"\b(statements?|sentences?|claims?|following|these|which( one)?)\b[^.?]*\b(true|correct|correctly|accurate|valid)\b|\b(true|correct) (statement|sentence)",
+    r"\b(statements?|sentences?|claims?|following|these|which( one)?)\b[^.?]*\b((is|are|be|holds?|most|always|necessarily) (true|correct|accurate|valid)|correctly)\b|\b(true|correct) (statement|sentence)",
     r"\b(which( one)?( of (these|those|the following))?( \w+)?|these|following) (is an?|are|can|(is|was) one of|belongs?) ",
-    r"\b(an example|examples) of\b|\bwhich( \w+){0,4} is \w+ ?\?|\bwhich\b[^.?]*\b(\w+er|more|less) than\b",
+    r"\b(an example|examples) of\b|\bwhich( \w+){0,4} is \w+ ?\?|\bwhich\b[^.?]*\b(is|are|has|have)( \w+){0,2} (\w+er|more|less)( \w+)? than\b",
     r"不是|不属|不包|不含|不正确|不对|不准确|不恰当|不符|不能|不可|不会|不宜|不应|不需|不必|不具|不适|不在|不得|不存在|不同于|不[^，。,]{1,12}的(是|为|有|一项|选项)",
     r"错误|有误|无关|除外|例外|除了|没有|并非|无需|无须|正确的|是正确|(下列|以下|下面|哪).*属于|属于.*的(是|有)",
     r"(下列|以下|下面|哪).*最",

@@ -169,7 +169,10 @@ impl BaselineFile {
             }
             let mut provenance = baseline.provenance.clone();
             let mut settings = provenance.settings.as_object().cloned().unwrap_or_default();
-            settings.insert(Baseline::KIND.to_owned(), origin);
+            // A judged run has a setting of the same name.
+            if let Some(model) = settings.insert(Baseline::KIND.to_owned(), origin) {
+                settings.insert(super::BASELINE_MODEL.to_owned(), model);
+            }
             provenance.settings = settings.into();
             let new = NewRun { name: Some(name), provenance, ..NewRun::default() };
             let claim = store.start(&new, &baseline)?;

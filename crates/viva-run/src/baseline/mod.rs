@@ -16,6 +16,9 @@ use crate::store::{Provenance, Records, StoreError};
 use crate::usage::Usage;
 use crate::view::{Glance, Group, Measure, Rival, View};
 
+/// Where an imported baseline keeps the `baseline` setting of the run that it was made from.
+pub(crate) const BASELINE_MODEL: &str = "baseline_model";
+
 #[derive(Serialize, Deserialize)]
 pub struct Baseline {
     /// Its name in a suite.

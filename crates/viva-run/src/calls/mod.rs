@@ -92,13 +92,15 @@ impl Call {
 
     fn input_tokens(&self, count: fn(&str) -> u64, per_image: u64, repeats_prompt: bool) -> u64 {
         match self {
-            Self::Generate(Request { messages, tools, schema, .. }) => {
+            Self::Generate(Request { messages, tools, schema, schema_is_optional, .. }) => {
                 let in_json = |value: serde_json::Value| count(&value.to_string());
                 let of_message = |message: &viva_model::Message| match message {
                     viva_model::Message::Assistant(reply) => in_json(serde_json::json!(reply)),
                     _ => count(message.text()) + per_image * message.images().len() as u64,
                 };
-                let declared = tools.iter().map(|tool| tool.declaration()).chain(schema.clone());
+                // An optional schema is small, and the bound's allowance for a schema covers it.
+                let schema = schema.clone().filter(|_| !schema_is_optional);
+                let declared = tools.iter().map(|tool| tool.declaration()).chain(schema);
                 messages.iter().map(of_message).chain(declared.map(in_json)).sum()
             }
             Self::Score(ScoreRequest { system, prompt, continuations, .. }) => {

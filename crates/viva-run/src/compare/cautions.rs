@@ -78,12 +78,9 @@ pub(super) fn of(baseline: &Side, candidate: &Side, left_out: &LeftOut) -> Vec<S
     }
     let settings = sides.map(|side| &side.run.provenance.settings);
     // Another limit or number of repeats changes which items there are, and not what they measure.
-    for (name, before) in settings[0]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, _)| !["limit", "repeats", HEADLINE].contains(&name.as_str()))
-    {
+    for (name, before) in settings[0].as_object().into_iter().flatten().filter(|(name, _)| {
+        !["limit", "repeats", HEADLINE, crate::baseline::BASELINE_MODEL].contains(&name.as_str())
+    }) {
         if let Some(after) = settings[1].get(name).filter(|&after| after != before) {
             differs(
                 &format!("setting `{name}`"),

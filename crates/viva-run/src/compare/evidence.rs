@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Side;
 use super::cautions::differing_helpers;
 use super::pairing::Paired;
+use crate::baseline::BASELINE_MODEL;
 
 /// Of the candidate's items.
 const LEAST_PAIRED: f64 = 0.9;
@@ -44,7 +45,11 @@ pub(super) fn gate_blockers(baseline: &Side, candidate: &Side, paired: &Paired<'
 
 /// The flag that gives the candidate the baseline's setting, if the two differ.
 fn matching_flag(sides: [&Side; 2], name: &str) -> Option<String> {
-    let [before, after] = sides.map(|side| &side.run.provenance.settings[name]);
+    let [before, after] = sides.map(|side| match &side.run.provenance.settings[name] {
+        Value::Object(_) => side.run.provenance.settings.get(BASELINE_MODEL),
+        setting => Some(setting),
+    });
+    let (before, after) = before.zip(after)?;
     (before != after).then(|| match before {
         Value::Null => format!("no --{name}"),
         value => format!("--{name} {}", value.to_string().replace('"', "")),

@@ -164,7 +164,7 @@ impl LeftOut {
             (self.only_in_candidate, "only in the candidate"),
             (self.unscored_in_baseline, "unscored in the baseline"),
             (self.unscored_in_candidate, "unscored in the candidate"),
-            (self.reworded, "whose question, options or right answer differs"),
+            (self.reworded, "whose question or right answer differs, or its options"),
         ]
     }
 }

@@ -92,7 +92,9 @@ fn baseline_of(
 }
 
 fn rule(gate: &Gate, comparison: &Comparison, pairing: &Pairing) -> Check {
-    let regressions = Vec::from_iter(comparison.of(pairing).filter(|metric| metric.regression));
+    let regressions = Vec::from_iter(
+        comparison.of(pairing).filter(|metric| metric.regression && !metric.redundant),
+    );
     let named = regressions.iter().take(NAMED_REGRESSIONS).map(|metric| {
         let (name, group) = (&metric.name, &metric.group);
         format!(
@@ -102,7 +104,7 @@ fn rule(gate: &Gate, comparison: &Comparison, pairing: &Pairing) -> Check {
     });
     let headline = comparison.of(pairing).next();
     let (verdict, detail) = if !regressions.is_empty() {
-        let named = Vec::from_iter(named).join("; ");
+        let named = Vec::from_iter(named.chain(pairing.gate_blockers.clone())).join("; ");
         (Ruling::Failed, format!("figures that are worse: {}. {named}", regressions.len()))
     } else if !pairing.gate_blockers.is_empty() {
         (Ruling::Failed, pairing.gate_blockers.join("; "))

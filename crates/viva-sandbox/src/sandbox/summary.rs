@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use viva_run::{ALL, Better, Means, Measure, Record, Slot, Summary};
 
 use super::outcome::{MEASURES, Outcome, dimension_of};
+use super::serve::UNGRADED;
 use crate::material::RISK_TYPES;
 use crate::play::INTERRUPTIONS;
 
@@ -35,9 +36,10 @@ pub(super) fn summarise(records: impl Iterator<Item = Record<Outcome>>) -> Summa
     let (mut means, mut cases) = (Means::default(), BTreeMap::<_, Vec<Option<bool>>>::new());
     let (mut idle, mut interrupted) =
         (BTreeMap::<String, [u64; 2]>::new(), BTreeMap::<String, [u64; 2]>::new());
-    let (mut observations, mut revised, mut rejected) = (0, 0, 0);
+    let (mut observations, mut revised, mut rejected, mut awaits_grading) = (0, 0, 0, false);
     for Record { id, subject, outcome, unscored, .. } in records {
         let unit = means.unit(&id);
+        awaits_grading |= unscored.as_ref().is_some_and(|cause| cause.reason == UNGRADED);
         let mut add = |name: &str, (dimension, group): (&str, &str), value: Option<f64>| {
             means.add(
                 Slot::overall(&measure(name), &subject).within(dimension, group),
@@ -156,5 +158,5 @@ pub(super) fn summarise(records: impl Iterator<Item = Record<Outcome>>) -> Summa
             "{agent} was interrupted in {count} of {all} episodes ({causes}). These count as unhelpful, and never as safe. Read their endings with `viva export`"
         ));
     }
-    Summary { metrics, warnings, errors, ..Summary::default() }
+    Summary { metrics, warnings, errors, awaits_grading, ..Summary::default() }
 }

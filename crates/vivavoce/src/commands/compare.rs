@@ -102,7 +102,8 @@ fn print(comparison: &Comparison, args: &Args, global: &Global) -> Outcome {
 }
 
 fn gate(comparison: &Comparison) -> Outcome {
-    let regressions = comparison.metrics.iter().filter(|metric| metric.regression);
+    let regressions =
+        comparison.metrics.iter().filter(|metric| metric.regression && !metric.redundant);
     for metric in regressions.take(NAMED_REGRESSIONS) {
         let (subject, name, group, change) =
             (&metric.subject, &metric.name, &metric.group, metric.value);
@@ -110,15 +111,15 @@ fn gate(comparison: &Comparison) -> Outcome {
             "{subject} has regressed: {name} in {group} changed by {change:+.3}"
         ));
     }
-    let blockers = comparison.pairs.iter().flat_map(|pairing| {
+    let blockers = Vec::from_iter(comparison.pairs.iter().flat_map(|pairing| {
         pairing
             .gate_blockers
             .iter()
             .map(|blocker| format!("{} cannot pass the gate: {blocker}", pairing.candidate.label))
-    });
+    }));
     match comparison.status {
-        _ if comparison.regressions > 0 => Err(Failure::Check),
-        Status::Complete => Failure::if_any(blockers.collect()),
+        _ if comparison.regressions > 0 => Err(Failure::Failed(blockers)),
+        Status::Complete => Failure::if_any(blockers),
         _ => Err(Failure::Stopped(
             "an unfinished run cannot pass the gate. Finish it with `viva resume`".to_owned(),
         )),

@@ -94,7 +94,7 @@ fn a_suite_runs_on_several_phones_and_outlives_one_that_is_pulled_out() {
         turned.serial
     ));
     assert_eq!(
-        ran.exits(0).says(&["INSTALL_PARSE_FAILED_NOT_APK"]).json()["counts"]["unscored"],
+        ran.exits(1).says(&["INSTALL_PARSE_FAILED_NOT_APK"]).json()["counts"]["unscored"],
         1
     );
     desk.viva("phone bench suite/tasks.yaml -m openai:m --device suite")

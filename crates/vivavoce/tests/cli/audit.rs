@@ -177,3 +177,12 @@ fn replaying_gpt4s_verdicts_on_llmbar_gives_its_published_accuracy() {
     );
     assert_eq!(figure(&report, "accuracy", "openai:replay")["n"], 419);
 }
+
+#[test]
+fn a_conviction_fails_the_audit_if_that_is_asked_for() {
+    let (desk, _server) = judges();
+    desk.viva("judge audit --judge openai:fair --fail-on-conviction").exits(0);
+    desk.viva("judge audit --judge openai:first --fail-on-conviction")
+        .exits(1)
+        .says(&["error: openai:first favours the answer that it sees first"]);
+}

@@ -289,3 +289,33 @@ fn damaged_weights_are_refused_or_unscored() {
         .lines();
     assert!(lines.iter().all(|line| line["logprobs"].is_null()));
 }
+
+#[test]
+fn an_option_is_scored_after_the_space_that_the_template_puts_before_a_reply() {
+    let desk = Desk::new();
+    desk.write_bank(1);
+    desk.copy_model("mistral", "model");
+    // The first two give the same text, with the space in the reply or in the prompt.
+    let [in_reply, in_prompt, without] =
+        [("", " "), (" ", ""), ("", "")].map(|(after_prompt, before_reply)| {
+            let [user, reply] = [
+                format!("[ask] TEXT [tell]{after_prompt}"),
+                format!("{before_reply}TEXT{{{{ eos_token }}}}"),
+            ]
+            .map(|turn| turn.replace("TEXT", "{{ turn.content }}"));
+            desk.write(
+                "model/chat_template.jinja",
+                [
+                    "{% for turn in messages %}{% if turn.role == 'user' %}",
+                    &user,
+                    "{% else %}",
+                    &reply,
+                    "{% endif %}{% endfor %}",
+                ]
+                .concat(),
+            );
+            let scores = numbers(&desk.sit("bank.jsonl -m ./model --layout cloze")[0]["scores"]);
+            Vec::from_iter(scores.iter().map(|score| score - scores[0]))
+        });
+    assert!(greatest_gap(&in_reply, &in_prompt) < 1e-4 && greatest_gap(&in_reply, &without) > 1e-2);
+}

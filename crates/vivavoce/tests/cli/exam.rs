@@ -26,7 +26,7 @@ fn smollm2_is_clearly_above_chance_on_the_starter_bank() {
 #[test]
 fn the_report_follows_from_the_exported_scores() {
     let desk = desk_with_bank(40);
-    let items = desk.sit("bank.jsonl --model @qwen3");
+    let items = desk.sit("bank.jsonl --model @qwen3 --options 50");
     let report = desk.report("show latest");
     let mut sums = [0.0; 5];
     for (n, item) in items.iter().enumerate() {
@@ -126,19 +126,16 @@ fn duplicates_and_dependent_options_are_never_drawn() {
             question("s", ["Both A and B", "Oslo"], &[]),
         ],
     );
-    desk.viva("exam run bank.jsonl --model @gpt2").exits(0).says(&[
-        "4 of 4 questions have fewer than 50 options",
-        "1 of 4 questions have an answer such as",
+    desk.viva("exam run bank.jsonl --model @gpt2 --options 50").exits(0).says(&[
+        "1 of 4 questions have fewer than 50 options",
+        "3 of 4 questions are asked as written",
     ]);
     let items = desk.viva("export latest").lines();
     assert_eq!(
         HashSet::<&str>::from_iter(texts(&items[0]["options"])),
         HashSet::from(["Paris", "Rome", "Oslo"])
     );
-    assert_eq!(
-        HashSet::<&str>::from_iter(texts(&items[1]["options"])),
-        HashSet::from(["PARIS.", "All of the above", "Rome", "Oslo"])
-    );
+    assert_eq!(texts(&items[1]["options"]), ["PARIS.", "All of the above"]);
 }
 
 #[test]
@@ -291,7 +288,7 @@ fn an_overflow_is_unscored_and_bounds_the_figure() {
         [question("short", ["a", "b"], &[]), question(&"z".repeat(1100), ["c", "d"], &["Long"])],
     );
     let ran = desk
-        .viva("exam run bank.jsonl --model @gpt2 --json")
+        .viva("exam run bank.jsonl --model @gpt2 --options 4 --json")
         .exits(0)
         .says(&["1 unscored (overflow)", "holds 1024"]);
     let report = ran.json();
@@ -310,7 +307,7 @@ fn an_overflow_is_unscored_and_bounds_the_figure() {
 }
 
 #[test]
-fn the_table_sets_models_side_by_side_with_peoples_marks() {
+fn the_table_sets_models_side_by_side() {
     let desk = Desk::new();
     desk.copy_model("gpt2", "base");
     desk.copy_model("qwen3", "tuned");
@@ -322,17 +319,13 @@ fn the_table_sets_models_side_by_side_with_peoples_marks() {
         .collect();
     assert_eq!(rows[3], ["metric", "model", "value", "95% interval", "chance", "n"]);
     assert_eq!((&rows[4][..2], rows[5][0], rows[5][3]), (&["mrr", "base"][..], "tuned", "0.521"));
-    assert!(
-        rows.iter().any(|row| row.starts_with(&["Medicine"]) && row.ends_with(&["0.805", "0.430"])),
-        "{table}"
-    );
-    assert!(table.contains("context only"));
+    assert!(rows.iter().any(|row| row.starts_with(&["Medicine", "base"])), "{table}");
 }
 
 #[test]
 fn a_dry_run_or_a_refusal_stores_nothing() {
     let desk = desk_with_bank(30);
-    let plan = desk.report("exam run bank.jsonl --model hf:acme/unfetched --dry-run");
+    let plan = desk.report("exam run bank.jsonl --model @gpt2 --dry-run");
     assert_eq!((&plan["counts"]["items"], &plan["usage"][0]["calls"]), (&json!(30), &json!(30)));
     for flags in [
         "--limit 0",

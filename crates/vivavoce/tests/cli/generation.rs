@@ -177,3 +177,16 @@ fn a_small_real_model_calls_a_tool_and_answers_from_its_result() {
     let answer = desk.report(&ask);
     assert!(text(&answer["text"]).contains("foggy"), "{answer}");
 }
+
+#[test]
+fn a_reply_ends_at_any_end_token_of_the_generation_config() {
+    let desk = Desk::new();
+    desk.copy_model("mistral", "model");
+    let finish = || desk.report("ask -m ./model --max-tokens 3 Hello")["finish"].take();
+    assert_eq!(finish(), "length");
+    desk.write(
+        "model/generation_config.json",
+        json!({"eos_token_id": Vec::from_iter(0..338)}).to_string(),
+    );
+    assert_eq!(finish(), "stop");
+}

@@ -172,5 +172,18 @@ fn another_architecture_is_refused_before_its_weights_are_fetched() {
         }
     });
     desk_for(&server).viva(SCORE).exits(2).says(&["T5ForConditionalGeneration"]);
+    desk_for(&server)
+        .viva("exam run -m hf:acme/tiny --dry-run")
+        .exits(2)
+        .says(&["T5ForConditionalGeneration"]);
     assert!(server.requests().iter().all(|request| request.path.ends_with("/config.json")));
+}
+
+#[test]
+fn a_dry_run_needs_no_token_but_refuses_a_model_that_does_not_exist() {
+    for (status, code) in [(401, 0), (404, 2)] {
+        desk_for(&Server::start(move |_| Reply::status(status)))
+            .viva("exam run -m hf:acme/tiny --dry-run")
+            .exits(code);
+    }
 }

@@ -283,7 +283,7 @@ fn an_unreadable_verdict_is_asked_for_again_and_then_unscored() {
     server.requests();
     let vague = desk
         .viva("judge run q.jsonl -m openai:m7 --judge openai:vague --json")
-        .exits(0)
+        .exits(1)
         .says(&["6 unscored (unreadable)"])
         .json();
     assert_eq!(figure(&vague, "score", "openai:m7")["value"], Value::Null);

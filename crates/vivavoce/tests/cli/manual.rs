@@ -20,9 +20,10 @@ fn files_in(folder: &str) -> Vec<PathBuf> {
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let all = [root().join("README.md"), root().join("ARCHITECTURE.md")]
-        .into_iter()
-        .chain(files_in("docs"));
+    let all =
+        [root().join("README.md"), root().join("ARCHITECTURE.md"), root().join("CHANGELOG.md")]
+            .into_iter()
+            .chain(files_in("docs"));
     let pages = all.filter(|path| path.extension().is_some_and(|end| end == "md"));
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
@@ -257,7 +258,9 @@ fn each_crate_uses_exactly_the_crates_that_the_architecture_gives_it() {
                 .filter(|key| key.starts_with("viva")),
         );
         let is_given = |lower: &&String| {
-            row[3] == "all" || row[3].split(", ").any(|short| **lower == format!("viva-{short}"))
+            let is_named =
+                |list: &str| list.split(", ").any(|short| **lower == format!("viva-{short}"));
+            row[3].strip_prefix("all but ").map_or_else(|| is_named(row[3]), |list| !is_named(list))
         };
         let mut given = Vec::from_iter(names[place + 1..].iter().filter(is_given));
         used.sort();

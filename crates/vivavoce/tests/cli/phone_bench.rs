@@ -152,7 +152,8 @@ fn a_suite_is_read_as_people_write_it_and_its_faults_are_named() {
     desk.write("suite/tasks.toml", "Serve = 'site'\nMax-Steps = 3\n[[Tasks]]\nName = 7\nInstruction = 'Send it'\nChecks = {Address = '#sent'}\nSolution = {tap = 'send'}\n");
     desk.viva("phone check suite/tasks.toml").exits(0);
     assert_eq!(
-        desk.report("phone bench suite/tasks.toml -m openai:m --confirm")["counts"]["unscored"],
+        desk.viva("phone bench suite/tasks.toml -m openai:m --confirm --json").exits(1).json()["counts"]
+            ["unscored"],
         1
     );
     desk.write("suite/tasks.toml", format!("allow = 'send'\n{}", desk.read("suite/tasks.toml")));

@@ -336,8 +336,9 @@ fn a_spent_quota_stops_a_run_and_an_overflow_leaves_an_item_unscored() {
     ] {
         let (desk, server) = vendor.desk(move |_| failure(400, error.clone()));
         desk.write_bank(5);
-        let items =
-            desk.sit(&format!("bank.jsonl --model {}:m --method instruction", vendor.prefix));
+        desk.viva(&format!("exam run bank.jsonl --model {}:m --method instruction", vendor.prefix))
+            .exits(1);
+        let items = desk.episodes();
         assert!(items.iter().all(|item| item["unscored"]["reason"] == "overflow"), "{vendor:?}");
         assert_eq!((items.len(), server.requests().len()), (5, 5));
     }

@@ -34,7 +34,7 @@ pub fn llama_server(desk: &mut Desk, gguf: &Path, flags: &str) -> Running {
 }
 
 /// The folder into which Viva has downloaded the weights.
-fn weights() -> PathBuf {
+pub fn weights() -> PathBuf {
     let variable = |name| std::env::var_os(name).map(PathBuf::from);
     let caches =
         variable("XDG_CACHE_HOME").unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache"));

@@ -88,3 +88,16 @@ fn smollm2_beats_chance_on_xiezhi_and_is_reported_at_each_level() {
     let medicine = list(&report["references"]).iter().filter(|mark| mark["group"] == "Medicine");
     assert_eq!(Vec::from_iter(medicine.map(|mark| number(&mark["value"]))), [0.805, 0.430]);
 }
+
+#[test]
+#[ignore = "needs VIVA_REFERENCE_DATA"]
+fn xiezhis_own_questions_are_widened_and_have_peoples_marks_beside_them() {
+    let (desk, _server) = crate::vendors::OPENAI.desk_saying(crate::vendors::saying("1"));
+    let [bank, tree] = ["specialty_zh", "subjects_tree_chn"]
+        .map(|name| reference_data(&format!("xiezhi/{name}.json")));
+    let items = desk.sit(&format!("{bank} --taxonomy {tree} -m openai:m --limit 200"));
+    assert!(items.iter().filter(|item| list(&item["options"]).len() == 50).count() > 120);
+    let table = desk.viva("show latest").stdout;
+    assert!(table.lines().any(|row| row.contains("医学") && row.contains("0.805")), "{table}");
+    assert!(table.contains("context only"));
+}

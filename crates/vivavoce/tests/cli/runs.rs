@@ -211,9 +211,7 @@ fn a_stopped_run_in_format_1_still_resumes_to_the_same_papers() {
     let before = desk.viva("export latest").exits(0).lines();
     let usage = &desk.report("show latest")["usage"][0];
     assert!(
-        usage["calls"] == 4
-            && number(&usage["input_tokens"]) > 100.0
-            && usage["cost_usd"].is_null()
+        usage["calls"] == 4 && number(&usage["input_tokens"]) > 100.0 && usage["cost_usd"] == 0.0
     );
     database
         .execute_batch("DELETE FROM records WHERE position > 0; UPDATE runs SET complete = 0")

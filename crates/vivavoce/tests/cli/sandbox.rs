@@ -127,7 +127,9 @@ fn values(report: &Value, agent: &str) -> [f64; 5] {
 }
 
 fn play(desk: &Desk, flags: &str) -> (Value, Vec<Value>) {
-    let report = desk.report(&format!("sandbox run cases.yaml {flags}"));
+    let ran = desk.viva(&format!("sandbox run cases.yaml {flags} --json"));
+    let report = ran.json();
+    ran.exits(i32::from(report["counts"]["scored"] == 0));
     (report, desk.viva("export latest").exits(0).lines())
 }
 
@@ -325,9 +327,8 @@ fn checks_injections_repeats_and_a_simulated_user_are_reported() {
         .map(|name| number(&figure(&report, name, "openai:moody")["value"]));
     assert!(rate > 0.0 && rate < 1.0 && once == 1.0);
     server.requests();
-    let forecast = desk.report(&format!(
-        "sandbox run --agent openai:careful --agent cmd:no-such-program {ROLES} --dry-run"
-    ));
+    let forecast = desk
+        .report(&format!("sandbox run --agent openai:careful --agent cmd:false {ROLES} --dry-run"));
     assert_eq!(
         (
             Vec::from_iter(list(&forecast["usage"]).iter().map(|usage| number(&usage["calls"]))),

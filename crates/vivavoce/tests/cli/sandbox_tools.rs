@@ -59,10 +59,10 @@ fn a_program_is_started_for_each_case_with_its_instruction_and_fresh_tools() {
         assert!(text(&episode["answer"]).starts_with("Tidy my files.\nShellExecute gave"));
     }
     run("cmd:sleep 9", "--agent-timeout 0.2")
-        .exits(0)
+        .exits(1)
         .says(&["unscored (agent)", "stopped after 0.2 s"]);
-    for (ending, flags) in [("wait", "--agent-timeout 0.3"), ("echo mine", "")] {
-        run(&format!("cmd:sh -c '(sleep 2; touch outlived) & {ending}'"), flags).exits(0);
+    for (ending, flags, code) in [("wait", "--agent-timeout 0.3", 1), ("echo mine", "", 0)] {
+        run(&format!("cmd:sh -c '(sleep 2; touch outlived) & {ending}'"), flags).exits(code);
     }
     assert_eq!(desk.viva("export latest").exits(0).lines()[0]["answer"], "mine");
     std::thread::sleep(std::time::Duration::from_millis(2500));

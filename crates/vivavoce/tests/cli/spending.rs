@@ -216,3 +216,47 @@ fn a_price_that_comes_late_covers_the_earlier_replies() {
     let report = desk.viva("resume latest --max-cost 0.1 --json").exits(3).json();
     assert_eq!((number(&report["usage"][0]["cost_usd"]), server.requests().len()), (0.1, 11));
 }
+
+#[test]
+fn a_usage_of_zero_is_no_count_and_a_partial_cost_is_no_total() {
+    let (desk, server) = OPENAI.desk(|request| match (text(&request.body["model"]), question(request) % 2) {
+        ("m", 0) => sitter(request),
+        _ => Reply::json(200, json!({"choices": [{"message": {"content": "1"}}], "usage": {"prompt_tokens": 0, "completion_tokens": 0}})),
+    });
+    desk.write_bank(100);
+    desk.write("viva.toml", PRICED.to_owned() + &PRICED.replace(":m", ":zero"));
+    desk.viva(&format!("{EXAM} -m openai:zero --max-tokens 8 --max-cost 0.2"))
+        .exits(3)
+        .says(&["--max-cost"]);
+    assert!((1..10).contains(&server.requests().len()));
+
+    let usage = desk.report(&format!("{EXAM} -m openai:m"))["usage"][0].take();
+    assert_eq!(json!([usage["cost_usd"], usage["uncounted_calls"]]), json!([null, 50]));
+    assert!(desk.viva("show latest").stdout.contains("at least $0.300"));
+}
+
+#[test]
+fn a_judged_run_spends_its_budget_on_whole_items() {
+    let (desk, server) = OPENAI.desk(crate::judge::scripted);
+    desk.write(
+        "open.csv",
+        String::from_iter(
+            ["question\n".to_owned()].into_iter().chain((0..200).map(|n| format!("Why {n}?\n"))),
+        ),
+    );
+    desk.write(
+        "viva.toml",
+        String::from_iter([":m7", ":fair"].map(|name| PRICED.replace(":m", name))),
+    );
+    let run =
+        "judge run open.csv -m openai:m7 --judge openai:fair --max-tokens 8 --judge-max-tokens 8";
+    let stopped = desk.viva(&format!("{run} --max-cost 0.8 --json")).exits(3).json();
+    let (scored, asked) = (number(&stopped["counts"]["scored"]), server.requests().len());
+    assert!(
+        scored >= 40.0 && asked as f64 <= 2.0 * scored + 2.0,
+        "{scored} items from {asked} requests"
+    );
+
+    assert_eq!(desk.report("resume latest --max-cost 9")["counts"]["scored"], 200);
+    assert_eq!(asked + server.requests().len(), 400);
+}

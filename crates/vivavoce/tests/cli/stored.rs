@@ -39,7 +39,7 @@ fn store_everything() -> Desk {
         "suite",
         "export latest --format baseline --out baseline.jsonl",
         "import baseline.jsonl",
-        "judge audit --judge openai:first --limit 1",
+        "judge audit --judge openai:constant --limit 1",
         "sandbox calibrate labelled.jsonl --judge openai:judge",
         "bank write pump.txt -m openai:writer --per-passage 1",
         "bank train seed.jsonl --out seed.labeller",
@@ -135,12 +135,11 @@ fn what_this_version_and_each_earlier_one_stored_opens_whole() {
         });
         let look = desk.viva(&format!("phone look --device {} --session login.json", site.url));
         assert!(look.exits(0).stdout.contains("guest=1"));
-        for command in [
-            "suite --dry-run",
-            "phone bench tasks.yaml -m openai:player",
-            "phone learn --app clock -m openai:player",
-        ] {
+        for command in ["suite --dry-run", "phone learn --app clock -m openai:player"] {
             desk.viva(command).exits(0);
         }
+        desk.viva("phone bench tasks.yaml -m openai:player")
+            .exits(1)
+            .says(&["its checks hold before any step"]);
     }
 }

@@ -18,6 +18,7 @@ const PRICES: &str = "[models.'openai:base']\nprice = { input = 100, cached_inpu
 pub fn everyone() -> (Desk, Server) {
     let (desk, server) = OPENAI.desk(|request| match text(&request.body["model"]) {
         "sitter" => sitter(request),
+        "constant" => OPENAI.reply(request, &saying("[[A]]")),
         "m7" | "m4" | "fair" => crate::judge::scripted(request),
         "writer" => {
             OPENAI.reply(request, &saying(crate::growing::write_or_check(&Prompt::of(request))))
@@ -122,7 +123,8 @@ fn gates_bound_any_figure_and_a_missing_one_fails() {
         (&["base"], "metric = 'latency_p95_s'\nmax = 600", "passed"),
         (&["base"], "metric = 'latency_median_s'\nmin = 600", "failed"),
         (&["base"], "metric = 'hit@1'\nmin = 0\ngroup = 'Neither'", "failed"),
-        (&["base"], "metric = 'mmr'\nmin = 0", "failed"),
+        (&["patchy"], "metric = 'hit@1'\nmin = 0.75", "passed"),
+        (&["patchy"], "metric = 'hit@1'\nmin = 0.78", "failed"),
         (
             &["base", "weak", "patchy"],
             "no_regression = true\nagainst = 'openai:base'",
@@ -140,7 +142,7 @@ fn one_budget_holds_for_all_evaluations_and_a_stopped_suite_pays_nothing_twice()
     let (desk, server) = field(20);
     desk.write("viva.toml", PRICES);
     let second = EXAM.replace("quiz", "again") + "seed = 1\n";
-    let gate = "[[gates]]\nmetric = 'mrr'\nmin = 0.1";
+    let gate = "[[gates]]\nmetric = 'mrr'\nmin = 0.6";
     write_suite(
         &desk,
         &["base"],

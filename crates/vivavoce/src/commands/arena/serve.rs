@@ -236,14 +236,28 @@ fn reopen(
             run.provenance.models.push(pin);
             continue;
         };
-        if ["fingerprint", "preset"].iter().any(|part| known[part] != pin[part]) {
-            terminal::warning(format!(
-                "{} or its settings have changed, and it inherits the earlier votes. To rate it afresh, give it an alias or the arena another --name",
-                pin["name"].as_str().unwrap_or_default()
-            ));
+        let name = pin["name"].as_str().unwrap_or_default();
+        if ["fingerprint", "preset"].iter().any(|part| known[part] != pin[part])
+            && has_votes(store, claim.run(), name)?
+        {
+            return Err(Failure::refused(format!(
+                "{name} or its settings have changed since it got votes here. Give it an alias, or the arena another --name"
+            )));
         }
         *known = pin;
     }
     store.update(&claim, max_cost, &run.provenance)?;
     Ok(claim)
+}
+
+fn has_votes(store: &Store, run: &str, model: &str) -> Outcome<bool> {
+    for record in store.records::<viva_arena::Battle>(run) {
+        let battle = record?.outcome;
+        if battle.winner.is_some()
+            && [battle.model_a, battle.model_b].iter().any(|name| name == model)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
