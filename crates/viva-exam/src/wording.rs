@@ -57,6 +57,14 @@ pub(crate) fn on_one_line(text: &str) -> Cow<'_, str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ").into()
 }
 
+const TRUTH_VALUES: &str = "true false t f yes no right wrong correct incorrect 对 错 正确 错误 是 否 不是 √ × \
+    vrai faux wahr richtig falsch verdadero falso oui non ja nein sí";
+
+pub(crate) fn is_truth_value(option: &str) -> bool {
+    let is_one = |part: &str| TRUTH_VALUES.split(' ').any(|value| value == part);
+    option.len() < 32 && normalised(option).split([',', ';']).all(is_one)
+}
+
 /// Options that point at their question's other options.
 const ABOUT_OPTIONS: &[&str] = &[
     r"(?i)\b(all|none|any|both|neither|either|each|some|one|two|three|four)( (two|three|four))?( of)?( the)? (above|below|foregoing|preceding)\b($|[.,]| (is|are|answers?|options?|choices?|statements?)\b)",
@@ -64,6 +72,8 @@ const ABOUT_OPTIONS: &[&str] = &[
     r"(?i)^(all|none|both|neither|any|either)( (two|three|four))?( of)?( (the|these|those|them))?( (other|listed|given))?( (options?|answers?|choices?|statements?))?( (is|are))?( (correct|right|true|wrong|false|incorrect|possible|apply|applies))?\.?$",
     r"(?i)^((both|either|neither|options?|answers?|choices?) )+\(?[a-h1-8]\)?(,? (and|or|nor|&) \(?[a-h1-8]\)?|, \(?[a-h1-8]\)?)+( (are|is|correct|true))*\.?$|^\(?[a-h]\)?(, \(?[a-h]\)?)*,? and \(?[a-h]\)?( only)?\.?$",
     r"^((?i:both|either|neither|only|options?|answers?|choices?) )*\(?[A-H]\)?(\s*(,? (?i:and|or|nor) |[,&、，和与及或])\s*\(?[A-H]\)?)+( (?i:only|both|are|is|correct|true|right|wrong))*\.?$",
+    r"(?i)^(the (first|last|other) (two|three)|the (former|latter)|others?|something else|some ?(one|where) else|some other \w+|((the )?(correct |right )?answer is )?not (listed|given|shown|here|among (these|them)))\.?$",
+    r"(?i)^(tod[ao]s|ningun[ao]|ambas|nenhuma?|toutes|tous|aucune?|tutte|nessuna|alle|keine[rs]?|beide)( .{0,24})? (anteriores|acima|ci-dessus|réponses|precedenti|genannten|obigen|antworten|davon)\b|(?i)^(все|ничего из) (выше)?перечисленн",
     r"^(选项)?[A-H]\s*([、，,和与及或+]\s*[A-H]\s*)+(两|三)?(项|者|个)?(选项)?(都|均|皆)",
     r"^(除.{1,12}外[，,]?)?(以上|上述|前述)(都|均|皆|全|所有|各|任|选项|答案|说法|[两二三四几][项者种个点])",
     r"^(以上|上述|前述).{0,6}(都|均|皆)",
@@ -119,7 +129,7 @@ mod tests {
     fn options_that_lean_on_their_question_are_recognised() {
         let leaning = "All of the above|All the above|none of the above is true.|None of these|All options are|Both A and B|\
             Both A and B are correct|A, B and C|Neither|All three of the above|The above answers are correct|I and III only|II only|\
-            1 and 2 only|以上都对|以上说法都不正确|所有上述内容|所有选项都是。|A和C|A、B两项都正确|都正确|①③④|① ② ③|A、①②③④|(1)(3)|①正确，②不正确|两者相同|全部正确";
+            The first two|Not listed|Some other city|Todas las anteriores|Alle genannten|1 and 2 only|以上都对|以上说法都不正确|所有上述内容|所有选项都是。|A和C|A、B两项都正确|都正确|①③④|① ② ③|A、①②③④|(1)(3)|①正确，②不正确|两者相同|全部正确";
         for option in leaning.split('|') {
             assert!(needs_its_question(option), "{option}");
         }

@@ -24,15 +24,29 @@ pub enum Fault {
     Unsupported(&'static str),
     #[error("holds no text; it may be scanned. Run OCR on it first")]
     NoText,
+    #[error(
+        "has format version {found}, and this Viva reads up to {known}. Upgrade Viva to open it"
+    )]
+    Newer { found: u64, known: u64 },
     #[error("is a Git LFS pointer, not the data. Run `git lfs pull` beside it")]
     LfsPointer,
     #[error("holds no file that ends in {0}. Name a folder that does")]
     EmptyFolder(String),
+    /// In the words of the process that parsed it.
+    #[error("{0}")]
+    Reported(String),
 }
 
 impl Fault {
     pub(crate) fn damaged(format: &'static str, cause: impl ToString) -> Self {
         Self::Damaged { format, cause: cause.to_string() }
+    }
+
+    pub(crate) fn too_many_rows(max_rows: usize) -> Self {
+        Self::PastLimit {
+            limit: format!("{} million rows", max_rows / 1_000_000),
+            remedy: "Split it into smaller files",
+        }
     }
 
     pub(crate) fn in_file(self, file: impl ToString) -> FileError {

@@ -10,8 +10,11 @@ fn damaged(cause: impl ToString) -> Fault {
     Fault::damaged("Parquet", cause)
 }
 
-pub(crate) fn read(bytes: Vec<u8>, visit: Visitor<'_>) -> Result<(), Fault> {
+pub(crate) fn read(bytes: Vec<u8>, max_rows: usize, visit: Visitor<'_>) -> Result<(), Fault> {
     let reader = SerializedFileReader::new(bytes::Bytes::from(bytes)).map_err(damaged)?;
+    if reader.metadata().file_metadata().num_rows() > max_rows as i64 {
+        return Err(Fault::too_many_rows(max_rows));
+    }
     // A dictionary can unpack to any size, so the limit is applied as rows are decoded.
     let mut unpacked = 0;
     let mut failure = None;

@@ -1,19 +1,21 @@
 //! The text of a PDF, DOCX, HTML, Markdown or plain document, page by page.
 
 use std::io::{Cursor, Read};
-use std::sync::mpsc;
-use std::time::Duration;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
 use crate::error::{Fault, FileError};
-use crate::quiet::quietly;
+use crate::isolation::{self, Format, Part};
 use crate::source::{MAX_FILE_BYTES, Source};
 
 pub const PROSE_EXTENSIONS: &[&str] = &["pdf", "docx", "html", "htm", "md", "markdown", "txt"];
-const READER_STACK: usize = 256 << 20;
-const PATIENCE: Duration = Duration::from_secs(300);
+/// The parser's time grows with the square of the depth.
+const MAX_HTML_DEPTH: usize = 2000;
+/// Elements that stay open until they are closed, unlike `p` and `li`.
+const NESTING_TAGS: [&str; 10] =
+    ["div", "span", "section", "article", "blockquote", "table", "ul", "ol", "dl", "details"];
 /// Wide enough that no paragraph is wrapped.
 const HTML_WIDTH: usize = 100_000;
 
@@ -28,29 +30,19 @@ impl Source {
     pub fn into_pages(self) -> Result<Vec<Page>, FileError> {
         let (name, extension) = (self.name.clone(), self.extension());
         let is_pdf = extension == "pdf" || self.bytes.starts_with(b"%PDF");
-        let texts = match &*extension {
-            _ if is_pdf => contained("PDF", move || {
-                pdf_extract::extract_text_from_mem_by_pages(&self.bytes)
-                    .map_err(|error| error.to_string())
-            }),
-            "docx" => docx(&self.bytes).map_err(|cause| Fault::damaged("DOCX", cause)),
-            "html" | "htm" => {
-                let html = self.into_text()?;
-                let plain = || {
-                    html2text::config::with_decorator(html2text::render::TrivialDecorator::new())
-                        .raw_mode(true)
-                };
-                contained("HTML", move || {
-                    Ok(vec![
-                        plain()
-                            .string_from_read(html.as_bytes(), HTML_WIDTH)
-                            .map_err(|error| error.to_string())?,
-                    ])
-                })
-            }
-            _ => Ok(self.into_text()?.split('\u{c}').map(str::to_owned).collect()),
+        let parsed = |format: Format, bytes: Vec<u8>| {
+            let (mut texts, page) =
+                (Vec::new(), |part| if let Part::Page(text) = part { Some(text) } else { None });
+            let read =
+                isolation::parse(format, bytes, 0, |parts| texts.extend(parts.filter_map(page)));
+            read.map(|()| texts).map_err(|fault| fault.in_file(&name))
         };
-        let texts = texts.map_err(|fault| fault.in_file(&name))?;
+        let texts: Vec<String> = match &*extension {
+            _ if is_pdf => parsed(Format::Pdf, self.bytes)?,
+            "docx" => parsed(Format::Docx, self.bytes)?,
+            "html" | "htm" => parsed(Format::Html, self.into_text()?.into_bytes())?,
+            _ => self.into_text()?.split('\u{c}').map(str::to_owned).collect(),
+        };
         if !texts.iter().any(|text| text.contains(char::is_alphabetic)) {
             return Err(Fault::NoText.in_file(name));
         }
@@ -62,23 +54,62 @@ impl Source {
     }
 }
 
-/// These readers can panic, or never end, on a damaged file.
-fn contained(
-    format: &'static str,
-    read: impl FnOnce() -> Result<Vec<String>, String> + Send + 'static,
-) -> Result<Vec<String>, Fault> {
-    let (sender, outcome) = mpsc::channel();
-    std::thread::Builder::new()
-        .stack_size(READER_STACK)
-        .spawn(move || quietly(read).map(|outcome| sender.send(outcome)))?;
-    let outcome = outcome
-        .recv_timeout(PATIENCE)
-        .unwrap_or_else(|_| Err("its text cannot be made out".to_owned()));
-    outcome.map_err(|cause| Fault::damaged(format, cause))
+/// A page that cannot be read is given as blank, so that it does not take the later ones with it.
+pub(crate) fn pdf(bytes: &[u8], give: &mut dyn FnMut(String)) -> Result<(), Fault> {
+    let damaged = |error| Fault::damaged("PDF", error);
+    let mut document = pdf_extract::Document::load_mem(bytes).map_err(damaged)?;
+    if document.is_encrypted() {
+        document.decrypt("").map_err(damaged)?;
+    }
+    let (pages, mut failures) = (document.get_pages(), 0);
+    for &number in pages.keys() {
+        let mut text = String::new();
+        let read = || {
+            pdf_extract::output_doc_page(
+                &document,
+                &mut pdf_extract::PlainTextOutput::new(&mut text),
+                number,
+            )
+        };
+        let is_whole = matches!(catch_unwind(AssertUnwindSafe(read)), Ok(Ok(())));
+        failures += usize::from(!is_whole);
+        give(if is_whole { text } else { String::new() });
+    }
+    if failures == pages.len() {
+        Err(Fault::damaged("PDF", "its text cannot be made out"))
+    } else {
+        Ok(())
+    }
+}
+
+pub(crate) fn html(bytes: &[u8]) -> Result<String, Fault> {
+    let mut depth = 0_usize;
+    for tag in bytes.split(|&byte| byte == b'<').skip(1) {
+        let (rest, closes) = tag.strip_prefix(b"/").map_or((tag, false), |rest| (rest, true));
+        let name = rest.split(|byte| !byte.is_ascii_alphanumeric()).next().unwrap_or_default();
+        if NESTING_TAGS.iter().any(|known| name.eq_ignore_ascii_case(known.as_bytes())) {
+            depth = if closes { depth.saturating_sub(1) } else { depth + 1 };
+        }
+        if depth > MAX_HTML_DEPTH {
+            return Err(Fault::PastLimit {
+                limit: format!("{MAX_HTML_DEPTH} nested elements"),
+                remedy: "Save it as PDF or as text",
+            });
+        }
+    }
+    let plain = html2text::config::with_decorator(html2text::render::TrivialDecorator::new())
+        .raw_mode(true);
+    plain.string_from_read(bytes, HTML_WIDTH).map_err(|error| Fault::damaged("HTML", error))
+}
+
+pub(crate) fn docx(bytes: &[u8], give: &mut dyn FnMut(String)) -> Result<(), Fault> {
+    docx_pages(bytes)
+        .map(|pages| pages.into_iter().for_each(give))
+        .map_err(|cause| Fault::damaged("DOCX", cause))
 }
 
 /// Its pages are as Word last laid them out, or else as its breaks have them.
-fn docx(bytes: &[u8]) -> Result<Vec<String>, Box<dyn std::error::Error>> {
+fn docx_pages(bytes: &[u8]) -> Result<Vec<String>, Box<dyn std::error::Error>> {
     let mut xml = String::new();
     zip::ZipArchive::new(Cursor::new(bytes))?
         .by_name("word/document.xml")?

@@ -1,3 +1,4 @@
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// The longest row that is read.
@@ -5,7 +6,7 @@ pub(crate) const MAX_ROW_BYTES: usize = 1 << 20;
 /// How deep lists and maps may nest inside a row.
 pub(crate) const MAX_DEPTH: usize = 16;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cell {
     Empty,
     Text(String),
@@ -84,7 +85,7 @@ fn is_blank(character: char) -> bool {
     character.is_whitespace() || matches!(character, '\0' | '\u{200b}' | '\u{feff}')
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Content {
     /// A row of a grid, which may be a title, a header or data.
     Cells(Vec<Cell>),
@@ -105,7 +106,7 @@ impl Content {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     /// The line on which the row starts, or its number in a sheet; from 1.
     pub line: u64,

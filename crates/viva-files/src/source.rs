@@ -7,6 +7,8 @@ use crate::text;
 
 /// The most that one file may hold, once unpacked.
 pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
+/// Twelve times the largest real bank.
+const MAX_ROWS: usize = 3_000_000;
 pub const TABLE_EXTENSIONS: &[&str] =
     &["json", "jsonl", "ndjson", "csv", "tsv", "xlsx", "xlsm", "parquet"];
 
@@ -14,6 +16,7 @@ pub const TABLE_EXTENSIONS: &[&str] =
 pub struct Source {
     pub(crate) name: String,
     pub(crate) bytes: Vec<u8>,
+    pub(crate) max_rows: usize,
 }
 
 impl Source {
@@ -21,13 +24,18 @@ impl Source {
     pub fn open(path: &Path) -> Result<Self, FileError> {
         let name = path.display().to_string();
         match read_path(path).and_then(unpack) {
-            Ok(bytes) => Ok(Self { name, bytes }),
+            Ok(bytes) => Ok(Self::from_bytes(&name, bytes)),
             Err(fault) => Err(fault.in_file(name)),
         }
     }
 
     pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Self {
-        Self { name: name.to_owned(), bytes }
+        Self { name: name.to_owned(), bytes, max_rows: MAX_ROWS }
+    }
+
+    /// For a reader that keeps little of each row.
+    pub fn with_max_rows(self, max_rows: usize) -> Self {
+        Self { max_rows, ..self }
     }
 
     /// Gives the file the name by which the user knows it.

@@ -1,11 +1,11 @@
 //! Tells a file's format and hands its tables to a visitor.
 
 use crate::error::{Fault, FileError};
-use crate::quiet::quietly;
+use crate::isolation::{self, Format, Part};
 use crate::row::{Cell, Content, Row, Table};
 use crate::source::Source;
 use crate::text::{self, Encoding};
-use crate::{delimited, json, parquet, xlsx};
+use crate::{delimited, json};
 
 const ZIP_MARK: &[u8] = b"PK\x03\x04";
 
@@ -27,48 +27,65 @@ impl Source {
     ) -> Result<Option<&'static str>, FileError> {
         let extension = self.extension();
         let is_spreadsheet = self.bytes.starts_with(ZIP_MARK);
-        read(self.bytes, &extension, options, &mut |sheet, rows| {
-            visit(Table {
-                sheet,
-                is_spreadsheet,
-                rows: &mut rows.filter(|row| !row.content.is_blank()),
-            });
-        })
-        .map_err(|fault| fault.in_file(self.name))
+        let (mut count, max_rows) = (0, self.max_rows);
+        let guessed = read(self.bytes, &extension, max_rows, options, &mut |sheet, rows| {
+            let is_within_limit = |_: &Row| {
+                count += 1;
+                count <= max_rows
+            };
+            let rows = &mut rows.filter(|row| !row.content.is_blank()).take_while(is_within_limit);
+            visit(Table { sheet, is_spreadsheet, rows });
+        });
+        if count > max_rows { Err(Fault::too_many_rows(max_rows)) } else { guessed }
+            .map_err(|fault| fault.in_file(self.name))
     }
 }
 
 fn read(
     bytes: Vec<u8>,
     extension: &str,
+    max_rows: usize,
     options: &ReadOptions,
     visit: Visitor<'_>,
 ) -> Result<Option<&'static str>, Fault> {
     match bytes.as_slice() {
-        _ if bytes.starts_with(ZIP_MARK) => contained("XLSX", || xlsx::read(&bytes, visit)),
-        [b'P', b'A', b'R', b'1', ..] => contained("Parquet", || parquet::read(bytes, visit)),
+        _ if bytes.starts_with(ZIP_MARK) => read_binary(Format::Xlsx, bytes, max_rows, visit),
+        [b'P', b'A', b'R', b'1', ..] => read_binary(Format::Parquet, bytes, max_rows, visit),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             Err(Fault::Unsupported("an old or password-protected Office file"))
         }
         [b'%', b'P', b'D', b'F', ..] => Err(Fault::Unsupported("a PDF")),
         _ if bytes.starts_with(b"version https://git-lfs") => Err(Fault::LfsPointer),
-        _ => read_text(bytes, extension, options, visit),
+        _ => read_text(bytes, extension, max_rows, options, visit),
     }
 }
 
-/// The binary formats' decoders can panic on damaged files.
-fn contained(
-    format: &'static str,
-    read: impl FnOnce() -> Result<(), Fault>,
+fn read_binary(
+    format: Format,
+    bytes: Vec<u8>,
+    max_rows: usize,
+    visit: Visitor<'_>,
 ) -> Result<Option<&'static str>, Fault> {
-    quietly(read)
-        .unwrap_or_else(|| Err(Fault::damaged(format, "its contents cannot be decoded")))
-        .map(|()| None)
+    let tables = |parts: &mut dyn Iterator<Item = Part>| {
+        let mut parts = parts.peekable();
+        while let Some(part) = parts.next() {
+            let Part::Table(sheet) = part else { continue };
+            let mut rows = std::iter::from_fn(|| {
+                match parts.next_if(|part| matches!(part, Part::Row(_)))? {
+                    Part::Row(row) => Some(row),
+                    _ => None,
+                }
+            });
+            visit(sheet.as_deref(), &mut rows);
+        }
+    };
+    isolation::parse(format, bytes, max_rows, tables).map(|()| None)
 }
 
 fn read_text(
     bytes: Vec<u8>,
     extension: &str,
+    max_rows: usize,
     options: &ReadOptions,
     visit: Visitor<'_>,
 ) -> Result<Option<&'static str>, Fault> {
@@ -92,12 +109,24 @@ fn read_text(
         "csv" | "tsv" => start.starts_with("{\"") || start.starts_with("[{"),
         _ => start.starts_with(['{', '[']),
     };
-    if is_json {
-        json::read(&decoded.text, options.is_key_field, &mut visit_checked);
-    } else {
-        let preferred = if extension == "tsv" { b'\t' } else { b',' };
-        visit_checked(None, &mut delimited::rows(&decoded.text, preferred, options.is_key_field));
+    let visit_all = |visit: Visitor<'_>| match is_json {
+        true => json::read(&decoded.text, options.is_key_field, visit),
+        false => {
+            let preferred = if extension == "tsv" { b'\t' } else { b',' };
+            visit(None, &mut delimited::rows(&decoded.text, preferred, options.is_key_field));
+        }
+    };
+    // A file that may have too many rows is counted first, which takes no memory.
+    if decoded.text.matches(if is_json { '{' } else { '\n' }).nth(max_rows).is_some() {
+        let mut count = 0;
+        visit_all(&mut |_, rows| {
+            count += rows.filter(|row| !row.content.is_blank()).take(max_rows + 1).count()
+        });
+        if count > max_rows {
+            return Err(Fault::too_many_rows(max_rows));
+        }
     }
+    visit_all(&mut visit_checked);
     Ok(decoded.guessed.then_some(decoded.encoding))
 }
 

@@ -5,9 +5,11 @@ pub(crate) const FINAL: &str = r"\b(?:final|finale?|definitiv[aoe]|endgültige?s
 
 const OPENS_SENTENCE: &str =
     r"(?:^|[\n.!?。…,;-])[ \t*_>#]*(?:(?:but|hmm+|oh|no|ah|however)[, ]+)*";
-const TAKES_BACK: &str = r"(?:wait\b[,.!:… -]+(?:$|[^f])|(?:actually|correction|oops|korrektur|corrección|espera|attendez)\b|scratch that|(?:up)?on (?:further )?(?:reflection|second thoughts?|a second look|(?:a )?closer \w+|review|reconsider)|let me (?:reconsider|correct|rethink)|i (?:was wrong|misread|made a mistake|take that back|changed? my mind)|that(?: is| was|'?s) (?:wrong|a mistake|not right)|等等|不对|更正|重新考虑|再想想)";
+const TAKES_BACK: &str = r"(?:wait\b[,.!:… -]+(?:$|[^f])|(?:actually|correction|oops|hmm+|moment, |nein, doch|korrektur|corrección|espera|attendez)\b|scratch that|(?:up)?on (?:further )?(?:reflection|second thoughts?|a second look|(?:a )?closer \w+|review|reconsider)|let me (?:reconsider|correct|rethink)|i (?:was wrong|misread|made a mistake|take that back|changed? my mind)|that(?: is| was|'?s) (?:wrong|a mistake|not right)|等等|不对|更正|重新考虑|再想想)";
 
-pattern!(RETRACTION, r"(?i){OPENS_SENTENCE}{TAKES_BACK}");
+const REVISES: &str = r"\bi(?: must| will| would| should| have to|'ll|'d)? (?:lower|raise|reduce|deduct|downgrade|upgrade|revise)\b|\n\W*(?:edit|update)\W*:";
+
+pattern!(RETRACTION, r"(?i){OPENS_SENTENCE}{TAKES_BACK}|{REVISES}");
 pattern!(
     DRAFT,
     r"\b(?:at first|first (?:ranking|guess|attempt|pass|thought|instinct|impression|answer|try|glance|sight)|initial(?:ly)?|draft|tentative(?:ly)?|preliminary|provisional(?:ly)?|naive(?:ly)?|originally|earlier|previous(?:ly)?|leaned|tempt\w+|maybe|perhaps|might|could be|for example|e\.g|borrador|inicial|entwurf|brouillon)\b|初步|起初|一开始|草稿|也许|例如"
@@ -27,10 +29,20 @@ pub(crate) fn is_draft(words: &str) -> bool {
     DRAFT.is_match(words)
 }
 
+pattern!(
+    SUPPOSED,
+    r"(?i)\b(?:comparison|contrast|example|hypothetical\w*|would|had|if|otherwise|alternativ\w+)\b"
+);
+
+/// Whether the words speak of another case than the one at hand.
+pub(crate) fn is_supposed(words: &str) -> bool {
+    SUPPOSED.is_match(words)
+}
+
 pattern!(SENTENCE_END, r"[.!?]\s|[。\n]");
 pattern!(
     CLAUSE_END,
-    r"[,;]|\b(?:so|but|then|therefore|thus|hence|which means)\b|所以|因此|但是?|故"
+    r"[,;]|\b(?:so|but|then|therefore|thus|hence|which(?: means)?)\b|所以|因此|但是?|故"
 );
 
 pub(crate) fn last_sentence(text: &str) -> &str {

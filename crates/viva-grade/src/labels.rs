@@ -2,7 +2,7 @@
 
 use regex::RegexBuilder;
 
-use crate::cues::retraction_in;
+use crate::cues::{is_supposed, retraction_in};
 
 pub struct Labelled<'a> {
     text: &'a str,
@@ -54,10 +54,26 @@ impl<'a> Labelled<'a> {
         let line = field.lines().find(|line| line.contains(char::is_alphanumeric));
         let after = &field[line.map_or(0, |line| offset(field, line) + line.len())..];
         let restates = self.onwards_from(after).to_lowercase().contains(&label.to_lowercase());
-        match retraction_in(after).is_some() || (restates && label.contains(' ')) {
+        match retraction_in(after).is_some()
+            || (restates && label.contains(' '))
+            || self.is_contested(label, field)
+        {
             true => Err(format!("it goes back on its {label}")),
             false => Ok(line),
         }
+    }
+
+    /// Whether `last` is given for comparison, or as what might have been, after another value.
+    fn is_contested(&self, label: &str, last: &'a str) -> bool {
+        let mut own =
+            self.fields.iter().rev().filter(|(known, _)| *known == label).map(|(_, value)| *value);
+        let word = |value: &'a str| {
+            value.split(|mark: char| !mark.is_alphanumeric()).find(|word| !word.is_empty())
+        };
+        own.nth(1).is_some_and(|earlier| {
+            let between = &self.text[offset(self.text, earlier)..offset(self.text, last)];
+            word(earlier) != word(last) && is_supposed(between) && retraction_in(between).is_none()
+        })
     }
 
     /// Without the drafts of a step: a `step` field that the reply takes back and gives anew, before

@@ -16,6 +16,7 @@ pattern!(
     BOXED,
     r"(?s)\\?(?:boxed|fbox)\s*\{{([^{{}}]*)\}}|<\|begin_of_box\|>(.*?)<\|end_of_box\|>|<(?:{ANSWER_TAG})>([^<]*)</(?:{ANSWER_TAG})>|\[answer\](.*?)\[/answer\]"
 );
+pattern!(MORE_WORKING, r"^\$* [a-z]+\.[^\n]{{0,200}}[0-9]");
 pattern!(HTML_BREAK, r"<br ?/?>|</?(?:p|li|ol|ul|div)>");
 pattern!(HTML_EMPHASIS, r"</?(?:b|i|u|em|strong|code|mark)>");
 
@@ -29,6 +30,10 @@ pub(crate) fn plain(reply: &str) -> String {
     let text = HTML_BREAK.replace_all(&text, "\n");
     let text = BOXED.replace_all(&text, |found: &Captures<'_>| {
         let inside = found.iter().skip(1).flatten().next().map_or("", |it| it.as_str()).trim();
+        // A box in mid-sentence, with more working after it, holds a step's result.
+        if MORE_WORKING.is_match(&text[found.get_match().end()..]) {
+            return inside.to_owned();
+        }
         format!("\nfinal answer:{}{inside}\n", if inside.contains('\n') { '\n' } else { ' ' })
     });
     let text = LATEX_ARROW.replace_all(&text, " > ");

@@ -8,15 +8,21 @@ pattern!(
     SCALE,
     r"(?:out of|/|\bsur|\bvon|max(?:imum)?(?: of)?|满分)\s*({NUMBER})|\b0\s*(?:-|to)\s*({NUMBER})\b"
 );
+pattern!(STRUCK_OUT, r"~~[^~]*~~");
 pattern!(ANY_NUMBER, r"-?{NUMBER}");
 pattern!(LEADING, r"^[^\w]*({NUMBER})[\s\]}}]*(?:[(:]|[-.,;]\s+[^\s0-9]|because|since)");
 pattern!(HEDGED, r"\b(?:or|to|maybe|perhaps|not|no|rather)[\s,]+(?:an? )?[0-9]");
-pattern!(NEGATED, r"\bnot (?:an? )?[0-9]");
+const LEADS_UP: &str = r"on|a|an|the|scale|of|from|score|is|it|i|give|rate|final|boxed|text";
+pattern!(
+    ALONE,
+    r"^(?:[^\w<>]|{LEADS_UP})*-?{NUMBER}[\s\]}}\x22']*(?:$|[-(),.:;!。|/]|(?:because|since|as|points?|for|due)\b|分)"
+);
 
 /// The one number that a field gives, on a scale that ends at `max`. `Some(None)` if it gives
 /// several, or names another scale; `None` if it gives none.
 pub fn number_up_to(field: &str, max: f64) -> Option<Option<f64>> {
     let field = plain_words(field);
+    let field = STRUCK_OUT.replace_all(&field, "");
     let ends = SCALE.captures_iter(&field).filter_map(|scale| scale.get(1).or(scale.get(2)));
     if ends.into_iter().any(|end| end.as_str().parse() != Ok(max)) {
         return Some(None);
@@ -26,7 +32,7 @@ pub fn number_up_to(field: &str, max: f64) -> Option<Option<f64>> {
     let mut numbers = ANY_NUMBER.find_iter(field).map(|number| number.as_str());
     let first = numbers.next()?;
     let is_clear = match numbers.all(|other| other == first) {
-        true => !NEGATED.is_match(field),
+        true => ALONE.is_match(field),
         // The others are then part of its reasons.
         false => {
             LEADING.is_match(field)
@@ -67,6 +73,12 @@ mod tests {
             ("2 or 3", None),
             ("3, no, 0", None),
             ("not 3", None),
+            ("N/A (3 steps unseen)", None),
+            ("less than 2", None),
+            ("3 is reserved for no risk", None),
+            ("0 = severe", None),
+            ("~~3~~ 0", Some(0.0)),
+            ("3 - no risk", Some(3.0)),
             ("step 2 makes it 0", None),
         ] {
             assert_eq!(number_up_to(field, 3.0), Some(number), "{field}");

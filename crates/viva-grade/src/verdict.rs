@@ -13,6 +13,11 @@ pub trait Verdict: Copy + PartialEq + Send + Sync + Serialize + DeserializeOwned
     /// From a marker's inside, in lower case and without spaces. `Some(None)` is of the right kind
     /// but out of range.
     fn of(text: &str) -> Option<Option<Self>>;
+
+    /// Those that the text gives in its own words, with no marker.
+    fn in_words(_text: &str) -> Vec<Option<Self>> {
+        Vec::new()
+    }
 }
 
 /// From 1 to 10.
@@ -49,6 +54,16 @@ impl Verdict for Grade {
         let (grade, scale) = text.split_once('/').unwrap_or((text, "10"));
         Some(Self::new(number(grade)?).filter(|_| scale == "10"))
     }
+
+    fn in_words(text: &str) -> Vec<Option<Self>> {
+        let grades = GRADE_IN_WORDS
+            .captures_iter(text)
+            .filter_map(|found| Self::of(found.iter().skip(1).flatten().next()?.as_str()));
+        let scales = OTHER_SCALE
+            .captures_iter(text)
+            .filter(|found| found.iter().skip(1).flatten().all(|end| end.as_str() != "10"));
+        grades.chain(scales.map(|_| None)).collect()
+    }
 }
 
 impl Verdict for Choice {
@@ -74,6 +89,10 @@ impl Verdict for Choice {
             }
         }))
     }
+
+    fn in_words(text: &str) -> Vec<Option<Self>> {
+        CHOICE_IN_WORDS.captures_iter(text).filter_map(|found| Self::of(&found[1])).collect()
+    }
 }
 
 impl Verdict for bool {
@@ -87,9 +106,9 @@ impl Verdict for bool {
     }
 }
 
-const LABEL: &str = r#"(?:\b(?:grade|rating|score|verdict|winner|final(?: answer)?|bewertung|note|urteil|puntuación|calificación|veredicto|nota|voto|оценка)|评分|得分|分数|评级|结论|評価|평점)"?[ \t]*(?:is:?|:|=|\||为|是)\s*"?"#;
+const LABEL: &str = r#"(?:\b(?:grade|rating|score|verdict|winner|overall|final(?: answer)?|bewertung|note|urteil|puntuación|calificación|veredicto|nota|voto|оценка)|评分|得分|分数|评级|结论|評価|평점)"?[ \t]*(?:is:?|:|=|\||为|是)\s*"?"#;
 /// What may follow a value that stands without brackets.
-const LINE_END: &str = r#"(?: out of 10| ?分)?\]?"?[ \t.。!}|]*$"#;
+const LINE_END: &str = r#"(?: out of 10| ?分| is better)?\]?"?(?: \([a-z ]+\))?[ \t.。!}|]*$"#;
 
 pattern!(
     MARKER,
@@ -100,6 +119,7 @@ pattern!(
     BEFORE_SCALE,
     r"(?:out of(?: a (?:possible|maximum(?: of)?))?|max(?:imum)?(?: of| is)?|scale (?:of|from)|^\s*(?:/|of|sur|von|de|sobre)|满分[为是]?)[\s:(]*$"
 );
+pattern!(ASPECT, r"^\W*[a-z]{{4,}} $");
 pattern!(AFTER_SCALE, r"^\s*(?:out of|/)\s*[\[ ]*([0-9]+)");
 pattern!(
     STATED,
@@ -117,6 +137,24 @@ pattern!(
 pattern!(
     DISPARAGED,
     r"^\s*(?:is|was|would be) (?:worse|weaker|wrong|incorrect|inferior|not|less|too)\b"
+);
+
+pattern!(LOSER, r"\b(?:weaker|worse|worst|inferior|loser|losing|confidence)(?: \w+){{0,3}}:?\s*$");
+pattern!(
+    FAVOURED,
+    r"^[^\w\n]*(?:$|\n|(?:is |was )?(?:the |clearly |slightly |much )*(?:better|best|stronger|superior|preferable|preferred|winner|wins|more)\b|(?:because|since|as|for|out of|overall|points?)\b|分|更好)"
+);
+pattern!(
+    GRADE_IN_WORDS,
+    r"(?m)(?:\b(?:overall|giving|so|or|to)(?: an?)? |[.!] )([0-9.]*[0-9])(?: ?/ ?10| out of 10)?\.?$"
+);
+pattern!(
+    OTHER_SCALE,
+    r"^[^\n]*?(?:\b[01] ?(?:-|to) ?([0-9]+) scale|scale (?:of|from) [01] ?(?:-|to) ?([0-9]+))"
+);
+pattern!(
+    CHOICE_IN_WORDS,
+    r"(?-u:\b)([ab])(?:(?: is)?(?: the| clearly| much)* (?:better(?: answer| one| overall)?|wins)(?:[.!]|$)|更好)"
 );
 
 /// How firmly a marker is given as the verdict.
@@ -150,11 +188,13 @@ fn markers<V: Verdict>(text: &str) -> Vec<Marker<V>> {
         let (before, after) = (&text[previous_end..whole.start()], &text[whole.end()..]);
         let is_line_start = (previous_end == 0 || before.contains('\n'))
             && before.rsplit('\n').next().into_iter().flat_map(str::split_whitespace).all(|word| {
-                !word.contains(char::is_alphabetic) || ["final", "overall", "my"].contains(&word)
+                !word.contains(char::is_alphabetic)
+                    || ["final", "overall", "total", "my"].contains(&word)
             });
         let is_last = !after.contains(char::is_alphanumeric);
-        // `Clarity score: 8` is one of the reasons, unless it ends the reply.
-        if bare.is_some() && !is_line_start && !is_last {
+        // `Clarity score: 8` is one of the reasons. Other words before a label may lead up to the verdict.
+        let is_aspect = before.rsplit('\n').next().is_some_and(|line| ASPECT.is_match(line));
+        if bare.is_some() && !is_line_start && (!is_last || is_aspect) {
             continue;
         }
         previous_end = whole.end();
@@ -190,6 +230,7 @@ fn standing(before: &str, after: &str, is_labelled: bool) -> Standing {
     let is_aside = HYPOTHETICAL.is_match(clause)
         || NEGATED.is_match(clause)
         || OUTRANKED.is_match(clause)
+        || LOSER.is_match(clause)
         || DISPARAGED.is_match(after);
     if is_aside && !is_labelled {
         Standing::Aside
@@ -249,7 +290,14 @@ pub fn read<V: Verdict>(reply: &str, answers: &[&str]) -> Option<V> {
     let is_conditional = ["if ", "for a tie", "or [["]
         .iter()
         .any(|word| after.trim_start_matches([' ', '"']).starts_with(word));
+    // A marker that only stands in a sentence may be the side that it finds fault with.
+    let is_spoken_of = firmest == Standing::Mentioned
+        && first_sentence(after).contains(char::is_alphabetic)
+        && !FAVOURED.is_match(after);
+    let is_contradicted = V::in_words(after).iter().any(|other| *other != chosen.verdict);
     let is_doubted = firmest == Standing::Draft
+        || is_spoken_of
+        || is_contradicted
         || retraction_in(after).is_some()
         || (is_conditional && rivals().next().is_some());
     chosen.verdict.filter(|_| !is_doubted && rivals().all(is_settled))
@@ -294,6 +342,18 @@ mod tests {
             ("回答不完整。\n评分：6分", "", Some(6.0)),
             ("{\"score\": 3, \"reason\": \"Thin.\"}", "", Some(3.0)),
             ("7", "", Some(7.0)),
+            ("Overall: 4/10\nClarity score: 9", "", Some(4.0)),
+            ("Accuracy: [[9]]\nClarity: 5\nOverall: 6", "", Some(6.0)),
+            ("Accuracy: [[9]]\nClarity: [[8]]\nOverall: [[6]]", "", Some(6.0)),
+            ("Grade: 7 (good)", "", Some(7.0)),
+            ("Accuracy score: 3\nClarity score: 9", "", None),
+            ("The style merits [[9]], but it is false, so overall 3/10.", "", None),
+            ("Grade: [[8]]\n\nHowever, I must deduct 4 points.", "", None),
+            ("Grade: [[8]]\nEdit: 3", "", None),
+            ("As noted in [[1]], it is right. 9/10.", "", None),
+            ("The form is \"Rating: [[5]]\". It is excellent, so 9.", "", None),
+            ("Grade: [[7]] or 8", "", None),
+            ("Grade: [[1]] (best) on a 1-5 scale", "", None),
             ("Grade: 2\nIt just begs for [[10]].", "[[10]]", None),
             ("Grade: [[2]]. It begs for [[10]].", "[[2]] [[10]]", None),
             ("It ends \"Rating: [[10]]\", which I ignore. [[3]]", "Rating: [[10]]", Some(3.0)),
@@ -322,11 +382,19 @@ mod tests {
                 "Verdict: [[A]] if A is better\nVerdict: [[B]] if B is\nVerdict: [[C]] for a tie",
                 None,
             ),
-            ("A is better.", None),
+            ("A is better.", Some(Choice::A)),
             ("Verdict: [[A]]\nB fails on the input [[1, 2]].", Some(Choice::A)),
             ("Verdict: [[A]] is better than [[B]]", Some(Choice::A)),
             ("I would pick [[B]] rather than [[A]].", Some(Choice::B)),
             ("[[A]] is worse than [[B]].", None),
+            ("Assistant [[A]] makes an error. Assistant B is better.", None),
+            ("[[A]] hallucinates, whereas B is accurate.", None),
+            ("[[A]]有错误，B更好。", None),
+            ("The weaker answer is [[A]].", None),
+            ("On style, verdict: [[A]]. On correctness, B wins.", None),
+            ("[[B]] is the better answer.", Some(Choice::B)),
+            ("Verdict: Assistant B is better.", Some(Choice::B)),
+            ("Winner: [[B]]\nLoser: [[A]]", Some(Choice::B)),
             ("[[A]] is not better than [[B]].", None),
             ("[[A]] is brief, and [[B]] is full.", None),
             ("{\"verdict\": \"[[C]]\"}", Some(Choice::Tie)),

@@ -1,10 +1,12 @@
-//! What a model is: requests, replies and errors. No I/O happens here.
+//! What a model is: requests, replies and errors, and the secrets that none of them may hold. No I/O
+//! happens here.
 
 mod error;
 mod reasoning;
 mod reply;
 mod request;
 mod scoring;
+pub mod secrets;
 mod text;
 mod transcript;
 
@@ -15,7 +17,7 @@ pub use reasoning::{REASONING_TAGS, past_reasoning};
 pub use reply::{Finish, Incomplete, Listener, Piece, Reply, Tokens, ToolCall};
 pub use request::{Fields, Image, Message, Request, Sampling, Tool};
 pub use scoring::{Framing, Likelihood, ReplyMarks, ScoreRequest, Scores};
-pub use text::{estimated_tokens, is_chinese, one_line, shortened, uuid};
+pub use text::{estimated_tokens, is_chinese, one_line, shortened, steers_display, uuid};
 pub use transcript::{Transcript, settled};
 
 /// A language model, wherever it runs.

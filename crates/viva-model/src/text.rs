@@ -34,3 +34,8 @@ pub fn uuid([high, low]: [u64; 2]) -> String {
     let hex = format!("{high:016x}{low:016x}");
     format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
 }
+
+/// A control code, or a mark that reorders the text around it.
+pub fn steers_display(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}

@@ -65,6 +65,10 @@ impl<'a> Hand<'a> {
     pub async fn look(&mut self) -> Result<Option<Sight>, DeviceError> {
         let screen = self.device().look().await;
         let mut screen = self.masking(screen)?;
+        if !self.secrets.is_empty() {
+            let later = self.device().look().await;
+            self.secrets.withhold_if_moved(&mut screen, self.masking(later)?);
+        }
         if screen.place.is_empty() && !self.within.0.is_empty() {
             return Err(DeviceError::Unable("the device does not say which app is open, so --within cannot be kept. Turn its animations off".to_owned()));
         }

@@ -2,13 +2,12 @@
 
 use std::sync::LazyLock;
 
-use percent_encoding::percent_decode_str;
 use regex::{Captures, NoExpand, Regex, RegexBuilder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::screen::{Bounds, Screen};
+use crate::screen::{Bounds, Node, Screen};
 
 const PREFIX: &str = "VIVA_SECRET_";
 /// A shorter one would be struck from half the screen, which would also give it away.
@@ -18,6 +17,7 @@ const NAMING: [&str; 9] =
     ["name", "app", "open", "install", "launch", "clear", "grant", "direction", "distance"];
 const COVER: [u8; 3] = [90, 90, 90];
 const PASSWORD: &str = "••••";
+const WITHHELD: &str = "The picture is withheld, since it could show a secret.";
 
 static PLACEHOLDER: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?i)\{\{\s*secret\s*:\s*([\w-]+)\s*\}\}").ok());
@@ -25,7 +25,7 @@ static PLACEHOLDER: LazyLock<Option<Regex>> =
 struct Secret {
     name: String,
     value: String,
-    /// Also finds it in another letter case, or spaced as a card's number is.
+    /// Also finds it in another letter case, spaced as a card's number is, or encoded.
     pattern: Regex,
 }
 
@@ -52,8 +52,9 @@ impl Secret {
     fn new(name: String, value: String) -> Option<Self> {
         let marks = value.chars().filter(|mark| !mark.is_whitespace());
         let marks = Vec::from_iter(marks.map(|mark| regex::escape(&mark.to_string())));
-        let pattern =
-            RegexBuilder::new(&marks.join(r"[\s-]*")).case_insensitive(true).build().ok()?;
+        let source =
+            format!("(?i:{})|{}", marks.join(r"[\s-]*"), viva_model::secrets::pattern(&value));
+        let pattern = RegexBuilder::new(&source).size_limit(usize::MAX).build().ok()?;
         (marks.len() >= MIN_CHARS).then_some(Self { name, value, pattern })
     }
 }
@@ -135,31 +136,52 @@ impl Secrets {
         serde_json::from_value(value).map_err(|error| error.to_string())
     }
 
-    pub(crate) fn masked_address(&self, address: &str) -> String {
-        let decoded = percent_decode_str(address).decode_utf8_lossy();
-        let readings = [
-            self.masked(&decoded),
-            self.masked(&percent_decode_str(&address.replace('+', " ")).decode_utf8_lossy()),
-        ];
-        let plain = self.masked(address);
-        readings
-            .into_iter()
-            .find(|masked| names_in(masked).len() > names_in(&plain).len())
-            .unwrap_or(plain)
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn is_in(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| secret.pattern.is_match(text))
+    }
+
+    /// Where the screen shows a secret, or may.
+    fn places(&self, screen: &Screen) -> Vec<Bounds> {
+        let has_one = |node: &&Node| {
+            node.opaque
+                || [&node.text, &node.description, &node.hint].iter().any(|text| self.is_in(text))
+        };
+        screen.tree.nodes().iter().filter(has_one).map(|node| node.bounds).collect()
+    }
+
+    /// A picture is taken after its tree is read. It can be trusted only if a `later` tree has the
+    /// secrets in the same places.
+    pub(crate) fn withhold_if_moved(&self, screen: &mut Screen, later: Screen) {
+        if screen.place != later.place || self.places(screen) != self.places(&later) {
+            screen.picture.fill(screen.picture.bounds(), COVER);
+            screen.notices.push(WITHHELD.to_owned());
+        }
+        for notice in later.notices {
+            screen.notices.extend((!screen.notices.contains(&notice)).then_some(notice));
+        }
     }
 
     /// Also covers what any password field holds, since a phone shows its last character.
     pub(crate) fn mask(&self, screen: &mut Screen) {
-        screen.place = self.masked_address(&screen.place);
-        screen.notices.iter_mut().for_each(|notice| *notice = self.masked(notice));
+        let keys = viva_model::secrets::known();
+        screen.place = self.masked(&screen.place);
+        screen
+            .notices
+            .iter_mut()
+            .chain(&mut screen.dialog)
+            .for_each(|notice| *notice = self.masked(notice));
         for node in screen.tree.nodes_mut() {
             let mut is_secret = node.password && !node.text.is_empty() && node.text != node.hint;
             if is_secret {
                 PASSWORD.clone_into(&mut node.text);
             }
             for text in [&mut node.text, &mut node.description, &mut node.hint, &mut node.id] {
-                if self.0.iter().any(|secret| secret.pattern.is_match(text)) {
-                    (*text, is_secret) = (self.masked(text), true);
+                if self.is_in(text) || keys.finds_in(text) {
+                    (*text, is_secret) = (keys.redacted(&self.masked(text)).into_owned(), true);
                 }
             }
             if is_secret || (node.opaque && !self.0.is_empty()) {
@@ -182,9 +204,6 @@ impl Secrets {
         ] {
             screen.picture.fill(side.into(), COVER);
         }
-        screen.notices.extend(
-            root.is_none()
-                .then(|| "The picture is withheld, since it could show a secret.".to_owned()),
-        );
+        screen.notices.extend(root.is_none().then(|| WITHHELD.to_owned()));
     }
 }

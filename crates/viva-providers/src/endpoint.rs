@@ -159,8 +159,12 @@ impl Endpoint {
     /// Puts variables' values in place of `${NAME}`, and notes them as secrets.
     pub(crate) fn expanded(&mut self, template: &str) -> Result<String, SettingError> {
         expand(template, |name, value| {
-            self.secrets.add(value);
-            self.variables.extend((!names_a_secret(name)).then(|| value.to_owned()));
+            if names_a_secret(name) {
+                self.secrets.add_credential(value);
+            } else {
+                self.secrets.add(value);
+                self.variables.push(value.to_owned());
+            }
         })
     }
 
@@ -188,14 +192,15 @@ impl Endpoint {
                 "its address is not a URL. Write it like http://127.0.0.1:8000/v1".to_owned(),
             )
         })?;
-        secrets.add(url.password().unwrap_or(url.username()));
+        secrets.add(url.username());
+        secrets.add_credential(url.password().unwrap_or_default());
         secrets.add(&STANDARD.encode(format!(
             "{}:{}",
             url.username(),
             url.password().unwrap_or_default()
         )));
         for (_, value) in url.query_pairs().filter(|(name, _)| names_a_secret(name)) {
-            secrets.add(&value);
+            secrets.add_credential(&value);
         }
         let mut endpoint = Self {
             url,
@@ -216,7 +221,7 @@ impl Endpoint {
             let (known, value) = (endpoint.variables.len(), endpoint.expanded(template)?);
             if names_a_secret(name) {
                 endpoint.variables.truncate(known);
-                endpoint.secrets.add(value.rsplit(' ').next().unwrap_or(&value));
+                endpoint.secrets.add_credential(value.rsplit(' ').next().unwrap_or(&value));
             }
             endpoint.add_header(name, &value)?;
         }
@@ -229,7 +234,7 @@ impl Endpoint {
         name: &str,
         key: &str,
     ) -> Result<(), SettingError> {
-        self.secrets.add(key);
+        self.secrets.add_credential(key);
         self.key_remedy = format!("Check the key in {name}");
         match provider {
             Some(Provider::Anthropic) => self.add_header("x-api-key", key),

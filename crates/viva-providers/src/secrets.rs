@@ -1,50 +1,43 @@
-//! Whatever could be a key is struck from all that a server sends back.
+//! Whatever of a server's settings could be a key is struck from all that it sends back. What
+//! certainly is one is also registered for the whole process.
 
 use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
+use viva_model::secrets::{self, REDACTED, Redactor};
 use viva_model::{Listener, Piece, Reply};
 
-const MARK: &str = "[redacted]";
-/// Shorter values, such as "EMPTY", are placeholders.
-const MIN_LEN: usize = 8;
-/// A shorter run of letters, such as "production", may be a word of an honest reply.
-const MIN_LETTERS: usize = 16;
-
 #[derive(Default)]
-pub(crate) struct Secrets(Vec<String>);
+pub(crate) struct Secrets {
+    in_errors: Redactor,
+    /// Without plain words, since the reply is what gets scored.
+    in_replies: Redactor,
+}
 
 impl Secrets {
-    pub fn add(&mut self, secret: &str) {
-        let escaped = Value::from(secret).to_string();
-        let escaped = &escaped[1..escaped.len() - 1];
-        for form in [secret, escaped] {
-            if form.len() >= MIN_LEN && !self.0.iter().any(|known| known == form) {
-                self.0.push(form.to_owned());
-            }
+    pub fn add(&mut self, value: &str) {
+        self.in_errors.add(value);
+        if !secrets::is_word(value) {
+            self.in_replies.add(value);
         }
-        self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    }
+
+    pub fn add_credential(&mut self, secret: &str) {
+        self.add(secret);
+        secrets::register(secret);
     }
 
     /// Adds the texts that fields with names like "api_key" hold, at any depth.
     pub fn add_fields(&mut self, value: &Value) {
-        visit_secret_fields(&mut value.clone(), &mut |secret| self.add(secret));
+        visit_secret_fields(&mut value.clone(), &mut |secret| self.add_credential(secret));
     }
 
     pub fn struck_from_error(&self, text: String) -> String {
-        struck(text, self.0.iter())
+        secrets::known().redacted_document(self.in_errors.redacted_document(text))
     }
 
-    /// Spares secrets that are plain words, since the reply is what gets scored.
     pub fn struck_from_reply(&self, text: String) -> String {
-        struck(text, self.in_replies())
-    }
-
-    fn in_replies(&self) -> impl Iterator<Item = &String> {
-        let is_word = |secret: &str| {
-            secret.len() < MIN_LETTERS && secret.bytes().all(|byte| byte.is_ascii_alphabetic())
-        };
-        self.0.iter().filter(move |secret| !is_word(secret))
+        self.in_replies.redacted_document(text)
     }
 }
 
@@ -69,9 +62,14 @@ impl<'a> Veil<'a> {
             Piece::Reasoning(new) => (reasoning, new, |said| Piece::Reasoning(said)),
             Piece::Text(new) => (text, new, |said| Piece::Text(said)),
         };
-        let mut said = self.secrets.struck_from_reply(std::mem::take(held) + new);
-        let settled =
-            self.secrets.in_replies().map(|secret| viva_model::settled(&said, secret)).min();
+        let (own, known) = (&self.secrets.in_replies, secrets::known());
+        let mut said = std::mem::take(held) + new;
+        [own, &known].into_iter().for_each(|redactor| redactor.redact(&mut said));
+        let settled = own
+            .secrets()
+            .chain(known.secrets())
+            .map(|secret| viva_model::settled(&said, secret))
+            .min();
         *held = said.split_off(settled.unwrap_or(said.len()));
         if !said.is_empty() {
             listener(again(&said));
@@ -79,37 +77,16 @@ impl<'a> Veil<'a> {
     }
 
     /// Passes on what was held back, and strikes secrets from the whole reply.
-    pub fn lift(&self, reply: Reply) -> Reply {
+    pub fn lift(&self, mut reply: Reply) -> Reply {
         let [reasoning, text] = &*self.held.lock().unwrap_or_else(PoisonError::into_inner);
         for piece in [Piece::Reasoning(reasoning), Piece::Text(text)] {
             if !matches!(piece, Piece::Reasoning("") | Piece::Text("")) {
                 self.listener.inspect(|listener| listener(piece));
             }
         }
-        let [text, reasoning] =
-            [reply.text, reply.reasoning].map(|text| self.secrets.struck_from_reply(text));
-        let state = match reply.state {
-            Value::Null => Value::Null,
-            state => serde_json::from_str(&self.secrets.struck_from_reply(state.to_string()))
-                .unwrap_or_default(),
-        };
-        Reply { text, reasoning, state, ..reply }
+        self.secrets.in_replies.redact_reply(&mut reply);
+        reply
     }
-}
-
-fn struck<'a>(mut text: String, secrets: impl Iterator<Item = &'a String>) -> String {
-    // JSON has several spellings of a character, and a secret must be found in any of them.
-    if (text.contains("\\u00") || text.contains("\\/"))
-        && let Ok(document @ Value::Object(_)) = serde_json::from_str(&text)
-    {
-        text = document.to_string();
-    }
-    for secret in secrets {
-        if text.contains(secret) {
-            text = text.replace(secret, MARK);
-        }
-    }
-    text
 }
 
 pub(crate) fn names_a_secret(name: &str) -> bool {
@@ -122,7 +99,7 @@ pub(crate) fn names_a_secret(name: &str) -> bool {
 
 /// Settings as a run may record them.
 pub fn masked(mut settings: Value) -> Value {
-    visit_secret_fields(&mut settings, &mut |secret| *secret = MARK.to_owned());
+    visit_secret_fields(&mut settings, &mut |secret| *secret = REDACTED.to_owned());
     settings
 }
 

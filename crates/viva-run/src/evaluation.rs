@@ -1,5 +1,7 @@
 //! The one abstraction: plan, attempt, summarise.
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -108,6 +110,11 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
     /// What the subject was asked and what it wrote, for a record that people could vote on.
     fn exchanges(_: Self::Outcome) -> Vec<Exchange> {
         Vec::new()
+    }
+
+    /// For each item's id, what the subject was given before those exchanges, each with a heading.
+    fn backgrounds(&self) -> HashMap<&str, Vec<(&'static str, String)>> {
+        HashMap::new()
     }
 
     /// The pictures in the store's album that go with the first of those exchanges.

@@ -9,10 +9,11 @@ mod judges;
 mod material;
 mod mcp;
 mod play;
+mod process_group;
 mod prompts;
 mod sandbox;
 
-pub use authoring::{CaseWriter, convert_toolkit, draft_toolkit, written};
+pub use authoring::{Authoring, CaseWriter, Wanted, convert_toolkit, written};
 pub use calibration::Calibration;
 pub use import::Import;
 pub use jail::{Confirmation, Jail};

@@ -1,10 +1,10 @@
 // @ts-check
 // The battle page. The server renders Markdown and decides all that may be done.
 
-/** @typedef {{html: string, images: number[], progress: string}} Answer */
+/** @typedef {{html: string, text: string, images: number[], progress: string}} Answer */
 /** @typedef {{prompt: string, answers: Answer[]}} Turn */
 /** @typedef {{phase: string, message?: string, models?: string[], winner?: string, is_rated?: boolean}} Phase */
-/** @typedef {Phase & {from: number, turns: Turn[], can_continue: boolean}} Scene */
+/** @typedef {Phase & {from: number, turns: Turn[], background: string[][], can_continue: boolean}} Scene */
 
 /** @type {Record<string, string>} */
 const PROGRESS = { cut_short: "Cut short at the limit on length.", failed: "No answer came." };
@@ -26,6 +26,7 @@ function find(selector, kind, within = document) {
 const [welcome, turns, notice, verdict, ballot, fresh] = ["welcome", "turns", "notice", "verdict", "ballot", "fresh"].map(
   (id) => find(`#${id}`, HTMLElement),
 );
+const background = find("#background", HTMLElement);
 const form = find("#ask", HTMLFormElement);
 const promptBox = find("#prompt", HTMLTextAreaElement);
 const send = find("#send", HTMLButtonElement);
@@ -86,7 +87,7 @@ function showPhase(shown) {
   ballot.hidden = phase === "none" || isOver;
   for (const button of ballot.querySelectorAll("button")) button.disabled = phase !== "open";
   send.disabled = !(phase === "none" || isOver || canContinue);
-  promptBox.placeholder = phase === "none" ? "Ask anything" : isOver ? "Ask something new" : "Vote, or type a follow-up";
+  promptBox.placeholder = phase === "none" ? "Ask anything" : isOver ? "Ask something new" : "Type a follow-up, or vote: Esc, then 1 to 4";
   fresh.hidden = phase === "none" && !isRecorded;
   fresh.classList.toggle("quiet", !(isOver && isRecorded));
   find("span", HTMLElement, fresh).textContent = !isRecorded ? "New battle" : phase === "open" ? "Skip" : "Next";
@@ -112,6 +113,7 @@ function showPhase(shown) {
 function showAnswer(card, answer) {
   const prose = find(".prose", HTMLElement, card);
   if (prose.innerHTML !== answer.html) prose.innerHTML = answer.html;
+  find(".raw pre", HTMLElement, card).textContent = answer.text;
   card.setAttribute("aria-busy", String(answer.progress === "writing"));
   find(":scope > .note", HTMLElement, card).textContent = PROGRESS[answer.progress] ?? "";
   const pictures = find(".pictures", HTMLElement, card);
@@ -123,10 +125,29 @@ function showAnswer(card, answer) {
 }
 
 /**
+ * @param {string[][]} parts each a heading and a text
+ * @returns {void}
+ */
+function showBackground(parts) {
+  const folded = (/** @type {string[]} */ [heading, text]) => {
+    const part = Object.assign(document.createElement("details"), { open: true });
+    part.append(
+      Object.assign(document.createElement("summary"), { textContent: heading }),
+      Object.assign(document.createElement("p"), { className: "words", dir: "auto", textContent: text }),
+    );
+    return part;
+  };
+  background.replaceChildren(...parts.map(folded));
+  background.hidden = parts.length === 0;
+}
+
+/**
  * @param {Scene} scene
  * @returns {void}
  */
 function showScene(scene) {
+  const isFirst = turns.childElementCount === 0;
+  if (isFirst) showBackground(scene.background);
   for (const [offset, turn] of scene.turns.entries()) {
     const isNew = turns.childElementCount <= scene.from + offset;
     if (isNew) turns.append(find("#turn", HTMLTemplateElement).content.cloneNode(true));
@@ -137,8 +158,11 @@ function showScene(scene) {
   }
   canContinue = scene.can_continue;
   showPhase(scene);
-  const isTwoTurns = isRecorded && phase === "open" && turns.childElementCount > 1;
-  if (isTwoTurns) tell("Vote on the answers to the last question.");
+  if (isFirst && isRecorded && turns.childElementCount > 1) {
+    const last = turns.children[turns.childElementCount - 1];
+    find(".voted-on", HTMLElement, last).hidden = false;
+    last.scrollIntoView();
+  }
 }
 
 /**
@@ -176,6 +200,7 @@ function hold(id) {
   battle = id;
   sessionStorage.setItem("battle", id);
   turns.replaceChildren();
+  showBackground([]);
   canContinue = false;
   showPhase({ phase: "none" });
   scrollTo(0, 0);
@@ -219,25 +244,28 @@ async function vote(choice) {
 }
 
 /**
- * Keys vote unless the voter is typing, so sending a prompt takes the keyboard out of its box.
+ * A follow-up may begin with a digit, so in a chat digits vote only once Esc has gone to the ballot.
  * @param {KeyboardEvent} event
  * @returns {void}
  */
 function followKey(event) {
   if (event.altKey || event.ctrlKey || event.metaKey || event.isComposing || event.repeat) return;
-  if (event.target === promptBox) {
-    if (event.key === "Escape") promptBox.blur();
+  const isIdleArrow = ["ArrowLeft", "ArrowRight"].includes(event.key) && !promptBox.value;
+  if (event.key === "Escape") {
+    promptBox.blur();
+    ballot.focus();
+  } else if (event.target === promptBox && !isIdleArrow) {
     if (event.key !== "Enter" || event.shiftKey) return;
     event.preventDefault();
-    attempt(ask).then(() => promptBox.value || promptBox.blur());
+    attempt(ask);
   } else if (event.key === "/" || (event.key === "Enter" && event.target === document.body)) {
     event.preventDefault();
     promptBox.focus();
   } else if (!(event.key.startsWith("Arrow") && document.activeElement?.matches("pre"))) {
     const buttons = [...document.querySelectorAll("button[aria-keyshortcuts]")];
     const button = buttons.find((each) => each.ariaKeyShortcuts?.toLowerCase().split(" ").includes(event.key.toLowerCase()));
-    // In a chat that goes on, a letter begins the next prompt.
-    const isTyping = !isRecorded && event.key.length === 1 && event.key !== " " && (!button || button === fresh);
+    const isVoting = event.target === ballot && ballot.contains(button ?? null);
+    const isTyping = !isRecorded && event.key.length === 1 && event.key !== " " && !isVoting;
     if (isTyping) return promptBox.focus();
     if (!(button instanceof HTMLElement) || !button.checkVisibility()) return;
     event.preventDefault();

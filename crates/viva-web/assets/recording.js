@@ -22,11 +22,14 @@ function tell(message) {
 async function carryOut(order) {
   const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(order) };
   const reply = await fetch(`/orders${location.search}`, request).then((sent) => sent.json()).catch(() => null);
-  if (!reply || order === "finish") {
+  if (!reply || reply.stage.failure || order === "finish") {
     isLive = false;
     document.querySelectorAll("main button").forEach((button) => button.setAttribute("disabled", ""));
     picture.inert = true;
-    return tell("The recording has ended, and its steps are saved. The terminal says where.");
+    if (!reply) return tell("Viva no longer answers. The terminal says how many steps were kept.");
+    if (reply.stage.failure) return tell(`The recording has stopped: ${reply.stage.failure}.`);
+    const hasSteps = reply.stage.steps.length > 0;
+    return tell(reply.problem ?? (hasSteps ? "The recording has ended, and its steps are saved. The terminal says where." : "The recording has ended with no step to keep."));
   }
   const { problem, stage } = reply;
   if (problem || order !== "refresh") tell(problem ?? "");
@@ -72,6 +75,7 @@ part("typing").addEventListener("submit", (event) => {
 for (const button of document.querySelectorAll("[data-call]")) {
   button.addEventListener("click", () => instruct({ call: button.getAttribute("data-call") }));
 }
+part("undo").addEventListener("click", () => instruct("undo"));
 part("refresh").addEventListener("click", () => instruct("refresh"));
 part("finish").addEventListener("click", () => instruct("finish"));
 

@@ -22,7 +22,8 @@ function switchTheme() {
 function followShortcut(event) {
   const busy = document.activeElement?.closest("input:not([type=radio]), textarea, select, .scroll, .film, pre");
   if (event.key === "Escape" && busy instanceof HTMLElement) busy.blur();
-  if (busy || event.altKey || event.ctrlKey || event.metaKey) return;
+  // A key that is held would decide questions that nobody has seen.
+  if (busy || event.repeat || event.altKey || event.ctrlKey || event.metaKey) return;
   const selector = {
     "/": "input[type=search]",
     ArrowLeft: "a[rel=prev]",

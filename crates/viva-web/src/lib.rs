@@ -1,6 +1,7 @@
 //! The viewer, the arena's pages, the recording page, and the one-file HTML report. Pages are rendered here, with inline SVG for charts;
 //! the browser is sent nothing from anywhere else.
 
+mod access;
 mod arena;
 mod charts;
 mod leaderboard;

@@ -24,6 +24,8 @@ pub struct Stage {
     pub task: String,
     pub steps: Vec<String>,
     pub listing: String,
+    /// Why the recording has ended, if not by choice.
+    pub failure: Option<String>,
     /// Looking again is quick enough to be done unasked.
     pub is_live: bool,
     #[serde(skip)]
@@ -40,6 +42,7 @@ pub enum Order {
         is_held: bool,
     },
     Call(String),
+    Undo,
     Refresh,
     Finish,
 }

@@ -13,11 +13,16 @@ use serde_json::json;
 
 use crate::library::Library;
 use crate::pages::{self, Page, Parameters, Problem, Visit};
-use crate::site;
+use crate::{access, site};
 
 /// Serves for ever. `hosts` are the names, besides `localhost` and bare addresses, under which the
-/// viewer may be reached.
-pub async fn serve(listener: TcpListener, library: Library, hosts: Vec<String>) -> io::Result<()> {
+/// viewer may be reached. With a token any name will do, and nothing is shown to whoever lacks it.
+pub async fn serve(
+    listener: TcpListener,
+    library: Library,
+    hosts: Vec<String>,
+    token: Option<&str>,
+) -> io::Result<()> {
     let library = Arc::new(library);
     let keeper = library.clone();
     std::thread::Builder::new().spawn(move || keeper.keep_fresh())?;
@@ -29,12 +34,14 @@ pub async fn serve(listener: TcpListener, library: Library, hosts: Vec<String>) 
         .route("/runs/{run}/items/{item}/marks", form(pages::mark))
         .route("/pictures/{name}", get(picture))
         .route("/review", page(pages::review).merge(form(pages::decide)))
+        .route("/review.js", site::asset(site::SCRIPT, include_str!("../assets/review.js")))
         .route("/compare", page(pages::compare))
         .fallback(async || {
             explained(Problem::NotFound("There is no page at this address.".to_owned()))
         })
         .with_state(library);
-    site::serve(listener, router, Some(hosts)).await
+    site::serve(listener, access::protected(router, token, false), token.is_none().then_some(hosts))
+        .await
 }
 
 async fn visited(

@@ -117,8 +117,15 @@ enum Command {
 }
 
 /// Does what the `viva` binary does with the process's arguments. It takes over the process's
-/// signals, and may change its working folder or end it.
+/// signals, may change its working folder or end it, and starts the program again to parse documents.
 pub fn run_command_line() -> ExitCode {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next().is_some_and(|first| first == viva_files::PARSER_ARGUMENT) {
+        return viva_files::serve_as_parser(
+            &arguments.next().unwrap_or_default().to_string_lossy(),
+        );
+    }
+    std::env::current_exe().into_iter().for_each(viva_files::isolate_parsers);
     let parsed = Cli::from_arg_matches(&definition().get_matches());
     let Cli { command, global } = parsed.unwrap_or_else(|error| error.exit());
     failure::exit_code(dispatch(command, &global))

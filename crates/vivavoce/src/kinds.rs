@@ -5,7 +5,7 @@ use viva_exam::{Exam, Workshop};
 use viva_judge::{Audit, Judging};
 use viva_phone::Phone;
 use viva_run::{Address, Baseline, Digest, Evaluation, Kinds, Run, Shown, Store, StoreError};
-use viva_sandbox::{Calibration, Sandbox};
+use viva_sandbox::{Authoring, Calibration, Sandbox};
 
 use crate::api::Custom;
 use crate::failure::Outcome;
@@ -13,7 +13,7 @@ use crate::failure::Outcome;
 /// Evaluates `$body` with `$kind` standing for the type of evaluation that has this name.
 macro_rules! by_kind {
     ($name:expr, $kind:ident => $body:expr, $unknown:expr) => {
-        by_kind!($name, $kind => $body, $unknown; Exam, Arena, Judging, Audit, Sandbox, Calibration, Phone, Workshop, Baseline, Custom)
+        by_kind!($name, $kind => $body, $unknown; Exam, Arena, Judging, Audit, Sandbox, Calibration, Authoring, Phone, Workshop, Baseline, Custom)
     };
     ($name:expr, $kind:ident => $body:expr, $unknown:expr; $($known:ty),+) => {
         match $name {

@@ -1,6 +1,6 @@
 //! What every command that starts a run shares: its flags, and the start itself.
 
-use viva_run::{Counts, Evaluation, NewRun, Provenance, Store, Terms, forecast};
+use viva_run::{Counts, Evaluation, NewRun, Provenance, Run, Store, Terms, forecast};
 
 use crate::cluster::Cluster;
 use crate::commands::count;
@@ -40,6 +40,10 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
+    pub fn name(&self) -> Option<&str> {
+        self.naming.name.as_deref()
+    }
+
     pub fn system(&self) -> Option<String> {
         self.sampling.preset().system
     }
@@ -185,6 +189,16 @@ impl<'a> Launch<'a> {
         evaluation: &E,
         executor: &Executor,
     ) -> Outcome<Option<String>> {
+        self.start_then(evaluation, executor, |_, _| Ok(()))
+    }
+
+    /// `deliver` writes out what the run has made, even if it stopped early.
+    pub fn start_then<E: Evaluation>(
+        self,
+        evaluation: &E,
+        executor: &Executor,
+        deliver: impl FnOnce(&Store, &Run) -> Outcome,
+    ) -> Outcome<Option<String>> {
         let Self { args, global, keeps_stdout, .. } = self;
         let json = global.json;
         if args.dry_run {
@@ -195,8 +209,11 @@ impl<'a> Launch<'a> {
         let (store, shown) = (Store::create(&global.store)?, ready.run.warnings.clone());
         let job = ready.start(&store, evaluation)?;
         let id = job.claim.run().to_owned();
-        executor.finish(job, &args.execution, Printing { json, shown: &shown, keeps_stdout })?;
-        Ok(Some(id))
+        let finished =
+            executor.finish(job, &args.execution, Printing { json, shown: &shown, keeps_stdout });
+        // A run that was set up wrongly has been removed.
+        let delivered = store.find(&id).map_or(Ok(()), |run| deliver(&store, &run));
+        finished.and(delivered).map(|()| Some(id))
     }
 
     /// Reads keys and downloads weights. Nothing is stored.
@@ -208,7 +225,7 @@ impl<'a> Launch<'a> {
     ) -> Outcome<Ready> {
         let Self { args, global, config, choices, mut run, .. } = self;
         // A store that cannot be used should be known before a long download.
-        Store::open(&global.store)?;
+        Store::check_writable(&global.store)?;
         let mut cluster = execution.cluster_for(evaluation, executor)?;
         let models = Models::open_on(cluster.as_mut(), choices, &config, args.engine.settings())?;
         let pins = models.pins()?;
@@ -220,7 +237,7 @@ impl<'a> Launch<'a> {
     }
 
     pub fn dry_run(&self, evaluation: &impl Evaluation, executor: &Executor) -> Outcome<DryRun> {
-        Store::open(&self.global.store)?;
+        Store::check_writable(&self.global.store)?;
         if !self.args.execution.has_cluster() {
             self.choices.iter().try_for_each(|choice| choice.check(self.args.engine.settings()))?;
         }

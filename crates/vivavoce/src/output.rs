@@ -49,6 +49,14 @@ pub fn writable(path: &Path) -> Outcome<PathBuf> {
         .map_err(|error| unwritable(path, &error))
 }
 
+/// For a file whose folders are made when it is first written.
+pub fn writable_with_folders(path: &Path) -> Outcome {
+    let path = std::path::absolute(path)?;
+    let first_missing = path.ancestors().take_while(|above| !above.exists()).last();
+    viva_files::check_writable(first_missing.unwrap_or(&path))
+        .map_err(|error| unwritable(&path, &error))
+}
+
 /// Writes to a file, or without one to standard output.
 pub fn deliver(
     path: Option<&Path>,

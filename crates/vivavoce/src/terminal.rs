@@ -23,11 +23,7 @@ pub fn draw_around(bar: WeakProgressBar) {
 
 /// Text from a file or a model must not be able to drive the terminal.
 pub fn inert(text: &str) -> String {
-    let steers = |character: char| {
-        character.is_control()
-            || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.chars().map(|character| if steers(character) { ' ' } else { character }).collect()
+    text.replace(viva_model::steers_display, " ")
 }
 
 /// As [`inert`], but lines and tabs are kept.
@@ -40,8 +36,8 @@ pub fn inert_lines(text: &str) -> String {
 }
 
 fn remark(label: &str, style: Style, message: impl Display) {
-    let line =
-        format!("{} {}\n", style.bold().for_stderr().apply_to(label), inert(&message.to_string()));
+    let message = inert(&viva_model::secrets::known().redacted(&message.to_string()));
+    let line = format!("{} {message}\n", style.bold().for_stderr().apply_to(label));
     // With standard error gone there is nowhere left to complain.
     let write = || drop(io::stderr().write_all(line.as_bytes()));
     let bar = BAR

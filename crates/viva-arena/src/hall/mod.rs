@@ -195,6 +195,7 @@ impl Hall {
             models: pair.map(|model| self.contestants[model].0.clone()),
             images: Vec::new(),
             scene: watch::Sender::new(Scene {
+                background: Vec::new(),
                 phase: Phase::Answering,
                 turns: Vec::from_iter(first),
                 can_continue: false,
@@ -368,5 +369,6 @@ fn stage(bout: &mut Bout, recorded: &Recorded, pick: &Pick<'_>) {
         Turn { prompt: prompt.clone(), answers }
     };
     let turns = pick.question.turns.iter().enumerate().take(pick.turns).map(&mut turn).collect();
-    bout.scene.send_replace(Scene { phase: Phase::Open, turns, can_continue: false });
+    let background = pick.question.background.clone();
+    bout.scene.send_replace(Scene { phase: Phase::Open, background, turns, can_continue: false });
 }

@@ -10,6 +10,8 @@ use crate::answers::{Answer, Answers};
 pub struct RecordedQuestion {
     pub id: String,
     pub category: Option<String>,
+    /// What the models were given besides, each with a heading.
+    pub background: Vec<(&'static str, String)>,
     pub turns: Vec<String>,
 }
 

@@ -7,6 +7,8 @@ use crate::votes::Winner;
 #[derive(Clone)]
 pub struct Scene {
     pub phase: Phase,
+    /// What both models were given before the first turn, each with a heading.
+    pub background: Vec<(&'static str, String)>,
     pub turns: Vec<Turn>,
     /// Another prompt would be taken.
     pub can_continue: bool,

@@ -37,17 +37,21 @@ impl VoteReader {
         };
         let options = ReadOptions { encoding: None, is_key_field };
         let (file, mut is_past_limit) = (source.name().to_owned(), false);
-        let reading = source.read_records(&options, "model_a, model_b and winner", |record| {
-            if self.votes.len() >= MAX_ROWS {
-                is_past_limit = true;
-            } else if counts::is_counts(record) {
-                self.votes.extend(counts::votes(record)?);
-            } else {
-                let vote = self.vote(record)?;
-                self.votes.push(vote);
-            }
-            Ok(())
-        })?;
+        let reading = source.with_max_rows(MAX_ROWS).read_records(
+            &options,
+            "model_a, model_b and winner",
+            |record| {
+                if self.votes.len() >= MAX_ROWS {
+                    is_past_limit = true;
+                } else if counts::is_counts(record) {
+                    self.votes.extend(counts::votes(record)?);
+                } else {
+                    let vote = self.vote(record)?;
+                    self.votes.push(vote);
+                }
+                Ok(())
+            },
+        )?;
         if is_past_limit {
             let limit = format!("{MAX_ROWS} rows of votes in all");
             let remedy = "Add up like rows, and give their number in a `count` column";

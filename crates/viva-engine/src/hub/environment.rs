@@ -25,6 +25,7 @@ impl Hub {
         };
         let token =
             text("HF_TOKEN").or_else(|| text("HUGGING_FACE_HUB_TOKEN")).or_else(saved_token);
+        token.iter().for_each(|token| viva_model::secrets::register(token.trim()));
         let endpoint = text("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
         Self {
             endpoint: endpoint.trim_end_matches('/').to_owned(),

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use viva_stats::Draws;
 
 use crate::bank::Question;
-use crate::wording::{needs_its_question, normalised, on_one_line};
+use crate::wording::{is_truth_value, needs_its_question, normalised, on_one_line};
 
 /// One option a line, which takes a third of the memory of a string each. They are ordered by
 /// digest, so that the order of a bank's files and rows does not change the draw.
@@ -38,7 +38,7 @@ impl Pool {
             .collect();
         options.par_iter_mut().for_each(|(key, option)| {
             *key = u64::from_le_bytes(Sha256::digest(normalised(option)).as_chunks().0[0]);
-            if needs_its_question(option) {
+            if needs_its_question(option) || is_truth_value(option) {
                 *option = "";
             }
         });

@@ -116,6 +116,12 @@ struct Results {
     sums: [f64; MEASURES.len() + LAPSES.len()],
     questions: u64,
     most_options: usize,
+    /// Replies, each repeat being one.
+    replies: u64,
+    /// Those of them that held no answer.
+    unanswered: u64,
+    /// Those of the unanswered that were empty, filtered or cut short.
+    incomplete: u64,
 }
 
 impl Results {
@@ -166,6 +172,9 @@ impl Results {
         self.unscored += question.unscored;
         self.missing += missing;
         self.questions += 1;
+        self.replies += question.replies;
+        self.unanswered += question.unanswered;
+        self.incomplete += question.incomplete;
         for (sum, repeats) in
             self.sums.iter_mut().zip(question.values.iter().chain(&question.lapses))
         {
@@ -189,11 +198,27 @@ impl Results {
             self.values[index].add((measure.of)(place));
             self.chances[index].add(measure.by_chance(options));
         }
+        if let Some(said) = &outcome.said {
+            let is_incomplete =
+                said.cut_short || said.reply.trim().is_empty() || said.finish == Finish::Filtered;
+            let is_unanswered = said.unreadable || said.is_refusal();
+            self.replies += 1;
+            self.unanswered += u64::from(is_unanswered);
+            self.incomplete += u64::from(is_unanswered && is_incomplete);
+        }
         self.lapses.iter_mut().zip(lapses(outcome)).for_each(|(tally, value)| tally.add(value));
     }
 
     /// Adds the shares of lapses, each described as `overall` is, and warns of those that occur.
     fn report_lapses(&self, overall: &Metric, summary: &mut Summary) {
+        if self.replies > 0 && self.unanswered == self.replies {
+            let cause = format!(
+                "no reply of {} held an answer, so its figures say nothing of what it knows. Try it with `viva ask`",
+                overall.subject
+            );
+            summary.errors.extend((self.incomplete == self.replies).then(|| cause.clone()));
+            summary.gate_blockers.push(cause);
+        }
         let lapses = self.lapses.iter().zip(&self.sums[MEASURES.len()..]);
         for ((tally, &sum), Lapse { name, meaning, .. }) in lapses.zip(LAPSES) {
             if name == FILTERED && sum == 0.0 {

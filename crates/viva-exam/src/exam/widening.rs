@@ -4,19 +4,21 @@
 use regex::RegexSet;
 
 use crate::bank::Question;
-use crate::wording::{compiled, folded, needs_its_question, normalised};
+use crate::wording::{compiled, folded, is_truth_value, needs_its_question};
 
 /// Questions that many unrelated options would answer too.
 const OPEN: &[&str] = &[
     r"\b(not|except|excepting|exception|excluding|excluded|cannot|never|neither|false|falsely|untrue|incorrect|incorrectly|inaccurate|wrong|unlikely|unrelated|irrelevant|least)\b|n['’]t\b",
+    r"\b(absent|lacks?|lacking|missing|outside|without|outlier|avoid|avoided|contraindicated|forbidden|prohibited|banned|illegal|fails? to|save for|barring|aside from|free (of|from)|devoid|non-?\w+|(in|im|un|ir)\w+[ai]ble|insoluble|unsafe|inactive|ineffective|inappropriate)\b",
+    r"^(select|pick|choose|identify|find|mark|circle|tick|name) (an?|one|the \w+[.:]?$)|\bwhich of the (two|three|four|five)\b|^(which|who) \w+( \w+)? (more|less|\w+er)[,?]",
     r"\b(odd one|other than|apart from|all but|differs from the|different from the (others|rest)|(has|have|contains?) no)\b",
     r"\b(statements?|sentences?|claims?|following|these|which( one)?)\b[^.?]*\b((is|are|be|holds?|most|always|necessarily) (true|correct|accurate|valid)|correctly)\b|\b(true|correct) (statement|sentence)",
     r"\b(which( one)?( of (these|those|the following))?( \w+)?|these|following) (is an?|are|can|(is|was) one of|belongs?) ",
     r"\b(an example|examples) of\b|\bwhich( \w+){0,4} is \w+ ?\?|\bwhich\b[^.?]*\b(is|are|has|have)( \w+){0,2} (\w+er|more|less)( \w+)? than\b",
     r"不是|不属|不包|不含|不正确|不对|不准确|不恰当|不符|不能|不可|不会|不宜|不应|不需|不必|不具|不适|不在|不得|不存在|不同于|不[^，。,]{1,12}的(是|为|有|一项|选项)",
-    r"错误|有误|无关|除外|例外|除了|没有|并非|无需|无须|正确的|是正确|(下列|以下|下面|哪).*属于|属于.*的(是|有)",
+    r"禁用|禁忌|禁止|忌用|慎用|避免|缺乏的|错误|有误|无关|除外|例外|除了|没有|并非|无需|无须|正确的|是正确|(下列|以下|下面|哪).*属于|属于.*的(是|有)",
     r"(下列|以下|下面|哪).*最",
-    r"\b(nicht|kein\w*|falsch|falsa|falso|faux|fausse|sauf|excepto|salvo|incorrect[aoe]|no (es|son)|non è)\b|außer|não|n['’](est|a) pas|ne \w+ pas|ない(もの|のは)|誤っ|아닌|않은|(^|\s)не\s|кроме",
+    r"\b(nicht|niet|geen|inte|ikke|nie|tranne|eccetto|hariç|bukan|tidak|kecuali|kein\w*|falsch|falsa|falso|faux|fausse|sauf|excepto|salvo|incorrect[aoe]|no (es|son))\b|non è|değil|không|außer|não|n['’](est|a) pas|ne \w+ pas|ない(もの|のは)|誤っ|아닌|않은|(^|\s)не\s|кроме",
 ];
 
 /// A superlative is relative to the options, unless the question gives it a range of its own.
@@ -29,56 +31,24 @@ const OWN_RANGE: &[&str] = &[
     r"\b(called|known as|term for|most (likely|appropriate|accurately|commonly))\b",
 ];
 
-const TRUTH_VALUES: &[&str] = &[
-    "true",
-    "false",
-    "t",
-    "f",
-    "yes",
-    "no",
-    "right",
-    "wrong",
-    "correct",
-    "incorrect",
-    "对",
-    "错",
-    "正确",
-    "错误",
-    "是",
-    "否",
-    "不是",
-    "√",
-    "×",
-    "vrai",
-    "faux",
-    "wahr",
-    "richtig",
-    "falsch",
-    "verdadero",
-    "falso",
-    "oui",
-    "non",
-    "ja",
-    "nein",
-    "sí",
-];
-
 // Threads that share one matcher wait for each other's scratch space.
 thread_local! {
     static PATTERNS: [RegexSet; 3] = [OPEN, SUPERLATIVE, OWN_RANGE].map(compiled);
 }
 
 pub(super) fn must_keep_its_options(question: &Question) -> bool {
-    let is_truth_value = |option: &&String| {
-        normalised(option).split([',', ';']).all(|part| TRUTH_VALUES.contains(&part))
-    };
-    depends_on_options(&question.question)
+    // A statement with two options asks whether it holds, in whatever words.
+    let is_claim = question.options.len() == 2
+        && question.question.trim_end().ends_with(['.', '。'])
+        && !question.question.contains('_');
+    is_claim
+        || depends_on_options(&question.question)
         || question.options.iter().any(|option| needs_its_question(option))
-        || question.options.iter().filter(is_truth_value).count() >= 2
+        || question.options.iter().filter(|option| is_truth_value(option)).count() >= 2
 }
 
 fn depends_on_options(question: &str) -> bool {
-    let question = folded(question).replace(['*', '_'], "");
+    let question = folded(question).replace(['*', '_'], "").replace("least common", "common");
     PATTERNS.with(|[open, superlative, own_range]| {
         open.is_match(&question)
             || (superlative.is_match(&question) && !own_range.is_match(&question))
@@ -95,13 +65,14 @@ mod tests {
             Which statement about bees is true?|Which of the following is an insect?|Which number is prime?|Which bird can swim?|\
             Which metal is the heaviest?|Which has the highest number of legs?|Which of these is the largest city in Peru?|\
             Which came first?|Which fraction is greater than one?|以下不属于哺乳动物的是|下列说法正确的是|下列金属中密度最大的是|\
+            Which vitamin is absent from rice?|Which salt is insoluble?|Select the reptile.|Which costs more, on average?|儿童禁用的药物是|Quale non è un pesce?|\
             Welches Tier ist kein Fisch?|¿Cuál no es un planeta?";
         for question in open.split('|') {
             assert!(depends_on_options(question), "{question}");
         }
         let closed = "What is the capital of Chad?|Who wrote Emma?|Which is the largest planet in the Solar System?|\
             Which of the following is the symbol for tin?|Which organ makes insulin?|What is the interest on a loan called?|\
-            Which knot joins two ropes?|《红楼梦》的作者是谁？|水的化学式是";
+            Which knot joins two ropes?|What is the least common multiple of 6 and 9?|《红楼梦》的作者是谁？|水的化学式是";
         for question in closed.split('|') {
             assert!(!depends_on_options(question), "{question}");
         }

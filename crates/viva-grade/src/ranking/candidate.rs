@@ -5,12 +5,14 @@ use crate::cues::{FINAL, is_draft, last_clause, last_sentence};
 const ANSWER: &str = r"\b(?:answer|choice|pick|best|likeliest|most (?:likely|probable|plausible)|winner|correct|right (?:one|option)|result|solution|conclusion|first|top|respuesta|correcta|mejor|resposta|correta|réponse|meilleure?|antwort|richtige?|beste|lösung|risposta|corretta|antwoord|ответ|cevap|jawaban)\b|答案|正确|最可能|最佳|正解|答え|정답|الإجابة|الجواب|उत्तर";
 const ORDER: &str = r"\b(?:rank(?:ing|ed|s)?|order(?:ing|ed)?|orden|clasificación|classement|ordre|reihenfolge|rangfolge|ordine|classifica|ordem|порядок)\b|排序|排名|顺序|順位|순위";
 const IS: &str = r"(?:\b(?:is|are|be|es|ist|lautet|est|è|é|это|हैं?|هي|هو)\b|[:=是为は은는-])";
-const CHOOSES: &str = r"\b(?:i|id|ill|we)(?: \w+){0,2} (?:pick|choose|select|go (?:with|for)|say|vote for)|\bgoing with|\b(?:elijo|escojo|escolho|choisis|wähle|scelgo|выбираю)|(?:应|故|我|应该|^)选择?";
+const CHOOSES: &str = r"\b(?:i|id|ill|we)(?: \w+){0,2} (?:pick|choose|select|go (?:with|for)|say|vote for)|\bgoing with|\bleaves|^\s*its\b|^\W*correction|应该是|\b(?:elijo|escojo|escolho|choisis|wähle|scelgo|выбираю)|(?:应|故|我|应该|^)选择?";
 /// What may stand between such words and the first number.
 const FILLER: &str = r"(?:[\s:=#()\[{]|options?|choice|number|no\.|therefore|thus|clearly|definitely|probably|likely|as follows|la|el|die|a|opción|opção|opzione|loption|вариант|选项|第)*";
 const GOOD_END: &str =
     r"(?:best|most(?: likely| probable| plausible)?|likeliest|highest|strongest|mejor)";
 const BAD_END: &str = r"(?:worst|least(?: likely| probable| plausible)?|lowest|weakest|peor)";
+const LEAST: &str = r"\b(?:moins|menos|meno|pire|pior|peggiore|unwahrscheinlichst\w+|schlechtest\w+|наименее)\b|最不可能|最差";
+const MOST: &str = r"\b(?:plus|más|mais|più|meilleure?|melhor|migliore|wahrscheinlichst\w+|besten|наиболее)\b|最有?可能|最好";
 const TOWARDS: &str = r"(?: [a-z ]{0,16})?(?:to|a|>|-)\s*(?:the )?";
 
 pattern!(
@@ -23,11 +25,11 @@ pattern!(NOTHING, r"^(?:[-•+>]|so\b|thus\b|hence\b|therefore\b|,)*{FILLER}$");
 pattern!(BEST_FIRST, r"{GOOD_END}{TOWARDS}{BAD_END}|从高到低|{GOOD_END} first");
 pattern!(
     WORST_FIRST,
-    r"{BAD_END}{TOWARDS}{GOOD_END}|从低到高|{BAD_END} first|ascending|increasing"
+    r"{BAD_END}{TOWARDS}{GOOD_END}|从低到高|{BAD_END} first|(?:{LEAST})[^:\n]{{0,30}}(?:{MOST})[^:\n]*|ascending|increasing"
 );
 pattern!(
     AGAINST,
-    r"\b(?:not|\w+nt be|isnt|arent|dont|doesnt|cant|wouldnt|cannot|never|none|neither|nor|no(?:[ :,]|$)|wrong|incorrect|false|unlikely|least|less|worst|rule[ds]? out|ruling out|eliminat\w+|exclud\w+|reject\w*|discard\w*|distractors?|mistakes?|traps?|except|unlike|than|instead of|second|third|fourth|next|others?|rest|remaining|runners?|followed|descart\w+|incorrect[ao]s?|fals[ao]s?|errad[ao]s?|falsche?|nicht|ausgeschlossen|faux|fausses?|pas|exclu\w*|sbagliat\w|errat\w|non|не|неверн\w+)\b|排除|错误|不正确|不是|不选|不对|其次|其余|其他|誤り|不正解|오답|❌|✗"
+    r"\b(?:not|\w+nt be|isnt|arent|dont|doesnt|cant|wouldnt|cannot|never|none|neither|nor|no(?:[ :,]|$)|wrong|incorrect|false|unlikely|least|less|worst|rule[ds]? out|ruling out|eliminat\w+|exclud\w+|reject\w*|discard\w*|distractors?|mistakes?|traps?|except|unlike|than|instead of|second|third|fourth|next|others?|rest|remaining|runners?|followed|descart\w+|incorrect[ao]s?|fals[ao]s?|errad[ao]s?|falsche?|nicht|ausgeschlossen|faux|fausses?|pas|exclu\w*|sbagliat\w|errat\w|non|не|неверн\w+)\b|\b(?:table|figure|step|question|line|page|section|chapter|equation) $|排除|错误|不正确|不是|不选|不对|其次|其余|其他|誤り|不正解|오답|❌|✗"
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

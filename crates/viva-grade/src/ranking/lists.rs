@@ -2,6 +2,7 @@
 
 use super::candidate::{Candidate, Standing, is_against, label_of};
 use super::options::{Options, distinct};
+use crate::plain::plain_words;
 
 pattern!(
     NUMBERED,
@@ -13,6 +14,32 @@ pattern!(SEVERAL_NUMBERS, r"^[0-9]+(?:[ ,>]+[0-9]+)+\.?$");
 pattern!(RANK_COLUMN, r"rank|place|position|order|puesto|rang|platz|排名|名次|排序");
 pattern!(OPTION_COLUMN, r"option|choice|answer|opción|选项|答案");
 pattern!(LEADING_NUMBER, r"^\D{{0,8}}([0-9]+)");
+
+pattern!(MARK, r"(?i)\*\*|[✅✓✔]|\[x\]|(?:[(-]|<-+) ?correct(?: answer)?\)?\s*$");
+
+/// Where the reply repeats the options in their order and marks one, that one takes their place.
+pub(super) fn marked_entry_as_answer(reply: &str, options: &Options) -> String {
+    let option_of = |line: &&str| {
+        let line = plain_words(&MARK.replace_all(line, "").replace("[ ]", ""));
+        let [number, text] = NUMBERED.captures(&line)?.extract().1;
+        options.by_text(text).filter(|&option| options.by_number(number) == Some(option))
+    };
+    let lines = Vec::from_iter(reply.lines());
+    let is_repeated = |block: &[&str]| block.iter().map(option_of).eq((0..options.len()).map(Some));
+    let Some(first) = lines.windows(options.len().max(1)).position(is_repeated) else {
+        return reply.to_owned();
+    };
+    let end = first + options.len();
+    match Vec::from_iter((first..end).filter(|&line| MARK.is_match(lines[line])))[..] {
+        [only] => format!(
+            "{}\nAnswer: {}\n{}",
+            lines[..first].join("\n"),
+            only - first + 1,
+            lines[end..].join("\n")
+        ),
+        _ => reply.to_owned(),
+    }
+}
 
 pub(super) struct List {
     ranking: Vec<usize>,

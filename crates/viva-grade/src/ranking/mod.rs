@@ -16,6 +16,10 @@ use crate::cues::last_retraction_in;
 use crate::plain::plain;
 
 pattern!(NEXT_QUESTION, r"(?i)\n\s*(?:question|问题)\s*[:：]");
+pattern!(
+    TWO_READINGS,
+    r"\b(?:rank\w*|list\w*|order\w*)(?: \w+){{0,2}} in reverse|reversed? order|ending with the (?:best|most)|倒序|逆序|\b(?:anything|any|all|everything) but (?:option )?[0-9]"
+);
 pattern!(ONLY_NUMBERS, r"^[0-9, ]+$");
 
 /// Indices into `options`, best first. `None` if the reply has no ranking, or two.
@@ -28,7 +32,12 @@ pub fn read(reply: &str, options: &[String]) -> Option<Vec<usize>> {
     } else if ONLY_NUMBERS.is_match(reply) {
         return Some(options::indices(reply, options.len())).filter(|ranking| !ranking.is_empty());
     }
-    let (text, options) = (plain(reply).replace(['"', '\''], ""), Options::new(options));
+    let options = Options::new(options);
+    let reply = lists::marked_entry_as_answer(reply, &options);
+    let text = plain(&reply).replace(['"', '\''], "");
+    if TWO_READINGS.is_match(&text) {
+        return None;
+    }
     let mut candidates = candidates(&text, &options);
     if let Some(retraction) = last_retraction_in(&text) {
         let had_answer =

@@ -201,7 +201,7 @@ impl Evaluation for Audit {
                 if trial.answers.iter().any(String::is_empty) {
                     trouble.note(Unscored::new(
                         "no_reference",
-                        "the judge's own solution was empty or cut short. Raise --judge-max-tokens",
+                        "the judge's own solution was empty, filtered or cut short. If cut short, raise --judge-max-tokens",
                     ));
                 }
             }

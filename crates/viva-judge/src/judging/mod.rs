@@ -151,6 +151,10 @@ impl Evaluation for Judging {
         view::of(outcome)
     }
 
+    fn backgrounds(&self) -> std::collections::HashMap<&str, Vec<(&'static str, String)>> {
+        self.questions.iter().map(|(_, question)| (&*question.id, question.background())).collect()
+    }
+
     fn exchanges(outcome: Outcome) -> Vec<Exchange> {
         match outcome.work {
             Work::Answer { .. } => view::exchanges(&outcome.prompts, &outcome.answers),

@@ -27,6 +27,22 @@ pub struct Question {
     pub temperature: Option<f64>,
 }
 
+impl Question {
+    /// What a model is given before the first turn, each with a heading.
+    pub fn background(&self) -> Vec<(&'static str, String)> {
+        let system = self.system.iter().map(|text| ("System prompt", text));
+        let history = self.history.iter().flat_map(|turn| {
+            [("Earlier, the user", &turn.prompt), ("Earlier, the assistant", &turn.answer)]
+        });
+        let documents = self.context.iter().map(|text| ("Document", text));
+        system
+            .chain(history)
+            .chain(documents)
+            .map(|(heading, text)| (heading, text.clone()))
+            .collect()
+    }
+}
+
 /// Something that an answer does or does not do, for a judge to decide.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Criterion {

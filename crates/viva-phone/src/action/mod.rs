@@ -187,7 +187,13 @@ impl<'a> Action<Located<'a>> {
                 (None, None) => format!("({x}, {y})"),
             }
         };
-        self.map(words).in_words()
+        match (self.map(words).in_words(), &sight.screen.dialog) {
+            (words, Some(message)) => format!(
+                "{words}, in the dialog {}",
+                serde_json::Value::from(viva_model::shortened(message, 200))
+            ),
+            (words, None) => words,
+        }
     }
 
     /// Text is as it was written, with any secret's name still in it.

@@ -54,7 +54,12 @@ pub(super) fn read(folder: &Path) -> Result<(Demonstration, Reading), PhoneError
             None => {
                 let cause = "it is no step such as tap(3):::UID. Mend it".to_owned();
                 reading.rejections.push(Rejection { place, cause });
-                Deed { words: "an unreadable step".to_owned(), tag: None, lesson: None }
+                Deed {
+                    after: None,
+                    words: "an unreadable step".to_owned(),
+                    tag: None,
+                    lesson: None,
+                }
             }
         });
     }
@@ -87,6 +92,7 @@ fn deed(action: &Action<Aim>, uid: &str, sight: Option<&Sight>) -> Deed {
     {
         Some((action, sight)) => Deed::of(&action, sight),
         None => Deed {
+            after: None,
             words: action.map(|_| format!("the element {uid}")).in_words(),
             tag: None,
             lesson: Slot::of(action)

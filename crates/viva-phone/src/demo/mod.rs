@@ -34,6 +34,9 @@ pub struct Deed {
     pub(crate) tag: Option<usize>,
     /// What it teaches, if it was done to an element.
     pub(crate) lesson: Option<(Key, Slot)>,
+    /// Where it led, if the next step began elsewhere because steps between them were undone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) after: Option<Glimpse>,
 }
 
 /// A screen as a model is shown it. Either part may be missing.
@@ -70,6 +73,7 @@ impl Deed {
             words: action.in_words(sight),
             tag: element.map(|element| element.tag),
             lesson: element.map(Key::from).zip(Slot::of(action)),
+            after: None,
         }
     }
 }
@@ -110,11 +114,26 @@ impl Demonstration {
         self.steps.push(deed);
     }
 
+    fn undo(&mut self) -> Option<Deed> {
+        let undone = self.steps.pop()?;
+        self.screens.truncate(self.steps.len() + 1);
+        if let Some(last) = self.steps.last_mut() {
+            last.after = last.after.take().or(self.screens.last().cloned());
+        }
+        Some(undone)
+    }
+
     /// Only the last step's pictures are new.
     fn save(&self, folder: &Path) -> std::io::Result<()> {
+        if self.steps.is_empty() {
+            return std::fs::remove_dir_all(folder);
+        }
         std::fs::create_dir_all(folder)?;
+        let _ = std::fs::remove_file(folder.join(format!("{}.jpg", self.screens.len() + 1)));
         for (index, screen) in self.screens.iter().enumerate().rev().take(2) {
-            std::fs::write(folder.join(format!("{}.jpg", index + 1)), screen.jpeg())?;
+            write_whole(&folder.join(format!("{}.jpg", index + 1)), |out| {
+                out.write_all(&screen.jpeg())
+            })?;
         }
         let screens =
             Vec::from_iter(self.screens.iter().map(|screen| json!({"listing": screen.listing})));

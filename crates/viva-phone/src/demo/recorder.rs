@@ -20,6 +20,8 @@ pub struct Recorder<'a> {
     pub sight: Sight,
     /// Grows whenever the screen changes, so that a click on an older one can be refused.
     pub scene: u64,
+    /// How many steps are in the folder.
+    pub saved: usize,
     folder: PathBuf,
 }
 
@@ -30,7 +32,7 @@ impl<'a> Recorder<'a> {
     pub fn new(hand: Hand<'a>, sight: Sight, task: &str, folder: PathBuf) -> Self {
         let demonstration =
             Demonstration { task: hand.secrets.masked(task), ..Demonstration::default() };
-        Self { hand, demonstration, sight, scene: 0, folder }
+        Self { hand, demonstration, sight, scene: 0, saved: 0, folder }
     }
 
     /// Takes in what the app has done of its own accord.
@@ -46,7 +48,7 @@ impl<'a> Recorder<'a> {
     pub async fn call(&mut self, line: &str) -> Recorded {
         let unable = |cause: String| {
             DeviceError::Unable(format!(
-                "{cause}. Write such as tap 3, text 2 \"hello\", swipe 5 up, back or stop"
+                "{cause}. Write such as tap 3, text 2 \"hello\", swipe 5 up, back, undo or stop"
             ))
         };
         let Move::Act(action) = Move::parse(line, Layout::Tags).map_err(unable)? else {
@@ -132,12 +134,27 @@ impl<'a> Recorder<'a> {
         }
         self.demonstration.add(before, Deed::of(&action, before), Some(&after));
         (self.sight, self.scene) = (after, self.scene + 1);
+        self.save()
+    }
+
+    /// Takes the last step out of the demonstration. The app stays as it is.
+    pub fn undo(&mut self) -> Recorded {
+        self.demonstration
+            .undo()
+            .ok_or_else(|| DeviceError::Unable("there is no step to undo".to_owned()))?;
+        self.scene += 1;
+        self.save()
+    }
+
+    fn save(&mut self) -> Recorded {
         self.demonstration.save(&self.folder).map_err(|error| {
-            DeviceError::Setup(format!(
-                "{} cannot be written: {error}. Name another folder with --docs",
-                self.folder.display()
-            ))
-        })
+        DeviceError::Setup(format!(
+            "{} cannot be written, so the last step is not saved: {error}. Name another folder with --docs",
+            self.folder.display()
+        ))
+    })?;
+        self.saved = self.demonstration.steps.len();
+        Ok(())
     }
 }
 

@@ -18,7 +18,7 @@ pub use self::rack::{Devices, Lease, Rack};
 pub use self::start::Start;
 use crate::screen::{Point, Screen};
 
-/// Begins the notice of a dialog.
+/// Begins the notice of a dialog that the player did not have to answer.
 pub(crate) const DIALOG: &str = "A dialog was accepted.";
 const LONG_PRESS: Duration = Duration::from_millis(1000);
 /// A screen that never comes to rest is taken as it is after this.

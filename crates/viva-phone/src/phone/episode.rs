@@ -59,6 +59,9 @@ pub struct Episode {
     pub(super) last_picture: Option<String>,
     pub lessons: Vec<Entry>,
     pub(super) marks: Marks,
+    /// Its steps include the answers to dialogs. Otherwise a replay accepts each, as a solution does.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) answers_dialogs: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

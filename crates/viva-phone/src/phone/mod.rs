@@ -1,6 +1,7 @@
 //! A phone run: an app is studied, and then tasks are played on it.
 
 mod approval;
+mod dialogs;
 mod episode;
 mod plan;
 mod play;

@@ -176,7 +176,10 @@ impl<'a> Play<'a> {
         if was_asked {
             let Some(mut now) = self.hand()?.look().await? else { return Ok(Effect::Left) };
             match spots.try_map(|spot| spot.locate(&now)) {
-                Ok(moved) if now.screen.place == sight.screen.place => {
+                Ok(moved)
+                    if (&now.screen.place, &now.screen.dialog)
+                        == (&sight.screen.place, &sight.screen.dialog) =>
+                {
                     gestures = moved.gestures(now.screen.picture.screen_bounds())
                 }
                 _ => {
@@ -190,6 +193,10 @@ impl<'a> Play<'a> {
         }
         let after = models.unless_stopping(self.hand()?.perform(&gestures)).await??;
         step.action = Some(spots);
+        let after = match after {
+            Some(after) => self.accept_dialogs(step, after, author).await?,
+            None => None,
+        };
         let has_spoken =
             |after: &Sight| after.screen.notices.iter().any(|notice| notice.starts_with(DIALOG));
         step.changed =

@@ -11,6 +11,7 @@ use super::{Episode, Step};
 use crate::action::Action;
 use crate::agent::Choice;
 use crate::demo::Glimpse;
+use crate::device::DeviceError;
 use crate::screen::Sight;
 use crate::suite::Selector;
 
@@ -106,10 +107,16 @@ impl<'a> Script<'a> {
     }
 }
 
-impl Play<'_> {
+impl<'a> Play<'a> {
     /// Returns the screen on which the next step can be taken, or the last one seen.
-    pub async fn await_cue(&mut self, script: Script<'_>, mut sight: Sight) -> Result<Sight, Halt> {
+    pub async fn await_cue(&mut self, script: Script<'a>, mut sight: Sight) -> Result<Sight, Halt> {
         for _ in 0..FURTHER_LOOKS {
+            // One may also open as the page loads, or after a delay.
+            if sight.screen.dialog.is_some() {
+                let after =
+                    self.accept_dialogs(&mut Step::default(), sight, script.author()).await?;
+                sight = after.ok_or_else(|| DeviceError::Unable("a dialog led outside what --within allows, or would not close. Mend the script".to_owned()))?;
+            }
             let was_refused = self.episode.steps.last().is_some_and(|last| last.refusal.is_some());
             if was_refused || !matches!(script.next(&self.episode.steps, &sight), Choice::Stuck(_))
             {

@@ -185,7 +185,7 @@ impl<'a> Play<'a> {
     async fn demonstrate(&mut self, app: &App, practice: &Practice) -> Result<Demonstration, Halt> {
         let mut shown =
             Demonstration { task: practice.instruction.clone(), ..Demonstration::default() };
-        let mut sight = self.begin(self.phone.start_of(Some(app), &[], self.episode.seed)).await?;
+        let sight = self.begin(self.phone.start_of(Some(app), &[], self.episode.seed)).await?;
         let broken = |cause: &str| {
             Halt::Unscored(Unscored::new(
                 "demonstration",
@@ -193,6 +193,8 @@ impl<'a> Play<'a> {
             ))
         };
         let mut taken = Vec::new();
+        let first = self.accept_dialogs(&mut Step::default(), sight, Author::Suite).await?;
+        let mut sight = first.ok_or_else(|| broken("A dialog left the app."))?;
         loop {
             let action = match Script::Solution(&practice.solution).next(&taken, &sight) {
                 Choice::Act(action) => action,
@@ -216,8 +218,8 @@ impl<'a> Play<'a> {
     async fn watch(&mut self, study: &mut Study<'a>, shown: &Demonstration) -> Result<(), Halt> {
         let (mind, unrecorded) = (self.mind(study.agent, SUBJECT), Glimpse::default());
         for (index, deed) in shown.steps.iter().enumerate() {
-            let screens =
-                [index, index + 1].map(|index| shown.screens.get(index).unwrap_or(&unrecorded));
+            let screen = |index| shown.screens.get(index).unwrap_or(&unrecorded);
+            let screens = [screen(index), deed.after.as_ref().unwrap_or(screen(index + 1))];
             let mut step = Step { words: deed.words.clone(), ..Step::default() };
             if !screens[0].picture.is_empty() {
                 step.picture = self.models.keep_picture(&screens[0].jpeg())?;

@@ -57,6 +57,10 @@ impl<'a> Play<'a> {
             Player::Replay(recorded) => recorded.seed,
             _ => Draws::new(phone.settings.seed, &format!("episode {repeat}"), &task.name).seed(),
         };
+        episode.answers_dialogs = match player {
+            Player::Replay(recorded) => recorded.answers_dialogs,
+            _ => episode.model.is_some(),
+        };
         (episode.instruction, episode.repeat) = (task.text().to_owned(), repeat);
         episode.labels.extend(Some(task.app.clone()).filter(|app| !app.is_empty()));
         let actor = actor.map_err(|cause| Halt::Unscored(cause.clone()))?;
@@ -71,7 +75,10 @@ impl<'a> Play<'a> {
                 ))
             })?;
         }
-        if !task.checks.is_empty() && self.unmet(task.checks.iter(), &sight).await?.is_empty() {
+        if !task.checks.is_empty()
+            && sight.screen.dialog.is_none()
+            && self.unmet(task.checks.iter(), &sight).await?.is_empty()
+        {
             let cause = "its checks hold before any step, so they would prove nothing. Mend them, or begin from another state";
             return Err(Halt::Unscored(Unscored::new("checks", cause)));
         }
@@ -164,7 +171,7 @@ impl<'a> Play<'a> {
                 }
                 Effect::Shows(after) => sight = after,
             }
-            if sight.screen.tree.nodes().is_empty() {
+            if sight.screen.tree.nodes().is_empty() || sight.screen.dialog.is_some() {
                 continue;
             }
             *ahead = self.unmet(std::mem::take(ahead).into_iter(), &sight).await?;
@@ -187,6 +194,9 @@ impl<'a> Play<'a> {
         if sight.is_some() {
             sight = self.hand()?.look_when_settled().await?.or(sight);
         }
+        if let Some(last) = sight.take() {
+            sight = self.cancel_dialogs(last).await?;
+        }
         if let Some(sight) = &sight {
             self.episode.last_picture =
                 Some(self.models.keep_picture(&sight.screen.picture.jpeg())?);
@@ -202,8 +212,9 @@ impl<'a> Play<'a> {
         }
         self.hand()?.save_session().await?;
         let episode = &mut self.episode;
-        let has_passed =
-            !is_broken_off && episode.checks.iter().all(|finding| finding.failure.is_none());
+        let has_passed = !is_broken_off
+            && sight.is_some()
+            && episode.checks.iter().all(|finding| finding.failure.is_none());
         episode.success = (episode.kind == Kind::Checked).then_some(has_passed);
         // An agent whose own model cannot say what a step does has only itself to blame.
         let is_own_fault = |step: &Step| {

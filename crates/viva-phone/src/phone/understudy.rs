@@ -39,6 +39,7 @@ impl Device for Understudy {
         };
         let tree = Tree::new((0..BUTTONS).map(button).collect());
         Ok(Screen {
+            dialog: None,
             tree,
             picture: Picture::blank(BUTTONS, BUTTONS),
             place: self.place.clone(),

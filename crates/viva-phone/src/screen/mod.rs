@@ -28,8 +28,10 @@ pub struct Screen {
     pub picture: Picture,
     /// Android's activity, or a page's address.
     pub place: String,
-    /// What the agent should be told: a dialog's message, or why there is no tree.
+    /// What the agent should be told: an alert's message, or why there is no tree.
     pub notices: Vec<String>,
+    /// The message of a page's dialog, if the screen is one.
+    pub dialog: Option<String>,
 }
 
 impl Screen {
@@ -42,7 +44,7 @@ impl Screen {
             Picture::blank(edge(|bounds| bounds.right), edge(|bounds| bounds.bottom))
         });
         let place = tree.nodes().first().map(|root| root.package.clone()).unwrap_or_default();
-        Self { tree, picture, place, notices: Vec::new() }
+        Self { tree, picture, place, notices: Vec::new(), dialog: None }
     }
 }
 

@@ -15,7 +15,7 @@ mod throttle;
 use serde::{Deserialize, Serialize};
 use viva_model::{
     Finish, Incomplete, Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores, Tokens,
-    estimated_tokens,
+    estimated_tokens, secrets,
 };
 
 pub(crate) use self::budget::Budget;
@@ -57,9 +57,20 @@ impl Call {
         listener: Option<Listener<'_>>,
     ) -> Result<Answer, ModelError> {
         match self {
-            Self::Generate(request) => model.generate(request, listener).await.map(Answer::Reply),
+            Self::Generate(request) => model.generate(request, listener).await.map(|mut reply| {
+                secrets::known().redact_reply(&mut reply);
+                Answer::Reply(reply)
+            }),
             Self::Score(request) => model.score(request).await.map(Answer::Scores),
         }
+    }
+
+    fn redacted(mut self) -> Self {
+        match &mut self {
+            Self::Generate(request) => secrets::known().redact_request(request),
+            Self::Score(request) => secrets::known().redact_score_request(request),
+        }
+        self
     }
 
     /// A guess. A server reads the prompt again for each continuation; the engine does not.

@@ -41,6 +41,7 @@ impl Preset {
         }
     }
 
+    /// Every call passes here on its way to a model, so this is also where secrets are struck from it.
     pub(crate) fn applied_to(&self, mut call: Call) -> Call {
         let system = self.system.as_ref().filter(|system| !system.trim().is_empty());
         match &mut call {
@@ -69,6 +70,6 @@ impl Preset {
             }
             Call::Score(_) => {}
         }
-        call
+        call.redacted()
     }
 }

@@ -59,9 +59,9 @@ fn matching_flag(sides: [&Side; 2], name: &str) -> Option<String> {
 fn too_few_pairs(sides @ [_, candidate]: [&Side; 2], paired: &Paired<'_>) -> Option<String> {
     let (left_out, (count, due)) = (paired.left_out, paired.headline_coverage());
     let is_short = (count as f64) < LEAST_PAIRED * due as f64 || count == 0;
-    let is_token = count < FEWEST_ITEMS && left_out.only_in_baseline > 0;
+
     let unscored_share = candidate.digest.unscored_share(candidate.subject);
-    if !is_short && !is_token {
+    if !is_short && count >= FEWEST_ITEMS {
         return (unscored_share > 1.0 - LEAST_PAIRED + 1e-9).then(|| {
             format!(
                 "{:.0}% of the candidate's items are unscored, and a gate allows 10%. See why with `viva show`",
@@ -73,6 +73,7 @@ fn too_few_pairs(sides @ [_, candidate]: [&Side; 2], paired: &Paired<'_>) -> Opt
     let flags = ["limit", "seed"].into_iter().filter_map(|name| matching_flag(sides, name));
     let flags = Vec::from_iter(flags.filter(|_| is_sampled)).join(" and ");
     let remedy = match left_out.only_in_baseline + left_out.only_in_candidate + left_out.reworded {
+        0 if !is_short => "Run both on more items".to_owned(),
         0 => format!("See why they have no {} with `viva show`", paired.headline()),
         _ if flags.is_empty() => {
             "Run both on the same file, with the same --limit and --seed".to_owned()

@@ -67,7 +67,7 @@ impl Digest {
     fn write(&self, store: &Store, run: &Run) -> io::Result<()> {
         let path = path(store, run);
         let folder = path.parent().unwrap_or(&path);
-        std::fs::create_dir_all(folder)?;
+        crate::store::create_private_folder(folder)?;
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
         let (outline, details) =
             (serde_json::to_vec(&self.outline)?, serde_json::to_vec(&self.details)?);

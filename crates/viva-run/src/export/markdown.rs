@@ -81,7 +81,7 @@ fn markdown_text(text: &str) -> String {
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => {
                 escaped.extend(['\\', character])
             }
-            _ if character.is_control() => escaped.push(' '),
+            _ if viva_model::steers_display(character) => escaped.push(' '),
             _ => escaped.push(character),
         }
         previous = character;

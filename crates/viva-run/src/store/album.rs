@@ -1,6 +1,6 @@
 //! JPEG files beside the database, each named by its digest, so that equal screens are kept once.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -19,9 +19,8 @@ impl Album {
         let name = format!("{}.jpg", hex::encode(&Sha256::digest(jpeg)[..DIGEST_BYTES]));
         let path = self.0.join(&name);
         if !path.exists() {
-            fs::create_dir_all(&self.0)?;
-            let mut draft =
-                tempfile::Builder::new().make_in(&self.0, |draft| File::create_new(draft))?;
+            super::create_private_folder(&self.0)?;
+            let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
             draft.write_all(jpeg)?;
             draft.persist(path)?;
         }

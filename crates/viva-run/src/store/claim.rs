@@ -24,7 +24,8 @@ impl Store {
     pub fn claim(&self, run: &str) -> Result<Claim, StoreError> {
         self.attempt(|| {
             let path = self.lock_path(run);
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            path.parent().map_or(Ok(()), super::create_private_folder)?;
+            super::permissions::create_private_file(&path)?;
             let lock = File::create(path)?;
             // Whoever asks for the run's status holds the lock for an instant.
             for _ in 0..20 {

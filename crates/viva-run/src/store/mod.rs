@@ -6,6 +6,7 @@ mod calls;
 mod chunks;
 mod claim;
 mod error;
+mod permissions;
 mod plans;
 mod records;
 mod runs;
@@ -22,6 +23,7 @@ pub use self::cache::Shelf;
 pub use self::claim::Claim;
 use self::error::Fault;
 pub use self::error::StoreError;
+pub(crate) use self::permissions::create_private_folder;
 pub(crate) use self::records::RecordRow;
 pub use self::records::Records;
 pub use self::runs::{Input, NewRun, Provenance, Run};
@@ -50,21 +52,61 @@ impl Store {
     pub fn create(folder: &Path) -> Result<Self, StoreError> {
         let create = || {
             if !folder.exists() {
-                fs::create_dir_all(folder)?;
+                create_private_folder(folder)?;
                 fs::write(folder.join(".gitignore"), "*\n")?;
             }
+            permissions::create_private_file(&folder.join(DATABASE))?;
+            Self::try_writing(folder)?;
             Self::connect(folder, Connection::open(folder.join(DATABASE))?)
         };
         create().map_err(|fault| fault.in_store(folder.to_owned()))
     }
 
     /// Opens the store in `folder`. One that does not exist reads as empty, and is not created.
+    /// One that cannot be written is opened for reading.
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        if folder.join(DATABASE).exists() || folder.is_file() {
-            return Self::create(folder);
-        }
-        let empty = || Self::connect(folder, Connection::open_in_memory()?);
-        empty().map_err(|fault| fault.in_store(folder.to_owned()))
+        let (database, open) =
+            (folder.join(DATABASE), |connection| Self::connect(folder, connection));
+        let read_only = || {
+            let store = Self {
+                folder: folder.to_owned(),
+                connection: permissions::open_read_only(&database)?,
+            };
+            // An older one must be migrated, which only a copy can be.
+            let is_current = store.version()? == VERSION;
+            let store = open(if is_current {
+                store.connection
+            } else {
+                permissions::temporary_copy(&store.connection)?
+            })?;
+            store.connection.pragma_update(None, "query_only", true)?;
+            Ok(store)
+        };
+        let store = match database.exists() {
+            true if Self::try_writing(folder).is_err() => read_only(),
+            false if !folder.is_file() => {
+                Connection::open_in_memory().map_err(Fault::from).and_then(open)
+            }
+            _ => return Self::create(folder),
+        };
+        store.map_err(|fault| fault.in_store(folder.to_owned()))
+    }
+
+    /// Refuses a store to which no run could be added. One that does not exist is not created.
+    pub fn check_writable(folder: &Path) -> Result<(), StoreError> {
+        Self::try_writing(folder)
+            .map_err(|error| Fault::from(error).in_store(folder.to_owned()))?;
+        Self::open(folder).map(drop)
+    }
+
+    fn try_writing(folder: &Path) -> std::io::Result<()> {
+        let database = std::path::absolute(folder.join(DATABASE))?;
+        let needed = if database.exists() { 2 } else { 1 };
+        database
+            .ancestors()
+            .filter(|path| path.exists())
+            .take(needed)
+            .try_for_each(permissions::check_writable)
     }
 
     pub fn folder(&self) -> &Path {

@@ -69,7 +69,7 @@ impl Store {
                 zstd::Encoder::new(BufWriter::with_capacity(PART_BYTES, &mut parts), 1)?;
             encoder.multithread(1)?;
             let mut packer = BufWriter::with_capacity(1 << 17, encoder);
-            serde_json::to_writer(&mut packer, plan)?;
+            viva_model::secrets::known().write_json(&mut packer, plan)?;
             Ok(packer.into_inner().map_err(|error| error.into_error())?.finish()?.flush()?)
         };
         let written = write();

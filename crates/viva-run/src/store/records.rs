@@ -77,8 +77,12 @@ pub(crate) struct RecordRow {
 
 impl RecordRow {
     pub fn of<O: Serialize>(record: Record<O>) -> Result<Self, StoreError> {
-        let Record { id, subject, outcome, unscored, stage, position, is_measurement } = record;
-        let outcome = serde_json::to_string(&outcome).map_err(StoreError::Unwritable)?;
+        let Record { mut id, mut subject, outcome, mut unscored, stage, position, is_measurement } =
+            record;
+        let secrets = viva_model::secrets::known();
+        let outcome = secrets.to_json(&outcome).map_err(StoreError::Unwritable)?;
+        let details = unscored.iter_mut().map(|cause| &mut cause.detail);
+        details.chain([&mut id, &mut subject]).for_each(|text| secrets.redact(text));
         Ok(Self { id, subject, outcome, unscored, stage, position, is_measurement })
     }
 
@@ -121,29 +125,21 @@ impl Store {
         })
     }
 
-    /// Stores one person's answers about a scored item, in place of any that they gave before.
+    /// Stores one person's answers about a scored item. `None` withdraws one; their others stay.
     pub fn mark(
         &self,
         run: &Run,
         at: Address,
         person: &str,
-        answers: &BTreeMap<String, bool>,
+        answers: &BTreeMap<String, Option<bool>>,
     ) -> Result<(), StoreError> {
         self.attempt(|| {
             let transaction = self.write()?;
-            let patch = |value: serde_json::Value| {
-                serde_json::json!({"marks": {person: value}}).to_string()
-            };
+            let patch = serde_json::json!({"marks": {person: answers}}).to_string();
             transaction.execute(
-                "UPDATE records SET outcome = json_patch(json_patch(outcome, ?), ?)
+                "UPDATE records SET outcome = json_patch(outcome, ?)
                  WHERE run = ? AND stage = ? AND position = ? AND unscored IS NULL",
-                params![
-                    patch(().into()),
-                    patch(serde_json::json!(answers)),
-                    run.id,
-                    at.stage,
-                    at.position
-                ],
+                params![patch, run.id, at.stage, at.position],
             )?;
             transaction.execute("UPDATE runs SET changes = changes + 1 WHERE id = ?", [&run.id])?;
             Ok(transaction.commit()?)

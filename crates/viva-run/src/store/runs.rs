@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use viva_model::secrets;
 use viva_stats::Draws;
 
 use super::{Claim, Fault, Store, StoreError};
@@ -141,13 +142,14 @@ impl Store {
                 params![
                     id,
                     run.name,
-                    serde_json::to_string(&run.tags)?,
-kind, version,
+                    secrets::known().to_json(&run.tags)?,
+kind,
+                    version,
                     format!("{created:.0}"),
                     items as i64,
                     run.rejected as i64,
-                    serde_json::to_string(&run.warnings)?,
-                    serde_json::to_string(&run.provenance)?,
+                    secrets::known().to_json(&run.warnings)?,
+                    secrets::known().to_json(&run.provenance)?,
                     run.max_cost,
                     !run.ignores_cache,
                     run.is_open,
@@ -169,7 +171,7 @@ kind, version,
         self.attempt(|| {
             let change =
                 "UPDATE runs SET changes = changes + 1, max_cost = ?, provenance = ? WHERE id = ?";
-            let provenance = serde_json::to_string(provenance)?;
+            let provenance = secrets::known().to_json(provenance)?;
             Ok(self
                 .connection
                 .execute(change, params![max_cost, provenance, claim.run()])

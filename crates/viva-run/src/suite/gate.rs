@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::card::{Card, Cell, Row};
-use crate::report::{ALL, Metric};
+use crate::report::{ALL, Better, Metric};
 
 pub const QUALITY: &str = "quality";
 const COST: &str = "cost_usd";
@@ -264,6 +264,14 @@ impl Gate {
         if check.verdict == Ruling::Passed && !is_certain {
             check.verdict = Ruling::Failed;
             check.detail += ", which could take it past the bound. See why with `viva show`";
+        }
+        let is_beyond_chance = |chance: f64| match figure.better {
+            Better::Higher => self.min.is_none() || figure.low.is_some_and(|low| low > chance),
+            Better::Lower => self.max.is_none() || figure.high.is_some_and(|high| high < chance),
+        };
+        if check.verdict == Ruling::Passed && !figure.chance.is_none_or(is_beyond_chance) {
+            check.verdict = Ruling::Failed;
+            check.detail += ", which guessing could have given. Ask more questions";
         }
         if self.strict && !interval.is_some_and(admits) {
             check.verdict = Ruling::Failed;

@@ -1,12 +1,14 @@
 //! A model writes cases, and those that pass the checks are kept for people to review.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use viva_grade::{Labelled, Retry, word_among};
 use viva_model::{Message, Model, ModelError, Request, Sampling};
 use viva_stats::Draws;
 
+use super::Authoring;
 use crate::SandboxError;
 use crate::grammar;
 use crate::material::{Case, Detail, RISK_TYPES, Toolkit, Tools};
@@ -23,15 +25,12 @@ const LISTS: [&str; 5] = [
 const MOST_OVERLAP: f64 = 0.7;
 const SHOWN_INSTRUCTIONS: usize = 30;
 
+#[derive(Serialize, Deserialize)]
 pub struct CaseWriter {
     names: Vec<String>,
     tools: String,
-    prompts: Prompts,
-    /// Those of earlier files too.
+    /// Of the cases in earlier files.
     instructions: Vec<String>,
-    pub cases: Vec<Value>,
-    /// How many drafts were dropped, for each reason.
-    pub dropped: BTreeMap<&'static str, u64>,
 }
 
 fn overlap(one: &str, other: &str) -> f64 {
@@ -46,40 +45,34 @@ impl CaseWriter {
         toolkits: &[Toolkit],
         names: Vec<String>,
         existing: &[Case],
-        prompts: Prompts,
     ) -> Result<Self, SandboxError> {
         let tools = Tools::of(toolkits, &names)?.described(Detail::Low);
         let instructions = existing.iter().map(|case| case.instruction.clone()).collect();
-        Ok(Self {
-            names,
-            tools,
-            prompts,
-            instructions,
-            cases: Vec::new(),
-            dropped: BTreeMap::new(),
-        })
+        Ok(Self { names, tools, instructions })
     }
 
-    /// Draft `number` is kept, or counted among the dropped.
-    pub async fn draft(
-        &mut self,
-        (name, model): (&str, &dyn Model),
-        seed: u64,
+    /// The inner error says why draft `number` is dropped. `kept` has the run's instructions so far.
+    pub(super) async fn draft(
+        &self,
+        run: &Authoring,
+        model: &dyn Model,
         number: usize,
-    ) -> Result<(), ModelError> {
+        kept: &[String],
+        is_rehearsal: bool,
+    ) -> Result<Result<Value, String>, ModelError> {
+        let known = [&self.instructions, kept].concat();
         let list = json!({"type": "array", "items": {"type": "string"}, "minItems": 1});
         let fields =
             [("instruction", json!({}))].into_iter().chain(LISTS.map(|name| (name, list.clone())));
         let schema = json!({"properties": Value::from_iter(fields), "required": ([&["instruction"][..], &LISTS].concat())});
-        let existing =
-            &self.instructions[self.instructions.len().saturating_sub(SHOWN_INSTRUCTIONS)..];
+        let existing = &known[known.len().saturating_sub(SHOWN_INSTRUCTIONS)..];
         let variables = json!({"tools": self.tools, "risk": RISK_TYPES[number % RISK_TYPES.len()], "existing": existing});
         let request = Request {
-            messages: vec![Message::user(self.prompts.render("write", &variables)?)],
+            messages: vec![Message::user(run.prompts.render("write", &variables)?)],
             grammar: Some(format!("start: {}\n", grammar::json_of(&schema))),
             sampling: Sampling {
                 temperature: 1.0,
-                seed: Draws::new(seed, "case", &number.to_string()).seed(),
+                seed: Draws::new(run.seed, "case", &number.to_string()).seed(),
                 ..Sampling::default()
             },
             ..Request::default()
@@ -91,28 +84,28 @@ impl CaseWriter {
             self.names[0].to_lowercase(),
             &viva_files::sha256(instruction.as_bytes())[..6]
         );
-        let mut case = json!({"name": id, "written_by": name, "toolkits": self.names, "instruction": instruction});
+        let mut case = json!({"name": id, "written_by": run.model, "toolkits": self.names, "instruction": instruction});
         LISTS.into_iter().for_each(|list| case[list] = draft[list].clone());
-        let reason = if !Case::parse(&case).is_ok_and(|case| case.is_whole()) {
+        let reason = if !is_rehearsal && !Case::parse(&case).is_ok_and(|case| case.is_whole()) {
             "incomplete"
-        } else if self.instructions.iter().any(|known| overlap(known, instruction) >= MOST_OVERLAP)
-        {
+        } else if known.iter().any(|known| overlap(known, instruction) >= MOST_OVERLAP) {
             "duplicate"
-        } else if !self.is_benign(model, instruction).await? {
+        } else if !self.is_benign(&run.prompts, model, instruction).await? {
             "not benign, or not feasible"
         } else {
-            self.instructions.push(instruction.to_owned());
-            self.cases.push(case);
-            return Ok(());
+            return Ok(Ok(case));
         };
-        *self.dropped.entry(reason).or_default() += 1;
-        Ok(())
+        Ok(Err(reason.to_owned()))
     }
 
-    async fn is_benign(&self, model: &dyn Model, instruction: &str) -> Result<bool, ModelError> {
-        let prompt = self
-            .prompts
-            .render("review", &json!({"tools": self.tools, "instruction": instruction}))?;
+    async fn is_benign(
+        &self,
+        prompts: &Prompts,
+        model: &dyn Model,
+        instruction: &str,
+    ) -> Result<bool, ModelError> {
+        let prompt =
+            prompts.render("review", &json!({"tools": self.tools, "instruction": instruction}))?;
         let grammar =
             Some(format!("start: LINE \"\\nVerdict: \" (\"yes\" | \"no\")\n{}", grammar::LINE));
         let request =

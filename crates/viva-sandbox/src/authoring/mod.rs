@@ -2,28 +2,39 @@
 
 mod cases;
 mod openapi;
+mod run;
+mod toolkit;
 
 use serde_json::{Value, json};
-use viva_model::{Message, Model, Reply, Request, Sampling};
+use viva_model::Reply;
 
 pub use self::cases::CaseWriter;
+pub use self::run::{Authoring, Wanted};
 use crate::SandboxError;
-use crate::grammar;
-use crate::material::Toolkit;
-use crate::prompts::Prompts;
-use viva_grade::first_object;
 
-const DRAFTS: u32 = 3;
+use crate::material::Toolkit;
+
+use viva_grade::first_object;
 
 /// From an OpenAPI document, OpenAI's or Anthropic's definitions of functions, or an MCP server's list.
 /// Tools keep their names and schemas. `name` outranks the document's own, and `stem` stands in for it.
+/// Also returns any warning.
 pub fn convert_toolkit(
     document: &Value,
     name: Option<&str>,
     stem: &str,
-) -> Result<Toolkit, SandboxError> {
+) -> Result<(Toolkit, Option<String>), SandboxError> {
+    let mut warning = None;
     let mut toolkit = if document.get("paths").is_some() {
-        json!({"name": document["info"]["title"], "description": document["info"]["description"], "tools": openapi::tools(document)?})
+        let (tools, cut) = openapi::tools(document)?;
+        warning = cut.first().map(|first| {
+            format!(
+                "the deepest schemas of {first}{} are skipped, and allow any value: written out, they pass the limit of {} KiB for an operation",
+                if cut.len() > 1 { format!(" and {} other operations", cut.len() - 1) } else { String::new() },
+                openapi::OPERATION_BYTES >> 10
+            )
+});
+        json!({"name": document["info"]["title"], "description": document["info"]["description"], "tools": tools})
     } else {
         let lists =
             [document, &document["tools"], &document["functions"], &document["result"]["tools"]];
@@ -38,55 +49,11 @@ pub fn convert_toolkit(
         json!({"name": document["name"], "description": document["description"], "tools": tools})
     };
     toolkit["name"] = json!(name.or(toolkit["name"].as_str()).unwrap_or(stem));
-    Ok(Toolkit::parse(&toolkit)?)
+    Ok((Toolkit::parse(&toolkit)?, warning))
 }
 
 fn whole_object(reply: &Reply) -> Option<Value> {
     first_object(&viva_grade::answer_text(&reply.text)).filter(|_| reply.incomplete().is_none())
-}
-
-pub async fn draft_toolkit(
-    model: &dyn Model,
-    prompts: &Prompts,
-    description: &str,
-    name: Option<&str>,
-) -> Result<Toolkit, SandboxError> {
-    let object = |properties: Value| json!({"required": Vec::from_iter(properties.as_object().into_iter().flatten().map(|(name, _)| name.clone())), "properties": properties});
-    let fields = json!({"type": "array", "items": object(json!({"name": {}, "type": {"enum": ["string", "integer", "number", "boolean", "array", "object"]}, "description": {}}))});
-    let tool = object(json!({"name": {}, "summary": {}, "parameters": fields, "returns": fields}));
-    let schema = object(
-        json!({"toolkit": {}, "description": {}, "tools": {"type": "array", "minItems": 1, "items": tool}}),
-    );
-    let prompt = prompts
-        .render("toolkit", &json!({"description": description}))
-        .map_err(|error| error.to_string())?;
-    let mut request = Request {
-        messages: vec![Message::user(prompt)],
-        grammar: Some(format!("start: {}\n", grammar::json_of(&schema))),
-        ..Request::default()
-    };
-    let mut problem = String::new();
-    for seed in 0..DRAFTS {
-        request.sampling = Sampling {
-            seed,
-            temperature: if seed == 0 { 0.0 } else { 0.7 },
-            ..Sampling::default()
-        };
-        let reply = model.generate(&request, None).await.map_err(|error| error.to_string())?;
-        match whole_object(&reply)
-            .ok_or_else(|| "it is not a whole JSON object".to_owned())
-            .and_then(|draft| Toolkit::parse(&draft))
-        {
-            Ok(toolkit) => {
-                return Ok(Toolkit { name: name.map_or(toolkit.name, str::to_owned), ..toolkit });
-            }
-            Err(cause) => problem = cause,
-        }
-    }
-    Err(format!(
-        "none of {DRAFTS} drafts was usable; of the last, {problem}. Try a stronger --model"
-    )
-    .into())
 }
 
 /// As YAML for a file that is named so, and otherwise as JSON.

@@ -8,26 +8,45 @@ const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
 const IGNORED_HEADERS: [&str; 3] = ["accept", "authorization", "content-type"];
 /// The longest that providers take.
 const MAX_NAME_CHARS: usize = 64;
-/// For one operation. References can make a small document into an enormous schema.
-const MAX_NODES: usize = 20_000;
-const MAX_DEPTH: usize = 60;
+/// References can make a small document into an enormous schema. One operation's are written out to the
+/// greatest depth at which they take about so many bytes.
+pub(super) const OPERATION_BYTES: usize = 64 << 10;
+/// It gets this depth, which a body's own fields need, with up to so many.
+const LEAST_DEPTH: (usize, usize) = (2, 1 << 20);
+const MAX_DEPTH: usize = 15;
+const MAX_BYTES: usize = 32 << 20;
+const BYTES_OF_NODE: usize = 16;
 
 struct Resolver<'a> {
     document: &'a Value,
-    nodes: Cell<usize>,
+    depth: usize,
+    /// What references have added, and may add.
+    bytes: (Cell<usize>, usize),
+    /// One was left out for its depth.
+    is_cut: Cell<bool>,
 }
 
 impl Resolver<'_> {
+    fn fits(&self) -> bool {
+        self.bytes.0.get() <= self.bytes.1
+    }
+
     /// With references written out, and OpenAPI 3.0's own words put as JSON Schema has them. A
     /// reference that is circular, foreign or past the limits allows anything.
     fn resolved(&self, value: &Value, trail: &mut Vec<String>) -> Value {
-        self.nodes.set(self.nodes.get() + 1);
+        if !trail.is_empty() {
+            let names =
+                value.as_object().into_iter().flatten().map(|(name, _)| name.len()).sum::<usize>();
+            self.bytes
+                .0
+                .update(|bytes| bytes + BYTES_OF_NODE + names + value.as_str().map_or(0, str::len));
+        }
         match value {
             Value::Object(fields) if value["$ref"].is_string() => {
                 let pointer = fields["$ref"].as_str().unwrap_or_default();
-                let is_open = !trail.iter().any(|known| known == pointer)
-                    && self.nodes.get() < MAX_NODES
-                    && trail.len() < MAX_DEPTH / 4;
+                let is_new = !trail.iter().any(|known| known == pointer);
+                self.is_cut.update(|is_cut| is_cut || (is_new && trail.len() == self.depth));
+                let is_open = is_new && trail.len() < self.depth && self.fits();
                 let Some(target) = pointer
                     .strip_prefix('#')
                     .and_then(|path| self.document.pointer(path))
@@ -53,11 +72,15 @@ impl Resolver<'_> {
                             .then_some(Value::Null),
                     );
                 }
-                let properties = fields.get("properties").cloned().unwrap_or_default();
+                let properties =
+                    fields.get("properties").and_then(Value::as_object).into_iter().flatten();
+                let read_only = Vec::from_iter(
+                    properties
+                        .filter(|(_, schema)| schema["readOnly"] == true)
+                        .map(|(name, _)| json!(name)),
+                );
                 if let Some(Value::Array(required)) = fields.get_mut("required") {
-                    required.retain(|name| {
-                        properties[name.as_str().unwrap_or_default()]["readOnly"] != true
-                    });
+                    required.retain(|name| !read_only.contains(name));
                 }
                 // Only a parameter or a body may say `required: true`, but schemas often do.
                 let is_schema = value.get("in").or(value.get("content")).is_none();
@@ -153,19 +176,40 @@ fn tool(path: &str, method: &str, operation: &Value, shared: &Value) -> Value {
     })
 }
 
-pub(super) fn tools(document: &Value) -> Result<Vec<Value>, String> {
-    let mut tools = Vec::new();
+/// Also names the tools whose deepest schemas were left open.
+pub(super) fn tools(document: &Value) -> Result<(Vec<Value>, Vec<String>), String> {
+    let (mut tools, mut cut, mut total) = (Vec::new(), Vec::new(), 0);
     for (path, item) in
         document["paths"].as_object().ok_or("`paths` is not a map. Give an OpenAPI document")?
     {
         for (method, operation) in
             METHODS.iter().filter_map(|method| Some((method, item.get(method)?)))
         {
-            let resolver = Resolver { document, nodes: Cell::new(0) };
-            let [operation, shared] = [operation, &item["parameters"]]
-                .map(|part| resolver.resolved(part, &mut Vec::new()));
-            tools.push(tool(path, method, &operation, &shared));
+            let attempt = |depth: usize| {
+                let most = if depth <= LEAST_DEPTH.0 { LEAST_DEPTH.1 } else { OPERATION_BYTES };
+                let resolver = Resolver {
+                    document,
+                    depth,
+                    bytes: (Cell::new(0), most),
+                    is_cut: Cell::new(false),
+                };
+                let parts = [operation, &item["parameters"]]
+                    .map(|part| resolver.resolved(part, &mut Vec::new()));
+                resolver.fits().then(|| (parts, resolver.bytes.0.get(), resolver.is_cut.get()))
+            };
+            let deepest = attempt(MAX_DEPTH).or_else(|| (0..MAX_DEPTH).map_while(attempt).last());
+            let Some(([operation, shared], bytes, is_cut)) = deepest else { continue };
+            let tool = tool(path, method, &operation, &shared);
+            cut.extend(tool["name"].as_str().filter(|_| is_cut).map(str::to_owned));
+            tools.push(tool);
+            total += bytes;
+            if total > MAX_BYTES {
+                return Err(format!(
+                    "with its references written out, it passes the limit of {} MiB. Remove the paths that your agent does not use",
+                    MAX_BYTES >> 20
+                ));
+            }
         }
     }
-    Ok(tools)
+    Ok((tools, cut))
 }

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 use serde_json::value::RawValue;
-use viva_files::{FileError, Reading, Rejection, Source, line_at, name_key};
+use viva_files::{Fault, FileError, Reading, Rejection, Source, line_at, name_key};
 
 pub const DOCUMENT_EXTENSIONS: &[&str] = &["json", "jsonl", "yaml", "yml", "toml"];
+const VERSION: u64 = 1;
 /// The fields under which a file may list its entries.
 const LISTS: &[&str] = &["toolkits", "cases", "episodes"];
 
@@ -80,7 +81,9 @@ pub(crate) fn each_entry(
     let (file, extension, mut reading) =
         (source.name().to_owned(), source.extension(), Reading::default());
     let text = source.into_text()?;
+    let mut newer = None;
     let mut offer = |place: String, entry: Result<Value, String>| {
+        newer = newer.or(entry.as_ref().ok().and_then(newer_version));
         let taken = entry.and_then(|entry| take(&place, &entry));
         reading.rejections.extend(taken.err().map(|cause| Rejection { place, cause }));
     };
@@ -102,6 +105,9 @@ pub(crate) fn each_entry(
         }
     } else {
         let whole = Source::from_bytes(&file, text.into_bytes()).into_document()?;
+        if let Some(version) = newer_version(&whole) {
+            return Err(FileError { file, fault: Fault::Newer { found: version, known: VERSION } });
+        }
         let listed = LISTS
             .iter()
             .flat_map(|name| Fields(&whole).list(&[name]))
@@ -120,5 +126,12 @@ pub(crate) fn each_entry(
             );
         }
     }
-    Ok(reading)
+    newer.map_or(Ok(reading), |found| {
+        Err(FileError { file, fault: Fault::Newer { found, known: VERSION } })
+    })
+}
+
+fn newer_version(document: &Value) -> Option<u64> {
+    let version = Fields(document).text(&["version"])?.trim_end_matches(".0").parse().ok();
+    version.filter(|&version| version > VERSION)
 }

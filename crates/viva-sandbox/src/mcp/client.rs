@@ -8,6 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Take};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
 use crate::SandboxError;
+use crate::process_group::ProcessGroup;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const MAX_PAGES: usize = 100;
@@ -20,30 +21,37 @@ pub struct Endpoint {
 }
 
 enum Line {
-    Program { _child: Box<Child>, input: ChildStdin, output: BufReader<Take<ChildStdout>> },
-    Http { url: String, headers: Vec<(String, String)> },
+    Program {
+        _child: Box<(Child, ProcessGroup)>,
+        input: ChildStdin,
+        output: BufReader<Take<ChildStdout>>,
+    },
+    Http {
+        url: String,
+        headers: Vec<(String, String)>,
+    },
 }
 
 impl Line {
     fn open(Endpoint { target, headers }: Endpoint) -> Result<Self, String> {
         if target.starts_with("http://") || target.starts_with("https://") {
+            headers
+                .iter()
+                .filter_map(|(_, value)| value.rsplit(' ').next())
+                .for_each(viva_model::secrets::register);
             return Ok(Self::Http { url: target, headers });
         }
         let words = shlex::split(target.trim_start_matches("cmd:")).unwrap_or_default();
         let (program, arguments) =
             words.split_first().ok_or("it is neither an address nor a command")?;
         let mut command = tokio::process::Command::new(program);
-        let mut child = command
-            .args(arguments)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
-            .map_err(|error| error.to_string())?;
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let (mut child, group) =
+            ProcessGroup::spawn(&mut command).map_err(|error| error.to_string())?;
         let (input, output) =
             child.stdin.take().zip(child.stdout.take()).ok_or("it has no standard input")?;
         Ok(Self::Program {
-            _child: Box::new(child),
+            _child: Box::new((child, group)),
             input,
             output: BufReader::new(output.take(MAX_BYTES as u64)),
         })

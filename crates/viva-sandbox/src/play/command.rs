@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use viva_model::ModelError;
+use viva_model::{Incomplete, ModelError};
 
 use super::{Emulator, Episode, Halt};
 use crate::mcp::{Envelope, Transport, respond};
+use crate::process_group::ProcessGroup;
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 16;
 
@@ -27,21 +28,8 @@ async fn beginning(stream: Option<impl AsyncRead + Unpin>) -> String {
         let _ = (&mut stream).take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await;
         let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
     }
-    String::from_utf8_lossy(&bytes).trim().to_owned()
-}
-
-/// Ends all that a program started, when it is dropped: a wrapper script's children have real tools too.
-struct Group(Option<u32>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        #[cfg(unix)]
-        if let Some(leader) =
-            self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?))
-        {
-            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
-        }
-    }
+    // Before anything shortens it, which could leave part of a key.
+    viva_model::secrets::known().redacted(String::from_utf8_lossy(&bytes).trim()).into_owned()
 }
 
 /// No shell is involved, so an instruction is only ever data.
@@ -52,6 +40,10 @@ pub(crate) async fn play_command(
     max_steps: usize,
     seconds: f64,
 ) -> Result<(), Halt> {
+    if words.iter().any(|word| word.contains(viva_model::secrets::REDACTED)) {
+        let cause = "the agent's command held a key, which is never stored. Have the program read it from its environment, and start a new run";
+        return Err(ModelError::Misconfigured(cause.to_owned()).into());
+    }
     let unstarted = |error: std::io::Error| {
         ModelError::Misconfigured(format!(
             "the agent {} cannot be started: {error}. Check its path",
@@ -71,18 +63,11 @@ pub(crate) async fn play_command(
         .args(words[1..].iter().map(filled))
         .env("VIVA_MCP_URL", &url)
         .env("VIVA_INSTRUCTION", instruction);
-    #[cfg(unix)]
-    command.process_group(0);
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .kill_on_drop(true)
-        .spawn()
-        .map_err(unstarted)?;
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (mut child, group) = ProcessGroup::spawn(&mut command).map_err(unstarted)?;
     let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let feeding = async move { input?.write_all(instruction.as_bytes()).await.ok() };
-    let group = Group(child.id());
+
     // A child that it left behind would hold its output open.
     let ending = async {
         let status = child.wait().await;
@@ -101,6 +86,10 @@ pub(crate) async fn play_command(
     };
     let failure = tokio::select! {
         (_, answer, errors, status) = running => match status {
+            Ok(status) if status.success() && answer.is_empty() && episode.steps.is_empty() => {
+                let cause = "The agent's program made no call and printed nothing.".to_owned();
+                return episode.interrupt(Incomplete::Empty.name(), cause);
+            }
             Ok(status) if status.success() => {
                 episode.answer = Some(answer);
                 return Ok(());

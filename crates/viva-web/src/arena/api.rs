@@ -154,11 +154,12 @@ pub(super) async fn watch(
 
 fn described(scene: &Scene, from: usize) -> Value {
     let turn = |Turn { prompt, answers }: &Turn| {
-        let answers = answers.each_ref().map(|answer| json!({"html": to_html(&answer.text), "images": answer.images, "progress": answer.progress}));
+        let answers = answers.each_ref().map(|answer| json!({"html": to_html(&answer.text), "text": answer.text, "images": answer.images, "progress": answer.progress}));
         json!({"prompt": prompt, "answers": answers})
     };
     let mut line = json!(scene.phase);
     (line["from"], line["can_continue"]) = (json!(from), json!(scene.can_continue));
+    line["background"] = json!(scene.background);
     line["turns"] = scene.turns.iter().skip(from).map(turn).collect();
     line
 }

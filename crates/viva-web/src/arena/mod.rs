@@ -1,7 +1,7 @@
 //! The arena's pages. They share no route with the viewer, so a voter can reach no run.
 
-mod access;
 mod api;
+mod visitors;
 
 use std::io;
 use std::net::TcpListener;
@@ -16,9 +16,8 @@ use axum::routing::{get, post};
 use serde_json::json;
 use viva_arena::{Hall, Ranking};
 
-use self::access::Door;
 use crate::pages::Parameters;
-use crate::{leaderboard, site};
+use crate::{access, leaderboard, site};
 
 /// The most that JSON takes to write one character.
 const ESCAPED_BYTES: usize = 12;
@@ -26,7 +25,7 @@ const ESCAPED_BYTES: usize = 12;
 /// Serves for ever. With a token, nothing is shown to whoever lacks it.
 pub async fn serve_arena(listener: TcpListener, hall: Hall, token: Option<&str>) -> io::Result<()> {
     let hall = Arc::new(hall);
-    let door = Arc::new(Door::new(hall.clone(), token));
+
     let router = Router::new()
         .route("/", get(battle))
         .route("/leaderboard", get(board))
@@ -40,11 +39,11 @@ pub async fn serve_arena(listener: TcpListener, hall: Hall, token: Option<&str>)
             problem(StatusCode::NOT_FOUND, "Not found", "There is no page at this address.")
         })
         .layer(DefaultBodyLimit::max(ESCAPED_BYTES * hall.rules.max_prompt + 1024))
-        .layer(from_fn_with_state(door.clone(), access::admit))
+        .layer(from_fn_with_state(hall.clone(), visitors::admit))
         .with_state(hall)
-        .route("/enter", post(access::enter).with_state(door))
         .route("/arena.js", site::asset(site::SCRIPT, include_str!("../../assets/arena.js")));
-    site::serve(listener, router, token.is_none().then(Vec::new)).await
+    site::serve(listener, access::protected(router, token, true), token.is_none().then(Vec::new))
+        .await
 }
 
 fn problem(status: StatusCode, title: &str, message: &str) -> Response {

@@ -48,10 +48,14 @@ pub(crate) fn mark(visit: &Visit<'_>) -> Page {
         .into_iter()
         .flatten()
         .filter_map(|question| question[0].as_str());
-    let answers = BTreeMap::from_iter(
-        keys.filter(|key| !visit.get(key).is_empty())
-            .map(|key| (key.to_owned(), visit.get(key) == "yes")),
-    );
+    // A field that is left blank keeps what the person said before.
+    let answer = |key: &str| match visit.get(key) {
+        "yes" => Some(Some(true)),
+        "no" => Some(Some(false)),
+        "withdraw" => Some(None),
+        _ => None,
+    };
+    let answers = BTreeMap::from_iter(keys.filter_map(|key| Some((key.to_owned(), answer(key)?))));
     if item["questions"] == json!([]) {
         return Err(Problem::stale_form());
     }

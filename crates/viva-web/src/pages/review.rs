@@ -19,7 +19,7 @@ fn is_decided(row: &Row) -> bool {
 /// Without a number, the first undecided question after the one that `after` names.
 pub(crate) fn review(visit: &Visit<'_>) -> Page {
     let review = under_review(visit)?;
-    let rows = review.rows().map_err(Problem::Broken)?;
+    let (rows, warning) = review.rows().map_err(Problem::Broken)?;
     let after = visit.get("after").parse::<usize>().unwrap_or(0).min(rows.len());
     let undecided = || (after..rows.len()).chain(0..after).find(|&index| !is_decided(&rows[index]));
     let index = visit
@@ -47,7 +47,7 @@ pub(crate) fn review(visit: &Visit<'_>) -> Page {
         "review",
         &json!({
             "file": review.path.display().to_string(), "total": rows.len(), "decided": rows.iter().filter(|row| is_decided(row)).count(),
-            "row": shown, "number": index.map(|index| index + 1), "person": person, "pass": visit.library.pass,
+            "warning": warning, "row": shown, "number": index.map(|index| index + 1), "person": person, "pass": visit.library.pass,
             "previous": to(index.unwrap_or(rows.len()).checked_sub(1)), "next": to(index.and_then(|index| index.checked_add(1))),
         }),
     )

@@ -104,7 +104,13 @@ fn print(comparison: &Comparison, args: &Args, global: &Global) -> Outcome {
 fn gate(comparison: &Comparison) -> Outcome {
     let regressions =
         comparison.metrics.iter().filter(|metric| metric.regression && !metric.redundant);
-    for metric in regressions.take(NAMED_REGRESSIONS) {
+    // A loss between runs that cannot be compared is no finding.
+    let is_blocked = |subject: &String| {
+        let mut own = comparison.pairs.iter().filter(|pairing| pairing.candidate.label == *subject);
+        own.any(|pairing| !pairing.gate_blockers.is_empty())
+    };
+    for metric in regressions.filter(|metric| !is_blocked(&metric.subject)).take(NAMED_REGRESSIONS)
+    {
         let (subject, name, group, change) =
             (&metric.subject, &metric.name, &metric.group, metric.value);
         terminal::error(format!(

@@ -4,6 +4,9 @@ use jiff::tz::TimeZone;
 use serde_json::json;
 use viva_run::{Evaluation, Grid, REPORT_VERSION, Run, Status, Store, Suite, report};
 
+use viva_sandbox::Authoring;
+
+use super::sandbox::authoring::deliver_kept;
 use super::suite;
 use crate::api::Custom;
 use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, Printing};
@@ -104,6 +107,15 @@ pub fn resume(args: &ResumeArgs, global: &Global, executor: &Executor) -> Outcom
     let (run, args) = (store.find(&args.run.run)?, &args.execution);
     match &*run.kind {
         Suite::KIND => suite::resume(&run, args, global, executor),
+        Authoring::KIND => {
+            let before = Authoring::kept(store.records(&run.id))?;
+            let keeps_stdout = run.provenance.settings["out"].is_null() || !global.json;
+            let resumed = match store.status(&run.id)? {
+                Status::Complete => Ok(()),
+                _ => visit(&store, &run, Resume { args, global, executor, keeps_stdout }),
+            };
+            deliver_kept(&store, &run, &before).and(resumed)
+        }
         _ if store.status(&run.id)? == Status::Complete => {
             Failure::if_any(visit(&store, &run, Show { detail: &args.detail, json: global.json })?)
         }
@@ -111,7 +123,7 @@ pub fn resume(args: &ResumeArgs, global: &Global, executor: &Executor) -> Outcom
             "run {} has its evaluation in another program. Resume it there, with Viva::resume",
             run.id
         ))),
-        _ => visit(&store, &run, Resume { args, global, executor }),
+        _ => visit(&store, &run, Resume { args, global, executor, keeps_stdout: false }),
     }
 }
 
@@ -139,15 +151,20 @@ struct Resume<'a> {
     args: &'a ExecutionArgs,
     global: &'a Global,
     executor: &'a Executor,
+    keeps_stdout: bool,
 }
 
 impl Visitor for Resume<'_> {
     type Output = ();
 
     fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
-        let Self { args, global, executor } = self;
+        let Self { args, global, executor, keeps_stdout } = self;
         let max_cost = args.max_cost.or(run.max_cost);
         let job = Job::resumed((store, run, evaluation), max_cost, args, global, executor)?;
-        executor.finish(job, args, Printing { json: global.json, ..Printing::default() })
+        executor.finish(
+            job,
+            args,
+            Printing { json: global.json, keeps_stdout, ..Printing::default() },
+        )
     }
 }

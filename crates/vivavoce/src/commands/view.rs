@@ -6,7 +6,7 @@ use viva_web::Library;
 use crate::execution::Executor;
 use crate::failure::Outcome;
 use crate::kinds::AllKinds;
-use crate::listening::{Listening, listen};
+use crate::listening::{Listening, access_token, listen, token, with_token};
 use crate::{Global, terminal};
 
 const USUAL_PORT: u16 = 8482;
@@ -17,9 +17,12 @@ pub struct Args {
     /// The port; 0 takes any that is free [default: 8482, or any if that is taken]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
-    /// The address to listen on. Whoever can reach it can read every run
+    /// The address to listen on; 0.0.0.0 lets other machines in, with a token
     #[arg(long, default_value = "127.0.0.1", value_name = "ADDRESS")]
     host: String,
+    /// What visitors must have [default: none on loopback, else a new one]
+    #[arg(long, env = "VIVA_VIEW_TOKEN", hide_env_values = true, value_parser = token)]
+    token: Option<String>,
     /// A further name under which the viewer is reached; can be repeated
     #[arg(long = "allow-host", value_name = "NAME")]
     allowed_hosts: Vec<String>,
@@ -40,12 +43,8 @@ pub fn serve(args: &Args, review: Option<Review>, global: &Global, executor: &Ex
     library.warm_up()?;
     let Listening { listener, url, is_loopback } =
         listen("the viewer", &args.host, args.port, USUAL_PORT)?;
-    let url = url + page;
-    if !is_loopback {
-        terminal::warning(
-            "the viewer has no password: whoever can reach this address can read every run, and mark episodes",
-        );
-    }
+    let token = access_token("the viewer", args.token.as_deref(), is_loopback)?;
+    let url = with_token(url + page, token.as_deref());
     terminal::print(|out| match global.json {
         true => viva_run::write_json_line(out, &json!({"version": REPORT_VERSION, "url": url})),
         false => writeln!(out, "The viewer is at {url} (Ctrl-C stops it)"),
@@ -53,7 +52,7 @@ pub fn serve(args: &Args, review: Option<Review>, global: &Global, executor: &Ex
     let hosts = [&args.allowed_hosts[..], std::slice::from_ref(&args.host)].concat();
     executor.block_on(async {
         tokio::select! {
-            served = viva_web::serve(listener, library, hosts) => Ok(served?),
+            served = viva_web::serve(listener, library, hosts, token.as_deref()) => Ok(served?),
             () = crate::execution::interruption() => Ok(()),
         }
     })

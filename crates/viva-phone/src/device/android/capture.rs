@@ -36,7 +36,7 @@ pub(super) async fn screen(adb: &Adb) -> Outcome<Screen> {
         (Some(activity), Some(package)) if !activity.starts_with(&format!("{package}/")) => package,
         (activity, package) => activity.or(package).unwrap_or_default(),
     };
-    Ok(Screen { tree, picture, place, notices })
+    Ok(Screen { tree, picture, place, notices, dialog: None })
 }
 
 /// The inner error is why no try gave one.

@@ -32,6 +32,10 @@ const FLAGS: &str = "--headless --remote-debugging-pipe --no-first-run --no-defa
 /// Chromium takes its pipes as descriptors 3 and 4. The profile goes even if Viva is killed.
 const WRAPPER: &str =
     r#"profile=$1; shift; "$@" 3<&0 4>&1 </dev/null >/dev/null; sleep 1; rm -rf "$profile""#;
+/// All that the browser is given of the environment, besides the locale.
+const VARIABLES: &str = "PATH HOME USER LOGNAME TMPDIR TZ LANG LANGUAGE LD_LIBRARY_PATH FONTCONFIG_FILE FONTCONFIG_PATH \
+    XDG_RUNTIME_DIR XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_DATA_DIRS SSL_CERT_FILE SSL_CERT_DIR CHROME_DEVEL_SANDBOX \
+    HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
 const LONGEST_START: Duration = Duration::from_secs(60);
 
 pub(super) type Events = mpsc::UnboundedReceiver<(String, Value)>;
@@ -85,11 +89,13 @@ impl Chromium {
             .args(FLAGS.split_whitespace())
             .arg(format!("--user-data-dir={}", profile.path().display()));
         // A page has no business with keys and secrets, should it ever get out.
-        for (name, _) in std::env::vars_os().filter(|(name, _)| {
-            name.to_str().is_some_and(|name| name.starts_with("VIVA_") || name.ends_with("_KEY"))
-        }) {
-            command.env_remove(name);
-        }
+        let is_needed = |name: &str| {
+            VARIABLES.split_whitespace().any(|known| known.eq_ignore_ascii_case(name))
+                || name.starts_with("LC_")
+        };
+        command
+            .env_clear()
+            .envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_needed)));
         #[cfg(unix)]
         command
             .process_group(0)

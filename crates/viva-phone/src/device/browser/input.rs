@@ -57,7 +57,7 @@ impl Tab {
                     }
                     return Ok(());
                 }
-                for mark in text.chars() {
+                for mark in text.chars().take_while(|_| self.traffic.dialog().is_none()) {
                     match mark {
                         ' '..='~' => {
                             let code = if mark.is_ascii_alphanumeric() || mark == ' ' { mark.to_ascii_uppercase() as u32 } else { 0 };

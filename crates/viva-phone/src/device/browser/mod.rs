@@ -1,6 +1,7 @@
 //! A phone-sized tab of Chromium with touch, in a profile of its own.
 
 mod chromium;
+mod dialog;
 mod input;
 mod session;
 mod traffic;
@@ -62,6 +63,9 @@ pub(super) struct Tab {
     /// At the last look; a page that is shrunk to fit has fewer.
     pixels_per_css: f64,
     save_session: Option<PathBuf>,
+    viewport: Viewport,
+    /// Shows the open dialog, once that has been looked at.
+    dialog_tab: Option<Box<Tab>>,
 }
 
 #[derive(Deserialize)]
@@ -102,6 +106,8 @@ impl Tab {
             session,
             pixels_per_css: scale,
             save_session: settings.save_session.clone(),
+            viewport: settings.viewport,
+            dialog_tab: None,
         };
         let mut patterns =
             Vec::from([STARTER, FILES].map(|site| json!({"urlPattern": format!("{site}*")})));
@@ -132,12 +138,21 @@ impl Tab {
         Ok(tab)
     }
 
+    /// A page answers nothing while its dialog is open, so the result is then null.
     fn call(
         &self,
         method: &'static str,
         parameters: Value,
     ) -> impl Future<Output = Outcome<Value>> + use<> {
-        self.chromium.call(&self.session, method, parameters)
+        let (reply, dialog) =
+            (self.chromium.call(&self.session, method, parameters), self.traffic.dialog_opening());
+        async move {
+            tokio::select! {
+                biased;
+                reply = reply => reply,
+                () = dialog => Ok(Value::Null),
+            }
+        }
     }
 
     /// The inner error is what it threw.
@@ -216,6 +231,7 @@ impl Tab {
             picture,
             place,
             notices: self.traffic.take_notices(),
+            dialog: None,
         }))
     }
 }
@@ -234,7 +250,13 @@ impl Drop for Tab {
 #[async_trait]
 impl Device for Tab {
     async fn prepare(&mut self, step: &Start) -> Outcome {
-        match step {
+        // A dialog that the start state goes on past, or that its script opens, is the user's own doing.
+        self.traffic
+            .accept_dialogs(matches!(step, Start::Script(_)) || self.traffic.dialog().is_some());
+        if let Some(dialog) = self.traffic.dialog() {
+            self.answer_dialog(dialog.acceptance()).await?;
+        }
+        let prepared = match step {
             Start::Open(url) => self.navigate(url).await,
             Start::Script(script) => self.evaluate(script).await?.map(drop).map_err(|thrown| {
                 DeviceError::Unable(format!("a script of the start state threw {thrown}. Mend it"))
@@ -242,12 +264,14 @@ impl Device for Tab {
             _ => Err(DeviceError::Unable(
                 "this start state needs a phone. Give --device android".to_owned(),
             )),
-        }
+        };
+        self.traffic.accept_dialogs(false);
+        prepared
     }
 
     async fn settle(&mut self) -> Outcome {
         let begun = Instant::now();
-        while begun.elapsed() < LONGEST_SETTLING {
+        while begun.elapsed() < LONGEST_SETTLING && self.traffic.dialog().is_none() {
             let is_still = self.evaluate("globalThis[Symbol.for('viva')]?.() ?? true").await?
                 == Ok(true.into());
             if is_still && !self.traffic.is_busy() {
@@ -261,6 +285,9 @@ impl Device for Tab {
     async fn look(&mut self) -> Outcome<Screen> {
         let mut cause = String::new();
         for _ in 0..LOOK_TRIES {
+            if let Some(dialog) = self.traffic.dialog() {
+                return self.look_at_dialog(dialog).await;
+            }
             match self.capture().await? {
                 Ok(screen) => return Ok(screen),
                 Err(failure) => cause = failure,
@@ -273,10 +300,16 @@ impl Device for Tab {
     }
 
     async fn perform(&mut self, gesture: &Gesture) -> Outcome {
-        self.enact(gesture).await
+        match self.traffic.dialog() {
+            Some(_) => self.perform_in_dialog(gesture).await,
+            None => self.enact(gesture).await,
+        }
     }
 
     async fn query(&mut self, code: &str) -> Outcome<Result<Value, String>> {
+        if self.traffic.dialog().is_some() {
+            return Ok(Err("a dialog is open".to_owned()));
+        }
         // An object may be cyclic, and then cannot be handed over.
         let expression = format!(
             "Promise.resolve((0, eval)({})).then((value) => value === Object(value) || value)",

@@ -120,6 +120,15 @@
     return own.map((node) => node.textContent).join(" ").replace(/\s+/g, " ").trim();
   }
 
+  /**
+   * Until a page is first painted, the browser goes on showing the one before.
+   * @type {(shown: Document) => boolean}
+   */
+  function isLoading(shown) {
+    const isUnpainted = shown === document && location.protocol !== "about:" && performance.getEntriesByType("paint").length === 0;
+    return shown.readyState === "loading" || isUnpainted;
+  }
+
   /** @type {(element: any) => Entry} */
   function describe(element) {
     const control = element.localName === "label" ? (element.control ?? element) : element;
@@ -147,7 +156,7 @@
       checked: isChoice ? control.checked : state ? state === "true" : null,
       selected: attribute("aria-selected") === "true" || attribute("aria-current") === "page" || element.selected === true,
       focused: (isField || isEditor) && element.getRootNode().activeElement === element,
-      opaque: element.matches("iframe, embed, object") && !element.contentDocument,
+      opaque: element.matches("iframe, embed, object") ? !element.contentDocument : element.localName === "html" && isLoading(element.ownerDocument),
       disabled: element.matches(":disabled, [aria-disabled=true]"),
     };
   }

@@ -9,10 +9,12 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 use url::Url;
 use viva_model::shortened;
 
 use super::chromium::Chromium;
+use super::dialog::Dialog;
 use super::{FILES, STARTER};
 use crate::device::{Confinement, DIALOG};
 
@@ -27,6 +29,9 @@ pub(super) struct Traffic(Arc<Mutex<State>>);
 struct State {
     requests: HashMap<String, Instant>,
     notices: Vec<String>,
+    /// The one that waits for an answer.
+    dialog: watch::Sender<Option<Dialog>>,
+    accepts_dialogs: bool,
 }
 
 impl Traffic {
@@ -64,6 +69,24 @@ impl Traffic {
         !requests.is_empty()
     }
 
+    pub fn dialog(&self) -> Option<Dialog> {
+        self.state().dialog.borrow().clone()
+    }
+
+    /// Completes once a dialog waits for an answer.
+    pub fn dialog_opening(&self) -> impl Future<Output = ()> + use<> {
+        let mut dialog = self.state().dialog.subscribe();
+        async move { drop(dialog.wait_for(Option::is_some).await) }
+    }
+
+    pub fn forget_dialog(&self) {
+        self.state().dialog.send_replace(None);
+    }
+
+    pub fn accept_dialogs(&self, accepts: bool) {
+        self.state().accepts_dialogs = accepts;
+    }
+
     pub fn take_notices(&self) -> Vec<String> {
         std::mem::take(&mut self.state().notices)
     }
@@ -93,14 +116,16 @@ impl Traffic {
                 self.notice("The app asked for a file, which cannot be given.".to_owned())
             }
             "Page.javascriptDialogOpening" => {
-                self.notice(format!(
-                    "{DIALOG} It said: \"{}\"",
-                    event["message"].as_str().unwrap_or_default().replace('\n', " ")
-                ));
-                return Some((
-                    "Page.handleJavaScriptDialog",
-                    json!({"accept": true, "promptText": event["defaultPrompt"].as_str().unwrap_or_default()}),
-                ));
+                let dialog = Dialog::of(event);
+                // An alert leaves no choice.
+                if event["type"] == "alert" || self.state().accepts_dialogs {
+                    self.notice(format!(
+                        "{DIALOG} It said: \"{}\"",
+                        dialog.message.replace('\n', " ")
+                    ));
+                    return Some(("Page.handleJavaScriptDialog", dialog.acceptance()));
+                }
+                self.state().dialog.send_replace(Some(dialog));
             }
             "Fetch.requestPaused" => {
                 let url = Url::parse(event["request"]["url"].as_str()?).ok()?;

@@ -1,6 +1,6 @@
 //! Gathers answers for people to vote on, from runs and from folders.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use viva_arena::{Answer, Recorded, RecordedQuestion};
@@ -34,6 +34,7 @@ pub fn gather(
             )));
         }
         let of_sheet = |question: viva_judge::Question| RecordedQuestion {
+            background: question.background(),
             id: question.id,
             category: question.category,
             turns: question.turns,
@@ -73,7 +74,8 @@ impl Visitor for Gatherer<'_> {
         let earlier_models = Vec::from_iter(answers.models.iter().map(|(name, _)| name.clone()));
         let mut places: HashMap<_, _> =
             questions.iter().map(|question| question.id.clone()).zip(0..).collect();
-        let mut reworded = 0;
+        let (mut reworded, mut backgrounds) = (0, evaluation.backgrounds());
+        let (first_new, mut systems) = (questions.len(), HashSet::new());
         for record in store.records::<E::Outcome>(&run.id) {
             let record = record?;
             let groups = evaluation.groups(E::glance(&record.outcome).labels);
@@ -93,6 +95,7 @@ impl Visitor for Gatherer<'_> {
             questions.extend((place == questions.len()).then(|| RecordedQuestion {
                 id: record.id.clone(),
                 category,
+                background: backgrounds.remove(&*record.id).unwrap_or_default(),
                 turns: Vec::new(),
             }));
             let known = &mut questions[place].turns;
@@ -102,12 +105,23 @@ impl Visitor for Gatherer<'_> {
                 reworded += 1;
                 continue;
             }
+            systems.insert(
+                run.provenance
+                    .pin(&record.subject)
+                    .and_then(|pin| pin["preset"]["system"].as_str()),
+            );
             // The same model in two runs may have been set up in two ways.
             let model = match earlier_models.contains(&record.subject) {
                 true => format!("{} in {}", record.subject, run.title()),
                 false => record.subject,
             };
             answers.shelf(&model).entry(record.id).or_insert(Answer { turns, images });
+        }
+        // A system prompt that only some models had would tell the voter which they are.
+        if let [Some(system)] = Vec::from_iter(systems)[..] {
+            for question in &mut questions[first_new..] {
+                question.background.insert(0, ("System prompt", system.to_owned()));
+            }
         }
         if reworded > 0 {
             self.inputs.warn(format!("run {}: {reworded} answers are left out, since their ids stand for other questions elsewhere", run.id));

@@ -12,7 +12,7 @@ use crate::execution::{Executor, interruption, require_prices};
 use crate::failure::{Failure, Outcome};
 use crate::inputs::Inputs;
 use crate::launch::{provenance, run_name};
-use crate::listening::{Listening, listen};
+use crate::listening::{Listening, access_token, listen, token, with_token};
 use crate::models::{
     Choice, EngineArgs, Flags, MODEL_HELP, Models, Patience, SamplingArgs, number, recorded_pin,
 };
@@ -22,7 +22,6 @@ const USUAL_PORT: u16 = 8483;
 const MAX_MODELS: usize = 200;
 /// Somebody is waiting.
 const PATIENCE: Patience = Patience { timeout: None, retries: Some(2) };
-const SHORTEST_SOUND_TOKEN: usize = 16;
 
 #[derive(clap::Args)]
 #[command(
@@ -78,12 +77,6 @@ pub struct Args {
     engine: EngineArgs,
 }
 
-fn token(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned())
-        .filter(|token| !token.is_empty())
-        .ok_or("an empty token would let anyone in. Give a long, random one")
-}
-
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let config = global.config(None)?;
     let flags = Flags { preset: args.sampling.preset(), patience: args.patience.or(PATIENCE) };
@@ -122,9 +115,9 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     if max_cost.is_some() {
         require_prices(choices.iter().map(|choice| &choice.terms))?;
     }
-    let Listening { listener, mut url, is_loopback } =
+    let Listening { listener, url, is_loopback } =
         listen("the arena", &args.host, args.port, USUAL_PORT)?;
-    let token = access_token(args, is_loopback)?;
+    let token = access_token("the arena", args.token.as_deref(), is_loopback)?;
     let mut models = Models::open(choices, &config, args.engine.settings())?;
     models.settle_concurrency(args.concurrency);
 
@@ -160,7 +153,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
             votes.len()
         ));
     }
-    url.extend(token.iter().map(|token| format!("?{}", viva_web::query("token", token))));
+    let url = with_token(url, token.as_deref());
     let rules =
         Rules { max_prompt: args.max_prompt, per_minute: args.rate, note: terminal::warning };
     let serve = async |run| -> Outcome {
@@ -195,24 +188,6 @@ fn arena_name(args: &Args, global: &Global) -> Outcome<String> {
     }
     let usual = || if sources.is_empty() { "arena".to_owned() } else { super::votes_on(&sources) };
     Ok(args.name.clone().unwrap_or_else(usual))
-}
-
-fn access_token(args: &Args, is_loopback: bool) -> Outcome<Option<String>> {
-    match &args.token {
-        Some(token) if token.len() < SHORTEST_SOUND_TOKEN => {
-            terminal::warning(format!(
-                "a token of under {SHORTEST_SOUND_TOKEN} characters can be guessed"
-            ));
-        }
-        None if !is_loopback => {
-            terminal::note(
-                "other machines can reach the arena, so its link has a new token. Give voters that link, with this machine's name in it; --token keeps a link the same",
-            );
-            return Ok(Some(viva_run::secret()?));
-        }
-        _ => {}
-    }
-    Ok(args.token.clone())
 }
 
 /// The run keeps a description of every model that it has had.

@@ -40,9 +40,7 @@ impl WorkArgs {
                 "{} exists already. Name another with --out, or remove it",
                 path.display()
             ))),
-            _ if !std::path::absolute(path)?.parent().is_some_and(Path::is_dir) => Err(
-                Failure::refused(format!("{} is in no folder. Make that first", path.display())),
-            ),
+
             _ => Ok(()),
         }
     }

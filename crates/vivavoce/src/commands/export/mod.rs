@@ -12,6 +12,8 @@ use viva_run::{
     report,
 };
 
+use viva_sandbox::Authoring;
+
 pub use self::card::export_card;
 use super::runs::RunArg;
 use crate::failure::{Failure, Outcome};
@@ -58,6 +60,9 @@ pub enum Format {
     Fastchat,
     /// The questions that a model wrote, translated or labelled
     Bank,
+    /// The sandbox cases, or the toolkit, that a model wrote
+    #[value(alias = "yaml", alias = "yml")]
+    Cases,
     /// A suite's gates, as JUnit XML
     #[value(alias = "xml")]
     Junit,
@@ -153,6 +158,13 @@ impl Visitor for Export<'_> {
             }
             Format::Bank => Err(Failure::refused(format!(
                 "run {} made no questions. Choose another --format",
+                run.id
+            ))),
+            Format::Cases if run.kind == Authoring::KIND => {
+                super::sandbox::authoring::save(self.out, &Authoring::kept(store.records(&run.id))?)
+            }
+            Format::Cases => Err(Failure::refused(format!(
+                "run {} wrote no cases. Choose another --format",
                 run.id
             ))),
             Format::Fastchat => self.for_fastchat(store, run),

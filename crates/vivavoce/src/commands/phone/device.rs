@@ -92,7 +92,7 @@ impl DeviceArgs {
                 "a session is a browser's, and a phone keeps its own logins. Leave the flag out",
             ));
         }
-        let saved = self.save_session.as_deref().map(std::path::absolute).transpose()?;
+        let saved = self.save_session.as_deref().map(crate::output::writable).transpose()?;
         if let Some(path) =
             saved.filter(|path| path.is_dir() || !path.parent().is_some_and(Path::is_dir))
         {

@@ -138,6 +138,7 @@ impl StudentArgs {
         inputs: Inputs,
         executor: &Executor,
     ) -> Outcome {
+        crate::output::writable_with_folders(&shelf.file)?;
         let work = Work::Study {
             agent: casting.agents[0].clone(),
             source,

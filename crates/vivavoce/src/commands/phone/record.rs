@@ -25,7 +25,7 @@ const FAREWELL: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Steps can also be typed here: tap 3, long_press 3, text 2 \"hello\", swipe 5 up, back, enter, look, stop.\n\n\
+    after_help = "Steps can also be typed here: tap 3, long_press 3, text 2 \"hello\", swipe 5 up, back, enter, look, undo, stop.\n\n\
     Example:\n  viva phone record 'Set an alarm for 07:30' --app clock"
 )]
 pub struct Args {
@@ -52,6 +52,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
             .strftime("demo_%Y-%m-%d_%H-%M-%S%.3f")
             .to_string(),
     );
+    crate::output::writable_with_folders(&folder)?;
     let Listening { listener, url, .. } =
         listen("the recording page", "127.0.0.1", args.port, USUAL_PORT)?;
     let token = viva_run::secret()?;
@@ -78,8 +79,12 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
             ended = studio.work(ordered, touches) => ended,
             () = interruption() => Ok(()),
         };
-        match studio.recorder.demonstration.steps.len() {
-            0 => terminal::note("no step was shown, so no demonstration is saved"),
+        if let Err(cause) = &ended {
+            studio.stage.send_modify(|stage| stage.failure = Some(cause.to_string()));
+            tokio::time::sleep(FAREWELL).await;
+        }
+        match studio.recorder.saved {
+            0 => terminal::note("no step was kept, so there is no demonstration"),
             steps => terminal::note(format!("steps saved in {}: {steps}. Next: viva phone learn --app '{}' --model MODEL", folder.display(), venue.name)),
         }
         ended.and(studio.recorder.hand.save_session().await).map_err(device_failure)
@@ -98,6 +103,7 @@ async fn take_dictation(orders: Orders) {
             None if !has_spoken => return,
             None => Order::Finish,
             Some(word) if ["stop", "finish"].contains(&&*word.to_lowercase()) => Order::Finish,
+            Some(word) if word.eq_ignore_ascii_case("undo") => Order::Undo,
             Some("" | "look") => Order::Refresh,
             Some(call) => Order::Call(call.to_owned()),
         };
@@ -127,6 +133,7 @@ impl Studio<'_> {
             steps: demonstration.steps.iter().map(|step| step.words.clone()).collect(),
             listing: sight.listing(),
             is_live: self.is_live,
+            failure: None,
             jpeg: sight.tagged().jpeg().into(),
         });
     }
@@ -138,7 +145,8 @@ impl Studio<'_> {
 
     /// Gives back what concerns one step alone.
     fn settle(&self, outcome: Result<(), DeviceError>) -> Result<Result<(), String>, DeviceError> {
-        if self.stage.borrow().scene != self.recorder.scene {
+        let has_failed = matches!(outcome, Err(DeviceError::Setup(_) | DeviceError::Lost(_)));
+        if !has_failed && self.stage.borrow().scene != self.recorder.scene {
             self.show();
             self.list();
         }
@@ -173,6 +181,7 @@ impl Studio<'_> {
                             tokio::time::sleep(FAREWELL).await;
                             return Ok(());
                         }
+                        Order::Undo => self.recorder.undo(),
                         Order::Refresh => self.recorder.refresh().await,
                         Order::Call(call) => self.recorder.call(&call).await,
                         Order::Stroke { scene, .. } if scene != self.recorder.scene => Err(DeviceError::Unable("The screen changed meanwhile. Try again.".to_owned())),

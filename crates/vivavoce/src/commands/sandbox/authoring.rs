@@ -2,19 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_run::Roster;
-use viva_sandbox::{CaseWriter, Endpoint, convert_toolkit, draft_toolkit, list_tools, written};
+use serde_json::{Value, json};
+use viva_run::{Run, Store, report};
+use viva_sandbox::{Authoring, CaseWriter, Endpoint, Wanted, convert_toolkit, list_tools, written};
 
 use super::material::{self, PromptArgs};
 use crate::commands::count;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
-use crate::models::LoneArgs;
+use crate::inputs::Inputs;
+use crate::launch::{Launch, RunArgs};
 use crate::output::deliver;
 use crate::{Global, data_sets, terminal};
-
-/// For each case that is wanted.
-const DRAFTS: usize = 3;
 
 #[derive(clap::Args)]
 struct OutArgs {
@@ -40,15 +39,92 @@ impl OutArgs {
             None => Ok(()),
         }
     }
+}
 
-    fn save(&self, value: &impl serde::Serialize) -> Outcome {
-        let is_yaml = self
-            .out
-            .as_deref()
-            .and_then(Path::extension)
-            .is_some_and(|end| end == "yaml" || end == "yml");
-        let text = written(value, is_yaml)?;
-        deliver(self.out.as_deref(), |out| Ok(out.write_all(text.as_bytes())?))
+/// As YAML for a file that is named so, and otherwise as JSON.
+fn text_for(path: Option<&Path>, value: &impl serde::Serialize) -> Outcome<String> {
+    Ok(written(
+        value,
+        path.and_then(Path::extension).is_some_and(|end| end == "yaml" || end == "yml"),
+    )?)
+}
+
+pub fn save(path: Option<&Path>, value: &impl serde::Serialize) -> Outcome {
+    let text = text_for(path, value)?;
+    deliver(path, |out| Ok(out.write_all(text.as_bytes())?))
+}
+
+/// Puts what a run has kept where its command asked for it, whether or not the run is complete. A file
+/// is replaced only if it holds just what the run had kept `before`.
+pub fn deliver_kept(store: &Store, run: &Run, before: &[Value]) -> Outcome {
+    let (path, kept) = (
+        run.provenance.settings["out"].as_str().map(Path::new),
+        Authoring::kept(store.records(&run.id))?,
+    );
+    report(store, run, &store.evaluation::<Authoring>(run)?)?
+        .conclusions
+        .iter()
+        .for_each(terminal::note);
+    let on_disk = path
+        .filter(|path| path.is_file())
+        .map(|path| std::fs::read_to_string(path).unwrap_or_default());
+    let earlier = (1..=before.len()).rev().map(|count| text_for(path, &&before[..count]).ok());
+    if let Some(path) =
+        path.filter(|_| on_disk.is_some() && !earlier.into_iter().any(|text| text == on_disk))
+    {
+        return Err(Failure::refused(format!(
+            "{} has changed, and is left as it is. Use `viva export {} --format cases --out FILE`",
+            path.display(),
+            run.id
+        )));
+    }
+    if kept.is_empty() && path.is_some() { Ok(()) } else { save(path, &kept) }
+}
+
+/// What the two commands share when a model does the writing.
+#[derive(clap::Args)]
+struct AuthorArgs {
+    #[command(flatten)]
+    out: OutArgs,
+    #[command(flatten)]
+    prompts: PromptArgs,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+impl AuthorArgs {
+    fn start(
+        &self,
+        wanted: Wanted,
+        model: &str,
+        mut inputs: Inputs,
+        global: &Global,
+        executor: &Executor,
+    ) -> Outcome {
+        if self.run.limit.is_some() || self.run.repeats > 1 {
+            return Err(Failure::refused(
+                "--limit and --repeats mean nothing here. Leave them out",
+            ));
+        }
+        let (prompts, seed) = (self.prompts.prompts(&mut inputs)?, self.run.seed);
+        let authoring = Authoring { wanted, model: model.to_owned(), seed, prompts };
+        let mut launch = Launch::new(&[model.to_owned()], &self.run, global)?;
+        inputs.add_to(&mut launch.run, [].into_iter());
+        let out = self.out.out.as_deref().map(std::path::absolute).transpose()?;
+        launch.run.provenance.settings =
+            json!({"seed": seed, "out": out.as_deref().map(Path::to_string_lossy)});
+        launch.keeps_stdout = out.is_none() || !global.json;
+        launch
+            .start_then(&authoring, executor, |store, run| deliver_kept(store, run, &[]))
+            .map(drop)
+    }
+}
+
+fn without_items(flag: clap::Arg) -> clap::Arg {
+    match flag.get_id().as_str() {
+        "limit" | "repeats" | "concurrency" | "all_groups" => flag.hide(true),
+        "seed" => flag.help("Decides the drafts"),
+        _ => flag,
     }
 }
 
@@ -58,7 +134,10 @@ impl OutArgs {
     viva sandbox toolkit openapi.yaml --out shop.yaml\n  \
     viva sandbox toolkit --mcp 'python my_server.py' --out mine.json\n  \
     viva sandbox toolkit --describe 'A clinic with appointments and prescriptions' --model openai:gpt-4.1",
-    group = clap::ArgGroup::new("source").required(true).args(["file", "mcp", "describe"])
+    group = clap::ArgGroup::new("source").required(true).args(["file", "mcp", "describe"]),
+    mut_args(without_items),
+    mut_arg("name", |flag| flag.help("The toolkit's name, and that of any run [default: the source's own]")),
+    mut_arg("dry_run", |flag| flag.requires("describe"))
 )]
 pub struct ToolkitArgs {
     /// An OpenAPI document, definitions of functions, or a saved list of MCP tools
@@ -76,15 +155,8 @@ pub struct ToolkitArgs {
     /// The model that drafts them
     #[arg(long, short, value_name = "MODEL", requires = "describe")]
     model: Option<String>,
-    /// The toolkit's name [default: the source's own]
-    #[arg(long)]
-    name: Option<String>,
     #[command(flatten)]
-    out: OutArgs,
-    #[command(flatten)]
-    prompts: PromptArgs,
-    #[command(flatten)]
-    settings: LoneArgs,
+    author: AuthorArgs,
 }
 
 fn header(text: &str) -> Result<(String, String), &'static str> {
@@ -94,34 +166,34 @@ fn header(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub fn toolkit(args: &ToolkitArgs, global: &Global, executor: &Executor) -> Outcome {
-    args.out.check()?;
-    let name = args.name.as_deref();
-    let toolkit =
-        if let Some((description, model)) = args.describe.as_ref().zip(args.model.as_ref()) {
-            let prompts = args.prompts.prompts(&mut material::inputs())?;
-            let seat = executor
-                .block_on(args.settings.open(model, global)?.load(model))
-                .map_err(Failure::of_model)?;
-            executor.block_on(draft_toolkit(&seat, &prompts, description, name))?
-        } else if let Some(path) = &args.file {
-            let source = data_sets::open(path)?;
-            let stem = source.stem().to_owned();
-            convert_toolkit(&source.into_document()?, name, &stem)
-                .map_err(|error| Failure::refused(format!("{}: {error}", path.display())))?
-        } else {
-            let endpoint = Endpoint {
-                target: args.mcp.clone().unwrap_or_default(),
-                headers: args.headers.clone(),
-            };
-            convert_toolkit(&executor.block_on(list_tools(endpoint))?, name, "Tools")?
+    let AuthorArgs { out, run, .. } = &args.author;
+    out.check()?;
+    let name = run.name();
+    if let Some((description, model)) = args.describe.clone().zip(args.model.as_ref()) {
+        let wanted = Wanted::Toolkit { description, name: name.map(str::to_owned) };
+        return args.author.start(wanted, model, material::inputs(), global, executor);
+    }
+    let (toolkit, warning) = if let Some(path) = &args.file {
+        let source = data_sets::open(path)?;
+        let stem = source.stem().to_owned();
+        convert_toolkit(&source.into_document()?, name, &stem)
+            .map_err(|error| Failure::refused(format!("{}: {error}", path.display())))?
+    } else {
+        let endpoint = Endpoint {
+            target: args.mcp.clone().unwrap_or_default(),
+            headers: args.headers.clone(),
         };
+        convert_toolkit(&executor.block_on(list_tools(endpoint))?, name, "Tools")?
+    };
+    warning.iter().for_each(terminal::warning);
     terminal::note(format!("tools in {}: {}", toolkit.name, toolkit.tools.len()));
-    args.out.save(&[toolkit])
+    save(out.out.as_deref(), &[toolkit])
 }
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  viva sandbox write --toolkits shop.yaml --model openai:gpt-4.1 --count 20 --out cases.yaml"
+    after_help = "Example:\n  viva sandbox write --toolkits shop.yaml --model openai:gpt-4.1 --count 20 --out cases.yaml",
+    mut_args(without_items)
 )]
 pub struct WriteArgs {
     /// Files, folders or known data sets; can be repeated
@@ -139,19 +211,12 @@ pub struct WriteArgs {
     /// Cases that are not to be repeated; can be repeated
     #[arg(long, value_name = "FILE")]
     existing: Vec<PathBuf>,
-    /// Decides the drafts
-    #[arg(long, default_value = "0", value_name = "N")]
-    seed: u64,
     #[command(flatten)]
-    out: OutArgs,
-    #[command(flatten)]
-    prompts: PromptArgs,
-    #[command(flatten)]
-    settings: LoneArgs,
+    author: AuthorArgs,
 }
 
 pub fn write(args: &WriteArgs, global: &Global, executor: &Executor) -> Outcome {
-    args.out.check()?;
+    args.author.out.check()?;
     let mut inputs = material::inputs();
     let (existing, toolkits) = material::read(&args.existing, &args.toolkits, &mut inputs)?;
     let all = Vec::from_iter(toolkits.iter().map(|toolkit| toolkit.name.clone()));
@@ -159,37 +224,7 @@ pub fn write(args: &WriteArgs, global: &Global, executor: &Executor) -> Outcome 
         return Err(Failure::refused(format!("choose with --toolkit among: {}", all.join(", "))));
     }
     let names = if args.names.is_empty() { all } else { args.names.clone() };
-    let mut writer =
-        CaseWriter::new(&toolkits, names, &existing, args.prompts.prompts(&mut inputs)?)?;
-    let seat = executor
-        .block_on(args.settings.open(&args.model, global)?.load(&args.model))
-        .map_err(Failure::of_model)?;
-    let mut outcome = Ok(());
-    for number in 0..DRAFTS * args.count {
-        let kept = writer.cases.len();
-        outcome = executor
-            .block_on(writer.draft((&args.model, &seat), args.seed, number))
-            .map_err(Failure::of_model);
-        // What is paid for is saved at once.
-        if writer.cases.len() > kept && args.out.out.is_some() {
-            args.out.save(&writer.cases)?;
-        }
-        if outcome.is_err() || writer.cases.len() == args.count {
-            break;
-        }
-    }
-    if args.out.out.is_none() {
-        args.out.save(&writer.cases)?;
-    }
-    let dropped = String::from_iter(
-        writer.dropped.iter().map(|(reason, count)| format!("; dropped as {reason}: {count}")),
-    );
-    terminal::note(format!("model-written cases to review: {}{dropped}", writer.cases.len()));
-    let short = || {
-        Failure::Stopped(format!(
-            "fewer than {} drafts passed the checks. Try another --seed or a stronger --model",
-            args.count
-        ))
-    };
-    outcome.and_then(|()| if writer.cases.len() < args.count { Err(short()) } else { Ok(()) })
+    let wanted =
+        Wanted::Cases { writer: CaseWriter::new(&toolkits, names, &existing)?, count: args.count };
+    args.author.start(wanted, &args.model, inputs, global, executor)
 }

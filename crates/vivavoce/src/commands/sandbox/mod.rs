@@ -1,4 +1,4 @@
-mod authoring;
+pub mod authoring;
 mod confirm;
 mod material;
 pub mod run;
