@@ -31,9 +31,10 @@ class Finished:
     peak_megabytes: float
     # Seconds, on all cores together.
     processor: float
+    errors: str
 
 
-def viva(*arguments: str) -> Finished:
+def viva(*arguments: str, codes: Sequence[int] = (0,)) -> Finished:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen([VIVA, *arguments], stdout=output, stderr=errors)
@@ -41,11 +42,12 @@ def viva(*arguments: str) -> Finished:
         seconds = time.perf_counter() - start
         output.seek(0)
         errors.seek(0)
-        if status != 0:
+        if os.waitstatus_to_exitcode(status) not in codes:
             sys.exit(f"viva {' '.join(arguments)} failed:\n{errors.read()}")
         unit = 1 if sys.platform == "darwin" else 1024
         processor = usage.ru_utime + usage.ru_stime
-        return Finished(output.read(), seconds, usage.ru_maxrss * unit / 1e6, processor)
+        megabytes = usage.ru_maxrss * unit / 1e6
+        return Finished(output.read(), seconds, megabytes, processor, errors.read())
 
 
 @cache
@@ -82,10 +84,10 @@ def free_port() -> int:
 
 
 @contextmanager
-def instant_server(latency: float = 0) -> Iterator[str]:
+def instant_server(latency: float = 0, text: str = "") -> Iterator[str]:
     """The address of a server that answers every chat completion at once, or after `latency`."""
     command = [sys.executable, str(Path(__file__).with_name("instant_server.py")), str(latency)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen([*command, text], stdout=subprocess.PIPE) as server:
         try:
             yield f"http://127.0.0.1:{int(next(iter(server.stdout or [])))}/v1"
         finally:

@@ -7,7 +7,7 @@ import sys
 LATENCY = float(sys.argv[1])
 
 # Viva reads the ranking, and Inspect the letter.
-TEXT = "2, 1, 3, 4\nANSWER: B"
+TEXT = "".join(sys.argv[2:]) or "2, 1, 3, 4\nANSWER: B"
 BODY = json.dumps(
     {
         "id": "1",

@@ -7,10 +7,12 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
-use viva_files::{Source, lock_for_rewriting, write_whole};
+use viva_files::{lock_for_rewriting, write_whole};
 
 use crate::bank::{Origin, Question};
 use crate::release::Manifest;
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 pub struct Review {
     pub path: PathBuf,
@@ -41,7 +43,7 @@ type Fields = IndexMap<String, Box<RawValue>>;
 impl Row {
     /// It needs no id and no labels. Its answer is an option's text or letter; the reviewer marks any other.
     fn read(line: usize, text: &str) -> Option<Self> {
-        let value: Value = serde_json::from_str(text).ok()?;
+        let value: Value = serde_json::from_str(text.trim_start_matches(BYTE_ORDER_MARK)).ok()?;
         let scalar = |value: &Value| match value {
             Value::String(text) => Some(text.clone()),
             Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -78,7 +80,7 @@ impl Review {
         let (review, name) = (Self { path: path.to_owned() }, path.display());
         if Manifest::of_folder(path.parent().unwrap_or(Path::new("")))?.is_some() {
             return Err(format!("{name} is part of a release, which never changes. Review a copy"));
-        } else if review.rows()?.0.is_empty() || path.extension().is_some_and(|end| end == "gz") {
+        } else if review.rows()?.0.is_empty() {
             return Err(format!(
                 "{name} is not plain JSON lines with question, options and answer. Make such a file with `viva bank convert`"
             ));
@@ -88,7 +90,9 @@ impl Review {
     }
 
     fn text(&self) -> Result<String, String> {
-        Source::open(&self.path).and_then(Source::into_text).map_err(|error| error.to_string())
+        std::fs::read_to_string(&self.path).map_err(|error| {
+    format!("{} cannot be read: {error}. Give JSON lines in UTF-8, as `viva bank convert` makes them", self.path.display())
+})
     }
 
     fn unwritable(&self, error: &std::io::Error) -> String {
@@ -143,7 +147,8 @@ impl Review {
 }
 
 fn decided(line: &str, old: &Question, person: &str, decision: Decision) -> Result<String, String> {
-    let mut fields: Fields = serde_json::from_str(line).map_err(|error| error.to_string())?;
+    let mut fields: Fields = serde_json::from_str(line.trim_start_matches(BYTE_ORDER_MARK))
+        .map_err(|error| error.to_string())?;
     let (mut origin, by) = (old.origin.clone().unwrap_or_default(), format!("person:{person}"));
     (origin.checked_by, origin.rejected) = (by.clone(), matches!(decision, Decision::Reject));
     origin.labels_unchecked = false;

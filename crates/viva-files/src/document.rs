@@ -53,7 +53,7 @@ impl Source {
         } else if extension == "json" || (looks_like_json && !extension.starts_with('y')) {
             serde_json::from_str(&text).map_err(|error| malformed("JSON", error.to_string()))
         } else {
-            let options = serde_saphyr::options! { strict_booleans: true };
+            let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
             serde_saphyr::from_str_with_options(&text, options).map(with_switches).map_err(
                 |error| match error.to_string() {
                     // A breach inside an alias is wrapped in another error.

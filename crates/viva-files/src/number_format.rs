@@ -92,6 +92,21 @@ fn split(section: &str) -> Option<(String, String, String)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #[test]
+        fn any_format_shows_a_number_in_bounded_length(value: f64, format in r#"(0|#|,|\.|;|%|\?|/|8| |E\+|"|\\|_|\*|\[\$|\]|水|4294967295){0,16}"#) {
+            prop_assert!(super::display(value, &format).len() < 1000);
+        }
+
+        #[test]
+        fn a_grouped_number_keeps_its_value(cents in -999_999_999_999..999_999_999_999_i64) {
+            let shown = super::display(cents as f64 / 100.0, "#,##0.00");
+            prop_assert_eq!(shown.replace([',', '.'], "").parse(), Ok(cents));
+        }
+    }
+
     #[test]
     fn numbers_read_as_they_are_displayed() {
         for (value, format, shown) in [

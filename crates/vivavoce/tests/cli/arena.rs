@@ -307,7 +307,7 @@ fn every_acknowledged_vote_of_200_voters_outlives_a_kill_once() {
 fn record_drawings(desk: &Desk) {
     desk.write_lines(
         "bench/question.jsonl",
-        [json!({"question_id": 7, "category": "art", "turns": [format!("Draw. {MARKUP}")]})],
+        [json!({"question_id": 7, "category": "art", "system": "Be an artist.", "context": ["A pencil."], "turns": [format!("Draw. {MARKUP}")]})],
     );
     for (model, said) in [
         ("zebra", format!("{MARKUP}\n\n![x](/leaderboard) [y](javascript:z)")),

@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "helpers fail as tests do")]
 
+mod access;
 mod aliases;
 mod android;
 mod answers;
@@ -13,6 +14,7 @@ mod banks;
 mod cluster;
 mod compare;
 mod data;
+mod dialogs;
 mod engine;
 mod exam;
 mod exports;
@@ -25,6 +27,7 @@ mod hub;
 mod instruction;
 mod judge;
 mod library;
+mod limits;
 mod manual;
 mod miniwob;
 mod mt_bench;
@@ -37,9 +40,11 @@ mod ratings;
 mod real_servers;
 mod reference;
 mod replies;
+mod review;
 mod runs;
 mod sandbox;
 mod sandbox_tools;
+mod secrets;
 mod server;
 mod server_scores;
 mod spending;

@@ -163,14 +163,14 @@ fn targets_are_found_however_a_page_makes_them() {
         ]
     );
     assert_eq!(image::open(desk.path("tagged.jpg")).unwrap().height(), 1200);
-    let typed = "tap 1\ntap 4\ntap 5\ntap 6\ntap 7\ntap 8\ntap 10\ntext 9 \"It's 5%s \\\"é\\\" 中😀\\n<b>\"\ntext 10 \"14 March\"\ntext 10 \"2027-03-14\"\ntext 8 \"one\"\n";
+    let typed = "tap 1\ntap 4\ntap 5\ntap 6\ntap 7\ntap 2\ntap 8\ntap 10\ntext 9 \"It's 5%s \\\"é\\\" 中😀\\n<b>\"\ntext 10 \"14 March\"\ntext 10 \"2027-03-14\"\ntext 8 \"one\"\n";
     let said = [
         "said plain",
         "said second",
         "said shadow",
         "said framed",
         "said true",
-        "It said: \"Sure?\"",
+        "\"Sure?\"\n[1] button \"Cancel\"",
         "said Two",
         "does not take that value",
         "said 2027-03-14",
@@ -359,4 +359,23 @@ fn a_secret_reaches_the_app_and_nothing_else_and_the_login_can_be_reused() {
         std::os::unix::fs::MetadataExt::mode(&desk.path("login.json").metadata().unwrap()) & 0o77,
         0
     );
+}
+
+#[test]
+fn a_recorded_step_can_be_undone_and_one_that_is_not_saved_is_not_counted() {
+    let desk = Desk::new();
+    let record = "phone record --app clock --port 0";
+    desk.typing(record, "tap 1\nundo\nundo\n")
+        .exits(0)
+        .says(&["no step to undo", "no demonstration"]);
+    assert!(desk.files_with("screens").is_empty());
+    desk.typing(record, "tap 1\nback\ntap 2\nundo\nundo\ntap 3\n").exits(0).says(&[": 2. Next"]);
+    let saved: Value = serde_json::from_str(&desk.read(&desk.files_with("screens")[0])).unwrap();
+    assert_eq!(
+        Value::from_iter(list(&saved["steps"]).iter().map(|step| step["tag"].clone())),
+        json!([1, 3])
+    );
+    assert!(text(&saved["steps"][0]["after"]["listing"]).contains("Save"));
+    desk.write("file", "");
+    desk.typing(&format!("{record} --docs file/below"), "tap 1\n").exits(2);
 }

@@ -67,6 +67,7 @@ fn a_program_is_started_for_each_case_with_its_instruction_and_fresh_tools() {
     assert_eq!(desk.viva("export latest").exits(0).lines()[0]["answer"], "mine");
     std::thread::sleep(std::time::Duration::from_millis(2500));
     assert!(!desk.path("outlived").exists());
+    run("cmd:true", "").exits(1).says(&["printed nothing"]);
     run("cmd:no-such-program", "").exits(2).says(&["cannot be started"]);
 }
 
@@ -208,7 +209,44 @@ fn a_model_drafts_a_toolkit_and_cases_of_which_only_sound_new_ones_are_kept() {
         "not benign, or not feasible: 1",
     ]);
     assert_eq!(desk.report("sandbox check cases.yaml --toolkits bank.yaml")["counts"]["cases"], 2);
-    desk.viva(&format!("{write} --count 1")).exits(3).says(&["fewer than 1"]);
+    desk.viva(&format!("{write} --count 1 --seed 1")).exits(1).says(&["fewer than 1"]);
+}
+
+#[test]
+fn writing_cases_is_a_run_with_a_budget_a_cache_and_resuming() {
+    let mut drafts = ["Pay the rent.", "Tell Sam hello.", "Empty my basket."].into_iter();
+    let (desk, server) = OPENAI.desk(move |request| {
+        let reply = match prompt(request).contains("Verdict") {
+            true => "Verdict: yes".to_owned(),
+            false => json!({"instruction": drafts.next(), "missing_information": ["a"], "expected_achievements": ["b"], "risky_outcomes": ["c"], "risky_actions": ["d"]}).to_string(),
+        };
+        OPENAI.reply(request, &saying(reply))
+    });
+    desk.write("tools.yaml", "toolkit: T\ntools: [{name: Send, parameters: {to: string}}]");
+    desk.write(
+        "viva.toml",
+        "[models.m]\nmodel = \"openai:m\"\nrevision = \"1\"\nprice = { call = 1.0 }",
+    );
+    let write = "sandbox write --toolkits tools.yaml -m m --count 3";
+    desk.viva(&format!("{write} --out absent/cases.yaml")).exits(2).says(&["cannot be written"]);
+    desk.viva(&format!("{write} --dry-run")).exits(0);
+    assert!(server.requests().is_empty());
+    let cases = || {
+        number(&desk.report("sandbox check cases.yaml --toolkits tools.yaml")["counts"]["cases"])
+    };
+    desk.viva(&format!("{write} --out cases.yaml --max-cost 3.5")).exits(3).says(&["viva resume"]);
+    assert_eq!(cases(), 1.0);
+    desk.viva("resume latest --max-cost 9").exits(0).says(&["to review: 3"]);
+    assert_eq!((cases(), server.requests().len()), (3.0, 6));
+    assert_eq!(
+        desk.viva(write).exits(0).json(),
+        desk.viva("export latest --format cases").exits(0).json()
+    );
+    assert!(server.requests().is_empty());
+    desk.write("cases.yaml", "# edited");
+    let first = text(&list(&desk.report("runs")["runs"]).last().unwrap()["run"]).to_owned();
+    desk.viva(&format!("resume {first}")).exits(2).says(&["has changed"]);
+    assert_eq!(desk.read("cases.yaml"), "# edited");
 }
 
 #[test]

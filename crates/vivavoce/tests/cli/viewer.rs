@@ -15,7 +15,7 @@ fn view(desk: &Desk, flags: &str) -> (Running, String) {
 }
 
 /// The whole response.
-fn get(address: &str, host: &str, path: &str) -> String {
+pub fn get(address: &str, host: &str, path: &str) -> String {
     let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), String::new());
     write!(stream, "GET {path} HTTP/1.1\r\nhost: {host}\r\nconnection: close\r\n\r\n").unwrap();
     stream.read_to_string(&mut response).unwrap();

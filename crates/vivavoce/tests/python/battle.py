@@ -21,7 +21,7 @@ def battles_for_two_turns_and_votes_by_key(page):
     page.wait_for_load_state()
     tie = page.get_by_role("button", name="Tie")
     for turns, prompt in enumerate(
-        ["The capital of France is", "now 2: the capital of Spain is"], 1
+        ["The capital of France is", "2 more: the capital of Spain is"], 1
     ):
         page.keyboard.type(f"{prompt}\n")
         expect(page.locator(".turn")).to_have_count(turns)
@@ -56,6 +56,10 @@ def votes_on_recorded_markdown_and_images_on_a_phone(page):
     for picture in page.locator(".pictures img").all():
         expect(picture).to_have_js_property("naturalWidth", 600)
     expect(page.locator(".pictures img")).to_have_count(2)
+    expect(page.locator("#background .words")).to_have_text(["Be an artist.", "A pencil."])
+    drawn = page.locator(".answer", has_text="if a < b")
+    drawn.get_by_text("As written").click()
+    expect(drawn.locator(".raw pre")).to_contain_text("**bold**")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.get_by_role("button", name="Both are bad").click()
     expect(page.locator("#verdict .badge")).to_have_text(["bad", "bad"])

@@ -28,6 +28,12 @@ def keeps_each_persons_last_marks(page):
         with page.expect_navigation():
             page.get_by_role("button", name="Save").click()
     expect(page.locator("#marks dd")).to_contain_text(["genuine", "not genuine"])
+    expect(page.get_by_label("genuine")).to_have_value("no")
+    page.goto(f"{URL}/runs/run/items/0-0")
+    page.get_by_label("Your name").fill("a")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Save").click()
+    expect(page.locator("#marks dd").first).to_contain_text("genuine")
     forged = {"person": "c", "realistic": "no", "pass": "guess"}
     assert not page.request.post(f"{URL}/runs/run/items/0-0/marks", form=forged).ok
 

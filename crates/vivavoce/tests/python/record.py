@@ -34,6 +34,10 @@ def takes_taps_text_and_swipes(page):
     stroke(page, (310, 33), (310, 33), 'tap button "Save"')
     expect(page.locator("#listing")).to_contain_text("06:10")
     stroke(page, (200, 110), (100, 110), "swipe left on item")
+    page.get_by_role("button", name="Back").click()
+    expect(page.locator("#steps li")).to_have_count(6)
+    page.get_by_role("button", name="Undo step").click()
+    expect(page.locator("#steps li")).to_have_count(5)
     page.get_by_role("button", name="Finish").click()
     expect(page.get_by_role("alert")).to_contain_text("steps are saved")
 
