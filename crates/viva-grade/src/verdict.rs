@@ -142,7 +142,7 @@ pattern!(
 pattern!(LOSER, r"\b(?:weaker|worse|worst|inferior|loser|losing|confidence)(?: \w+){{0,3}}:?\s*$");
 pattern!(
     FAVOURED,
-    r"^[^\w\n]*(?:$|\n|(?:is |was )?(?:the |clearly |slightly |much )*(?:better|best|stronger|superior|preferable|preferred|winner|wins|more)\b|(?:because|since|as|for|out of|overall|points?)\b|分|更好)"
+    r"^[^\w\n]*(?:$|\n|(?:is |was )?(?:the |clearly |slightly |much )*(?:better|best|stronger|superior|preferable|preferred|winner|wins|more)\b|(?:because|since|as|for|and an?|with an?|out of|overall|points?)\b|分|更好)"
 );
 pattern!(
     GRADE_IN_WORDS,
@@ -292,7 +292,7 @@ pub fn read<V: Verdict>(reply: &str, answers: &[&str]) -> Option<V> {
         .any(|word| after.trim_start_matches([' ', '"']).starts_with(word));
     // A marker that only stands in a sentence may be the side that it finds fault with.
     let is_spoken_of = firmest == Standing::Mentioned
-        && first_sentence(after).contains(char::is_alphabetic)
+        && up_to_marker(after).contains(char::is_alphabetic)
         && !FAVOURED.is_match(after);
     let is_contradicted = V::in_words(after).iter().any(|other| *other != chosen.verdict);
     let is_doubted = firmest == Standing::Draft

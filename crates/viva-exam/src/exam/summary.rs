@@ -71,6 +71,8 @@ struct Lapse {
 }
 
 const FILTERED: &str = "filtered";
+/// Fewer replies that are all incomplete may be the questions' doing, and not the set-up's.
+const FEWEST_FOR_ERROR: u64 = 3;
 
 const LAPSES: [Lapse; 5] = [
     Lapse {
@@ -216,7 +218,9 @@ impl Results {
                 "no reply of {} held an answer, so its figures say nothing of what it knows. Try it with `viva ask`",
                 overall.subject
             );
-            summary.errors.extend((self.incomplete == self.replies).then(|| cause.clone()));
+            summary.errors.extend(
+                (self.incomplete >= self.replies.max(FEWEST_FOR_ERROR)).then(|| cause.clone()),
+            );
             summary.gate_blockers.push(cause);
         }
         let lapses = self.lapses.iter().zip(&self.sums[MEASURES.len()..]);

@@ -240,3 +240,25 @@ fn a_real_model_passes_against_itself_and_fails_once_noise_is_added_to_its_weigh
         .exits(1)
         .says(&["mrr in all changed by -0."]);
 }
+
+#[test]
+fn neither_a_few_items_nor_a_lucky_guess_nor_a_silent_model_passes() {
+    let (desk, _server) = OPENAI.desk(|request| match text(&request.body["model"]) {
+        "silent" => OPENAI.reply(request, &saying("")),
+        _ => OPENAI.reply(request, &saying(right_number(request).to_string())),
+    });
+    desk.write_bank(8);
+    desk.viva("exam run bank.jsonl -m openai:m --limit 4 --name few").exits(0);
+    desk.viva("compare few few --fail-on-regression").exits(1).says(&["at least 6", "more items"]);
+    desk.viva("exam run bank.jsonl -m openai:silent --name silent")
+        .exits(1)
+        .says(&["held an answer"]);
+    desk.viva("compare silent silent --fail-on-regression").exits(1);
+    let suite = |limit: usize| {
+        let exam = format!("[exam.quiz]\nbank = 'bank.jsonl'\nlimit = {limit}");
+        desk.write("suite.toml", format!("version = 1\nmodels = ['openai:m']\n{exam}\n[[gates]]\nmetric = 'accuracy'\nmin = 0.9"));
+        desk.viva("suite")
+    };
+    suite(1).exits(1).says(&["guessing could have given"]);
+    suite(8).exits(0);
+}

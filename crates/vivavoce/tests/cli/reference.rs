@@ -78,7 +78,7 @@ fn smollm2_beats_chance_on_xiezhi_and_is_reported_at_each_level() {
     let [bank, tree] = ["train_en", "subjects_tree_eng"]
         .map(|name| reference_data(&format!("xiezhi/{name}.json")));
     let report = Desk::new().report(&format!(
-        "exam run {bank} --taxonomy {tree} --model {SMOLLM2} --layout cloze --limit 60"
+        "exam run {bank} --taxonomy {tree} --model {SMOLLM2} --layout cloze --limit 100"
     ));
     let overall = metric(&report, "mrr", "all", "all");
     assert!(number(&overall["low"]) > number(&overall["chance"]), "{overall}");

@@ -54,7 +54,7 @@ pub(super) fn check(
     }
     check_metric(gate, &covered)?;
     if !gate.no_regression {
-        return check_against_chance(gate, &covered).and(check_bounds(gate, &covered));
+        return check_against_chance(gate, &covered).and(check_against_scale(gate, &covered));
     }
     let has_rival =
         |planned: &Planned<'_>| gate.against.as_ref().is_some_and(|rival| planned.has_model(rival));
@@ -94,29 +94,17 @@ fn check_metric(gate: &Gate, covered: &[&Planned<'_>]) -> Result<(), String> {
     })
 }
 
-fn check_bounds(gate: &Gate, covered: &[&Planned<'_>]) -> Result<(), String> {
+/// Where chance is not known, it is at least the lowest score.
+fn check_against_scale(gate: &Gate, covered: &[&Planned<'_>]) -> Result<(), String> {
     let metric = gate.metric.as_deref().unwrap_or_default();
-    let measures = Vec::from_iter(covered.iter().filter_map(|planned| planned.measure(metric)));
-    let admits_all = |measure: &&Measure| {
-        gate.min.is_none_or(|min| min <= measure.min)
-            && gate.max.is_none_or(|max| max >= measure.max)
+    let mut measures = covered.iter().filter_map(|planned| planned.measure(metric));
+    let is_reached = |measure: &&Measure| {
+        measure.better == Better::Higher && gate.min.is_some_and(|min| min <= measure.min)
     };
-    if let Some(Measure { min, max, .. }) =
-        measures.first().filter(|_| measures.iter().all(admits_all))
-    {
-        return Err(format!(
-            "{metric} runs from {min} to {max}, so this gate cannot fail. Set a bound between them"
-        ));
-    }
-    // Only an evaluation that knows its chance knows its groups before it has run.
-    let lacks_group = |planned: &&Planned<'_>| {
-        planned.plan.chance(metric, None).is_some()
-            && planned.plan.chance(metric, gate.group.as_deref()).is_none()
-    };
-    match gate.group.as_ref().filter(|_| covered.iter().all(lacks_group)) {
-        Some(group) => {
-            Err(format!("no question is in the group {group}. Spell it as `viva bank stats` does"))
-        }
+    match measures.find(is_reached).filter(|_| gate.max.is_none() && gate.group.is_none()) {
+        Some(Measure { min, max, .. }) => Err(format!(
+            "{metric} runs from {min} to {max}, so this gate cannot fail. Set `min` between them"
+        )),
         None => Ok(()),
     }
 }
