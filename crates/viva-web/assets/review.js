@@ -4,7 +4,7 @@
 /** @typedef {{digest: string, fields: Record<string, string>}} Draft */
 
 const key = `drafts of ${document.querySelector("h1")?.textContent}`;
-const form = document.querySelector("form.review");
+const reviewForm = document.querySelector("form.review");
 /** @type {Record<string, Draft>} by question number */
 const drafts = JSON.parse(localStorage.getItem(key) ?? "{}");
 
@@ -43,5 +43,5 @@ const address = new URL(location.href);
 if (performance.getEntriesByType("navigation").some((entry) => "redirectCount" in entry && entry.redirectCount)) {
   delete drafts[address.searchParams.get("after") ?? ""];
 }
-if (form instanceof HTMLFormElement) keepEdits(form);
+if (reviewForm instanceof HTMLFormElement) keepEdits(reviewForm);
 saveDrafts();
