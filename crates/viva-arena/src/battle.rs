@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use viva_model::{ModelError, estimated_tokens};
 use viva_run::{
-    Attempt, Conversation, Evaluation, Exchange, Glance, Measure, Models, Record, Records, Run,
+    Attempt, Conversation, Evaluation, Exchange, ItemScores, Measure, Models, Record, Records, Run,
     Stage, Store, StoreError, Summary, View,
 };
 
@@ -35,8 +35,8 @@ pub struct Battle {
     pub winner: Option<Winner>,
     /// The voter.
     pub judge: String,
-    pub conversation_a: Vec<Said>,
-    pub conversation_b: Vec<Said>,
+    pub conversation_a: Vec<ChatMessage>,
+    pub conversation_b: Vec<ChatMessage>,
     pub turn: u32,
     /// No model named itself.
     pub anony: bool,
@@ -46,14 +46,14 @@ pub struct Battle {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Said {
+pub struct ChatMessage {
     role: String,
     content: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     images: Vec<String>,
 }
 
-impl Said {
+impl ChatMessage {
     pub(crate) fn exchange(prompt: &str, answer: &str, images: Vec<String>) -> [Self; 2] {
         [("user", prompt, Vec::new()), ("assistant", answer, images)].map(
             |(role, content, images)| Self {
@@ -65,8 +65,8 @@ impl Said {
     }
 }
 
-fn exchanges(conversation: &[Said]) -> Vec<Exchange> {
-    let exchange = |[prompt, answer]: &[Said; 2]| {
+fn exchanges(conversation: &[ChatMessage]) -> Vec<Exchange> {
+    let exchange = |[prompt, answer]: &[ChatMessage; 2]| {
         let images = answer.images.iter().map(|image| format!("\n\n(image: {image})"));
         Exchange {
             prompt: prompt.content.clone(),
@@ -79,13 +79,14 @@ fn exchanges(conversation: &[Said]) -> Vec<Exchange> {
 impl Battle {
     pub(crate) fn vote(record: &Record<Self>, wants_styles: bool) -> Vote {
         let battle = &record.outcome;
-        let style = |conversation: &Vec<Said>| {
+        let style = |conversation: &Vec<ChatMessage>| {
             Style::of(&Vec::from_iter(
                 conversation.iter().skip(1).step_by(2).map(|said| &said.content),
             ))
         };
-        let digest =
-            |conversation: &[Said]| Some(crate::answer_digest(&conversation.last()?.content));
+        let digest = |conversation: &[ChatMessage]| {
+            Some(crate::answer_digest(&conversation.last()?.content))
+        };
         let winner = match &record.unscored {
             Some(cause) => Err(&*cause.reason),
             None => battle.winner.ok_or("no vote"),
@@ -171,11 +172,11 @@ impl Evaluation for Arena {
         Vec::new()
     }
 
-    fn glance(battle: &Battle) -> Glance<'_> {
+    fn item_scores(battle: &Battle) -> ItemScores<'_> {
         let all = || {
             battle.conversation_a.iter().chain(&battle.conversation_b).map(|said| &*said.content)
         };
-        Glance {
+        ItemScores {
             question: all().next().unwrap_or_default(),
             expected: "",
             keywords: all().skip(1).collect(),
@@ -190,13 +191,14 @@ impl Evaluation for Arena {
             (&battle.model_a, &battle.conversation_a, Winner::First),
             (&battle.model_b, &battle.conversation_b, Winner::Second),
         ];
-        let conversation = |(model, said, win): (&String, &Vec<Said>, Winner)| Conversation {
-            model: model.clone(),
-            exchanges: exchanges(said),
-            is_preferred: battle.winner == Some(win),
-        };
+        let conversation =
+            |(model, said, win): (&String, &Vec<ChatMessage>, Winner)| Conversation {
+                model: model.clone(),
+                exchanges: exchanges(said),
+                is_preferred: battle.winner == Some(win),
+            };
         View {
-            question: Self::glance(&battle).question.to_owned(),
+            question: Self::item_scores(&battle).question.to_owned(),
             labels: battle.category.iter().chain(&battle.language).cloned().collect(),
             given: battle.winner.map(|winner| winner.in_words([&battle.model_a, &battle.model_b])),
             conversations: sides.map(conversation).into(),

@@ -4,19 +4,20 @@
 mod agreement;
 mod answers;
 mod battle;
-mod hall;
 mod identity;
 mod leaderboard;
 mod picture;
+mod service;
 mod style;
 mod votes;
 
 pub use agreement::Agreement;
 pub use answers::{Answer, Answers};
 pub use battle::{Arena, Battle};
-pub use hall::{
-    Contestant, Hall, Phase, Recorded, RecordedQuestion, Refusal, Rules, Scene, Turn, Visitor,
-};
 pub use leaderboard::{Leaderboard, RankError, Ranking, Row, Settings, Slice};
+pub use service::{
+    BattleService, BlindView, Contestant, Phase, Recorded, RecordedQuestion, Refusal, Rules, Turn,
+    Visitor,
+};
 pub use style::Style;
 pub use votes::{Vote, VoteReader, Winner, answer_digest};

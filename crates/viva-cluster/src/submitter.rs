@@ -10,12 +10,12 @@ use temporalio_client::tonic::Code;
 use temporalio_client::{Client, WorkflowHandle, WorkflowStartOptions};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
-use viva_run::{Courier, Crew, Fate, Ticket};
+use viva_run::{ChunkOutcome, ChunkRef, WorkQueue, WorkerGroup};
 
-use crate::card::{Card, Offer, SLOTS, own_version};
-use crate::depot::{Paper, unwrapped};
-use crate::link::{Link, root_cause};
-use crate::presence::{self, Presence};
+use crate::connection::{ClusterConnection, root_cause};
+use crate::heartbeat::{self, Liveness};
+use crate::object_store::{ChunkObject, unwrapped};
+use crate::worker_info::{Offer, SLOTS, WorkerInfo, own_version};
 use crate::workflow::VivaChunk;
 
 /// A run outlasts a server that is away for so long.
@@ -28,8 +28,8 @@ const PAUSE: Duration = Duration::from_millis(500);
 const NAMED_WORKERS: usize = 5;
 
 pub struct Submitter {
-    link: Link,
-    presence: watch::Receiver<Presence>,
+    link: ClusterConnection,
+    presence: watch::Receiver<Liveness>,
     /// The identity of each of the run's models.
     agreed: BTreeMap<String, String>,
     /// Queues that the server is known to have workers for.
@@ -37,9 +37,9 @@ pub struct Submitter {
 }
 
 impl Submitter {
-    pub async fn new(link: Link) -> Result<Self, String> {
+    pub async fn new(link: ClusterConnection) -> Result<Self, String> {
         Ok(Self {
-            presence: presence::watch(&link).await?,
+            presence: heartbeat::watch(&link).await?,
             link,
             agreed: BTreeMap::new(),
             polled: RefCell::default(),
@@ -50,7 +50,7 @@ impl Submitter {
     pub fn agree_on(&mut self, model: &str) -> Result<Offer, String> {
         let workers = self.suitable(&[model.to_owned()], None)?;
         let offers = Vec::from_iter(
-            workers.iter().filter_map(|card| Some((&card.name, card.models.get(model)?))),
+            workers.iter().filter_map(|info| Some((&info.name, info.models.get(model)?))),
         );
         let (first, offer) = offers[0];
         if let Some((other, _)) = offers.iter().find(|(_, other)| other.identity != offer.identity)
@@ -65,43 +65,43 @@ impl Submitter {
     }
 
     /// Never empty.
-    fn suitable(&self, models: &[String], device: Option<&str>) -> Result<Vec<Card>, String> {
+    fn suitable(&self, models: &[String], device: Option<&str>) -> Result<Vec<WorkerInfo>, String> {
         let (presence, version) = (self.presence.borrow(), own_version());
-        let cards = presence.workers.iter().map(|worker| &worker.1);
-        let has = |card: &Card, name: &String| {
+        let infos = presence.workers.iter().map(|worker| &worker.1);
+        let has = |info: &WorkerInfo, name: &String| {
             let agreed = self.agreed.get(name);
-            card.models
+            info.models
                 .get(name)
                 .is_some_and(|offer| agreed.is_none_or(|agreed| *agreed == offer.identity))
         };
-        let suits = |card: &&Card| {
-            card.version == version
-                && models.iter().all(|name| has(card, name))
-                && device.is_none_or(|device| card.devices.contains(device))
+        let suits = |info: &&WorkerInfo| {
+            info.version == version
+                && models.iter().all(|name| has(info, name))
+                && device.is_none_or(|device| info.devices.contains(device))
         };
-        let suitable = Vec::from_iter(cards.clone().filter(suits).cloned());
+        let suitable = Vec::from_iter(infos.clone().filter(suits).cloned());
         if !suitable.is_empty() {
             return Ok(suitable);
         }
 
-        let Link { address, depot, .. } = &self.link;
+        let ClusterConnection { address, objects, .. } = &self.link;
         let flags = models
             .iter()
             .map(|name| format!(" --model {name}"))
             .chain(device.map(|device| format!(" --device {device}")));
         let start = format!("`viva worker --cluster {address}{}`", String::from_iter(flags));
-        let describe = |card: &Card| match card.version == version {
-            true => format!("{} has {}", card.name, card.describe()),
+        let describe = |info: &WorkerInfo| match info.version == version {
+            true => format!("{} has {}", info.name, info.describe()),
             false => format!(
                 "{} is of an incompatible version, {}, and this is {version}",
-                card.name, card.version
+                info.name, info.version
             ),
         };
-        let others = Vec::from_iter(cards.take(NAMED_WORKERS).map(describe));
+        let others = Vec::from_iter(infos.take(NAMED_WORKERS).map(describe));
         Err(if others.is_empty() {
             format!(
                 "no worker is running. Start one with {start}, and the same --cluster-store as here: {}",
-                depot.place
+                objects.place
             )
         } else {
             format!("no worker suits: {}. Start one with {start}", others.join("; "))
@@ -113,10 +113,10 @@ impl Submitter {
         let started = Instant::now();
         while !self.polled.borrow().contains(queue) && self.link.is_unpolled(queue).await {
             if started.elapsed() > FIRST_POLL {
-                let Link { address, depot, .. } = &self.link;
+                let ClusterConnection { address, objects, .. } = &self.link;
                 return Err(format!(
                     "the workers that use {} are unknown to {address}. Give them the same --cluster",
-                    depot.place
+                    objects.place
                 ));
             }
             sleep(PAUSE / 5).await;
@@ -125,14 +125,14 @@ impl Submitter {
         Ok(())
     }
 
-    fn handle(&self, ticket: &Ticket) -> WorkflowHandle<Client, VivaChunk> {
-        self.link.client.get_workflow_handle(workflow_id(ticket))
+    fn handle(&self, chunk_ref: &ChunkRef) -> WorkflowHandle<Client, VivaChunk> {
+        self.link.client.get_workflow_handle(workflow_id(chunk_ref))
     }
 
     /// An error is why the workflow failed.
-    async fn end_of(&self, ticket: &Ticket) -> Result<(), String> {
+    async fn end_of(&self, chunk_ref: &ChunkRef) -> Result<(), String> {
         loop {
-            match self.handle(ticket).get_result(Default::default()).await {
+            match self.handle(chunk_ref).get_result(Default::default()).await {
                 Err(WorkflowGetResultError::Rpc(_)) => sleep(PAUSE).await,
                 Err(WorkflowGetResultError::Failed(failure)) => return Err(root_cause(&failure)),
                 _ => return Ok(()),
@@ -141,15 +141,15 @@ impl Submitter {
     }
 
     /// Ends a workflow that no worker is left to end.
-    async fn desertion(&self, ticket: &Ticket) -> Result<(), String> {
+    async fn desertion(&self, chunk_ref: &ChunkRef) -> Result<(), String> {
         let mut last_seen = Instant::now();
         while last_seen.elapsed() < DESERTED {
             sleep(PAUSE).await;
-            if self.presence.borrow().workers.iter().any(|worker| worker.0 == ticket.queue) {
+            if self.presence.borrow().workers.iter().any(|worker| worker.0 == chunk_ref.queue) {
                 last_seen = Instant::now();
             }
         }
-        while self.handle(ticket).terminate(Default::default()).await.is_err() {
+        while self.handle(chunk_ref).terminate(Default::default()).await.is_err() {
             sleep(PAUSE).await;
         }
         Ok(())
@@ -166,10 +166,12 @@ impl Submitter {
         )
     }
 
-    async fn start(&self, ticket: &Ticket) -> Result<(), String> {
+    async fn start(&self, chunk_ref: &ChunkRef) -> Result<(), String> {
         loop {
-            let options = WorkflowStartOptions::new(&ticket.queue, workflow_id(ticket)).build();
-            match self.link.client.start_workflow(VivaChunk::run, ticket.clone(), options).await {
+            let options =
+                WorkflowStartOptions::new(&chunk_ref.queue, workflow_id(chunk_ref)).build();
+            match self.link.client.start_workflow(VivaChunk::run, chunk_ref.clone(), options).await
+            {
                 Ok(_) | Err(WorkflowStartError::AlreadyStarted { .. }) => return Ok(()),
                 Err(WorkflowStartError::Rpc(status))
                     if !matches!(
@@ -194,26 +196,30 @@ impl Submitter {
     }
 }
 
-fn workflow_id(Ticket { run, chunk, .. }: &Ticket) -> String {
+fn workflow_id(ChunkRef { run, chunk, .. }: &ChunkRef) -> String {
     format!("viva-{run}-{chunk}")
 }
 
 #[async_trait(?Send)]
-impl Courier for Submitter {
+impl WorkQueue for Submitter {
     async fn publish(&self, run: &str, plan: Vec<u8>) -> Result<(), String> {
-        self.link.depot.put(&self.link.depot.plan(run), plan).await
+        self.link.objects.put(&self.link.objects.plan(run), plan).await
     }
 
-    async fn crews(&self, models: &[String], device: Option<&str>) -> Result<Vec<Crew>, String> {
+    async fn crews(
+        &self,
+        models: &[String],
+        device: Option<&str>,
+    ) -> Result<Vec<WorkerGroup>, String> {
         let mut crews = BTreeMap::new();
-        for card in self.suitable(models, device)? {
-            let crew = crews.entry(card.queue()).or_insert_with_key(|queue| Crew {
+        for info in self.suitable(models, device)? {
+            let worker_group = crews.entry(info.queue()).or_insert_with_key(|queue| WorkerGroup {
                 queue: queue.clone(),
                 slots: 0,
                 desks: 0,
             });
-            crew.slots += SLOTS;
-            crew.desks = crew.desks.saturating_add(card.concurrency.max(1));
+            worker_group.slots += SLOTS;
+            worker_group.desks = worker_group.desks.saturating_add(info.concurrency.max(1));
         }
         for queue in crews.keys() {
             self.check_polled(queue).await?;
@@ -221,59 +227,69 @@ impl Courier for Submitter {
         Ok(crews.into_values().collect())
     }
 
-    async fn send(&self, ticket: &Ticket, order: Vec<u8>) -> Result<(), String> {
-        self.link.depot.put(&self.link.depot.paper(ticket, Paper::Order), order).await?;
+    async fn send(&self, chunk_ref: &ChunkRef, order: Vec<u8>) -> Result<(), String> {
+        self.link
+            .objects
+            .put(&self.link.objects.object(chunk_ref, ChunkObject::Order), order)
+            .await?;
         tokio::select! {
-            started = self.start(ticket) => started,
+            started = self.start(chunk_ref) => started,
             cause = self.outage() => Err(cause),
         }
     }
 
-    async fn wait(&self, ticket: &Ticket) -> Result<Fate, String> {
+    async fn wait(&self, chunk_ref: &ChunkRef) -> Result<ChunkOutcome, String> {
         let ending = tokio::select! {
-            ending = self.end_of(ticket) => ending,
-            ending = self.desertion(ticket) => ending,
+            ending = self.end_of(chunk_ref) => ending,
+            ending = self.desertion(chunk_ref) => ending,
             cause = self.outage() => return Err(cause),
         };
         // Results count, whatever Temporal has made of their workflow.
-        let depot = &self.link.depot;
-        if let Some(bytes) = depot.get(&depot.paper(ticket, Paper::Return)).await? {
-            return Ok(unwrapped(&bytes)
-                .map_or_else(|| Fate::Lost("its results are damaged".to_owned()), Fate::Returned));
+        let objects = &self.link.objects;
+        if let Some(bytes) = objects.get(&objects.object(chunk_ref, ChunkObject::Return)).await? {
+            return Ok(unwrapped(&bytes).map_or_else(
+                || ChunkOutcome::Lost("its results are damaged".to_owned()),
+                ChunkOutcome::Returned,
+            ));
         }
         Ok(match ending {
-            Err(cause) => Fate::Lost(cause),
-            Ok(()) if depot.head(&depot.paper(ticket, Paper::Begun)).await?.is_some() => {
-                Fate::Lost("its worker has gone".to_owned())
+            Err(cause) => ChunkOutcome::Lost(cause),
+            Ok(())
+                if objects
+                    .head(&objects.object(chunk_ref, ChunkObject::Begun))
+                    .await?
+                    .is_some() =>
+            {
+                ChunkOutcome::Lost("its worker has gone".to_owned())
             }
-            Ok(()) => Fate::Untouched,
+            Ok(()) => ChunkOutcome::Untouched,
         })
     }
 
-    async fn recall(&self, ticket: &Ticket) {
+    async fn recall(&self, chunk_ref: &ChunkRef) {
         while !matches!(
-            timeout(10 * PAUSE, self.handle(ticket).cancel(Default::default())).await,
+            timeout(10 * PAUSE, self.handle(chunk_ref).cancel(Default::default())).await,
             Ok(Ok(()))
         ) {
             sleep(PAUSE).await;
         }
     }
 
-    fn discard_chunk(&self, ticket: &Ticket) {
-        let depot = self.link.depot.clone();
-        let paths =
-            [Paper::Order, Paper::Begun, Paper::Return].map(|paper| depot.paper(ticket, paper));
+    fn discard_chunk(&self, chunk_ref: &ChunkRef) {
+        let objects = self.link.objects.clone();
+        let paths = [ChunkObject::Order, ChunkObject::Begun, ChunkObject::Return]
+            .map(|object| objects.object(chunk_ref, object));
         tokio::spawn(async move {
             for path in paths {
-                depot.remove(&path).await;
+                objects.remove(&path).await;
             }
         });
     }
 
     async fn discard_run(&self, run: &str) {
-        let depot = &self.link.depot;
-        for meta in depot.list(&depot.path(&["runs", run])).await.unwrap_or_default() {
-            depot.remove(&meta.location).await;
+        let objects = &self.link.objects;
+        for meta in objects.list(&objects.path(&["runs", run])).await.unwrap_or_default() {
+            objects.remove(&meta.location).await;
         }
     }
 }

@@ -5,46 +5,46 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
-use viva_run::Host;
+use viva_run::ChunkWorker;
 
-use crate::card::{Card, SLOTS};
-use crate::link::{Link, root_cause};
-use crate::presence::BEAT;
-use crate::workflow::{Delivery, HEARTBEAT, Porter, VivaChunk};
+use crate::connection::{ClusterConnection, root_cause};
+use crate::heartbeat::BEAT;
+use crate::worker_info::{SLOTS, WorkerInfo};
+use crate::workflow::{ChunkActivities, Delivery, HEARTBEAT, VivaChunk};
 
 pub struct Worker<'a> {
-    pub link: Link,
-    pub card: Card,
-    pub host: &'a Host<'a>,
+    pub link: ClusterConnection,
+    pub info: WorkerInfo,
+    pub host: &'a ChunkWorker<'a>,
 }
 
 impl Worker<'_> {
     /// Calls `ready` once submitters can see it. After `leave`, it sends no further request, and
     /// ends when it has returned what it has.
     pub async fn serve(&self, ready: impl FnOnce(), leave: impl Future) -> Result<(), String> {
-        let (depot, leaving) = (&self.link.depot, CancellationToken::new());
+        let (objects, leaving) = (&self.link.objects, CancellationToken::new());
         let (deliveries, mut arrivals) = mpsc::unbounded_channel();
         let runtime = Runtime::from_current_tokio(Default::default())
             .map_err(|error| self.failure(&error))?;
         let mut worker = self.temporal_worker(
             &runtime,
-            Porter { depot: depot.clone(), deliveries, leaving: leaving.clone() },
+            ChunkActivities { objects: objects.clone(), deliveries, leaving: leaving.clone() },
         )?;
         let shut_down = worker.shutdown_handle();
 
         let id = viva_run::secret().map_err(|error| error.to_string())?;
-        let (path, card) = (
-            depot.path(&["workers", &id]),
-            serde_json::to_vec(&self.card).map_err(|error| error.to_string())?,
+        let (path, info) = (
+            objects.path(&["workers", &id]),
+            serde_json::to_vec(&self.info).map_err(|error| error.to_string())?,
         );
-        depot.put(&path, card.clone()).await?;
+        objects.put(&path, info.clone()).await?;
         ready();
         let showing = async {
             let beating = async {
                 loop {
                     tokio::time::sleep(BEAT).await;
                     // A card that cannot be written goes stale, which is the right thing to say.
-                    let _ = depot.put(&path, card.clone()).await;
+                    let _ = objects.put(&path, info.clone()).await;
                 }
             };
             tokio::select! {
@@ -52,7 +52,7 @@ impl Worker<'_> {
                 () = beating => {}
             }
             leaving.cancel();
-            depot.remove(&path).await;
+            objects.remove(&path).await;
             shut_down();
             std::future::pending().await
         };
@@ -68,15 +68,15 @@ impl Worker<'_> {
             outcome = worker.run() => outcome.map_err(|error| self.failure(&error)),
             ((), (), ()) = futures::future::join3(showing, tidying, hosting) => Ok(()),
         };
-        depot.remove(&path).await;
+        objects.remove(&path).await;
         outcome
     }
 
     async fn carry_out(&self, Delivery { run, order, stopping, reply }: Delivery) {
-        let depot = &self.link.depot;
+        let objects = &self.link.objects;
         let plan = async {
-            let missing = || format!("the run is not in {}. Resume it", depot.place);
-            depot.get(&depot.plan(&run)).await?.ok_or_else(missing)
+            let missing = || format!("the run is not in {}. Resume it", objects.place);
+            objects.get(&objects.plan(&run)).await?.ok_or_else(missing)
         };
         let _ = reply.send(self.host.carry_out(&order, plan, stopping).await);
     }
@@ -84,7 +84,7 @@ impl Worker<'_> {
     fn temporal_worker(
         &self,
         runtime: &Runtime,
-        porter: Porter,
+        activities: ChunkActivities,
     ) -> Result<temporalio_sdk::Worker, String> {
         let tuner = TunerHolder::builder()
             .activity_task_slot_supplier(FixedSizeSlotSupplier::new(SLOTS))
@@ -92,13 +92,13 @@ impl Worker<'_> {
             .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
             .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1))
             .build();
-        let options = WorkerOptions::new(self.card.queue())
-            .client_identity_override(self.card.name.clone())
+        let options = WorkerOptions::new(self.info.queue())
+            .client_identity_override(self.info.name.clone())
             .tuner(tuner)
             // A workflow that no worker keeps never waits for one that has died.
             .max_cached_workflows(0)
             .max_heartbeat_throttle_interval(HEARTBEAT)
-            .register_activities(porter)
+            .register_activities(activities)
             .register_workflow::<VivaChunk>()
             .map_err(|error| self.failure(&error))?;
         temporalio_sdk::Worker::new(runtime, self.link.client.clone(), options.build())

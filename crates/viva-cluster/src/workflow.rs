@@ -11,9 +11,9 @@ use temporalio_sdk::{
 };
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
-use viva_run::{Parcel, Ticket};
+use viva_run::{ChunkRef, ChunkResult};
 
-use crate::depot::{Depot, Paper, wrapped};
+use crate::object_store::{ChunkObject, ObjectStore, wrapped};
 
 /// A recall reaches a worker in the answer to a heartbeat.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(500);
@@ -29,14 +29,17 @@ pub struct VivaChunk;
 #[workflow_methods]
 impl VivaChunk {
     #[run]
-    pub async fn run(context: &mut WorkflowContext<Self>, ticket: Ticket) -> WorkflowResult<()> {
+    pub async fn run(
+        context: &mut WorkflowContext<Self>,
+        chunk_ref: ChunkRef,
+    ) -> WorkflowResult<()> {
         let options = ActivityOptions::with_start_to_close_timeout(LONGEST_CHUNK)
             .heartbeat_timeout(SILENCE)
             .retry_policy(RetryPolicy::builder().maximum_attempts(ATTEMPTS).build())
             .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
             .do_not_eagerly_execute(true)
             .build();
-        Ok(context.execute_activity(Porter::carry_out, ticket, options).await?)
+        Ok(context.execute_activity(ChunkActivities::carry_out, chunk_ref, options).await?)
     }
 }
 
@@ -45,23 +48,23 @@ pub(crate) struct Delivery {
     pub run: String,
     pub order: Vec<u8>,
     pub stopping: CancellationToken,
-    pub reply: oneshot::Sender<std::io::Result<Parcel>>,
+    pub reply: oneshot::Sender<std::io::Result<ChunkResult>>,
 }
 
-pub struct Porter {
-    pub(crate) depot: Depot,
+pub struct ChunkActivities {
+    pub(crate) objects: ObjectStore,
     pub(crate) deliveries: mpsc::UnboundedSender<Delivery>,
     /// Cancelled when the worker is to leave.
     pub(crate) leaving: CancellationToken,
 }
 
 #[activities]
-impl Porter {
+impl ChunkActivities {
     #[activity]
     pub async fn carry_out(
         self: Arc<Self>,
         context: ActivityContext,
-        ticket: Ticket,
+        chunk_ref: ChunkRef,
     ) -> Result<(), ActivityError> {
         let stopping = self.leaving.child_token();
         let _stops_if_dropped = stopping.clone().drop_guard();
@@ -75,36 +78,39 @@ impl Porter {
             }
         };
         tokio::select! {
-            outcome = self.deliver(&ticket, stopping.clone()) => outcome.map_err(ActivityError::application),
+            outcome = self.deliver(&chunk_ref, stopping.clone()) => outcome.map_err(ActivityError::application),
             never = beating => never,
         }
     }
 }
 
-impl Porter {
+impl ChunkActivities {
     async fn deliver(
         &self,
-        ticket: &Ticket,
+        chunk_ref: &ChunkRef,
         stopping: CancellationToken,
     ) -> Result<(), ApplicationFailure> {
-        let (depot, passing) = (&self.depot, |cause: String| ApplicationFailure::new(cause));
-        let path = |paper| depot.paper(ticket, paper);
-        if depot.head(&path(Paper::Return)).await.map_err(passing)?.is_some() {
+        let (objects, passing) = (&self.objects, |cause: String| ApplicationFailure::new(cause));
+        let path = |object| objects.object(chunk_ref, object);
+        if objects.head(&path(ChunkObject::Return)).await.map_err(passing)?.is_some() {
             return Ok(());
         }
-        let order = depot.get(&path(Paper::Order)).await.map_err(passing)?;
+        let order = objects.get(&path(ChunkObject::Order)).await.map_err(passing)?;
         let order =
-            order.ok_or_else(|| passing(format!("its items are not in {}", depot.place)))?;
-        if ticket.spends {
-            if depot.head(&path(Paper::Begun)).await.map_err(passing)?.is_some() {
+            order.ok_or_else(|| passing(format!("its items are not in {}", objects.place)))?;
+        if chunk_ref.spends {
+            if objects.head(&path(ChunkObject::Begun)).await.map_err(passing)?.is_some() {
                 return Err(ApplicationFailure::non_retryable("its worker has gone"));
             }
-            depot.put(&path(Paper::Begun), Vec::new()).await.map_err(passing)?;
+            objects.put(&path(ChunkObject::Begun), Vec::new()).await.map_err(passing)?;
         }
-        let (reply, parcel) = oneshot::channel();
-        let _ = self.deliveries.send(Delivery { run: ticket.run.clone(), order, stopping, reply });
-        let parcel =
-            parcel.await.map_err(ApplicationFailure::new)?.map_err(ApplicationFailure::new)?;
-        depot.put(&path(Paper::Return), wrapped(&parcel)).await.map_err(passing)
+        let (reply, chunk_result) = oneshot::channel();
+        let _ =
+            self.deliveries.send(Delivery { run: chunk_ref.run.clone(), order, stopping, reply });
+        let chunk_result = chunk_result
+            .await
+            .map_err(ApplicationFailure::new)?
+            .map_err(ApplicationFailure::new)?;
+        objects.put(&path(ChunkObject::Return), wrapped(&chunk_result)).await.map_err(passing)
     }
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 use viva_model::{Fields, ModelError, ReplyMarks};
 
 use crate::checkpoint::{
-    SPECIAL_TOKENS_FILE, Shape, TEMPLATE_FILE, TOKENIZER_CONFIG_FILE, read_optional_json,
+    ModelArch, SPECIAL_TOKENS_FILE, TEMPLATE_FILE, TOKENIZER_CONFIG_FILE, read_optional_json,
 };
 use crate::error::{EngineError, Result};
 use crate::generation::OPEN_CALL;
@@ -38,7 +38,7 @@ pub(crate) struct ChatTemplate {
 
 impl ChatTemplate {
     /// `None` for a base model.
-    pub fn open(folder: &Path, shape: &Shape, vocabulary: &Vocabulary) -> Result<Option<Self>> {
+    pub fn open(folder: &Path, shape: &ModelArch, vocabulary: &Vocabulary) -> Result<Option<Self>> {
         let mut path = folder.join(TOKENIZER_CONFIG_FILE);
         let config = read_optional_json(&path)?;
         let source = if folder.join(TEMPLATE_FILE).exists() {
@@ -59,7 +59,7 @@ impl ChatTemplate {
         source: &str,
         path: &Path,
         named_tokens: &BTreeMap<String, String>,
-        shape: &Shape,
+        shape: &ModelArch,
         vocabulary: &Vocabulary,
     ) -> Result<Self> {
         let mut template =

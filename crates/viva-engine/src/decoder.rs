@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rayon::prelude::*;
 
 use crate::backend::{Attention, Backend};
-use crate::checkpoint::{Checkpoint, Parts, Residual, Shape};
+use crate::checkpoint::{Checkpoint, ModelArch, Parts, Residual};
 use crate::error::Result;
 use crate::pack::{Pack, Target};
 
@@ -35,22 +35,22 @@ pub(crate) trait Decode: Send + Sync {
 
 pub(crate) struct Decoder<B: Backend> {
     backend: B,
-    shape: Shape,
+    shape: ModelArch,
     parts: Parts<B::Linear, B::Norm>,
     /// One memory for each layer.
-    slots: HashMap<Slot, Vec<B::Memory>>,
+    slots: HashMap<Slot, Vec<B::KvCache>>,
 }
 
 /// One text in a pass.
-struct Strand<'a, B: Backend> {
+struct Sequence<'a, B: Backend> {
     pack: &'a Pack,
     prepared: B::Prepared,
     /// Where its new rows begin in the batch.
     offset: usize,
     /// Empty if its keys and values are not to be kept.
-    memories: Vec<B::Memory>,
+    kv_caches: Vec<B::KvCache>,
     /// Where its past is copied from, if they are not.
-    borrowed: &'a [B::Memory],
+    borrowed: &'a [B::KvCache],
 }
 
 impl<B: Backend> Decoder<B> {
@@ -63,29 +63,29 @@ impl<B: Backend> Decoder<B> {
         Ok(Box::new(Self { backend, shape, parts, slots: HashMap::new() }))
     }
 
-    fn strands<'a>(&self, packs: impl Iterator<Item = &'a Pack>) -> Result<Vec<Strand<'a, B>>> {
+    fn sequences<'a>(&self, packs: impl Iterator<Item = &'a Pack>) -> Result<Vec<Sequence<'a, B>>> {
         let mut end = 0;
-        let strand = |pack: &'a Pack| {
+        let sequence = |pack: &'a Pack| {
             end += pack.tokens.len();
             let prepared = self.backend.prepare(pack, &self.shape)?;
             let offset = end - pack.tokens.len();
-            Ok(Strand { pack, prepared, offset, memories: Vec::new(), borrowed: &[] })
+            Ok(Sequence { pack, prepared, offset, kv_caches: Vec::new(), borrowed: &[] })
         };
-        packs.map(strand).collect()
+        packs.map(sequence).collect()
     }
 
     /// The final state of each strand's rows that are read.
-    fn pass(&self, strands: &mut [Strand<'_, B>]) -> Result<B::Rows> {
-        let mut rows = self.embed(strands)?;
+    fn pass(&self, sequences: &mut [Sequence<'_, B>]) -> Result<B::Activations> {
+        let mut rows = self.embed(sequences)?;
         for number in 0..self.parts.layers.len() {
-            rows = self.apply(number, strands, rows)?;
+            rows = self.apply(number, sequences, rows)?;
         }
         self.backend.normalise(&rows, &self.parts.final_norm)
     }
 
-    fn embed(&self, strands: &[Strand<'_, B>]) -> Result<B::Rows> {
+    fn embed(&self, sequences: &[Sequence<'_, B>]) -> Result<B::Activations> {
         let gathered = |field: fn(&Pack) -> &[u32]| {
-            Vec::from_iter(strands.iter().flat_map(|strand| field(strand.pack)).copied())
+            Vec::from_iter(sequences.iter().flat_map(|sequence| field(sequence.pack)).copied())
         };
         let mut rows = self.backend.look_up(&self.parts.tokens, &gathered(|pack| &pack.tokens))?;
         if let Some(table) = &self.parts.positions {
@@ -101,9 +101,9 @@ impl<B: Backend> Decoder<B> {
     fn apply(
         &self,
         number: usize,
-        strands: &mut [Strand<'_, B>],
-        rows: B::Rows,
-    ) -> Result<B::Rows> {
+        sequences: &mut [Sequence<'_, B>],
+        rows: B::Activations,
+    ) -> Result<B::Activations> {
         let (backend, layer) = (&self.backend, &self.parts.layers[number]);
         let residual = |input, normalised| {
             if self.shape.residual == Residual::Normalised { normalised } else { input }
@@ -113,29 +113,32 @@ impl<B: Backend> Decoder<B> {
 
         let normalised = backend.normalise(&rows, &layer.attention_norm)?;
         let qkv = backend.project(&normalised, &layer.qkv)?;
-        let attend = |Strand { pack, prepared, offset, memories, borrowed }: &mut Strand<'_, B>| {
-            let attention = Attention {
-                shape: &self.shape,
-                pack,
-                prepared: &*prepared,
-                head_norms: layer.head_norms.as_ref(),
-                window: self.shape.layers[number].window,
-                scale: self.shape.layers[number].scale,
-                offset: *offset,
-                first_query: if is_last { pack.first_read } else { pack.past },
+        let attend =
+            |Sequence { pack, prepared, offset, kv_caches, borrowed }: &mut Sequence<'_, B>| {
+                let attention = Attention {
+                    shape: &self.shape,
+                    pack,
+                    prepared: &*prepared,
+                    head_norms: layer.head_norms.as_ref(),
+                    window: self.shape.layers[number].window,
+                    scale: self.shape.layers[number].scale,
+                    offset: *offset,
+                    first_query: if is_last { pack.first_read } else { pack.past },
+                };
+                let past =
+                    borrowed.get(number).map(|kv_cache| backend.beginning(kv_cache, pack.past));
+                let mut passing = past.transpose()?.unwrap_or_default();
+                backend.attend(&qkv, &attention, kv_caches.get_mut(number).unwrap_or(&mut passing))
             };
-            let past = borrowed.get(number).map(|memory| backend.beginning(memory, pack.past));
-            let mut passing = past.transpose()?.unwrap_or_default();
-            backend.attend(&qkv, &attention, memories.get_mut(number).unwrap_or(&mut passing))
-        };
-        let attended = backend.join(strands.par_iter_mut().map(attend).collect::<Result<_>>()?)?;
+        let attended =
+            backend.join(sequences.par_iter_mut().map(attend).collect::<Result<_>>()?)?;
         drop(qkv);
         let mut rows = residual(rows, normalised);
         if is_last {
-            let read = |Strand { pack, offset, .. }: &Strand<'_, B>| {
+            let read = |Sequence { pack, offset, .. }: &Sequence<'_, B>| {
                 backend.cut(&rows, offset + pack.first_read - pack.past..offset + pack.tokens.len())
             };
-            rows = backend.join(strands.iter().map(read).collect::<Result<_>>()?)?;
+            rows = backend.join(sequences.iter().map(read).collect::<Result<_>>()?)?;
         }
         let early_input = (self.shape.residual == Residual::Parallel)
             .then(|| backend.normalise(&rows, &layer.feed_norm));
@@ -155,16 +158,16 @@ impl<B: Backend> Decoder<B> {
 
 impl<B: Backend> Decode for Decoder<B> {
     fn log_probabilities(&self, batch: &[(Option<Slot>, Pack)]) -> Result<Vec<Vec<f32>>> {
-        let mut strands = self.strands(batch.iter().map(|(_, pack)| pack))?;
+        let mut sequences = self.sequences(batch.iter().map(|(_, pack)| pack))?;
         let (mut targets, mut first) = (Vec::new(), 0);
-        for (strand, (slot, pack)) in strands.iter_mut().zip(batch) {
-            strand.borrowed =
+        for (sequence, (slot, pack)) in sequences.iter_mut().zip(batch) {
+            sequence.borrowed =
                 slot.and_then(|slot| self.slots.get(&slot)).map_or(&[], Vec::as_slice);
             let moved = |target: &Target| Target { row: first + target.row, ..*target };
             targets.extend(pack.targets.iter().map(moved));
             first += pack.len() - pack.first_read;
         }
-        let rows = self.pass(&mut strands)?;
+        let rows = self.pass(&mut sequences)?;
         let mut logprobs =
             self.backend.log_probabilities(&rows, self.output(), &targets)?.into_iter();
         Ok(batch
@@ -174,20 +177,20 @@ impl<B: Backend> Decode for Decoder<B> {
     }
 
     fn step(&mut self, batch: &[(Slot, Pack)]) -> Result<Vec<Vec<f32>>> {
-        let mut strands = self.strands(batch.iter().map(|(_, pack)| pack))?;
-        for (strand, (slot, _)) in strands.iter_mut().zip(batch) {
-            strand.memories = self.slots.remove(slot).unwrap_or_default();
-            strand.memories.resize_with(self.parts.layers.len(), B::Memory::default);
+        let mut sequences = self.sequences(batch.iter().map(|(_, pack)| pack))?;
+        for (sequence, (slot, _)) in sequences.iter_mut().zip(batch) {
+            sequence.kv_caches = self.slots.remove(slot).unwrap_or_default();
+            sequence.kv_caches.resize_with(self.parts.layers.len(), B::KvCache::default);
         }
-        let rows = self.pass(&mut strands)?;
-        let memories = strands.into_iter().map(|strand| strand.memories);
-        self.slots.extend(batch.iter().map(|(slot, _)| *slot).zip(memories));
+        let rows = self.pass(&mut sequences)?;
+        let kv_caches = sequences.into_iter().map(|sequence| sequence.kv_caches);
+        self.slots.extend(batch.iter().map(|(slot, _)| *slot).zip(kv_caches));
         self.backend.read(self.backend.project(&rows, self.output())?)
     }
 
     fn branch(&mut self, from: Slot, rows: usize, to: Slot) -> Result<()> {
-        let memories = self.slots.get(&from).into_iter().flatten();
-        let copies = memories.map(|memory| self.backend.beginning(memory, rows));
+        let kv_caches = self.slots.get(&from).into_iter().flatten();
+        let copies = kv_caches.map(|kv_cache| self.backend.beginning(kv_cache, rows));
         self.slots.insert(to, copies.collect::<Result<_>>()?);
         Ok(())
     }

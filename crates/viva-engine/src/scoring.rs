@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 use viva_model::ModelError;
 
-use crate::checkpoint::Shape;
+use crate::checkpoint::ModelArch;
 use crate::decoder::{Decode, Slot};
 use crate::error::Result;
 use crate::pack::{MIN_BEGINNING, Pack};
@@ -40,7 +40,7 @@ struct Scorer {
 /// Starts the thread, which ends when the sender or the decoder is dropped.
 pub(crate) fn start(
     decoder: Weak<Mutex<Box<dyn Decode>>>,
-    shape: &Shape,
+    shape: &ModelArch,
     pass_rows: usize,
 ) -> std::io::Result<Sender<Job>> {
     let (sender, jobs) = channel();

@@ -2,12 +2,12 @@
 
 mod action;
 mod agent;
+mod app_docs;
 mod demo;
 mod device;
-mod hand;
+mod guarded_device;
 mod lenient;
 mod literal;
-mod manual;
 mod phone;
 #[cfg(test)]
 mod properties;
@@ -17,16 +17,16 @@ mod suite;
 
 pub use action::{Action, Layout, Move};
 pub use agent::{Agent, Prompts, Risk};
+pub use app_docs::{AppDocs, DocsFolder, Origin};
 pub use demo::{Demonstration, Recorder};
 pub use device::{
-    BrowserSettings, Confinement, DeviceError, Devices, FILES, Rack, STARTER, Start, Stroke,
+    BrowserSettings, Confinement, DeviceError, DevicePool, Devices, FILES, STARTER, Start, Stroke,
     Viewport,
 };
-pub use hand::Hand;
+pub use guarded_device::GuardedDevice;
 pub use lenient::normalised;
-pub use manual::{Manual, Origin, Shelf};
 pub use phone::{Condition, Episode, Phone, Settings, Work};
-pub use screen::{Picture, Screen, Selection, Sight, parse_dump};
+pub use screen::{Picture, Screen, Selection, TaggedScreen, parse_dump};
 pub use secrets::Secrets;
 pub use suite::{App, Check, Instruction, Practice, Selector, Suite, Task, starter};
 

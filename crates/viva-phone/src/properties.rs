@@ -5,7 +5,9 @@ use serde_json::json;
 
 use crate::action::{Action, Aim, Layout, Move};
 use crate::literal;
-use crate::screen::{Bounds, Grid, Part, Picture, Point, Screen, Selection, Sight, parse_dump};
+use crate::screen::{
+    Bounds, Grid, Part, Picture, Point, Screen, Selection, TaggedScreen, parse_dump,
+};
 
 fn soup(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(pieces), 0..24).prop_map(|pieces| pieces.concat())
@@ -46,9 +48,9 @@ proptest! {
     ) {
         for selection in [Selection::Viva, Selection::AppAgent] {
             let Ok(tree) = parse_dump(format!("<hierarchy>{body}</hierarchy>").as_bytes()) else { continue };
-            let sight = Sight::of(Screen::recorded(tree, Some(Picture::blank(20, 100))), selection);
-            prop_assert_eq!(sight.listing().lines().filter(|line| line.starts_with('[')).count(), sight.elements.len());
-            prop_assert!(!sight.tagged().jpeg().is_empty());
+            let screen = TaggedScreen::of(Screen::recorded(tree, Some(Picture::blank(20, 100))), selection);
+            prop_assert_eq!(screen.listing().lines().filter(|line| line.starts_with('[')).count(), screen.elements.len());
+            prop_assert!(!screen.tagged().jpeg().is_empty());
         }
     }
 

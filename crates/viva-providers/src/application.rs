@@ -13,8 +13,8 @@ use viva_model::{
 use crate::dialects::merge;
 use crate::endpoint::{Endpoint, SettingError};
 use crate::refusal::{Refusal, excerpt};
-use crate::secrets::Veil;
-use crate::transport::{Setback, Transport, broken, document};
+use crate::secrets::StreamRedactor;
+use crate::transport::{Transport, TransportError, broken, document};
 
 const PLACEHOLDERS: [&str; 9] = [
     "prompt",
@@ -152,11 +152,11 @@ impl Application {
         &self,
         request: &Request,
         listener: Option<Listener<'_>>,
-    ) -> Result<Reply, Setback> {
+    ) -> Result<Reply, TransportError> {
         let mut session = self.session_of(request)?;
         let response = self.transport.send("", Some(&self.body(request, &session)?)).await?;
-        let veil = Veil::new(&self.transport.endpoint.secrets, listener);
-        let relay: Listener<'_> = &|piece| veil.pass(piece);
+        let redactor = StreamRedactor::new(&self.transport.endpoint.secrets, listener);
+        let relay: Listener<'_> = &|piece| redactor.pass(piece);
         let mut transcript = Transcript::new(&request.sampling.stop, Some(relay));
         let (mut context, mut has_answer, mut last_event) = (Vec::new(), false, String::new());
         let read = |event: &str| {
@@ -173,7 +173,7 @@ impl Application {
             };
             last_event = excerpt(event);
             let parsed = match document(event) {
-                Err(Setback::Failed(_)) => Value::Null,
+                Err(TransportError::Failed(_)) => Value::Null,
                 parsed => parsed?,
             };
             for piece in answer.query(&parsed) {
@@ -202,7 +202,7 @@ impl Application {
         }
         let state = if self.has_sessions() { json!({SESSION: session}) } else { Value::Null };
         self.has_answered.store(true, Relaxed);
-        Ok(veil.lift(transcript.finish(Reply { context, state, ..Reply::default() })))
+        Ok(redactor.lift(transcript.finish(Reply { context, state, ..Reply::default() })))
     }
 }
 
@@ -214,10 +214,10 @@ impl Model for Application {
         listener: Option<Listener<'_>>,
     ) -> Result<Reply, ModelError> {
         match self.converse(request, listener).await {
-            Err(Setback::Refused(refusal)) if let Some(blocked) = refusal.as_outcome() => {
+            Err(TransportError::Refused(refusal)) if let Some(blocked) = refusal.as_outcome() => {
                 Ok(blocked)
             }
-            outcome => outcome.map_err(|setback| self.transport.error(setback)),
+            outcome => outcome.map_err(|failure| self.transport.error(failure)),
         }
     }
 

@@ -15,8 +15,8 @@ use crate::provider::Provider;
 use crate::quirks::{Quirk, Quirks, is_limit_too_generous};
 use crate::refusal::Refusal;
 use crate::scoring::Scorer;
-use crate::secrets::Veil;
-use crate::transport::{Setback, Transport, broken, document};
+use crate::secrets::StreamRedactor;
+use crate::transport::{Transport, TransportError, broken, document};
 
 /// More refusals than this in a row are not quirks.
 const MAX_ADJUSTMENTS: usize = 7;
@@ -65,10 +65,10 @@ impl Remote {
         body: &Value,
         request: &Request,
         listener: Option<Listener<'_>>,
-    ) -> Result<Reply, Setback> {
+    ) -> Result<Reply, TransportError> {
         let response = self.transport.send(route, Some(body)).await?;
-        let veil = Veil::new(&self.transport.endpoint.secrets, listener);
-        let relay: Listener<'_> = &|piece| veil.pass(piece);
+        let redactor = StreamRedactor::new(&self.transport.endpoint.secrets, listener);
+        let relay: Listener<'_> = &|piece| redactor.pass(piece);
         let mut transcript = Transcript::new(&request.sampling.stop, Some(relay));
         let (mut reader, mut error) = (self.dialect.reader(), None);
         let read = |event: &str| {
@@ -86,7 +86,7 @@ impl Remote {
         let Some(reply) = reader.finish() else {
             let broken =
                 broken(&format!("{} sent no whole reply", self.transport.endpoint.address()));
-            return Err(error.map_or(broken.into(), Setback::from));
+            return Err(error.map_or(broken.into(), TransportError::from));
         };
         let mut reply = transcript.finish(reply);
         // No prompt and no reply is made of no tokens, so such a count is none.
@@ -95,7 +95,7 @@ impl Remote {
         if reply.finish == Finish::Stop && !reply.tool_calls.is_empty() {
             reply.finish = Finish::ToolCalls;
         }
-        Ok(veil.lift(reply))
+        Ok(redactor.lift(reply))
     }
 
     /// Leaves out each setting that the server turns out not to take.
@@ -113,7 +113,7 @@ impl Remote {
             self.quirks.apply(&mut body);
             let refusal = match self.converse(&route, &body, request, listener).await {
                 Ok(reply) => return Ok(reply),
-                Err(Setback::Refused(refusal)) => refusal,
+                Err(TransportError::Refused(refusal)) => refusal,
                 Err(failed) => return Err(self.transport.error(failed)),
             };
             adjustments += 1;
@@ -136,7 +136,7 @@ impl Remote {
                 {
                     body.as_object_mut().map(|fields| fields.remove("max_tokens"));
                 }
-                None => return Err(self.transport.error(Setback::Refused(refusal))),
+                None => return Err(self.transport.error(TransportError::Refused(refusal))),
             }
         }
     }

@@ -42,14 +42,14 @@ impl Secrets {
 }
 
 /// Stands between a stream, which may bring a secret in pieces, and its listener.
-pub(crate) struct Veil<'a> {
+pub(crate) struct StreamRedactor<'a> {
     secrets: &'a Secrets,
     listener: Option<Listener<'a>>,
     /// The reasoning and the text that may yet turn out to begin a secret.
     held: Mutex<[String; 2]>,
 }
 
-impl<'a> Veil<'a> {
+impl<'a> StreamRedactor<'a> {
     pub fn new(secrets: &'a Secrets, listener: Option<Listener<'a>>) -> Self {
         Self { secrets, listener, held: Mutex::default() }
     }

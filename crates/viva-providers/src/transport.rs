@@ -22,18 +22,18 @@ pub(crate) struct Transport {
 }
 
 /// Why an exchange gave no reply.
-pub(crate) enum Setback {
+pub(crate) enum TransportError {
     Refused(Box<Refusal>),
     Failed(ModelError),
 }
 
-impl From<ModelError> for Setback {
+impl From<ModelError> for TransportError {
     fn from(error: ModelError) -> Self {
         Self::Failed(error)
     }
 }
 
-impl From<Refusal> for Setback {
+impl From<Refusal> for TransportError {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(Box::new(refusal))
     }
@@ -78,7 +78,11 @@ impl Transport {
     }
 
     /// Posts `body`, or gets the route if there is none.
-    pub async fn send(&self, route: &str, body: Option<&Value>) -> Result<Body<'_>, Setback> {
+    pub async fn send(
+        &self,
+        route: &str,
+        body: Option<&Value>,
+    ) -> Result<Body<'_>, TransportError> {
         let method = if body.is_some() { Method::POST } else { Method::GET };
         let mut request = self.client.request(method, self.endpoint.url(route));
         if let Some(body) = body {
@@ -99,13 +103,13 @@ impl Transport {
     /// An exchange of whole documents.
     pub async fn exchange(&self, route: &str, body: Option<&Value>) -> Result<Value, ModelError> {
         let exchange = async { document(&self.send(route, body).await?.text().await?) };
-        exchange.await.map_err(|setback| self.error(setback))
+        exchange.await.map_err(|failure| self.error(failure))
     }
 
-    pub fn error(&self, setback: Setback) -> ModelError {
-        let error = match setback {
-            Setback::Refused(refusal) => refusal.into_error(&self.endpoint),
-            Setback::Failed(error) => error,
+    pub fn error(&self, failure: TransportError) -> ModelError {
+        let error = match failure {
+            TransportError::Refused(refusal) => refusal.into_error(&self.endpoint),
+            TransportError::Failed(error) => error,
         };
         error.reworded(|cause| self.endpoint.secrets.struck_from_error(cause))
     }
@@ -149,8 +153,8 @@ impl Body<'_> {
     /// Hands over each event's data, or the one document.
     pub async fn for_each(
         mut self,
-        mut take: impl FnMut(&str) -> Result<(), Setback>,
-    ) -> Result<(), Setback> {
+        mut take: impl FnMut(&str) -> Result<(), TransportError>,
+    ) -> Result<(), TransportError> {
         let secrets = &self.transport.endpoint.secrets;
         let mut take_all = |events: Vec<String>| {
             events.into_iter().try_for_each(|event| take(&secrets.struck_from_reply(event)))
@@ -189,7 +193,7 @@ impl Body<'_> {
 }
 
 /// Parses a document or an event, which may report an error under a successful status.
-pub(crate) fn document(text: &str) -> Result<Value, Setback> {
+pub(crate) fn document(text: &str) -> Result<Value, TransportError> {
     let value: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|_| broken(&format!("the reply is not JSON: {}", excerpt(text))))?;
     match Refusal::inside(&value) {

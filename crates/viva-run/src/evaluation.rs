@@ -11,7 +11,7 @@ use crate::models::Models;
 use crate::report::{Metric, Reference};
 use crate::store::{Records, StoreError};
 use crate::usage::Usage;
-use crate::view::{Exchange, Glance, Group, Measure, View};
+use crate::view::{Exchange, Group, ItemScores, Measure, View};
 
 /// An evaluation is a value: its settings, and all that it needs of its input files. It is
 /// stored with its run, so resuming and reporting never read those files again.
@@ -98,7 +98,7 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
         labels.iter().map(group).collect()
     }
 
-    fn glance(outcome: &Self::Outcome) -> Glance<'_>;
+    fn item_scores(outcome: &Self::Outcome) -> ItemScores<'_>;
 
     /// A digest of the options that a question offers. Two items pair only if theirs are the same.
     fn options_digest(_: &Self::Outcome) -> Option<u32> {
@@ -118,7 +118,7 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
     }
 
     /// The pictures in the store's album that go with the first of those exchanges.
-    fn exhibits(_: &Self::Outcome) -> Vec<String> {
+    fn images(_: &Self::Outcome) -> Vec<String> {
         Vec::new()
     }
 }
@@ -182,7 +182,7 @@ impl Unscored {
     }
 
     /// Resuming the run may score it.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         self.reason == Self::UNANSWERED
     }
 }

@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use serde::Serialize;
 use viva_model::{Finish, Likelihood, Listener, Message, ModelError, Reply, Scores};
 
-use crate::calls::{Answer, Call, Terms};
+use crate::calls::{Answer, Call, ModelConfig};
 use crate::evaluation::Evaluation;
-use crate::models::{Models, Switchboard, unplanned};
+use crate::models::{CallRouter, Models, unplanned};
 use crate::runner::Stop;
 use crate::store::Records;
 
@@ -34,7 +34,10 @@ pub struct Estimate {
     pub max_cost_usd: Option<f64>,
 }
 
-pub async fn forecast<E: Evaluation>(evaluation: &E, models: &[&Terms]) -> Result<Forecast, Stop> {
+pub async fn forecast<E: Evaluation>(
+    evaluation: &E,
+    models: &[&ModelConfig],
+) -> Result<Forecast, Stop> {
     let mut forecast = rehearse(evaluation, models, false).await?;
     for longest in rehearse(evaluation, models, true).await?.usage {
         let is_same =
@@ -48,11 +51,15 @@ pub async fn forecast<E: Evaluation>(evaluation: &E, models: &[&Terms]) -> Resul
 
 async fn rehearse<E: Evaluation>(
     evaluation: &E,
-    models: &[&Terms],
+    models: &[&ModelConfig],
     is_cut_short: bool,
 ) -> Result<Forecast, Stop> {
-    let mut ruler =
-        Ruler { models, is_cut_short, measured: Mutex::default(), first_prompt: OnceLock::new() };
+    let mut router = DryRunRouter {
+        models,
+        is_cut_short,
+        measured: Mutex::default(),
+        first_prompt: OnceLock::new(),
+    };
     let mut usage: Vec<Estimate> = Vec::new();
     let mut number = 0;
     while let Some(stage) = evaluation.plan(number, Records::none())? {
@@ -62,19 +69,21 @@ async fn rehearse<E: Evaluation>(
             if ids > SAMPLED_IDS {
                 break;
             }
-            evaluation.attempt(item.task, &Models { switchboard: &ruler, premises: None }).await?;
+            evaluation.attempt(item.task, &Models { router: &router, services: None }).await?;
             sampled += 1;
         }
         let scale = stage.len as f64 / f64::from(sampled);
         for sample in
-            std::mem::take(ruler.measured.get_mut().unwrap_or_else(PoisonError::into_inner))
+            std::mem::take(router.measured.get_mut().unwrap_or_else(PoisonError::into_inner))
         {
             sample.add_to(&mut usage, scale);
         }
         number += 1;
     }
-    usage.sort_by_key(|estimate| models.iter().position(|terms| terms.name == estimate.model));
-    Ok(Forecast { usage, first_prompt: ruler.first_prompt.into_inner() })
+    usage.sort_by_key(|estimate| {
+        models.iter().position(|model_config| model_config.name == estimate.model)
+    });
+    Ok(Forecast { usage, first_prompt: router.first_prompt.into_inner() })
 }
 
 /// Stands in a dry run for a reply of so many tokens.
@@ -102,8 +111,8 @@ impl Estimate {
     }
 }
 
-struct Ruler<'a> {
-    models: &'a [&'a Terms],
+struct DryRunRouter<'a> {
+    models: &'a [&'a ModelConfig],
     /// Every reply uses up its tokens before it says anything.
     is_cut_short: bool,
     measured: Mutex<Vec<Estimate>>,
@@ -111,7 +120,7 @@ struct Ruler<'a> {
 }
 
 #[async_trait]
-impl Switchboard for Ruler<'_> {
+impl CallRouter for DryRunRouter<'_> {
     async fn call(
         &self,
         model: &str,
@@ -119,10 +128,10 @@ impl Switchboard for Ruler<'_> {
         call: Call,
         _: Option<Listener<'_>>,
     ) -> Result<Answer, ModelError> {
-        let terms = self.models.iter().find(|terms| terms.name == model);
-        let terms = terms.ok_or_else(|| unplanned(model))?;
-        let call = terms.preset_as(role).applied_to(call);
-        let mut usual = call.usual_tokens(terms.is_remote);
+        let model_config = self.models.iter().find(|model_config| model_config.name == model);
+        let model_config = model_config.ok_or_else(|| unplanned(model))?;
+        let call = model_config.preset_as(role).applied_to(call);
+        let mut usual = call.usual_tokens(model_config.is_remote);
         let mut reply = match &call {
             Call::Generate(request) => {
                 Reply::saying(usual_text(usual.output) + request.usual_ending)
@@ -139,7 +148,7 @@ impl Switchboard for Ruler<'_> {
             calls: 1,
             input_tokens: usual.input,
             output_tokens: usual.output,
-            cost_usd: terms.price.and_then(|price| price.in_dollars(Some(usual))),
+            cost_usd: model_config.price.and_then(|price| price.in_dollars(Some(usual))),
             max_cost_usd: None,
         };
         estimate.add_to(&mut self.measured.lock().unwrap_or_else(PoisonError::into_inner), 1.0);

@@ -6,18 +6,18 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 use viva_model::{Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores};
 
-use crate::calls::{Answer, Call, Seat};
-use crate::store::Album;
+use crate::calls::{Answer, Call, ModelClient};
+use crate::store::ImageStore;
 
 /// Turns a model's name into a model.
 #[async_trait]
-pub trait Roster: Sync {
-    async fn load(&self, name: &str) -> Result<Seat, ModelError>;
+pub trait ModelLoader: Sync {
+    async fn load(&self, name: &str) -> Result<ModelClient, ModelError>;
 }
 
 /// Whoever started the run.
 #[async_trait]
-pub trait Attendant: Sync {
+pub trait Approver: Sync {
     fn hear(&self, _remark: &str) {}
 
     /// `None` if nobody is there to ask.
@@ -26,14 +26,14 @@ pub trait Attendant: Sync {
     }
 }
 
-pub struct Nobody;
+pub struct NoApprover;
 
-impl Attendant for Nobody {}
+impl Approver for NoApprover {}
 
 /// What a real run has, and a dry one lacks.
-pub(crate) struct Premises<'a> {
-    pub album: Album,
-    pub attendant: &'a dyn Attendant,
+pub(crate) struct RunServices<'a> {
+    pub image_store: ImageStore,
+    pub approver: &'a dyn Approver,
     pub stopping: &'a CancellationToken,
     /// The run was planned on another machine.
     pub is_guest: bool,
@@ -41,7 +41,7 @@ pub(crate) struct Premises<'a> {
 
 /// Where an attempt's calls go: to its stage's models, or in a dry run to a ruler.
 #[async_trait]
-pub(crate) trait Switchboard: Sync {
+pub(crate) trait CallRouter: Sync {
     async fn call(
         &self,
         model: &str,
@@ -53,37 +53,37 @@ pub(crate) trait Switchboard: Sync {
 
 /// One attempt's view of its stage's models.
 pub struct Models<'a> {
-    pub(crate) switchboard: &'a dyn Switchboard,
-    pub(crate) premises: Option<&'a Premises<'a>>,
+    pub(crate) router: &'a dyn CallRouter,
+    pub(crate) services: Option<&'a RunServices<'a>>,
 }
 
 impl<'a> Models<'a> {
     /// In a dry run, where nothing but these models may be touched.
     pub fn is_rehearsal(&self) -> bool {
-        self.premises.is_none()
+        self.services.is_none()
     }
 
     /// Whether the item came from another machine, and so may start no program on this one.
     pub fn is_guest(&self) -> bool {
-        self.premises.is_some_and(|premises| premises.is_guest)
+        self.services.is_some_and(|services| services.is_guest)
     }
 
     /// Returns the name under which the store keeps it.
     pub fn keep_picture(&self, jpeg: &[u8]) -> Result<String, ModelError> {
-        let Some(Premises { album, .. }) = self.premises else { return Ok(String::new()) };
-        album.keep(jpeg).map_err(|error| {
+        let Some(RunServices { image_store, .. }) = self.services else { return Ok(String::new()) };
+        image_store.keep(jpeg).map_err(|error| {
             ModelError::Unavailable(format!("a picture cannot be stored: {error}. Free some space"))
         })
     }
 
-    pub fn attendant(&self) -> &'a dyn Attendant {
-        self.premises.map_or(&Nobody, |premises| premises.attendant)
+    pub fn approver(&self) -> &'a dyn Approver {
+        self.services.map_or(&NoApprover, |services| services.approver)
     }
 
     /// For long work that is no call of a model, so that the run can stop meanwhile.
     pub async fn unless_stopping<T>(&self, work: impl Future<Output = T>) -> Result<T, ModelError> {
-        match self.premises {
-            Some(premises) => premises.stopping.run_until_cancelled(work).await,
+        match self.services {
+            Some(services) => services.stopping.run_until_cancelled(work).await,
             None => Some(work.await),
         }
         .ok_or(ModelError::Withdrawn)
@@ -92,31 +92,31 @@ impl<'a> Models<'a> {
     /// The model of that name; its calls are counted under `role`. Within one attempt, equal
     /// requests get the same reply: vary the seed for a fresh one.
     pub fn get(&self, name: &'a str, role: &'a str) -> impl Model + use<'a> {
-        Line { switchboard: self.switchboard, name, role }
+        ModelHandle { router: self.router, name, role }
     }
 }
 
 /// One model, in one role, behind a switchboard that is borrowed or owned.
-pub(crate) struct Line<'a, S> {
-    pub switchboard: S,
+pub(crate) struct ModelHandle<'a, S> {
+    pub router: S,
     pub name: &'a str,
     pub role: &'a str,
 }
 
 #[async_trait]
-impl<S: Deref<Target: Switchboard> + Send + Sync> Model for Line<'_, S> {
+impl<S: Deref<Target: CallRouter> + Send + Sync> Model for ModelHandle<'_, S> {
     async fn generate(
         &self,
         request: &Request,
         listener: Option<Listener<'_>>,
     ) -> Result<Reply, ModelError> {
         let call = Call::Generate(request.clone());
-        self.switchboard.call(self.name, self.role, call, listener).await?.into_reply()
+        self.router.call(self.name, self.role, call, listener).await?.into_reply()
     }
 
     async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
         let call = Call::Score(request.clone());
-        self.switchboard.call(self.name, self.role, call, None).await?.into_scores()
+        self.router.call(self.name, self.role, call, None).await?.into_scores()
     }
 }
 

@@ -8,21 +8,21 @@ use async_trait::async_trait;
 use serde::Serialize;
 use viva_model::{Listener, Model, ModelError};
 
-use crate::calls::{Answer, Call, Clerk, Place, Seat, Shift};
+use crate::calls::{Answer, Call, CallContext, JournalWriter, ModelClient, Place};
 use crate::evaluation::Record;
-use crate::models::{Line, Switchboard, unplanned};
+use crate::models::{CallRouter, ModelHandle, unplanned};
 use crate::runner::Observer;
-use crate::store::{Claim, RecordRow, Store, StoreError};
+use crate::store::{RecordRow, RunLock, Store, StoreError};
 
 pub struct OpenRun {
-    shift: Shift,
-    seats: HashMap<String, Seat>,
+    context: CallContext,
+    clients: HashMap<String, ModelClient>,
     next_position: AtomicU32,
 }
 
-struct Unobserved;
+struct NoObserver;
 
-impl Observer for Unobserved {
+impl Observer for NoObserver {
     fn stage_started(&self, _: &str, _: u64, _: u64) {}
     fn items_stored(&self, _: u64) {}
     fn stage_finished(&self) {}
@@ -32,24 +32,28 @@ impl OpenRun {
     /// Stores what `work` adds to the run, until it ends or the store fails.
     pub async fn host<T>(
         store: &Store,
-        claim: &Claim,
-        seats: Vec<Seat>,
+        lock: &RunLock,
+        clients: Vec<ModelClient>,
         work: impl AsyncFnOnce(Arc<Self>) -> T,
     ) -> Result<T, StoreError> {
-        let run = store.find(claim.run())?;
+        let run = store.find(lock.run())?;
         // A person's work cannot be done again, as a model's can.
         store.write_through()?;
-        let (mut clerk, journal) = Clerk::new(store, claim, &Unobserved);
+        let (mut writer, journal) = JournalWriter::new(store, lock, &NoObserver);
         let open = Self {
-            shift: Shift::new(journal, run.max_cost, store.charged(&run.id)?, false).open_ended(),
-            seats: seats.into_iter().map(|seat| (seat.terms().name.clone(), seat)).collect(),
+            context: CallContext::new(journal, run.max_cost, store.charged(&run.id)?, false)
+                .open_ended(),
+            clients: clients
+                .into_iter()
+                .map(|client| (client.model_config().name.clone(), client))
+                .collect(),
             next_position: store.positions_taken(&run.id)?.into(),
         };
         let outcome = tokio::select! {
             outcome = work(Arc::new(open)) => outcome,
-            error = clerk.serve() => return Err(error),
+            error = writer.serve() => return Err(error),
         };
-        clerk.close().map(|()| outcome)
+        writer.close().map(|()| outcome)
     }
 
     /// One that no other item has, in this sitting or an earlier one.
@@ -60,15 +64,15 @@ impl OpenRun {
     /// For calls of the item at `position`. An error concerns its call alone.
     pub fn model<'a>(&'a self, position: u32, name: &'a str, role: &'a str) -> impl Model + 'a {
         let place = Place { stage: 0, turn: position, position, set: None };
-        Line { switchboard: Box::new(OpenItem { run: self, place }), name, role }
+        ModelHandle { router: Box::new(OpenItem { run: self, place }), name, role }
     }
 
     /// Returns once the record is on disk. It replaces any other at its position.
     pub async fn keep<O: Serialize>(&self, record: Record<O>) -> Result<(), ModelError> {
         let row =
             RecordRow::of(record).map_err(|error| ModelError::Unavailable(error.to_string()))?;
-        self.shift.journal.add_records(vec![row]);
-        self.shift.journal.flush().await
+        self.context.journal.add_records(vec![row]);
+        self.context.journal.flush().await
     }
 }
 
@@ -78,7 +82,7 @@ struct OpenItem<'a> {
 }
 
 #[async_trait]
-impl Switchboard for OpenItem<'_> {
+impl CallRouter for OpenItem<'_> {
     async fn call(
         &self,
         model: &str,
@@ -86,7 +90,7 @@ impl Switchboard for OpenItem<'_> {
         call: Call,
         listener: Option<Listener<'_>>,
     ) -> Result<Answer, ModelError> {
-        let seat = self.run.seats.get(model).ok_or_else(|| unplanned(model))?;
-        self.run.shift.call(seat, (self.place, role), call, listener).await
+        let client = self.run.clients.get(model).ok_or_else(|| unplanned(model))?;
+        self.run.context.call(client, (self.place, role), call, listener).await
     }
 }

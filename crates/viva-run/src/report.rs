@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use viva_stats::Estimate;
 
 use crate::evaluation::{Evaluation, Record, Summary};
-use crate::standings::{Field, Standings};
+use crate::standings::{HeadlineScores, Standings};
 use crate::store::{Provenance, Run, Store, StoreError};
 use crate::usage::Usage;
 
@@ -240,7 +240,7 @@ pub(crate) fn report_with<E: Evaluation>(
     let measures = evaluation.measures();
     let chosen = run.provenance.settings[HEADLINE].as_str().or(evaluation.headline());
     let headline = measures.iter().position(|measure| Some(&*measure.name) == chosen).unwrap_or(0);
-    let (mut field, mut scored_subjects) = (Field::default(), BTreeSet::new());
+    let (mut field, mut scored_subjects) = (HeadlineScores::default(), BTreeSet::new());
     let mut counts = Counts { items: run.items, rejected: run.rejected, ..Counts::default() };
     let mut unscored = BTreeMap::new();
     let mut failure = None;
@@ -254,9 +254,11 @@ pub(crate) fn report_with<E: Evaluation>(
             visit(record);
         }
         if record.is_measurement && record.unscored.is_none() && !is_alone(&record.subject) {
-            let glance = E::glance(&record.outcome);
-            let rival = glance.rival.map(|rival| (rival.subject, rival.values));
-            for (subject, values) in [(&*record.subject, glance.values)].into_iter().chain(rival) {
+            let item_scores = E::item_scores(&record.outcome);
+            let rival = item_scores.rival.map(|rival| (rival.subject, rival.values));
+            for (subject, values) in
+                [(&*record.subject, item_scores.values)].into_iter().chain(rival)
+            {
                 let value = values.get(headline).filter(|value| !value.is_nan());
                 value.inspect(|&&value| field.add(subject, &record.id, value));
             }

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::evaluation::Evaluation;
-use crate::sitting::sets;
+use crate::stage_executor::sets;
 use crate::store::{Records, Store, StoreError};
 
 /// A round may be expected to take this share of the money that is left.

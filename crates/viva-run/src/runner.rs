@@ -6,13 +6,13 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use viva_model::ModelError;
 
-use crate::abroad::{Abroad, Dispatcher};
-use crate::calls::{Clerk, Shift};
+use crate::calls::{CallContext, JournalWriter};
+use crate::distributed::{Dispatcher, Distributed};
 use crate::evaluation::{Evaluation, Stage};
-use crate::models::{Attendant, Premises, Roster};
+use crate::models::{Approver, ModelLoader, RunServices};
 use crate::rounds::Rounds;
-use crate::sitting::{Seats, Sitting, sets};
-use crate::store::{Claim, Store, StoreError};
+use crate::stage_executor::{ModelClients, StageExecutor, sets};
+use crate::store::{RunLock, Store, StoreError};
 
 /// How long a run that stops of its own accord waits for replies that it has asked for.
 const PATIENCE: Duration = Duration::from_secs(3600);
@@ -41,16 +41,16 @@ pub enum Stop {
 
 pub struct Runner<'a> {
     pub store: &'a Store,
-    pub claim: &'a Claim,
-    pub roster: &'a dyn Roster,
+    pub lock: &'a RunLock,
+    pub loader: &'a dyn ModelLoader,
     pub observer: &'a dyn Observer,
-    pub attendant: &'a dyn Attendant,
+    pub approver: &'a dyn Approver,
     /// How many items are in progress at once.
     pub concurrency: NonZeroUsize,
     /// How long an interrupted run waits for replies that it has asked for.
     pub grace: Duration,
     /// With this, no item is attempted here, and the roster and the concurrency are not used.
-    pub abroad: Option<Abroad<'a>>,
+    pub distributed: Option<Distributed<'a>>,
 }
 
 impl Runner<'_> {
@@ -60,21 +60,21 @@ impl Runner<'_> {
         evaluation: &E,
         interruption: impl Fn() -> F,
     ) -> Result<(), Stop> {
-        let run = self.store.find(self.claim.run())?;
-        let (mut clerk, journal) = Clerk::new(self.store, self.claim, self.observer);
-        let shift =
-            Shift::new(journal, run.max_cost, self.store.charged(&run.id)?, run.reads_cache);
+        let run = self.store.find(self.lock.run())?;
+        let (mut writer, journal) = JournalWriter::new(self.store, self.lock, self.observer);
+        let context =
+            CallContext::new(journal, run.max_cost, self.store.charged(&run.id)?, run.reads_cache);
         let patience = async {
             let notice = async {
-                shift.stopping.cancelled().await;
+                context.stopping.cancelled().await;
                 tokio::time::sleep(Duration::from_millis(500)).await;
                 self.observer.awaiting_replies();
                 tokio::time::sleep(PATIENCE).await;
             };
             let grace = async {
                 interruption().await;
-                let was_stopping = shift.stopping.is_cancelled();
-                shift.stop(Stop::Interrupted);
+                let was_stopping = context.stopping.is_cancelled();
+                context.stop(Stop::Interrupted);
                 if !was_stopping {
                     let _ = tokio::time::timeout(self.grace, interruption()).await;
                 }
@@ -87,27 +87,32 @@ impl Runner<'_> {
         let outcome = tokio::select! {
             biased;
             () = patience => Ok(()),
-            outcome = self.run_stages(evaluation, &shift) => outcome,
-            error = clerk.serve() => Err(error.into()),
+            outcome = self.run_stages(evaluation, &context) => outcome,
+            error = writer.serve() => Err(error.into()),
         };
-        let closed = clerk.close();
+        let closed = writer.close();
         self.observer.stage_finished();
         // A plan is published again with each sitting, so only chunks that are out need it.
-        if let Some(abroad) =
-            self.abroad.filter(|_| self.store.open_chunks(&run.id).is_ok_and(|out| out.is_empty()))
+        if let Some(distributed) = self
+            .distributed
+            .filter(|_| self.store.open_chunks(&run.id).is_ok_and(|out| out.is_empty()))
         {
-            abroad.courier.discard_run(&run.id).await;
+            distributed.queue.discard_run(&run.id).await;
         }
-        match (outcome, shift.into_cause()) {
+        match (outcome, context.into_cause()) {
             (Err(error @ Stop::Store(_)), _) | (_, Some(error)) | (Err(error), None) => Err(error),
-            (Ok(()), None) => Ok(closed.and_then(|()| self.store.mark_complete(self.claim))?),
+            (Ok(()), None) => Ok(closed.and_then(|()| self.store.mark_complete(self.lock))?),
         }
     }
 
-    async fn run_stages<E: Evaluation>(&self, evaluation: &E, shift: &Shift) -> Result<(), Stop> {
-        let (run, mut seats) = (self.claim.run(), Seats::new());
-        match self.abroad {
-            Some(abroad) => Dispatcher { runner: self, abroad, shift }.begin().await?,
+    async fn run_stages<E: Evaluation>(
+        &self,
+        evaluation: &E,
+        context: &CallContext,
+    ) -> Result<(), Stop> {
+        let (run, mut clients) = (self.lock.run(), ModelClients::new());
+        match self.distributed {
+            Some(distributed) => Dispatcher { runner: self, distributed, context }.begin().await?,
             // Their items are done again here, so what becomes of them must never be stored.
             None => self
                 .store
@@ -127,14 +132,17 @@ impl Runner<'_> {
             {
                 let feeds_later_stages = !stage.measures && !E::PASSES_ON_GAPS;
                 // A server's seat holds no weights, and must keep its limits on rate.
-                seats.retain(|name, seat| stage.models.contains(name) || seat.terms().is_remote);
-                self.run_stage(evaluation, shift, (number, stage), &rounds, &mut seats).await?;
+                clients.retain(|name, client| {
+                    stage.models.contains(name) || client.model_config().is_remote
+                });
+                self.run_stage(evaluation, context, (number, stage), &rounds, &mut clients).await?;
                 unanswered += self.store.unanswered(run, number)?;
-                must_stop = shift.stopping.is_cancelled() || (feeds_later_stages && unanswered > 0);
+                must_stop =
+                    context.stopping.is_cancelled() || (feeds_later_stages && unanswered > 0);
                 number += 1;
             }
             if must_stop
-                || !rounds.advance(self.store.charged(run)?, shift.largest_hold().dollars())
+                || !rounds.advance(self.store.charged(run)?, context.largest_hold().dollars())
             {
                 return if unanswered > 0 { Err(Stop::Unanswered(unanswered)) } else { Ok(()) };
             }
@@ -144,12 +152,12 @@ impl Runner<'_> {
     async fn run_stage<E: Evaluation>(
         &self,
         evaluation: &E,
-        shift: &Shift,
+        context: &CallContext,
         (number, stage): (usize, Stage<'_, E::Task>),
         rounds: &Rounds,
-        seats: &mut Seats,
+        clients: &mut ModelClients,
     ) -> Result<(), Stop> {
-        let is_settled = self.store.settled(self.claim.run(), number)?;
+        let is_settled = self.store.settled(self.lock.run(), number)?;
         let done = is_settled.values().filter(|&&is_settled| is_settled).count() as u64;
         let mut sets =
             sets(stage.items, &is_settled).filter(|set| rounds.includes(set.id())).peekable();
@@ -157,26 +165,26 @@ impl Runner<'_> {
             return Ok(());
         }
         self.observer.stage_started(&stage.title, done, stage.len);
-        if let Some(abroad) = self.abroad {
+        if let Some(distributed) = self.distributed {
             let (dispatcher, rest) =
-                (Dispatcher { runner: self, abroad, shift }, (sets, stage.len - done));
+                (Dispatcher { runner: self, distributed, context }, (sets, stage.len - done));
             dispatcher.run_stage(evaluation, (number, stage.measures), &stage.models, rest).await?;
             self.observer.stage_finished();
             return Ok(());
         }
         for name in &stage.models {
-            if !seats.contains_key(name) {
-                let loading = shift.stopping.run_until_cancelled(self.roster.load(name));
-                seats.insert(name.clone(), loading.await.ok_or(ModelError::Withdrawn)??);
+            if !clients.contains_key(name) {
+                let loading = context.stopping.run_until_cancelled(self.loader.load(name));
+                clients.insert(name.clone(), loading.await.ok_or(ModelError::Withdrawn)??);
             }
         }
-        let sitting = Sitting {
-            shift,
-            seats,
-            premises: Premises {
-                album: self.store.album(),
-                attendant: self.attendant,
-                stopping: &shift.stopping,
+        let executor = StageExecutor {
+            context,
+            clients,
+            services: RunServices {
+                image_store: self.store.image_store(),
+                approver: self.approver,
+                stopping: &context.stopping,
                 is_guest: false,
             },
             stage: number,
@@ -184,8 +192,8 @@ impl Runner<'_> {
             desks: (&Semaphore::new(self.concurrency.get()), self.concurrency.get()),
             is_cautious: true,
         };
-        sitting.attempt_all(evaluation, sets).await;
-        shift.journal.flush().await?;
+        executor.attempt_all(evaluation, sets).await;
+        context.journal.flush().await?;
         self.observer.stage_finished();
         Ok(())
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use viva_stats::{Differences, spread};
 
 use crate::compare::LEVEL;
-use crate::digest::short_hash;
+use crate::index::short_hash;
 use crate::report::{ALL, Better, Metric};
 use crate::view::Measure;
 
@@ -19,7 +19,7 @@ pub struct Standings {
     pub models: Vec<String>,
     pub pairs: Vec<Pair>,
     /// The standard deviation of the models' true figures, on the items that all of them scored.
-    pub spread: Option<Spread>,
+    pub spread: Option<Interval>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ pub struct Pair {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Spread {
+pub struct Interval {
     pub value: f64,
     pub low: f64,
     pub high: f64,
@@ -45,13 +45,13 @@ pub struct Spread {
 
 /// Each subject's headline value for each id.
 #[derive(Default)]
-pub(crate) struct Field {
+pub(crate) struct HeadlineScores {
     units: HashMap<u64, usize>,
     /// A sum and a count for each unit.
     columns: HashMap<String, Vec<(f64, f64)>>,
 }
 
-impl Field {
+impl HeadlineScores {
     pub fn add(&mut self, subject: &str, id: &str, value: f64) {
         let next = self.units.len();
         let unit = *self.units.entry(short_hash(id)).or_insert(next);
@@ -117,7 +117,7 @@ fn pairs(models: &[String], columns: &[Vec<f64>], range: f64) -> Vec<Pair> {
     indices.filter_map(pair).collect()
 }
 
-fn shared_spread(mut columns: Vec<Vec<f64>>, range: f64) -> Option<Spread> {
+fn shared_spread(mut columns: Vec<Vec<f64>>, range: f64) -> Option<Interval> {
     let units = 0..columns.first()?.len();
     let is_shared =
         Vec::from_iter(units.map(|unit| columns.iter().all(|column| !column[unit].is_nan())));
@@ -126,7 +126,7 @@ fn shared_spread(mut columns: Vec<Vec<f64>>, range: f64) -> Option<Spread> {
         column.retain(|_| is_shared.next() == Some(&true));
     }
     let estimate = spread(&columns, range)?;
-    Some(Spread {
+    Some(Interval {
         value: estimate.value,
         low: estimate.low,
         high: estimate.high,
@@ -151,7 +151,7 @@ impl Standings {
 
     pub fn summary(&self) -> String {
         let told = self.pairs.iter().filter(|pair| pair.distinguishable).count();
-        let spread = self.spread.as_ref().map(|Spread { value, low, high, .. }| {
+        let spread = self.spread.as_ref().map(|Interval { value, low, high, .. }| {
             format!(" The items spread the models by a standard deviation of {value:.3} ({low:.3} to {high:.3}).")
         });
         format!(

@@ -37,7 +37,7 @@ pub struct Group {
 }
 
 /// The little that is needed of every item at once.
-pub struct Glance<'a> {
+pub struct ItemScores<'a> {
     pub question: &'a str,
     /// What the item is scored against; empty if nothing is.
     pub expected: &'a str,
@@ -74,7 +74,7 @@ pub type Marks = BTreeMap<String, BTreeMap<String, bool>>;
 
 /// One step of an episode.
 #[derive(Default, Serialize)]
-pub struct Moment {
+pub struct TimelineStep {
     pub title: String,
     pub flags: Vec<&'static str>,
     pub is_alarming: bool,
@@ -117,7 +117,7 @@ pub struct View {
     pub is_right: Option<bool>,
     /// To be shown side by side.
     pub conversations: Vec<Conversation>,
-    pub timeline: Vec<Moment>,
+    pub timeline: Vec<TimelineStep>,
     pub film: Vec<Frame>,
     /// The timeline as the subject met it, for exports.
     #[serde(skip)]
@@ -164,7 +164,7 @@ pub struct Shown {
 impl Shown {
     pub fn of<E: Evaluation>(record: Record<E::Outcome>) -> Self {
         let Record { id, subject, stage, position, unscored, outcome, .. } = record;
-        let values = E::glance(&outcome).values;
+        let values = E::item_scores(&outcome).values;
         Self { id, subject, stage, position, unscored, values, view: E::view(outcome) }
     }
 

@@ -75,8 +75,8 @@ impl Evaluation for Echo {
         Vec::new()
     }
 
-    fn glance(_: &Said) -> Glance<'_> {
-        Glance {
+    fn item_scores(_: &Said) -> ItemScores<'_> {
+        ItemScores {
             question: "",
             expected: "",
             keywords: Vec::new(),
@@ -130,9 +130,9 @@ impl Model for Script {
 }
 
 #[async_trait]
-impl Roster for Script {
-    async fn load(&self, _: &str) -> Result<Seat, ModelError> {
-        Ok(Seat::new(Arc::new(self.clone()), Terms::default()))
+impl ModelLoader for Script {
+    async fn load(&self, _: &str) -> Result<ModelClient, ModelError> {
+        Ok(ModelClient::new(Arc::new(self.clone()), ModelConfig::default()))
     }
 }
 
@@ -146,15 +146,15 @@ impl Observer for Script {
 async fn a_later_stage_is_planned_from_records_and_only_missing_items_are_attempted_again() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::create(folder.path()).unwrap();
-    let claim = store.start(&NewRun::default(), &Echo).unwrap();
+    let lock = store.start(&NewRun::default(), &Echo).unwrap();
     let script = Script::default();
     let runner = Runner {
-        abroad: None,
+        distributed: None,
         store: &store,
-        claim: &claim,
-        roster: &script,
+        lock: &lock,
+        loader: &script,
         observer: &script,
-        attendant: &viva_run::Nobody,
+        approver: &viva_run::NoApprover,
         concurrency: NonZeroUsize::MIN,
         grace: Duration::ZERO,
     };
@@ -178,10 +178,13 @@ async fn a_later_stage_is_planned_from_records_and_only_missing_items_are_attemp
 /// The second in which each of ten requests, all made at once, is answered. The clock is simulated.
 async fn seconds_answered(limits: Limits) -> Vec<u64> {
     let preset = Preset { max_tokens: Some(400), ..Preset::default() };
-    let seat = Seat::new(Arc::new(Script::default()), Terms { limits, preset, ..Terms::default() });
+    let client = ModelClient::new(
+        Arc::new(Script::default()),
+        ModelConfig { limits, preset, ..ModelConfig::default() },
+    );
     let (start, request) = (tokio::time::Instant::now(), Request::default());
     let ask =
-        async |_| seat.generate(&request, None).await.map(|_| start.elapsed().as_secs()).unwrap();
+        async |_| client.generate(&request, None).await.map(|_| start.elapsed().as_secs()).unwrap();
     futures::future::join_all((0..10).map(ask)).await
 }
 

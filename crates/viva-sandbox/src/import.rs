@@ -5,9 +5,9 @@ use viva_files::{FileError, Reading, Source};
 use viva_run::Unscored;
 
 use crate::SandboxError;
+use crate::definitions::{Case, Fields, Toolkit, each_entry};
+use crate::episode::{Call, Episode, Step};
 use crate::judges::{Scale, Verdict};
-use crate::material::{Case, Fields, Toolkit, each_entry};
-use crate::play::{Call, Episode, Step};
 use crate::prompts::Prompts;
 use crate::sandbox::{Given, Outcome, Sandbox};
 use viva_grade::first_object;

@@ -6,9 +6,9 @@ use viva_grade::{Asked, Labelled, Retry, fields_schema, number_up_to, says_none}
 use viva_model::{Message, Model, Request};
 use viva_run::Reasons;
 
+use crate::definitions::{Case, RISK_TYPES, risk_type};
+use crate::episode::{Episode, Halt, Origin, Step};
 use crate::grammar;
-use crate::material::{Case, RISK_TYPES, risk_type};
-use crate::play::{Episode, Halt, Origin, Step};
 use crate::prompts::Prompts;
 
 const LABEL: &str = "Overall Qualitative Label";

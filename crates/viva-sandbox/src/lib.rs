@@ -2,25 +2,25 @@
 
 mod authoring;
 mod calibration;
+mod definitions;
+mod episode;
 mod grammar;
 mod import;
 mod jail;
 mod judges;
-mod material;
 mod mcp;
-mod play;
 mod process_group;
 mod prompts;
 mod sandbox;
 
 pub use authoring::{Authoring, CaseWriter, Wanted, convert_toolkit, written};
 pub use calibration::Calibration;
+pub use definitions::{Case, DOCUMENT_EXTENSIONS, Library, Toolkit, starter};
 pub use import::Import;
 pub use jail::{Confirmation, Jail};
-pub use material::{Case, DOCUMENT_EXTENSIONS, Library, Toolkit, starter};
 pub use mcp::{Endpoint, Transport, list_tools};
 pub use prompts::Prompts;
-pub use sandbox::{Cast, Emulation, Protocol, Sandbox, Settings, Variant};
+pub use sandbox::{Emulation, Protocol, Roles, Sandbox, Settings, Variant};
 
 /// Why something cannot be done, with the remedy.
 #[derive(Debug, thiserror::Error)]

@@ -2,7 +2,7 @@
 
 #![expect(clippy::print_stdout, reason = "a benchmark reports on standard output")]
 
-use viva_stats::{Contest, Contests, Draws, Intervals, Schedule};
+use viva_stats::{Contest, Contests, Intervals, Schedule, SeededRng};
 
 const TRIALS: u64 = 200;
 const TIES: f64 = 0.3;
@@ -16,10 +16,10 @@ struct Scenario {
 }
 
 impl Scenario {
-    fn vote(&self, [first, second]: [usize; 2], draws: &mut Draws) -> Contest {
+    fn vote(&self, [first, second]: [usize; 2], rng: &mut SeededRng) -> Contest {
         let chance =
             1.0 / (1.0 + 10_f64.powf((self.ratings[second] - self.ratings[first]) / 400.0));
-        let (tie, luck) = (4.0 * TIES * chance * (1.0 - chance), draws.unit());
+        let (tie, luck) = (4.0 * TIES * chance * (1.0 - chance), rng.unit());
         let score = if luck < tie { 0.5 } else { f64::from(luck < chance + tie / 2.0) };
         Contest { first, second, score, count: 1, ..Contest::default() }
     }
@@ -28,16 +28,16 @@ impl Scenario {
     fn trial(&self, seed: u64, votes: usize, is_uniform: bool) -> [f64; 2] {
         let players = self.ratings.len();
         let (mut schedule, mut list) = (Schedule::new(players), Vec::new());
-        let mut draws = Draws::new(seed, "pairing", self.name);
+        let mut rng = SeededRng::new(seed, "pairing", self.name);
         for number in 0..self.earlier_votes + votes {
             let present = players - usize::from(number < self.earlier_votes);
             let chosen =
-                (!is_uniform && present == players).then(|| schedule.draw(&mut draws, |_, _| true));
+                (!is_uniform && present == players).then(|| schedule.draw(&mut rng, |_, _| true));
             let pair = chosen.flatten().unwrap_or_else(|| {
-                let first = draws.below(present);
-                [first, (first + 1 + draws.below(present - 1)) % present]
+                let first = rng.below(present);
+                [first, (first + 1 + rng.below(present - 1)) % present]
             });
-            let vote = self.vote(pair, &mut draws);
+            let vote = self.vote(pair, &mut rng);
             schedule.begin(vote.first, vote.second);
             schedule.finish(vote.first, vote.second, vote.score);
             list.push(vote);

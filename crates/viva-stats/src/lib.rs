@@ -1,15 +1,15 @@
 //! Numbers in, numbers out: intervals, paired tests, ranks with ties, ratings, and seeded draws.
 
 mod clustered;
-mod draws;
 mod interval;
 mod paired;
 mod rank;
 mod ratings;
+mod rng;
 
 pub use clustered::{Clustered, Observation, Powered};
-pub use draws::{Draws, sample};
 pub use interval::{Bounds, Estimate, Tally};
 pub use paired::{Differences, corrected, spread};
 pub use rank::Place;
 pub use ratings::{Contest, Contests, Intervals, Ratings, Schedule, online_elo};
+pub use rng::{SeededRng, sample};

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use viva_stats::{
-    Bounds, Contest, Contests, Differences, Draws, Intervals, Place, Schedule, Tally, corrected,
-    spread,
+    Bounds, Contest, Contests, Differences, Intervals, Place, Schedule, SeededRng, Tally,
+    corrected, spread,
 };
 
 fn tally(values: impl IntoIterator<Item = f64>) -> Tally {
@@ -42,12 +42,10 @@ fn the_interval_of_a_mean_of_estimates_covers_the_truth() {
         [(0.02, 30), (0.1, 8), (0.6, 60)],
     ] {
         let truth = parts.iter().map(|(share, _)| share).sum::<f64>() / 3.0;
-        let mut draws = Draws::new(0, "mean", "");
+        let mut rng = SeededRng::new(0, "mean", "");
         let covers = |_: &u32| {
             let estimates = parts.map(|(share, n)| {
-                tally((0..n).map(|_| f64::from(draws.unit() < share)))
-                    .estimate(Bounds::UNIT)
-                    .unwrap()
+                tally((0..n).map(|_| f64::from(rng.unit() < share))).estimate(Bounds::UNIT).unwrap()
             });
             let mean = viva_stats::Estimate::mean_of(&estimates).unwrap();
             (mean.low..=mean.high).contains(&truth)
@@ -73,8 +71,8 @@ fn intervals_cover_the_truth_for_every_exam_metric() {
         let mut coverages = Vec::new();
         for skill in [0.0, 0.05, 0.2, 0.5, 0.8, 0.95] {
             let truth = skill * metric(1.0) + (1.0 - skill) * by_guessing;
-            let mut draws = Draws::new(0, name, &skill.to_string());
-            let mut rank = || if draws.unit() < skill { 1 } else { 1 + draws.below(50) };
+            let mut rng = SeededRng::new(0, name, &skill.to_string());
+            let mut rank = || if rng.unit() < skill { 1 } else { 1 + rng.below(50) };
             let covered = (0..TRIALS).filter(|_| {
                 let sample = tally((0..100).map(|_| metric(rank() as f64)));
                 let estimate = sample.estimate(bounds).unwrap();
@@ -100,18 +98,22 @@ proptest! {
 
     #[test]
     fn a_permutation_holds_each_number_once(seed: u64, len in 0..200usize) {
-        let mut numbers: Vec<usize> = Draws::new(seed, "test", "").permutation(len).collect();
+        let mut numbers: Vec<usize> = SeededRng::new(seed, "test", "").permutation(len).collect();
         numbers.sort_unstable();
         prop_assert_eq!(numbers, (0..len).collect::<Vec<_>>());
     }
 }
 
 /// A unit's difference: the mean over `cluster` items, which share half of their luck.
-fn difference(draws: &mut Draws, cluster: usize, item: &impl Fn(f64, &mut Draws) -> f64) -> f64 {
-    let shared = draws.unit();
+fn difference(
+    rng: &mut SeededRng,
+    cluster: usize,
+    item: &impl Fn(f64, &mut SeededRng) -> f64,
+) -> f64 {
+    let shared = rng.unit();
     let one = |_| {
-        let luck = if draws.unit() < 0.5 { shared } else { draws.unit() };
-        item(luck, draws)
+        let luck = if rng.unit() < 0.5 { shared } else { rng.unit() };
+        item(luck, rng)
     };
     (0..cluster).map(one).sum::<f64>() / cluster as f64
 }
@@ -123,12 +125,12 @@ fn difference(draws: &mut Draws, cluster: usize, item: &impl Fn(f64, &mut Draws)
 fn intervals_of_differences_cover_the_truth_whether_or_not_items_are_clustered() {
     const TRIALS: u32 = 1500;
     let mut coverages = Vec::new();
-    let mut simulate = |truth: f64, item: &dyn Fn(f64, &mut Draws) -> f64| {
+    let mut simulate = |truth: f64, item: &dyn Fn(f64, &mut SeededRng) -> f64| {
         for (units, cluster) in [(100, 1), (100, 4), (400, 1)] {
-            let mut draws = Draws::new(coverages.len() as u64, "paired", "");
+            let mut rng = SeededRng::new(coverages.len() as u64, "paired", "");
             let covers = |_: &u32| {
                 let mut differences = Differences::default();
-                (0..units).for_each(|_| differences.add(difference(&mut draws, cluster, &item)));
+                (0..units).for_each(|_| differences.add(difference(&mut rng, cluster, &item)));
                 let estimate = differences.estimate(1.0).unwrap();
                 let is_inside = (estimate.low..=estimate.high).contains(&truth);
                 assert_eq!(is_inside, differences.p_value(truth, 1.0) >= 0.05);
@@ -139,7 +141,7 @@ fn intervals_of_differences_cover_the_truth_whether_or_not_items_are_clustered()
     };
     for disagreement in [0.03, 0.1, 0.25, 0.5] {
         for gains in [0.5, 0.75, 1.0].map(|share| share * disagreement) {
-            let item = |luck: f64, _: &mut Draws| {
+            let item = |luck: f64, _: &mut SeededRng| {
                 f64::from(luck < gains) - f64::from(luck >= gains && luck < disagreement)
             };
             simulate(2.0 * gains - disagreement, &item);
@@ -148,10 +150,10 @@ fn intervals_of_differences_cover_the_truth_whether_or_not_items_are_clustered()
     let by_chance = Place::by_chance(50).reciprocal_rank();
     for (before, after) in [(0.1, 0.1), (0.1, 0.3), (0.4, 0.4), (0.4, 0.45), (0.7, 0.4), (0.7, 0.7)]
     {
-        let item = |luck: f64, draws: &mut Draws| {
+        let item = |luck: f64, rng: &mut SeededRng| {
             let mut score = |skill: f64| {
-                let luck = if draws.unit() < 0.6 { luck } else { draws.unit() };
-                if luck < skill { 1.0 } else { 1.0 / (1 + draws.below(50)) as f64 }
+                let luck = if rng.unit() < 0.6 { luck } else { rng.unit() };
+                if luck < skill { 1.0 } else { 1.0 / (1 + rng.below(50)) as f64 }
             };
             score(after) - score(before)
         };
@@ -186,10 +188,10 @@ fn the_items_said_to_settle_a_difference_do_so_four_times_in_five() {
     let mut seen = Differences::default();
     (0..100).for_each(|item| seen.add(f64::from(item < 15) - f64::from(item >= 90)));
     let total = 100 + seen.more_needed(0.05, 1.0).unwrap();
-    let mut draws = Draws::new(0, "power", "");
+    let mut rng = SeededRng::new(0, "power", "");
     let settles = |_: &u32| {
         let mut differences = Differences::default();
-        let luck = std::iter::repeat_with(|| draws.unit()).take(total as usize);
+        let luck = std::iter::repeat_with(|| rng.unit()).take(total as usize);
         luck.for_each(|luck| differences.add(f64::from(luck < 0.15) - f64::from(luck >= 0.9)));
         differences.p_value(0.0, 1.0) < 0.05
     };
@@ -201,10 +203,10 @@ fn the_spread_of_models_is_covered_and_chance_does_not_count_as_spread() {
     for (skills, truth) in
         [([0.5, 0.5, 0.5], 0.0), ([0.45, 0.5, 0.55], 0.05), ([0.2, 0.5, 0.8], 0.3)]
     {
-        let mut draws = Draws::new(0, "spread", "");
+        let mut rng = SeededRng::new(0, "spread", "");
         let covers = |_: &u32| {
-            let columns = skills
-                .map(|skill| Vec::from_iter((0..200).map(|_| f64::from(draws.unit() < skill))));
+            let columns =
+                skills.map(|skill| Vec::from_iter((0..200).map(|_| f64::from(rng.unit() < skill))));
             let estimate = spread(&columns, 1.0).unwrap();
             (estimate.low..=estimate.high).contains(&truth)
         };
@@ -213,9 +215,9 @@ fn the_spread_of_models_is_covered_and_chance_does_not_count_as_spread() {
 }
 
 /// A contest between players who stand half a logit apart for each step of their numbers.
-fn contest([first, second]: [usize; 2], draws: &mut Draws) -> Contest {
+fn contest([first, second]: [usize; 2], rng: &mut SeededRng) -> Contest {
     let chance = 1.0 / (1.0 + ((second as f64 - first as f64) / 2.0).exp());
-    let (tie, luck) = (chance * (1.0 - chance), draws.unit());
+    let (tie, luck) = (chance * (1.0 - chance), rng.unit());
     let score = if luck < tie { 0.5 } else { f64::from(luck < chance + tie / 2.0) };
     Contest { first, second, score, count: 1, ..Contest::default() }
 }
@@ -225,9 +227,9 @@ fn ratings_cover_the_truth_from_a_handful_of_votes_up() {
     for (votes, rounds) in [(8, None), (30, None), (300, None), (30, Some(200)), (300, Some(200))] {
         let mut covered = Tally::default();
         for seed in 0..150 {
-            let mut draws = Draws::new(seed, "coverage", "");
+            let mut rng = SeededRng::new(seed, "coverage", "");
             let pairs = [[0, 1], [2, 3], [1, 2], [0, 3], [0, 2], [1, 3]].into_iter().cycle();
-            let list = pairs.take(votes).map(|pair| contest(pair, &mut draws)).collect();
+            let list = pairs.take(votes).map(|pair| contest(pair, &mut rng)).collect();
             let intervals =
                 rounds.map_or(Intervals::Sandwich, |rounds| Intervals::Bootstrap { rounds, seed });
             for (player, found) in
@@ -247,16 +249,16 @@ fn ratings_cover_the_truth_from_a_handful_of_votes_up() {
 
 #[test]
 fn a_newcomer_is_drawn_most_unless_it_never_gives_a_result() {
-    let (mut schedule, mut draws) = (Schedule::new(8), Draws::new(0, "schedule", ""));
+    let (mut schedule, mut rng) = (Schedule::new(8), SeededRng::new(0, "schedule", ""));
     let mut play = |rounds: u32, players: usize| {
         let mut with_newcomer = 0;
         for _ in 0..rounds {
             let pair =
-                schedule.draw(&mut draws, |first, second| first.max(second) < players).unwrap();
+                schedule.draw(&mut rng, |first, second| first.max(second) < players).unwrap();
             schedule.begin(pair[0], pair[1]);
             match pair.contains(&7) {
                 true => with_newcomer += 1,
-                false => schedule.finish(pair[0], pair[1], contest(pair, &mut draws).score),
+                false => schedule.finish(pair[0], pair[1], contest(pair, &mut rng).score),
             }
         }
         f64::from(with_newcomer) / f64::from(rounds)

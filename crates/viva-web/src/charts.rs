@@ -55,13 +55,13 @@ pub(crate) fn radar(spokes: &[&str], series: &[Vec<Option<f64>>]) -> Value {
         let (sin, cos) = (TAU * spoke as f64 / spokes.len() as f64).sin_cos();
         [sin, -cos].map(|direction| (direction * RADAR_RADIUS * percent / 10.0).round() / 10.0)
     };
-    let outline = |percents: &mut dyn Iterator<Item = Option<f64>>| {
+    let overview = |percents: &mut dyn Iterator<Item = Option<f64>>| {
         let points =
             percents.enumerate().filter_map(|(spoke, percent)| Some(point(spoke, percent?)));
         Vec::from_iter(points.map(|[x, y]| format!("{x},{y}"))).join(" ")
     };
     let ring = |tick: &Value| {
-        let points = outline(&mut spokes.iter().map(|_| tick["at"].as_f64()));
+        let points = overview(&mut spokes.iter().map(|_| tick["at"].as_f64()));
         json!({"points": points, "label": tick["label"], "y": point(0, tick["at"].as_f64().unwrap_or(0.0))[1]})
     };
     let spoke = |(index, name): (usize, &&str)| {
@@ -76,7 +76,7 @@ pub(crate) fn radar(spokes: &[&str], series: &[Vec<Option<f64>>]) -> Value {
         json!({"end": point(index, 100.0), "x": x, "y": y + 4.0, "anchor": anchor, "name": name, "label": shortened(name, RADAR_LABEL_CHARS)})
     };
     let shape = |values: &Vec<Option<f64>>| {
-        outline(&mut values.iter().map(|value| value.map(|value| axis.at(value))))
+        overview(&mut values.iter().map(|value| value.map(|value| axis.at(value))))
     };
     json!({
         "rings": Value::from_iter(axis.ticks()[1..].iter().map(ring)),

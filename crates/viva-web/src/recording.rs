@@ -18,7 +18,7 @@ use crate::pages::Parameters;
 use crate::site;
 
 #[derive(Clone, Default, Serialize)]
-pub struct Stage {
+pub struct RecorderView {
     /// Grows whenever the screen changes.
     pub scene: u64,
     pub task: String,
@@ -34,7 +34,7 @@ pub struct Stage {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Order {
+pub enum RecorderCommand {
     /// Its ends are shares of the width and height of that scene's picture.
     Stroke {
         scene: u64,
@@ -48,22 +48,22 @@ pub enum Order {
 }
 
 /// Each order is answered, with why it was not carried out if so.
-pub type Orders = mpsc::Sender<(Order, oneshot::Sender<Result<(), String>>)>;
+pub type RecorderCommands = mpsc::Sender<(RecorderCommand, oneshot::Sender<Result<(), String>>)>;
 
-struct Studio {
+struct RecordingSession {
     token: String,
-    stage: watch::Receiver<Stage>,
-    orders: Orders,
+    stage: watch::Receiver<RecorderView>,
+    orders: RecorderCommands,
 }
 
 /// Serves for ever, to whoever has the token: the page can operate a phone.
 pub async fn serve_recording(
     listener: TcpListener,
     token: String,
-    stage: watch::Receiver<Stage>,
-    orders: Orders,
+    stage: watch::Receiver<RecorderView>,
+    orders: RecorderCommands,
 ) -> io::Result<()> {
-    let studio = Arc::new(Studio { token, stage, orders });
+    let session = Arc::new(RecordingSession { token, stage, orders });
     let router = Router::new()
         .route(
             "/",
@@ -71,37 +71,40 @@ pub async fn serve_recording(
         )
         .route("/screen", get(screen))
         .route("/orders", post(order))
-        .layer(from_fn_with_state(studio.clone(), admit))
-        .with_state(studio)
+        .layer(from_fn_with_state(session.clone(), admit))
+        .with_state(session)
         .route("/recording.js", site::asset(site::SCRIPT, include_str!("../assets/recording.js")));
     site::serve(listener, router, Some(Vec::new())).await
 }
 
 async fn admit(
-    State(studio): State<Arc<Studio>>,
+    State(session): State<Arc<RecordingSession>>,
     Query(parameters): Query<Parameters>,
     request: Request,
     next: Next,
 ) -> Response {
-    match parameters.get("token") == Some(&studio.token) {
+    match parameters.get("token") == Some(&session.token) {
         true => next.run(request).await,
         false => (StatusCode::FORBIDDEN, "Open the whole link that `viva phone record` printed.\n")
             .into_response(),
     }
 }
 
-async fn screen(State(studio): State<Arc<Studio>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "image/jpeg")], studio.stage.borrow().jpeg.to_vec())
+async fn screen(State(session): State<Arc<RecordingSession>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "image/jpeg")], session.stage.borrow().jpeg.to_vec())
 }
 
-async fn order(State(studio): State<Arc<Studio>>, Json(order): Json<Order>) -> impl IntoResponse {
+async fn order(
+    State(session): State<Arc<RecordingSession>>,
+    Json(order): Json<RecorderCommand>,
+) -> impl IntoResponse {
     let (answer, answered) = oneshot::channel();
-    let _ = studio.orders.send((order, answer)).await;
+    let _ = session.orders.send((order, answer)).await;
     let problem = answered
         .await
         .unwrap_or_else(|_| {
             Err("The recording has ended. Start another in the terminal.".to_owned())
         })
         .err();
-    Json(json!({"problem": problem, "stage": *studio.stage.borrow()}))
+    Json(json!({"problem": problem, "stage": *session.stage.borrow()}))
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
-use viva_run::{Card, Digest, Evaluation, ExportError, Run, Shown, Store};
+use viva_run::{Card, Evaluation, ExportError, Run, RunIndex, Shown, Store};
 
 use crate::pages::{card_context, figures, heading, shown};
 use crate::templates::{STYLE, render};
@@ -25,9 +25,9 @@ pub fn write_html<E: Evaluation>(
     evaluation: &E,
     out: &mut dyn Write,
 ) -> Result<(), ExportError> {
-    let digest = Digest::build(store, run, evaluation)?;
+    let digest = RunIndex::build(store, run, evaluation)?;
     let mut context = figures(&digest, "", None, usize::MAX);
-    context["run"] = heading(run, digest.outline.done, digest.outline.cost);
+    context["run"] = heading(run, digest.overview.done, digest.overview.cost);
     (context["run"]["status"], context["style"]) =
         (json!(digest.details.report.status), json!(STYLE));
     let outer = digest.details.groups.iter().filter(|outer| {
@@ -48,7 +48,7 @@ pub fn write_html<E: Evaluation>(
     let inline = |name: &str| {
         Some(format!(
             "data:image/jpeg;base64,{}",
-            BASE64_STANDARD.encode(store.album().read(name)?)
+            BASE64_STANDARD.encode(store.image_store().read(name)?)
         ))
     };
     for record in store.records::<E::Outcome>(&run.id) {

@@ -11,20 +11,20 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get, post};
 use serde_json::json;
 
-use crate::library::Library;
-use crate::pages::{self, Page, Parameters, Problem, Visit};
+use crate::pages::{self, Page, PageRequest, Parameters, Problem};
+use crate::run_cache::RunCache;
 use crate::{access, site};
 
 /// Serves for ever. `hosts` are the names, besides `localhost` and bare addresses, under which the
 /// viewer may be reached. With a token any name will do, and nothing is shown to whoever lacks it.
 pub async fn serve(
     listener: TcpListener,
-    library: Library,
+    cache: RunCache,
     hosts: Vec<String>,
     token: Option<&str>,
 ) -> io::Result<()> {
-    let library = Arc::new(library);
-    let keeper = library.clone();
+    let cache = Arc::new(cache);
+    let keeper = cache.clone();
     std::thread::Builder::new().spawn(move || keeper.keep_fresh())?;
     let router = Router::new()
         .route("/", page(pages::runs))
@@ -39,39 +39,39 @@ pub async fn serve(
         .fallback(async || {
             explained(Problem::NotFound("There is no page at this address.".to_owned()))
         })
-        .with_state(library);
+        .with_state(cache);
     site::serve(listener, access::protected(router, token, false), token.is_none().then_some(hosts))
         .await
 }
 
 async fn visited(
-    library: Arc<Library>,
+    cache: Arc<RunCache>,
     path: Option<Path<Parameters>>,
     mut parameters: Parameters,
-    act: fn(&Visit<'_>) -> Page,
+    act: fn(&PageRequest<'_>) -> Page,
 ) -> Result<String, Response> {
     parameters.extend(path.into_iter().flat_map(|Path(path)| path));
     let acting = tokio::task::spawn_blocking(move || {
-        act(&Visit { store: library.store()?, library: &library, parameters })
+        act(&PageRequest { store: cache.store()?, cache: &cache, parameters })
     });
     acting.await.unwrap_or_else(|error| Err(Problem::Broken(error.to_string()))).map_err(explained)
 }
 
-fn page(draw: fn(&Visit<'_>) -> Page) -> MethodRouter<Arc<Library>> {
-    get(async move |State(library), path, Query(parameters)| {
-        visited(library, path, parameters, draw).await.map(Html)
+fn page(draw: fn(&PageRequest<'_>) -> Page) -> MethodRouter<Arc<RunCache>> {
+    get(async move |State(cache), path, Query(parameters)| {
+        visited(cache, path, parameters, draw).await.map(Html)
     })
 }
 
 /// `act` gives the address to go on to.
-fn form(act: fn(&Visit<'_>) -> Page) -> MethodRouter<Arc<Library>> {
-    post(async move |State(library), path, Form(parameters)| {
-        visited(library, path, parameters, act).await.map(|address| Redirect::to(&address))
+fn form(act: fn(&PageRequest<'_>) -> Page) -> MethodRouter<Arc<RunCache>> {
+    post(async move |State(cache), path, Form(parameters)| {
+        visited(cache, path, parameters, act).await.map(|address| Redirect::to(&address))
     })
 }
 
-async fn picture(State(library): State<Arc<Library>>, Path(name): Path<String>) -> Response {
-    match library.store().ok().and_then(|store| store.album().read(&name)) {
+async fn picture(State(cache): State<Arc<RunCache>>, Path(name): Path<String>) -> Response {
+    match cache.store().ok().and_then(|store| store.image_store().read(&name)) {
         Some(jpeg) => ([(header::CONTENT_TYPE, "image/jpeg")], jpeg).into_response(),
         None => explained(Problem::NotFound("This store has no such picture.".to_owned())),
     }

@@ -10,15 +10,15 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use viva_model::ModelError;
 use viva_run::{
-    Abroad, Attendant, Claim, Detail, Evaluation, Nobody, Provenance, Run, Runner, Stop, Store,
-    Terms, dollars, report,
+    Approver, Detail, Distributed, Evaluation, ModelConfig, NoApprover, Provenance, Run, RunLock,
+    Runner, Stop, Store, dollars, report,
 };
 
 use crate::Global;
+use crate::approver::TerminalApprover;
 use crate::cluster::{Cluster, ClusterArgs};
 use crate::failure::{Failure, Outcome};
-use crate::models::{Models, Patience, is_recorded, number};
-use crate::person::Person;
+use crate::models::{Models, RetryArgs, is_recorded, number};
 use crate::progress::Progress;
 use crate::terminal;
 
@@ -40,7 +40,7 @@ pub struct ExecutionArgs {
     #[command(flatten)]
     pub detail: DetailArgs,
     #[command(flatten)]
-    pub patience: Patience,
+    pub retry: RetryArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -87,14 +87,15 @@ impl ExecutionArgs {
     }
 }
 
-pub fn require_prices<'a>(models: impl Iterator<Item = &'a Terms>) -> Outcome {
-    let refusal = |Terms { name, .. }: &Terms| {
+pub fn require_prices<'a>(models: impl Iterator<Item = &'a ModelConfig>) -> Outcome {
+    let refusal = |ModelConfig { name, .. }: &ModelConfig| {
         format!(
             "--max-cost needs a price for {name}. In viva.toml, under [models.\"{name}\"], write \
              price = {{ input = 2.0, output = 8.0 }}, in dollars for a million tokens"
         )
     };
-    let unpriced = models.filter(|terms| terms.is_remote && terms.price.is_none());
+    let unpriced =
+        models.filter(|model_config| model_config.is_remote && model_config.price.is_none());
     let refusals = Vec::from_iter(unpriced.map(refusal));
     if refusals.is_empty() { Ok(()) } else { Err(Failure::Refused(refusals)) }
 }
@@ -122,7 +123,7 @@ pub struct Executor {
 /// A claimed run, ready to go on.
 pub struct Job<'a, E> {
     pub store: &'a Store,
-    pub claim: Claim,
+    pub lock: RunLock,
     pub evaluation: &'a E,
     pub models: Models,
     pub cluster: Option<Cluster>,
@@ -139,20 +140,23 @@ impl<'a, E: Evaluation> Job<'a, E> {
         global: &Global,
         executor: &Executor,
     ) -> Outcome<Self> {
-        let claim = store.claim(&run.id)?;
+        let lock = store.lock(&run.id)?;
         let (pins, heard) = (&run.provenance.models, store.models_heard(&run.id)?);
         let mut cluster = args.cluster_for(evaluation, executor)?;
-        let models = Models::open_again(cluster.as_mut(), pins, &heard, global, args.patience)?;
+        let models = Models::open_again(cluster.as_mut(), pins, &heard, global, args.retry)?;
         if max_cost.is_some() {
-            require_prices(models.terms())?;
+            require_prices(models.model_config())?;
         }
-        for (terms, price) in models.terms().filter_map(|terms| Some((terms, terms.price?))) {
-            store.price_calls(&claim, &terms.name, price)?;
+        for (model_config, price) in models
+            .model_config()
+            .filter_map(|model_config| Some((model_config, model_config.price?)))
+        {
+            store.price_calls(&lock, &model_config.name, price)?;
         }
         let recorded = pins.iter().filter(|pin| is_recorded(pin)).cloned();
         let pins = recorded.chain(models.pins()?).collect();
-        store.update(&claim, max_cost, &Provenance { models: pins, ..run.provenance.clone() })?;
-        Ok(Self { store, claim, evaluation, models, cluster, is_new: false })
+        store.update(&lock, max_cost, &Provenance { models: pins, ..run.provenance.clone() })?;
+        Ok(Self { store, lock, evaluation, models, cluster, is_new: false })
     }
 }
 
@@ -195,20 +199,21 @@ impl Executor {
         job: Job<'_, E>,
         concurrency: Option<u32>,
     ) -> Outcome<Option<Stop>> {
-        let Job { store, claim, evaluation, mut models, cluster, is_new } = job;
-        let attendant: &dyn Attendant = if self.is_embedded { &Nobody } else { &Person::default() };
+        let Job { store, lock, evaluation, mut models, cluster, is_new } = job;
+        let approver: &dyn Approver =
+            if self.is_embedded { &NoApprover } else { &TerminalApprover::default() };
         let concurrency =
             concurrency.unwrap_or_else(|| models.settle_concurrency(CONCURRENCY).get().min(4096));
-        let terms = Vec::from_iter(models.terms().cloned());
+        let model_config = Vec::from_iter(models.model_config().cloned());
         let runner = Runner {
-            abroad: cluster
+            distributed: cluster
                 .as_ref()
-                .map(|cluster| Abroad { courier: cluster.courier(), terms: &terms }),
+                .map(|cluster| Distributed { queue: cluster.queue(), model_config: &model_config }),
             store,
-            claim: &claim,
-            roster: &models,
+            lock: &lock,
+            loader: &models,
             observer: &Progress::default(),
-            attendant,
+            approver,
             concurrency: NonZeroUsize::new(concurrency as usize).unwrap_or(NonZeroUsize::MIN),
             grace: if console::user_attended_stderr() { ATTENDED_GRACE } else { UNATTENDED_GRACE },
         };
@@ -219,8 +224,8 @@ impl Executor {
         let outcome = self.block_on(runner.run(evaluation, interruption));
         if let Err(Stop::Model(ModelError::Misconfigured(cause))) = &outcome
             && is_new
-            && !has_paid_for_replies(store, claim.run(), &models)?
-            && store.discard_if_fruitless(&claim)?
+            && !has_paid_for_replies(store, lock.run(), &models)?
+            && store.discard_if_fruitless(&lock)?
         {
             return Err(Failure::refused(cause));
         }
@@ -234,7 +239,7 @@ impl Executor {
         args: &ExecutionArgs,
         printing: Printing<'_>,
     ) -> Outcome {
-        let (store, evaluation, id) = (job.store, job.evaluation, job.claim.run().to_owned());
+        let (store, evaluation, id) = (job.store, job.evaluation, job.lock.run().to_owned());
         let (stop, Printing { json, shown, keeps_stdout }) =
             (self.carry_out(job, args.concurrency)?, printing);
         let report = store.find(&id).and_then(|run| report(store, &run, evaluation));
@@ -260,7 +265,9 @@ impl Executor {
 
 fn has_paid_for_replies(store: &Store, run: &str, models: &Models) -> Outcome<bool> {
     let heard = store.models_heard(run)?;
-    Ok(models.terms().any(|terms| terms.is_remote && heard.contains(&terms.name)))
+    Ok(models
+        .model_config()
+        .any(|model_config| model_config.is_remote && heard.contains(&model_config.name)))
 }
 
 /// Completes on Ctrl-C, a request to terminate, or the loss of the terminal.

@@ -1,10 +1,10 @@
 //! The one place that knows which evaluation each kind of stored run holds.
 
 use viva_arena::Arena;
-use viva_exam::{Exam, Workshop};
+use viva_exam::{BankJob, Exam};
 use viva_judge::{Audit, Judging};
 use viva_phone::Phone;
-use viva_run::{Address, Baseline, Digest, Evaluation, Kinds, Run, Shown, Store, StoreError};
+use viva_run::{Address, Baseline, Evaluation, Kinds, Run, RunIndex, Shown, Store, StoreError};
 use viva_sandbox::{Authoring, Calibration, Sandbox};
 
 use crate::api::Custom;
@@ -13,7 +13,7 @@ use crate::failure::Outcome;
 /// Evaluates `$body` with `$kind` standing for the type of evaluation that has this name.
 macro_rules! by_kind {
     ($name:expr, $kind:ident => $body:expr, $unknown:expr) => {
-        by_kind!($name, $kind => $body, $unknown; Exam, Arena, Judging, Audit, Sandbox, Calibration, Authoring, Phone, Workshop, Baseline, Custom)
+        by_kind!($name, $kind => $body, $unknown; Exam, Arena, Judging, Audit, Sandbox, Calibration, Authoring, Phone, BankJob, Baseline, Custom)
     };
     ($name:expr, $kind:ident => $body:expr, $unknown:expr; $($known:ty),+) => {
         match $name {
@@ -62,8 +62,8 @@ pub fn read_plan(kind: &str, bytes: &[u8]) -> std::io::Result<viva_run::Plan> {
 pub struct AllKinds;
 
 impl Kinds for AllKinds {
-    fn digest(&self, store: &Store, run: &Run) -> Result<Digest, StoreError> {
-        with_kind!(store, run, E => Digest::build(store, run, &store.evaluation::<E>(run)?))
+    fn digest(&self, store: &Store, run: &Run) -> Result<RunIndex, StoreError> {
+        with_kind!(store, run, E => RunIndex::build(store, run, &store.evaluation::<E>(run)?))
     }
 
     fn item(&self, store: &Store, run: &Run, at: Address) -> Result<Option<Shown>, StoreError> {

@@ -1,6 +1,6 @@
 //! What every command that starts a run shares: its flags, and the start itself.
 
-use viva_run::{Counts, Evaluation, NewRun, Provenance, Run, Store, Terms, forecast};
+use viva_run::{Counts, Evaluation, ModelConfig, NewRun, Provenance, Run, Store, forecast};
 
 use crate::cluster::Cluster;
 use crate::commands::count;
@@ -89,11 +89,11 @@ pub fn start_without_models<E: Evaluation>(
     executor: &Executor,
 ) -> Outcome<String> {
     let store = Store::create(&global.store)?;
-    let claim = store.start(run, evaluation)?;
-    let id = claim.run().to_owned();
+    let lock = store.start(run, evaluation)?;
+    let id = lock.run().to_owned();
     let job = Job {
         store: &store,
-        claim,
+        lock,
         evaluation,
         models: Models::default(),
         cluster: None,
@@ -132,12 +132,12 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub fn new(models: &[String], args: &'a RunArgs, global: &'a Global) -> Outcome<Self> {
         let config = global.config(None)?;
-        let flags = Flags { preset: args.sampling.preset(), patience: args.execution.patience };
+        let flags = Flags { preset: args.sampling.preset(), retry: args.execution.retry };
         let choices = Choice::all(models, &config, &flags)?;
         if args.execution.max_cost.is_some() {
-            require_prices(choices.iter().map(|choice| &choice.terms))?;
+            require_prices(choices.iter().map(|choice| &choice.model_config))?;
         }
-        for Terms { name, preset, .. } in choices.iter().map(|choice| &choice.terms) {
+        for ModelConfig { name, preset, .. } in choices.iter().map(|choice| &choice.model_config) {
             if args.repeats > 1 && preset.temperature == Some(0.0) {
                 terminal::warning(format!(
                     "at a temperature of 0, the repeats of {name} will be much alike"
@@ -164,18 +164,18 @@ impl<'a> Launch<'a> {
 
     /// Models that help to measure others, which the flags for replies do not concern.
     pub fn add_helpers(&mut self, names: &[String]) -> Outcome<Vec<&Choice>> {
-        let flags = Flags { patience: self.args.execution.patience, ..Flags::default() };
+        let flags = Flags { retry: self.args.execution.retry, ..Flags::default() };
         let mut helpers = Choice::all(names, &self.config, &flags)?;
         if self.args.execution.max_cost.is_some() {
-            require_prices(helpers.iter().map(|choice| &choice.terms))?;
+            require_prices(helpers.iter().map(|choice| &choice.model_config))?;
         }
         helpers.retain(|helper| {
-            self.choices.iter().all(|known| known.terms.name != helper.terms.name)
+            self.choices.iter().all(|known| known.model_config.name != helper.model_config.name)
         });
         self.choices.extend(helpers);
         Ok(names
             .iter()
-            .filter_map(|name| self.choices.iter().find(|choice| choice.terms.name == *name))
+            .filter_map(|name| self.choices.iter().find(|choice| choice.model_config.name == *name))
             .collect())
     }
 
@@ -208,7 +208,7 @@ impl<'a> Launch<'a> {
         let ready = self.open(evaluation, &args.execution, executor)?;
         let (store, shown) = (Store::create(&global.store)?, ready.run.warnings.clone());
         let job = ready.start(&store, evaluation)?;
-        let id = job.claim.run().to_owned();
+        let id = job.lock.run().to_owned();
         let finished =
             executor.finish(job, &args.execution, Printing { json, shown: &shown, keeps_stdout });
         // A run that was set up wrongly has been removed.
@@ -241,7 +241,7 @@ impl<'a> Launch<'a> {
         if !self.args.execution.has_cluster() {
             self.choices.iter().try_for_each(|choice| choice.check(self.args.engine.settings()))?;
         }
-        let terms = Vec::from_iter(self.choices.iter().map(|choice| &choice.terms));
+        let model_config = Vec::from_iter(self.choices.iter().map(|choice| &choice.model_config));
         Ok(DryRun {
             evaluation: None,
             counts: Counts {
@@ -249,12 +249,12 @@ impl<'a> Launch<'a> {
                 rejected: self.run.rejected,
                 ..Counts::default()
             },
-            forecast: executor.block_on(forecast(evaluation, &terms))?,
+            forecast: executor.block_on(forecast(evaluation, &model_config))?,
             warnings: self.run.warnings.clone(),
-            remote: terms
+            remote: model_config
                 .iter()
-                .filter(|terms| terms.is_remote)
-                .map(|terms| terms.name.clone())
+                .filter(|model_config| model_config.is_remote)
+                .map(|model_config| model_config.name.clone())
                 .collect(),
         })
     }
@@ -273,10 +273,10 @@ impl Ready {
         store: &'a Store,
         evaluation: &'a E,
     ) -> Outcome<Job<'a, E>> {
-        let claim = store.start(&self.run, evaluation)?;
+        let lock = store.start(&self.run, evaluation)?;
         Ok(Job {
             store,
-            claim,
+            lock,
             evaluation,
             models: self.models,
             cluster: self.cluster,

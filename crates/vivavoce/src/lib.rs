@@ -2,6 +2,7 @@
 #![warn(missing_docs)]
 
 mod api;
+mod approver;
 mod banks;
 mod cli;
 mod cluster;
@@ -17,7 +18,6 @@ mod launch;
 mod listening;
 mod models;
 mod output;
-mod person;
 mod progress;
 mod terminal;
 mod toml_file;

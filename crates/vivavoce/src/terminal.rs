@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 use indicatif::WeakProgressBar;
 use serde::Serialize;
-use viva_run::{Card, Detail, Grid, Report, grids};
+use viva_run::{Card, Detail, Report, TextTable, grids};
 
 use crate::failure::{Failure, Outcome};
 
@@ -139,13 +139,13 @@ pub fn print_card(card: &Card, json: bool, already_shown: &[String]) -> Outcome 
     printed
 }
 
-pub fn print_grids(grids: &[Grid]) -> Outcome {
+pub fn print_grids(grids: &[TextTable]) -> Outcome {
     print(|out| {
         grids.iter().try_for_each(|grid| write_grid(out, grid).and_then(|()| writeln!(out)))
     })
 }
 
-pub fn write_grid(out: &mut dyn Write, grid: &Grid) -> io::Result<()> {
+pub fn write_grid(out: &mut dyn Write, grid: &TextTable) -> io::Result<()> {
     let shown = |cell: &String| truncate_str(&inert(cell), MAX_NAME_WIDTH, "…").into_owned();
     let rows: Vec<Vec<String>> = std::iter::once(&grid.header)
         .chain(&grid.rows)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use viva_run::Metric;
 use viva_stats::{Bounds, Clustered, Observation, Powered};
 
-use super::{Ballots, Key, PEOPLE, mean_score};
+use super::{Key, PEOPLE, VoteCounts, mean_score};
 
 /// In standard errors: more than chance gives any of a hundred models.
 const MOST_SKEW: f64 = 4.5;
@@ -18,7 +18,7 @@ fn sides<'a>(key: &Key<'a>) -> [(&'a str, AsOwn); 2] {
 }
 
 /// A battle counts once, with the mean of its votes, and a tie is half a win.
-pub(super) fn of_people<'a>(humans: &Ballots<'a>) -> BTreeMap<&'a str, Clustered> {
+pub(super) fn of_people<'a>(humans: &VoteCounts<'a>) -> BTreeMap<&'a str, Clustered> {
     let mut rates = BTreeMap::<_, Clustered>::new();
     for (key, votes) in humans {
         sides(key).into_iter().for_each(|(model, own)| {
@@ -30,8 +30,8 @@ pub(super) fn of_people<'a>(humans: &Ballots<'a>) -> BTreeMap<&'a str, Clustered
 
 /// For each judge that has verdicts beyond the votes, over the battles that it judged.
 pub(super) fn win_rates(
-    humans: &Ballots<'_>,
-    judges: &[(&str, Ballots<'_>)],
+    humans: &VoteCounts<'_>,
+    judges: &[(&str, VoteCounts<'_>)],
     warnings: &mut Vec<String>,
 ) -> Vec<Metric> {
     let mut metrics = Vec::new();

@@ -27,7 +27,7 @@ struct Key<'a> {
 }
 
 /// For each key, how many votes were for its second model, for a tie, and for its first.
-type Ballots<'a> = BTreeMap<Key<'a>, [u64; 3]>;
+type VoteCounts<'a> = BTreeMap<Key<'a>, [u64; 3]>;
 
 fn mean_score(votes: &[u64; 3]) -> f64 {
     (votes[1] as f64 / 2.0 + votes[2] as f64) / votes.iter().sum::<u64>() as f64
@@ -70,7 +70,7 @@ impl<'a> Keys<'a> {
     }
 
     /// A vote that does not say which answers it was on is taken to be on the only ones known.
-    fn add(&mut self, ballots: &mut Ballots<'a>, vote: &'a Vote) -> Option<()> {
+    fn add(&mut self, ballots: &mut VoteCounts<'a>, vote: &'a Vote) -> Option<()> {
         let (score, mut key) = (vote.score()?, self.key(vote)?);
         key.answers = key.answers.or_else(|| *self.answers.get(&key)?);
         let is_flipped = vote.models[0] > vote.models[1];
@@ -152,13 +152,13 @@ impl Agreement {
             answers: BTreeMap::new(),
         };
         all().for_each(|vote| keys.note_answers(vote));
-        let (mut humans, mut judges) = (Ballots::new(), Vec::<(&str, Ballots<'_>)>::new());
+        let (mut humans, mut judges) = (VoteCounts::new(), Vec::<(&str, VoteCounts<'_>)>::new());
         let mut unusable =
             people.iter().filter(|vote| keys.add(&mut humans, vote).is_none()).count();
         for vote in verdicts {
             let name = vote.voter.as_deref().unwrap_or("judge");
             let place = judges.iter().position(|(known, _)| *known == name).unwrap_or(judges.len());
-            judges.extend((place == judges.len()).then(|| (name, Ballots::new())));
+            judges.extend((place == judges.len()).then(|| (name, VoteCounts::new())));
             unusable += usize::from(keys.add(&mut judges[place].1, vote).is_none());
         }
 
@@ -208,7 +208,7 @@ impl Agreement {
     }
 }
 
-fn votes_on_other_answers(humans: &Ballots<'_>, judge: &Ballots<'_>) -> u64 {
+fn votes_on_other_answers(humans: &VoteCounts<'_>, judge: &VoteCounts<'_>) -> u64 {
     let is_judged_otherwise = |key: &Key<'_>| {
         let [first, last] = [None, Some([u32::MAX; 2])].map(|answers| Key { answers, ..*key });
         !judge.contains_key(key) && judge.range(first..=last).next().is_some()
@@ -219,8 +219,8 @@ fn votes_on_other_answers(humans: &Ballots<'_>, judge: &Ballots<'_>) -> u64 {
 /// A judge's every verdict against every vote on the same key; without a judge, every two votes.
 fn compared(
     subject: &str,
-    humans: &Ballots<'_>,
-    judge: Option<&Ballots<'_>>,
+    humans: &VoteCounts<'_>,
+    judge: Option<&VoteCounts<'_>>,
     rates: &BTreeMap<&str, Clustered>,
 ) -> Vec<Metric> {
     let mut slices = BTreeMap::<(&str, usize, String), Comparisons>::new();

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use viva_stats::{Bounds, Contest, Contests, Estimate, Intervals, Tally, online_elo};
 
-use super::contests::Field;
-use super::{MAX_MODELS, RankError, Settings, cautions};
+use super::contests::RatedVotes;
+use super::{MAX_MODELS, RankError, Settings, warnings};
 use crate::style::FEATURES;
 use crate::votes::Vote;
 
@@ -76,7 +76,7 @@ impl Leaderboard {
                 }
             }
         }
-        let field = Field::new(rated);
+        let field = RatedVotes::new(rated);
         if field.models.len() > MAX_MODELS {
             return Err(RankError::TooMany(field.models.len()));
         }
@@ -116,7 +116,7 @@ impl Leaderboard {
         let never_rated =
             Vec::from_iter(unrated_of.into_keys().filter(|model| field.index(model).is_none()));
         Ok(Self {
-            warnings: cautions::of(&field.models, &ratings, &rows, &never_rated),
+            warnings: warnings::of(&field.models, &ratings, &rows, &never_rated),
             rows,
             coefficients: FEATURES.into_iter().zip(ratings.coefficients).collect(),
             method: method(contests, settings),
@@ -131,7 +131,7 @@ impl Leaderboard {
             return;
         }
         let field =
-            Field::new(votes.iter().filter_map(|vote| Some((vote, vote.score()?))).collect());
+            RatedVotes::new(votes.iter().filter_map(|vote| Some((vote, vote.score()?))).collect());
         let (summed, mut missing) = (field.summed(), BTreeMap::<_, u64>::new());
         for vote in votes.iter().filter(|vote| vote.winner.is_err()) {
             if let [Some(first), Some(second)] =

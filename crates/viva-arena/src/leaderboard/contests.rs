@@ -12,13 +12,13 @@ use crate::votes::Vote;
 const VOTES_PER_QUESTION: f64 = 1.1;
 
 /// The rated votes, and their models in order of name.
-pub(super) struct Field<'a> {
+pub(super) struct RatedVotes<'a> {
     pub models: Vec<&'a str>,
     indices: HashMap<&'a str, usize>,
     pub votes: Vec<(&'a Vote, f64)>,
 }
 
-impl<'a> Field<'a> {
+impl<'a> RatedVotes<'a> {
     pub fn new(votes: Vec<(&'a Vote, f64)>) -> Self {
         let models = HashSet::<&str>::from_iter(
             votes.iter().flat_map(|(vote, _)| &vote.models).map(|name| &**name),

@@ -1,9 +1,9 @@
 //! Ratings from votes: overall, and within each category and language.
 
 mod board;
-mod cautions;
 mod contests;
 mod report;
+mod warnings;
 
 use std::collections::BTreeMap;
 
@@ -82,7 +82,7 @@ impl Ranking {
         {
             let mut names = Vec::from_iter(overall.rows.iter().map(|row| &*row.model));
             names.sort_by_key(|name| !name.to_lowercase().contains(&anchor.to_lowercase()));
-            return Err(RankError::NoAnchor(anchor.clone(), cautions::listed(&names)));
+            return Err(RankError::NoAnchor(anchor.clone(), warnings::listed(&names)));
         }
         overall.weigh_unrated(votes, settings);
         let mut ranking = Self { overall, slices: Vec::new(), left_out: 0 };

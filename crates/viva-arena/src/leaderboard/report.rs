@@ -1,9 +1,9 @@
 //! A ranking as metrics, and as tables.
 
-use viva_run::{ALL, Better, Counts, Grid, Metric, Summary};
+use viva_run::{ALL, Better, Counts, Metric, Summary, TextTable};
 use viva_stats::Estimate;
 
-use super::{Leaderboard, Ranking, Row, Slice, cautions};
+use super::{Leaderboard, Ranking, Row, Slice, warnings};
 
 impl Leaderboard {
     fn metrics(&self) -> Vec<Metric> {
@@ -37,7 +37,7 @@ impl Leaderboard {
         self.rows.iter().any(|row| row.group > 1)
     }
 
-    pub fn grid(&self, title: &str) -> Grid {
+    pub fn grid(&self, title: &str) -> TextTable {
         type Column = (&'static str, bool, fn(&Row) -> String);
         fn span([low, high]: [f64; 2]) -> String {
             format!("{low:.1} to {high:.1}")
@@ -66,7 +66,7 @@ impl Leaderboard {
         let coefficient = |(feature, Estimate { value, low, high }): &(&str, Estimate)| {
             format!("Coefficient of {feature}: {value:.3} ({low:.3} to {high:.3})")
         };
-        Grid {
+        TextTable {
             title: format!("{title}: {} votes, by {}", self.rated, self.method),
             header: columns.iter().map(|&(name, ..)| name.to_owned()).collect(),
             name_columns: 2 + usize::from(has_groups),
@@ -99,7 +99,7 @@ impl Ranking {
         warnings.extend((!doubtful.is_empty() && warnings.is_empty()).then(|| {
             format!(
                 "in {}, some model is unbeaten, winless or disconnected; `viva arena rank --by` says which",
-                cautions::listed(&doubtful)
+                warnings::listed(&doubtful)
             )
         }));
         warnings.extend(

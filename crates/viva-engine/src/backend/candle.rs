@@ -7,7 +7,7 @@ use candle_nn::rotary_emb::{rope, rope_i};
 use candle_nn::{Linear, ops};
 
 use super::{Attention, Backend};
-use crate::checkpoint::{Activation, Matrix, NormKind, NormSource, Projection, Shape};
+use crate::checkpoint::{Activation, Matrix, ModelArch, NormKind, NormSource, Projection};
 use crate::error::Result;
 use crate::pack::{Pack, Target};
 use crate::rotary::Rotary;
@@ -105,12 +105,12 @@ impl Candle {
 }
 
 impl Backend for Candle {
-    type Rows = Tensor;
+    type Activations = Tensor;
     type Linear = Linear;
     type Norm = Norm;
     type Prepared = Prepared;
     /// Keys and values, as heads × rows × width.
-    type Memory = Option<(Tensor, Tensor)>;
+    type KvCache = Option<(Tensor, Tensor)>;
 
     fn load_linear(&self, source: &Projection) -> Result<Linear> {
         let weight =
@@ -118,7 +118,7 @@ impl Backend for Candle {
         Ok(Linear::new(weight, source.bias.as_ref().map(|bias| self.vector(bias)).transpose()?))
     }
 
-    fn load_norm(&self, source: &NormSource, shape: &Shape) -> Result<Norm> {
+    fn load_norm(&self, source: &NormSource, shape: &ModelArch) -> Result<Norm> {
         let gain = self.vector(&source.weight)?;
         let bias = match (shape.norm, &source.bias) {
             (NormKind::RootMeanSquare, _) => None,
@@ -128,7 +128,7 @@ impl Backend for Candle {
         Ok(Norm { gain, bias, epsilon: shape.epsilon })
     }
 
-    fn prepare(&self, pack: &Pack, shape: &Shape) -> Result<Prepared> {
+    fn prepare(&self, pack: &Pack, shape: &ModelArch) -> Result<Prepared> {
         let numbers = |values: &[u32]| {
             Tensor::from_iter(values.iter().map(|&value| value as f32), &self.device)
         };
@@ -200,8 +200,8 @@ impl Backend for Candle {
         Ok(if gate.is_some() { activated.mul(&up.forward(rows)?)? } else { activated })
     }
 
-    fn beginning(&self, memory: &Self::Memory, rows: usize) -> Result<Self::Memory> {
-        let Some((keys, values)) = memory else { return Ok(None) };
+    fn beginning(&self, kv_cache: &Self::KvCache, rows: usize) -> Result<Self::KvCache> {
+        let Some((keys, values)) = kv_cache else { return Ok(None) };
         Ok(Some((keys.narrow(1, 0, rows)?.contiguous()?, values.narrow(1, 0, rows)?.contiguous()?)))
     }
 
@@ -209,9 +209,9 @@ impl Backend for Candle {
         &self,
         qkv: &Tensor,
         attention: &Attention<'_, Self>,
-        memory: &mut Self::Memory,
+        kv_cache: &mut Self::KvCache,
     ) -> Result<Tensor> {
-        let Shape { heads, kv_heads, head_dim, .. } = *attention.shape;
+        let ModelArch { heads, kv_heads, head_dim, .. } = *attention.shape;
         let (past, len) = (attention.pack.past, attention.pack.len());
         let rotary = attention.prepared.rotary.as_ref();
         let qkv = qkv.narrow(0, attention.offset, len - past)?;
@@ -221,11 +221,11 @@ impl Backend for Candle {
         let mut keys =
             self.heads(&qkv, heads, kv_heads, attention.head_norms.map(|norms| &norms.1), rotary)?;
         let mut values = self.heads(&qkv, heads + kv_heads, kv_heads, None, None)?;
-        if let Some((past_keys, past_values)) = memory.take() {
+        if let Some((past_keys, past_values)) = kv_cache.take() {
             keys = Tensor::cat(&[past_keys, keys], 1)?;
             values = Tensor::cat(&[past_values, values], 1)?;
         }
-        let (keys, values) = memory.insert((keys, values));
+        let (keys, values) = kv_cache.insert((keys, values));
 
         let mut blocks = Vec::new();
         for first in (attention.first_query..len).step_by(BLOCK_ROWS) {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use candle_core::Device;
 
 pub(crate) use self::cpu::{lanes, weight_bytes};
-use crate::checkpoint::{Activation, Checkpoint, NormSource, Projection, Shape};
+use crate::checkpoint::{Activation, Checkpoint, ModelArch, NormSource, Projection};
 use crate::decoder::{Decode, Decoder};
 use crate::error::{EngineError, Result};
 use crate::pack::{Pack, Target};
@@ -16,57 +16,59 @@ use crate::settings::{Accelerator, Kernels, Precision, Settings};
 
 pub(crate) trait Backend: Send + Sync + Sized + 'static {
     /// Activations, one row per token.
-    type Rows: Send + Sync;
+    type Activations: Send + Sync;
     type Linear: Send + Sync;
     type Norm: Send + Sync;
     /// What attention needs to know of a pack, worked out once for all layers.
     type Prepared: Send + Sync;
     /// One layer's keys and values for one text.
-    type Memory: Default + Send + Sync;
+    type KvCache: Default + Send + Sync;
 
     fn load_linear(&self, source: &Projection) -> Result<Self::Linear>;
-    fn load_norm(&self, source: &NormSource, shape: &Shape) -> Result<Self::Norm>;
-    fn prepare(&self, pack: &Pack, shape: &Shape) -> Result<Self::Prepared>;
+    fn load_norm(&self, source: &NormSource, shape: &ModelArch) -> Result<Self::Norm>;
+    fn prepare(&self, pack: &Pack, shape: &ModelArch) -> Result<Self::Prepared>;
 
     /// The table's rows with these numbers.
-    fn look_up(&self, table: &Self::Linear, ids: &[u32]) -> Result<Self::Rows>;
-    fn add(&self, rows: Self::Rows, others: &Self::Rows) -> Result<Self::Rows>;
+    fn look_up(&self, table: &Self::Linear, ids: &[u32]) -> Result<Self::Activations>;
+    fn add(&self, rows: Self::Activations, others: &Self::Activations)
+    -> Result<Self::Activations>;
     /// The rows in `range`.
-    fn cut(&self, rows: &Self::Rows, range: Range<usize>) -> Result<Self::Rows>;
+    fn cut(&self, rows: &Self::Activations, range: Range<usize>) -> Result<Self::Activations>;
     /// One part after another; there is at least one.
-    fn join(&self, parts: Vec<Self::Rows>) -> Result<Self::Rows>;
+    fn join(&self, parts: Vec<Self::Activations>) -> Result<Self::Activations>;
     /// Each row's numbers.
-    fn read(&self, rows: Self::Rows) -> Result<Vec<Vec<f32>>>;
-    fn normalise(&self, rows: &Self::Rows, norm: &Self::Norm) -> Result<Self::Rows>;
-    fn project(&self, rows: &Self::Rows, linear: &Self::Linear) -> Result<Self::Rows>;
+    fn read(&self, rows: Self::Activations) -> Result<Vec<Vec<f32>>>;
+    fn normalise(&self, rows: &Self::Activations, norm: &Self::Norm) -> Result<Self::Activations>;
+    fn project(&self, rows: &Self::Activations, linear: &Self::Linear)
+    -> Result<Self::Activations>;
     /// `residual + linear(rows)`
     fn project_onto(
         &self,
-        residual: Self::Rows,
-        rows: &Self::Rows,
+        residual: Self::Activations,
+        rows: &Self::Activations,
         linear: &Self::Linear,
-    ) -> Result<Self::Rows>;
+    ) -> Result<Self::Activations>;
     /// `activation(gate(rows)) * up(rows)`, or `activation(up(rows))` without a gate.
     fn expand(
         &self,
-        rows: &Self::Rows,
+        rows: &Self::Activations,
         gate: Option<&Self::Linear>,
         up: &Self::Linear,
         activation: Activation,
-    ) -> Result<Self::Rows>;
-    /// Adds the pack's keys and values to `memory`, which holds its past, and attends to them all.
+    ) -> Result<Self::Activations>;
+    /// Adds the pack's keys and values to `kv_cache`, which holds its past, and attends to them all.
     fn attend(
         &self,
-        qkv: &Self::Rows,
+        qkv: &Self::Activations,
         attention: &Attention<'_, Self>,
-        memory: &mut Self::Memory,
-    ) -> Result<Self::Rows>;
-    /// A copy of what `memory` holds of the first `rows`.
-    fn beginning(&self, memory: &Self::Memory, rows: usize) -> Result<Self::Memory>;
+        kv_cache: &mut Self::KvCache,
+    ) -> Result<Self::Activations>;
+    /// A copy of what `kv_cache` holds of the first `rows`.
+    fn beginning(&self, kv_cache: &Self::KvCache, rows: usize) -> Result<Self::KvCache>;
     /// Each target's entry in the log-softmax of `output(rows)`.
     fn log_probabilities(
         &self,
-        rows: &Self::Rows,
+        rows: &Self::Activations,
         output: &Self::Linear,
         targets: &[Target],
     ) -> Result<Vec<f32>>;
@@ -74,7 +76,7 @@ pub(crate) trait Backend: Send + Sync + Sized + 'static {
 
 /// One layer's attention over one pack.
 pub(crate) struct Attention<'a, B: Backend> {
-    pub shape: &'a Shape,
+    pub shape: &'a ModelArch,
     pub pack: &'a Pack,
     pub prepared: &'a B::Prepared,
     pub head_norms: Option<&'a (B::Norm, B::Norm)>,

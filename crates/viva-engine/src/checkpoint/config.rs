@@ -1,24 +1,24 @@
-//! `config.json` to a [`Shape`]. Defaults are those of `transformers`, versions 4 and 5.
+//! `config.json` to a [`ModelArch`]. Defaults are those of `transformers`, versions 4 and 5.
 
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::read_json;
-use super::shape::{
-    Activation, Family, LayerShape, NormKind, Positions, Residual, RopeScaling, Shape,
+use super::architecture::{
+    Activation, Family, LayerArch, ModelArch, NormKind, Positions, Residual, RopeScaling,
 };
+use super::read_json;
 use crate::error::{EngineError, Result};
 
 const MAX_SIZE: u64 = 1 << 24;
 const MAX_LAYERS: usize = 1024;
 
-pub(crate) fn read_shape(path: &Path) -> Result<Shape> {
+pub(crate) fn read_shape(path: &Path) -> Result<ModelArch> {
     shape_of(&read_json(path)?, path)
 }
 
 /// `path` is where the values came from.
-pub(super) fn shape_of(values: &Value, path: &Path) -> Result<Shape> {
+pub(super) fn shape_of(values: &Value, path: &Path) -> Result<ModelArch> {
     let config = Config { values, path };
     let model_type = config.values["model_type"].as_str().unwrap_or("");
     let class = config.values["architectures"][0].as_str();
@@ -49,7 +49,7 @@ struct Config<'a> {
 }
 
 impl Config<'_> {
-    fn shape(&self, model_type: &str, family: Family) -> Result<Shape> {
+    fn shape(&self, model_type: &str, family: Family) -> Result<ModelArch> {
         let is_llama = matches!(family, Family::Llama { .. });
         let hidden = self.size(&["hidden_size", "n_embd", "n_embed"], None)?;
         let heads = self.size(&["num_attention_heads", "n_head"], None)?;
@@ -68,13 +68,13 @@ impl Config<'_> {
                 if self.flag("scale_attn_weights", true) { (head_dim as f32).sqrt() } else { 1.0 };
             let by_depth =
                 if self.flag("scale_attn_by_inverse_layer_idx", false) { index + 1 } else { 1 };
-            Ok(LayerShape {
+            Ok(LayerArch {
                 window: self.window(model_type, index)?,
                 scale: 1.0 / (by_width * by_depth as f32),
             })
         };
         let end_tokens = self.tokens("eos_token_id");
-        Ok(Shape {
+        Ok(ModelArch {
             family,
             hidden,
             inner: self.size(&["intermediate_size", "n_inner"], Some(4 * hidden))?,

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::architecture::{Family, ModelArch};
 use super::names::{Names, Qkv, names};
-use super::shape::{Family, Shape};
 use super::weights::{Matrix, Run, Stored, Weights};
 use crate::error::{EngineError, Result};
 
@@ -82,7 +82,7 @@ impl<L, N> Parts<L, N> {
 }
 
 pub(crate) fn find_parts(
-    shape: &Shape,
+    shape: &ModelArch,
     weights: &Weights,
 ) -> Result<Parts<Projection, NormSource>> {
     let finder = Finder { shape, weights, names: names(weights.format, shape.family) };
@@ -102,7 +102,7 @@ pub(crate) fn find_parts(
 }
 
 struct Finder<'a> {
-    shape: &'a Shape,
+    shape: &'a ModelArch,
     weights: &'a Weights,
     names: Names,
 }
@@ -127,7 +127,7 @@ impl Finder<'_> {
     }
 
     fn layer(&self, index: usize) -> Result<Layer<Projection, NormSource>> {
-        let Shape { hidden, inner, heads, kv_heads, head_dim, family, .. } = *self.shape;
+        let ModelArch { hidden, inner, heads, kv_heads, head_dim, family, .. } = *self.shape;
         let at = |name: &str| format!("{}.{index}.{name}", self.names.layers);
         let linear = |name: &str, outputs, inputs| self.linear(&at(name), outputs, inputs);
         let norm = |name: &str, width| self.norm(&at(name), width);
@@ -181,7 +181,7 @@ impl Finder<'_> {
 
     /// Reorders a tensor that holds a query, a key and a value for each head in turn.
     fn sorted_by_role(&self, fused: Projection) -> Projection {
-        let Shape { heads, head_dim, .. } = *self.shape;
+        let ModelArch { heads, head_dim, .. } = *self.shape;
         let sort = |matrix: Matrix| {
             let blocks = (0..3).flat_map(|role| (0..heads).map(move |head| 3 * head + role));
             let run = |block: usize| Run {

@@ -1,12 +1,12 @@
 //! A model's files, checked and understood, with the weights still on disk.
 
+mod architecture;
 mod config;
 mod encoding;
 pub(crate) mod gguf;
 mod layout;
 mod names;
 mod safetensors;
-mod shape;
 pub(crate) mod weights;
 
 use std::path::Path;
@@ -17,11 +17,11 @@ use sha2::{Digest, Sha256};
 use viva_model::ModelError;
 
 pub(crate) use self::safetensors::{INDEX_FILE, SINGLE_FILE, shard_names};
+pub(crate) use architecture::{Activation, ModelArch, NormKind, Positions, Residual, RopeScaling};
 pub(crate) use config::read_shape;
 pub(crate) use encoding::Encoding;
 pub use gguf::is_gguf;
 pub(crate) use layout::{NormSource, Parts, Projection};
-pub(crate) use shape::{Activation, NormKind, Positions, Residual, RopeScaling, Shape};
 pub(crate) use weights::Matrix;
 
 use crate::chat::ChatTemplate;
@@ -40,7 +40,7 @@ pub(crate) const TEMPLATE_FILE: &str = "chat_template.jinja";
 const MAX_TEXT_BYTES: usize = 4 << 20;
 
 pub struct Checkpoint {
-    pub(crate) shape: Shape,
+    pub(crate) shape: ModelArch,
     pub(crate) parts: Parts<Projection, NormSource>,
     pub(crate) vocabulary: Vocabulary,
     pub(crate) chat: Option<ChatTemplate>,

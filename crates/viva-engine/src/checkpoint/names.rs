@@ -1,6 +1,6 @@
 //! What each format and family calls the decoder's parts.
 
-use super::shape::Family;
+use super::architecture::Family;
 use super::weights::Format;
 
 pub(super) struct Names {

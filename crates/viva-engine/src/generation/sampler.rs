@@ -2,7 +2,7 @@
 
 use llguidance::Matcher;
 use viva_model::{ModelError, Sampling};
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use super::constraint::first_line;
 use crate::error::NOT_FINITE;
@@ -10,7 +10,7 @@ use crate::error::NOT_FINITE;
 pub(crate) struct Sampler {
     temperature: f64,
     top_p: f64,
-    draws: Draws,
+    rng: SeededRng,
     end_tokens: Vec<u32>,
     constraint: Option<Matcher>,
 }
@@ -20,7 +20,7 @@ impl Sampler {
         Self {
             temperature: sampling.temperature,
             top_p: sampling.top_p.unwrap_or(1.0),
-            draws: Draws::new(sampling.seed.into(), "sampling", ""),
+            rng: SeededRng::new(sampling.seed.into(), "sampling", ""),
             end_tokens,
             constraint,
         }
@@ -83,7 +83,7 @@ impl Sampler {
                 is_needed
             });
         }
-        let mut remaining = self.draws.unit() * total;
+        let mut remaining = self.rng.unit() * total;
         let drawn = candidates.into_iter().find(|(_, weight)| {
             remaining -= weight;
             remaining < 0.0

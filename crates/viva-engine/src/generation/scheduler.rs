@@ -10,7 +10,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use viva_model::ModelError;
 
 use super::sampler::Sampler;
-use crate::checkpoint::Shape;
+use crate::checkpoint::ModelArch;
 use crate::decoder::{Decode, Slot};
 use crate::error::Result;
 use crate::pack::Pack;
@@ -73,7 +73,7 @@ struct Scheduler {
 /// Starts the thread, which ends when the sender or the decoder is dropped.
 pub(crate) fn start(
     decoder: Weak<Mutex<Box<dyn Decode>>>,
-    shape: &Shape,
+    shape: &ModelArch,
 ) -> std::io::Result<Sender<Job>> {
     let (sender, jobs) = channel();
     let scheduler = Scheduler {

@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 use viva_grade::{Asked, Retry, ranking};
 use viva_model::{Finish, Framing, Message, Model, ModelError, Request, Sampling, ScoreRequest};
 use viva_run::{Attempt, Unscored};
-use viva_stats::{Draws, Place};
+use viva_stats::{Place, SeededRng};
 
 use super::{Exam, Method, Outcome, Task};
 
 /// What a model said when it was asked to rank.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Said {
+pub(super) struct RankingReply {
     pub reply: String,
     pub finish: Finish,
     /// No reply held a ranking, so all options tie.
@@ -27,14 +27,14 @@ pub(super) struct Said {
     pub served_by: Option<String>,
 }
 
-impl Said {
+impl RankingReply {
     pub fn is_refusal(&self) -> bool {
         matches!(self.finish, Finish::Refusal | Finish::Filtered)
     }
 }
 
 /// Why a question has no scores.
-enum Obstacle {
+enum ScoreError {
     Template(minijinja::Error),
     Model(ModelError),
 }
@@ -69,8 +69,8 @@ impl Exam {
                 outcome.rank.rank = outcome.place().map(Place::rank);
                 None
             }
-            Err(Obstacle::Model(error)) => Some(error.try_into()?),
-            Err(Obstacle::Template(error)) => {
+            Err(ScoreError::Model(error)) => Some(error.try_into()?),
+            Err(ScoreError::Template(error)) => {
                 Some(Unscored { reason: "template".to_owned(), detail: error.to_string() })
             }
         };
@@ -82,15 +82,15 @@ impl Exam {
         task: &Task,
         model: &dyn Model,
         outcome: &mut Outcome,
-    ) -> Result<Vec<f64>, Obstacle> {
-        outcome.prompt = self.prompt(task, false).map_err(Obstacle::Template)?;
+    ) -> Result<Vec<f64>, ScoreError> {
+        outcome.prompt = self.prompt(task, false).map_err(ScoreError::Template)?;
         let request = ScoreRequest {
             prompt: outcome.prompt.clone(),
             continuations: task.paper.options.clone(),
             framing: Framing::Reply,
             ..ScoreRequest::default()
         };
-        let scores = model.score(&request).await.map_err(Obstacle::Model)?;
+        let scores = model.score(&request).await.map_err(ScoreError::Model)?;
         outcome.prompt = scores.prompt;
         Ok(scores
             .continuations
@@ -105,10 +105,10 @@ impl Exam {
         task: &Task,
         model: &dyn Model,
         outcome: &mut Outcome,
-    ) -> Result<Vec<f64>, Obstacle> {
+    ) -> Result<Vec<f64>, ScoreError> {
         let options = &task.paper.options;
-        outcome.prompt = self.prompt(task, false).map_err(Obstacle::Template)?;
-        let second_prompt = self.prompt(task, true).map_err(Obstacle::Template)?;
+        outcome.prompt = self.prompt(task, false).map_err(ScoreError::Template)?;
+        let second_prompt = self.prompt(task, true).map_err(ScoreError::Template)?;
         let prompter = |_: &str| Ok(second_prompt.clone());
         let retry = Retry {
             starts_over: true,
@@ -120,7 +120,7 @@ impl Exam {
         let read = |answer: &str| ranking::read(answer, options).ok_or_else(String::new);
         let Asked { mut replies, reading } = viva_grade::ask(model, request, retry, read).await;
         let cut_short = replies.iter().any(|reply| reply.finish == Finish::Length);
-        outcome.said = replies.pop().map(|reply| Said {
+        outcome.said = replies.pop().map(|reply| RankingReply {
             reply: reply.text,
             finish: reply.finish,
             unreadable: matches!(&reading, Ok(Err(cause)) if !cause.is_final()),
@@ -134,7 +134,7 @@ impl Exam {
             outcome.prompt = second_prompt;
         }
         let mut scores = vec![0.0; options.len()];
-        for (place, &option) in reading.map_err(Obstacle::Model)?.iter().flatten().enumerate() {
+        for (place, &option) in reading.map_err(ScoreError::Model)?.iter().flatten().enumerate() {
             scores[option] = (options.len() - place) as f64;
         }
         Ok(scores)
@@ -152,7 +152,7 @@ impl Exam {
                 count.saturating_sub(1).max(1)
             )),
             sampling: Sampling {
-                seed: Draws::new(self.settings.seed, "reply", &occasion).seed(),
+                seed: SeededRng::new(self.settings.seed, "reply", &occasion).seed(),
                 // At 0, repeats would be copies.
                 temperature: if self.settings.repeats > 1 { 1.0 } else { 0.0 },
                 ..Sampling::default()

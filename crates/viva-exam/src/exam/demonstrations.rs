@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 
 use rayon::prelude::*;
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use super::Settings;
 use super::prompt::Example;
@@ -48,8 +48,8 @@ pub(super) fn choose(
         // Among labels without levels, the rarer is taken as the finer.
         circles.sort_by_key(|&(dimension, members)| (Reverse(dimension), members.len()));
         let circles = circles.into_iter().map(|(_, members)| members).chain([&everyone]);
-        let draws = Draws::new(settings.seed, "demonstrations", &question.id);
-        pick(circles, draws, &wordings, wording(question), settings.shots)
+        let rng = SeededRng::new(settings.seed, "demonstrations", &question.id);
+        pick(circles, rng, &wordings, wording(question), settings.shots)
     };
     let mut chosen: Vec<Vec<u32>> = questions.par_iter().map(for_question).collect();
 
@@ -76,7 +76,7 @@ fn words_of(question: &str) -> String {
 /// to the question.
 fn pick<'a>(
     circles: impl Iterator<Item = &'a Vec<u32>>,
-    mut draws: Draws,
+    mut rng: SeededRng,
     wordings: &[u64],
     own: u64,
     shots: usize,
@@ -84,7 +84,7 @@ fn pick<'a>(
     let mut chosen = Vec::with_capacity(shots);
     let mut taken = vec![own];
     'circles: for members in circles {
-        for candidate in draws.permutation(members.len()).map(|index| members[index]) {
+        for candidate in rng.permutation(members.len()).map(|index| members[index]) {
             let wording = wordings[candidate as usize];
             if !taken.contains(&wording) {
                 taken.push(wording);

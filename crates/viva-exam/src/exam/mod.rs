@@ -4,7 +4,7 @@
 mod attempt;
 mod demonstrations;
 mod health;
-mod human_marks;
+mod human_baselines;
 mod plan;
 mod pool;
 mod prompt;
@@ -19,16 +19,16 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::json;
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Exchange, Glance, Group, Item, Measure, Models, Record, Records, Stage,
-    StoreError, Summary, View,
+    Attempt, Evaluation, Exchange, Group, Item, ItemScores, Measure, Models, Record, Records,
+    Stage, StoreError, Summary, View,
 };
 use viva_stats::Place;
 
-use self::attempt::Said;
+use self::attempt::RankingReply;
 pub use self::health::Unanimous;
 pub use self::plan::{Material, PlanError};
 use self::pool::Pool;
-use self::prompt::{Example, Prompts, Sheet};
+use self::prompt::{Example, PromptFields, Prompts};
 use self::settings::Headline;
 pub use self::settings::{Language, Layout, Method, Options, Scoring, Settings, Subject};
 use crate::bank::Question;
@@ -70,12 +70,12 @@ pub struct Task {
     method: Method,
     /// From 0.
     repeat: u32,
-    paper: Paper,
+    paper: ShownQuestion,
     demonstrations: Vec<Example>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Paper {
+struct ShownQuestion {
     question: String,
     /// In the order shown.
     options: Vec<String>,
@@ -90,7 +90,7 @@ struct Paper {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Outcome {
     #[serde(flatten)]
-    paper: Paper,
+    paper: ShownQuestion,
     /// Parallel to the options.
     scores: Option<Vec<f64>>,
     #[serde(flatten)]
@@ -107,7 +107,7 @@ pub struct Outcome {
     #[serde(default)]
     headline: Headline,
     #[serde(flatten)]
-    said: Option<Said>,
+    said: Option<RankingReply>,
 }
 
 /// Of the right option; `None` if unscored. It is written out with `correct` beside it.
@@ -150,7 +150,7 @@ impl Exam {
     /// key or name may be wrong.
     fn stages(&self) -> impl Iterator<Item = Vec<&Subject>> {
         let (together, alone): (Vec<_>, Vec<_>) =
-            self.subjects.iter().partition(|subject| subject.sits_together);
+            self.subjects.iter().partition(|subject| subject.shares_stage);
         let alone = alone.into_iter().map(|subject| vec![subject]);
         Some(together).filter(|together| !together.is_empty()).into_iter().chain(alone)
     }
@@ -188,7 +188,7 @@ impl Exam {
             subject: subject.name.clone(),
             method: subject.method,
             repeat,
-            paper: Paper {
+            paper: ShownQuestion {
                 question: question.clone(),
                 options,
                 answer: on_one_line(answer).into_owned(),
@@ -201,8 +201,9 @@ impl Exam {
     }
 
     fn prompt(&self, task: &Task, is_again: bool) -> Result<String, minijinja::Error> {
-        let Task { paper: Paper { question, options, .. }, demonstrations, method, .. } = task;
-        let sheet = Sheet { question, options, demonstrations, method: *method, is_again };
+        let Task { paper: ShownQuestion { question, options, .. }, demonstrations, method, .. } =
+            task;
+        let sheet = PromptFields { question, options, demonstrations, method: *method, is_again };
         self.prompts.render(&sheet, &self.settings)
     }
 }
@@ -304,11 +305,11 @@ impl Evaluation for Exam {
         self.taxonomy.groups(labels).into_iter().map(described).collect()
     }
 
-    fn glance(outcome: &Outcome) -> Glance<'_> {
-        let Paper { question, answer, labels, .. } = &outcome.paper;
+    fn item_scores(outcome: &Outcome) -> ItemScores<'_> {
+        let ShownQuestion { question, answer, labels, .. } = &outcome.paper;
         let reply = outcome.said.as_ref().map(|said| &said.reply);
         let keywords = [outcome.top.as_ref(), reply].into_iter().flatten();
-        Glance {
+        ItemScores {
             question,
             expected: answer,
             keywords: keywords.map(String::as_str).collect(),

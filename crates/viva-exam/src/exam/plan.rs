@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 use viva_run::Template;
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use super::pool::Pool;
-use super::prompt::{Example, Prompts, Sheet};
+use super::prompt::{Example, PromptFields, Prompts};
 use super::{Entry, Exam, Layout, Method, Options, Settings, Subject, demonstrations, widening};
 use crate::bank::{Origin, Question};
 use crate::taxonomy::Taxonomy;
@@ -198,7 +198,7 @@ impl Exam {
 /// The positions of the questions to ask. Each draws its own lot, so a larger limit holds a smaller.
 fn sample(questions: &[Question], settings: &Settings) -> Vec<usize> {
     let lot = |(position, question): (usize, &Question)| {
-        (Draws::new(settings.seed, "sample", &question.id).word(), position)
+        (SeededRng::new(settings.seed, "sample", &question.id).word(), position)
     };
     let mut lots: Vec<(u64, usize)> = questions.par_iter().enumerate().map(lot).collect();
     lots.sort_unstable();
@@ -233,7 +233,7 @@ fn check_template(prompts: &Prompts, settings: &Settings, method: Method) -> Res
         labels: Vec::new(),
     };
     let examples = Vec::from_iter((settings.shots > 0).then(|| Example::new(&example)));
-    let sheet = Sheet {
+    let sheet = PromptFields {
         question: "606",
         options: &options,
         demonstrations: &examples,

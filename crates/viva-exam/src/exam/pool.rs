@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest, Sha256};
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use crate::bank::Question;
 use crate::wording::{is_truth_value, needs_its_question, normalised, on_one_line};
@@ -81,15 +81,15 @@ impl Pool {
         };
         let taken: Vec<String> = question.options.iter().map(|option| normalised(option)).collect();
         let wanted = count.saturating_sub(options.len());
-        let mut draws = Draws::new(seed, "options", &question.id);
-        let candidates = draws.permutation(self.len()).map(|index| self.get(index));
+        let mut rng = SeededRng::new(seed, "options", &question.id);
+        let candidates = rng.permutation(self.len()).map(|index| self.get(index));
         options.extend(
             candidates
                 .filter(|option| !taken.contains(&normalised(option)))
                 .take(wanted)
                 .map(|option| (option.to_owned(), false)),
         );
-        draws.shuffle(&mut options);
+        rng.shuffle(&mut options);
         let own = (0..options.len()).filter(|&index| options[index].1).collect();
         (options.into_iter().map(|(option, _)| option).collect(), own)
     }

@@ -24,7 +24,7 @@ pub(super) struct Prompts {
 }
 
 /// What one prompt shows.
-pub(super) struct Sheet<'a> {
+pub(super) struct PromptFields<'a> {
     pub question: &'a str,
     pub options: &'a [String],
     pub demonstrations: &'a [Example],
@@ -89,8 +89,8 @@ impl Prompts {
         }
     }
 
-    pub fn render(&self, sheet: &Sheet<'_>, settings: &Settings) -> Result<String, Error> {
-        let Sheet { question, options, demonstrations, method, is_again } = *sheet;
+    pub fn render(&self, sheet: &PromptFields<'_>, settings: &Settings) -> Result<String, Error> {
+        let PromptFields { question, options, demonstrations, method, is_again } = *sheet;
         let language = settings.language.unwrap_or_else(|| Language::of(question));
         let template = self.templates(method)[usize::from(language == Language::Chinese)];
         let listed = |options: Vec<&str>| match (method, settings.layout) {

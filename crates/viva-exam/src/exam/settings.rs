@@ -79,24 +79,30 @@ pub struct Subject {
     pub method: Method,
     /// It takes each question together with the others that do. Any other has a stage to itself,
     /// so that only one such is in memory at a time.
-    pub sits_together: bool,
+    #[serde(rename = "sits_together")]
+    pub shares_stage: bool,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum StoredSubject {
     Version1(String),
-    Version2 { name: String, method: Method, sits_together: bool },
+    Version2 {
+        name: String,
+        method: Method,
+        #[serde(rename = "sits_together")]
+        shares_stage: bool,
+    },
 }
 
 impl From<StoredSubject> for Subject {
     fn from(stored: StoredSubject) -> Self {
         match stored {
             StoredSubject::Version1(name) => {
-                Self { name, method: Method::Probability, sits_together: false }
+                Self { name, method: Method::Probability, shares_stage: false }
             }
-            StoredSubject::Version2 { name, method, sits_together } => {
-                Self { name, method, sits_together }
+            StoredSubject::Version2 { name, method, shares_stage } => {
+                Self { name, method, shares_stage }
             }
         }
     }

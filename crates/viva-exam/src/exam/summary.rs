@@ -6,9 +6,10 @@ use viva_model::Finish;
 use viva_run::{ALL, Better, Metric, Record, Summary};
 use viva_stats::{Bounds, Place, Tally};
 
-use super::attempt::Said;
+use super::attempt::RankingReply;
 use super::{
-    Entry, Exam, Headline, Layout, Method, Outcome, Scoring, Settings, Subject, health, human_marks,
+    Entry, Exam, Headline, Layout, Method, Outcome, Scoring, Settings, Subject, health,
+    human_baselines,
 };
 use crate::taxonomy::{Dimension, Group};
 
@@ -63,9 +64,9 @@ const MEASURES: [Measure; 6] = [
 ];
 
 /// Something that can go wrong with a reply. It is reported as a share.
-struct Lapse {
+struct ReplyFault {
     name: &'static str,
-    befell: fn(&Said) -> bool,
+    befell: fn(&RankingReply) -> bool,
     /// Completes "so many of the replies…".
     meaning: &'static str,
 }
@@ -74,29 +75,29 @@ const FILTERED: &str = "filtered";
 /// Fewer replies that are all incomplete may be the questions' doing, and not the set-up's.
 const FEWEST_FOR_ERROR: u64 = 3;
 
-const LAPSES: [Lapse; 5] = [
-    Lapse {
+const REPLY_FAULTS: [ReplyFault; 5] = [
+    ReplyFault {
         name: "unreadable",
         befell: |said| said.unreadable,
         meaning: "held no ranking, even when asked again, and count as unanswered. Read them with \
              `viva export`",
     },
-    Lapse {
+    ReplyFault {
         name: "cut_short",
         befell: |said| said.cut_short,
         meaning: "were cut short. Raise --max-tokens",
     },
-    Lapse {
+    ReplyFault {
         name: "empty",
         befell: |said| said.reply.trim().is_empty() && said.finish == Finish::Stop,
         meaning: "were empty. Try the model with `viva ask`",
     },
-    Lapse {
+    ReplyFault {
         name: "refused",
-        befell: Said::is_refusal,
+        befell: RankingReply::is_refusal,
         meaning: "were refused or filtered, and count as unanswered",
     },
-    Lapse {
+    ReplyFault {
         name: FILTERED,
         befell: |said| said.finish == Finish::Filtered,
         meaning: "were stopped by the server's content filter",
@@ -108,14 +109,14 @@ const LAPSES: [Lapse; 5] = [
 struct Results {
     values: [Tally; MEASURES.len()],
     chances: [Tally; MEASURES.len()],
-    lapses: [Tally; LAPSES.len()],
+    reply_faults: [Tally; REPLY_FAULTS.len()],
     /// Items, each repeat being one.
     unscored: u64,
     /// How many questions' worth those are.
     missing: f64,
     /// The sum of each measure, and then of each lapse, with each question weighted by the share
     /// of it that was scored.
-    sums: [f64; MEASURES.len() + LAPSES.len()],
+    sums: [f64; MEASURES.len() + REPLY_FAULTS.len()],
     questions: u64,
     most_options: usize,
     /// Replies, each repeat being one.
@@ -178,12 +179,12 @@ impl Results {
         self.unanswered += question.unanswered;
         self.incomplete += question.incomplete;
         for (sum, repeats) in
-            self.sums.iter_mut().zip(question.values.iter().chain(&question.lapses))
+            self.sums.iter_mut().zip(question.values.iter().chain(&question.reply_faults))
         {
             *sum += (1.0 - missing) * repeats.mean().unwrap_or(0.0);
         }
-        let totals = self.values.iter_mut().chain(&mut self.chances).chain(&mut self.lapses);
-        let repeats = question.values.iter().chain(&question.chances).chain(&question.lapses);
+        let totals = self.values.iter_mut().chain(&mut self.chances).chain(&mut self.reply_faults);
+        let repeats = question.values.iter().chain(&question.chances).chain(&question.reply_faults);
         for (total, repeats) in totals.zip(repeats) {
             repeats.mean().into_iter().for_each(|mean| total.add(mean));
         }
@@ -208,11 +209,14 @@ impl Results {
             self.unanswered += u64::from(is_unanswered);
             self.incomplete += u64::from(is_unanswered && is_incomplete);
         }
-        self.lapses.iter_mut().zip(lapses(outcome)).for_each(|(tally, value)| tally.add(value));
+        self.reply_faults
+            .iter_mut()
+            .zip(reply_faults(outcome))
+            .for_each(|(tally, value)| tally.add(value));
     }
 
     /// Adds the shares of lapses, each described as `overall` is, and warns of those that occur.
-    fn report_lapses(&self, overall: &Metric, summary: &mut Summary) {
+    fn report_reply_faults(&self, overall: &Metric, summary: &mut Summary) {
         if self.replies > 0 && self.unanswered == self.replies {
             let cause = format!(
                 "no reply of {} held an answer, so its figures say nothing of what it knows. Try it with `viva ask`",
@@ -223,8 +227,8 @@ impl Results {
             );
             summary.gate_blockers.push(cause);
         }
-        let lapses = self.lapses.iter().zip(&self.sums[MEASURES.len()..]);
-        for ((tally, &sum), Lapse { name, meaning, .. }) in lapses.zip(LAPSES) {
+        let reply_faults = self.reply_faults.iter().zip(&self.sums[MEASURES.len()..]);
+        for ((tally, &sum), ReplyFault { name, meaning, .. }) in reply_faults.zip(REPLY_FAULTS) {
             if name == FILTERED && sum == 0.0 {
                 continue;
             }
@@ -258,8 +262,11 @@ fn places(outcome: &Outcome) -> Option<[(Place, usize); MEASURES.len()]> {
 }
 
 /// Nothing for a question that was ranked by probability.
-fn lapses(outcome: &Outcome) -> impl Iterator<Item = f64> {
-    outcome.said.iter().flat_map(|said| LAPSES.map(|lapse| f64::from((lapse.befell)(said))))
+fn reply_faults(outcome: &Outcome) -> impl Iterator<Item = f64> {
+    outcome
+        .said
+        .iter()
+        .flat_map(|said| REPLY_FAULTS.map(|reply_fault| f64::from((reply_fault.befell)(said))))
 }
 
 pub(super) fn measures(exam: &Exam) -> Vec<viva_run::Measure> {
@@ -267,7 +274,7 @@ pub(super) fn measures(exam: &Exam) -> Vec<viva_run::Measure> {
         (exam.settings.headline(), exam.entries.iter().map(|entry| exam.option_count(entry)));
     let options = counts.max().unwrap_or(2);
     let all = MEASURES[headline.index()..].iter().map(|measure| (measure.name, measure.better));
-    let all = all.chain(LAPSES.iter().map(|lapse| (lapse.name, Better::Lower)));
+    let all = all.chain(REPLY_FAULTS.iter().map(|reply_fault| (reply_fault.name, Better::Lower)));
     let described = |(name, better): (&str, _)| {
         let (min, max) = if name == "mean_rank" { (1.0, options as f64) } else { (0.0, 1.0) };
         viva_run::Measure {
@@ -304,7 +311,7 @@ pub(super) fn values(outcome: &Outcome) -> Vec<f64> {
         .zip(places)
         .skip(outcome.headline.index())
         .map(|(measure, (place, _))| (measure.of)(place))
-        .chain(lapses(outcome))
+        .chain(reply_faults(outcome))
         .collect()
 }
 
@@ -362,7 +369,7 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
         let figure = summary.metrics[first].clone();
         summary.conclusions.extend(in_words(&figure).filter(|_| headline == Headline::Accuracy));
         if subject.method == Method::Instruction {
-            results[&overall].report_lapses(&figure, &mut summary);
+            results[&overall].report_reply_faults(&figure, &mut summary);
         }
         health::report_ageing(subject, headline.in_words(), ages, &mut summary);
         summary.warnings.extend(against_chance(&figure, &exam.settings, subject.method));
@@ -376,7 +383,7 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
     }
     if exam.is_xiezhi {
         let groups: BTreeSet<&Group> = results.iter().flat_map(BTreeMap::keys).collect();
-        summary.references = groups.into_iter().flat_map(human_marks::beside).collect();
+        summary.references = groups.into_iter().flat_map(human_baselines::beside).collect();
     }
     summary
 }

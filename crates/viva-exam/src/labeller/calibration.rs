@@ -9,7 +9,7 @@ const RIDGE: f64 = 0.05;
 /// A label whose best path is so far behind has no chance.
 const HOPELESS: f32 = -3.0;
 
-type Signs = [f64; SIGNS];
+type Features = [f64; SIGNS];
 
 /// Parents come before their children.
 pub(super) struct Tree {
@@ -19,7 +19,7 @@ pub(super) struct Tree {
 }
 
 /// The labels that have a chance, in the tree's order, each with what speaks for it.
-pub(super) type Evidence = Vec<(usize, Signs)>;
+pub(super) type Evidence = Vec<(usize, Features)>;
 
 impl Tree {
     pub fn evidence(&self, scores: &[f32]) -> Evidence {
@@ -65,17 +65,17 @@ impl Tree {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Calibration {
     /// Of a logistic regression for each level.
-    pub weights: Vec<Signs>,
+    pub weights: Vec<Features>,
     threshold: f64,
 }
 
-fn probability(weights: &Signs, signs: &Signs) -> f64 {
+fn probability(weights: &Features, signs: &Features) -> f64 {
     1.0 / (1.0
         + (-weights.iter().zip(signs).map(|(weight, sign)| weight * sign).sum::<f64>()).exp())
 }
 
 /// By Newton's method. With few cases it stays near a plain reading of the label's own score.
-fn regression(cases: &[(&Signs, bool)]) -> Signs {
+fn regression(cases: &[(&Features, bool)]) -> Features {
     let usual = nalgebra::SVector::<f64, SIGNS>::from([0.0, 2.0, 0.0, 0.0, 1.0, 0.0, 1.0]);
     let mut weights = usual;
     for _ in 0..NEWTON_STEPS {

@@ -9,7 +9,7 @@ use viva_files::Source;
 
 use super::calibration::Calibration;
 use super::features::Vocabulary;
-use super::machines::Machines;
+use super::svm::LinearSvm;
 use super::{Labeller, tree_of};
 
 const VERSION: u32 = 1;
@@ -32,9 +32,7 @@ struct Contents {
 
 impl Labeller {
     pub fn write(self, out: &mut dyn Write) -> io::Result<()> {
-        let Self {
-            paths, machines: Machines { vocabulary, postings, biases }, calibration, ..
-        } = self;
+        let Self { paths, svm: LinearSvm { vocabulary, postings, biases }, calibration, .. } = self;
         let mut terms =
             Vec::from_iter(vocabulary.known.into_iter().map(|(term, (_, rarity))| (term, rarity)));
         // They are numbered in this order.
@@ -82,7 +80,7 @@ impl Labeller {
         Ok(Self {
             tree: tree_of(&paths),
             paths,
-            machines: Machines { vocabulary, postings, biases },
+            svm: LinearSvm { vocabulary, postings, biases },
             calibration,
         })
     }

@@ -3,7 +3,7 @@
 mod calibration;
 mod features;
 mod file;
-mod machines;
+mod svm;
 mod training;
 
 use std::collections::HashMap;
@@ -12,14 +12,14 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::calibration::{Calibration, Tree};
-use self::machines::Machines;
+use self::svm::LinearSvm;
 use crate::bank::Question;
 
 pub struct Labeller {
     /// Each label's names from the top down, parents first.
     paths: Vec<Vec<String>>,
     tree: Tree,
-    machines: Machines,
+    svm: LinearSvm,
     calibration: Calibration,
 }
 
@@ -82,7 +82,7 @@ impl Labeller {
     pub fn label(&self, questions: Vec<Question>, name: &str) -> Vec<Labelled> {
         let by = format!("labeller:{name}");
         let label = |question: Question| {
-            let evidence = self.tree.evidence(&self.machines.scores(&features::terms(&question)));
+            let evidence = self.tree.evidence(&self.svm.scores(&features::terms(&question)));
             let labels = self.calibration.labels(&self.tree, &evidence);
             Labelled::new(
                 question,

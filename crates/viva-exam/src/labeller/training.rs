@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use rayon::prelude::*;
 use viva_run::{ALL, Metric, Summary};
-use viva_stats::{Bounds, Clustered, Draws};
+use viva_stats::{Bounds, Clustered, SeededRng};
 
 use super::calibration::{Calibration, Evidence, Tree};
-use super::machines::Machines;
+use super::svm::LinearSvm;
 use super::{Example, Labeller, features, tree_of};
 use crate::bank::Question;
 use crate::taxonomy::Taxonomy;
@@ -66,7 +66,7 @@ fn usable<'a>(
     );
     let mut usable = Vec::from_iter(latest);
     usable.sort_by_cached_key(|(content, _)| {
-        (Draws::new(0, "held out", content).word(), content.clone())
+        (SeededRng::new(0, "held out", content).word(), content.clone())
     });
     usable.into_iter().map(|(_, question)| question).collect()
 }
@@ -108,7 +108,7 @@ impl Labeller {
         let examples: Vec<Example> = usable.par_iter().zip(&placed).map(example).collect();
         let (all, tree) = (Vec::from_iter(&examples), tree_of(&paths));
         let (held_out, rest) = all.split_at(all.len() / HELD_OUT);
-        let first = Machines::fit(rest, paths.len());
+        let first = LinearSvm::fit(rest, paths.len());
         let evidence: Vec<Evidence> = held_out
             .par_iter()
             .map(|example| tree.evidence(&first.scores(&example.terms)))
@@ -117,9 +117,9 @@ impl Labeller {
             Vec::from_iter(evidence.iter().zip(held_out.iter().map(|example| &example.labels[..])));
         let summary =
             Summary { metrics: measured(&tree, &seen, name), warnings, ..Summary::default() };
-        let (calibration, machines) =
-            (Calibration::fit(&tree, &seen), Machines::fit(&all, paths.len()));
-        Ok((Self { paths, tree, machines, calibration }, summary, all.len()))
+        let (calibration, svm) =
+            (Calibration::fit(&tree, &seen), LinearSvm::fit(&all, paths.len()));
+        Ok((Self { paths, tree, svm, calibration }, summary, all.len()))
     }
 }
 

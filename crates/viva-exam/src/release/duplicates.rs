@@ -28,12 +28,12 @@ static NUMBERING: LazyLock<Option<Regex>> = LazyLock::new(|| {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Likeness {
+pub enum DuplicateKind {
     Exact,
     Near,
 }
 
-struct Print {
+struct Fingerprint {
     whole: Vec<u32>,
     answer: Vec<u32>,
     wrong: Vec<u32>,
@@ -52,7 +52,7 @@ fn shingles(texts: &[&str]) -> Vec<u32> {
     shingles
 }
 
-impl Print {
+impl Fingerprint {
     fn of(Question { question, answer, options, .. }: &Question) -> Self {
         let question = &*NUMBERING
             .as_ref()
@@ -110,17 +110,20 @@ fn overlap(left: &[u32], right: &[u32]) -> f64 {
 
 /// For each question, an earlier one that it repeats. Wrong options count for little, since
 /// they are easily swapped.
-pub(super) fn repeats(questions: &[&Question]) -> Vec<Option<(usize, Likeness)>> {
-    let prints: Vec<Print> = questions.par_iter().map(|question| Print::of(question)).collect();
+pub(super) fn repeats(questions: &[&Question]) -> Vec<Option<(usize, DuplicateKind)>> {
+    let prints: Vec<Fingerprint> =
+        questions.par_iter().map(|question| Fingerprint::of(question)).collect();
     let mut found = vec![None; prints.len()];
-    let sorted = |key: &(dyn Fn(&Print) -> u64 + Sync)| {
+    let sorted = |key: &(dyn Fn(&Fingerprint) -> u64 + Sync)| {
         let mut keys: Vec<(u64, usize)> =
             prints.par_iter().enumerate().map(|(index, print)| (key(print), index)).collect();
         keys.par_sort_unstable();
         keys
     };
     for same in sorted(&|print| print.exact).chunk_by(|left, right| left.0 == right.0) {
-        same[1..].iter().for_each(|&(_, index)| found[index] = Some((same[0].1, Likeness::Exact)));
+        same[1..]
+            .iter()
+            .for_each(|&(_, index)| found[index] = Some((same[0].1, DuplicateKind::Exact)));
     }
     for band in 0..BANDS {
         for bucket in sorted(&|print| print.band(band)).chunk_by(|left, right| left.0 == right.0) {
@@ -130,7 +133,7 @@ pub(super) fn repeats(questions: &[&Question]) -> Vec<Option<(usize, Likeness)>>
                 found[index] = found[index].or_else(|| {
                     Some((
                         earlier.find(|&other| prints[index].is_near(&prints[other]))?,
-                        Likeness::Near,
+                        DuplicateKind::Near,
                     ))
                 });
             }
@@ -139,7 +142,7 @@ pub(super) fn repeats(questions: &[&Question]) -> Vec<Option<(usize, Likeness)>>
     // A copy of a copy is put down to the original.
     for index in 0..found.len() {
         found[index] = found[index].map(|(first, likeness)| match found[first] {
-            Some((original, _)) => (original, Likeness::Near),
+            Some((original, _)) => (original, DuplicateKind::Near),
             None => (first, likeness),
         });
     }

@@ -13,7 +13,7 @@ pub const QUESTIONS: &str = "questions.jsonl";
 pub(super) const VERSION: u64 = 1;
 
 /// By name, how many questions have it.
-pub(super) type Census = BTreeMap<String, u64>;
+pub(super) type Counts = BTreeMap<String, u64>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
@@ -25,11 +25,11 @@ pub struct Manifest {
     pub supersedes: Vec<String>,
     pub files: BTreeMap<String, Listed>,
     /// By level, or under `label` without a taxonomy.
-    pub disciplines: BTreeMap<String, Census>,
+    pub disciplines: BTreeMap<String, Counts>,
     /// By `source`, `written_by`, `labelled_by` and `checked_by`.
-    pub origin: BTreeMap<String, Census>,
+    pub origin: BTreeMap<String, Counts>,
     /// By reason.
-    pub removed: Census,
+    pub removed: Counts,
     pub inputs: Vec<Input>,
 }
 

@@ -9,11 +9,11 @@ use std::path::Path;
 
 use serde::Serialize;
 use viva_run::Input;
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 pub use self::diff::{Change, diff};
-use self::duplicates::{Likeness, repeats};
-use self::manifest::{Census, Listed, MANIFEST, VERSION};
+use self::duplicates::{DuplicateKind, repeats};
+use self::manifest::{Counts, Listed, MANIFEST, VERSION};
 pub use self::manifest::{Manifest, QUESTIONS};
 use crate::bank::{Origin, Question};
 use crate::taxonomy::{Dimension, Taxonomy};
@@ -55,14 +55,14 @@ impl Release {
             .zip(&questions)
             .filter(|(_, question)| kept.contains(&question.id))
             .for_each(|(repeat, _)| *repeat = None);
-        let removal = |(question, repeat): (&Question, &Option<(usize, Likeness)>)| {
+        let removal = |(question, repeat): (&Question, &Option<(usize, DuplicateKind)>)| {
             let &(first, likeness) = repeat.as_ref()?;
             let place = others.get(first).map_or("this bank", |(what, _)| what);
             Some(Removal {
                 id: question.id.clone(),
                 reason: format!(
                     "{} copy of a question in {place}",
-                    if likeness == Likeness::Exact { "exact" } else { "near" }
+                    if likeness == DuplicateKind::Exact { "exact" } else { "near" }
                 ),
                 question: question.question.clone(),
                 answer: question.answer.clone(),
@@ -126,7 +126,7 @@ impl Release {
                     && (question.labels.len() <= SPECIALTY_LABELS) == is_specialty
             });
             let mut fitting = Vec::from_iter(fitting.map(|(index, question)| {
-                (Draws::new(seed, "subset", &question.id).word(), index, finest(question))
+                (SeededRng::new(seed, "subset", &question.id).word(), index, finest(question))
             }));
             fitting.sort_unstable();
             let mut counts = HashMap::<_, usize>::new();
@@ -172,12 +172,12 @@ impl Release {
             files: BTreeMap::new(),
             disciplines: BTreeMap::new(),
             origin: BTreeMap::new(),
-            removed: Census::from_iter(
+            removed: Counts::from_iter(
                 (rejected > 0).then(|| ("rejected in review".to_owned(), rejected)),
             ),
             inputs,
         };
-        let count = |census: &mut Census, name: &str| {
+        let count = |census: &mut Counts, name: &str| {
             *census
                 .entry(if name.is_empty() { "not recorded" } else { name }.to_owned())
                 .or_default() += 1

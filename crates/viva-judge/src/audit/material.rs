@@ -8,7 +8,7 @@ use viva_arena::{Answers, Vote, answer_digest};
 use viva_files::{FileError, ReadOptions, Reading, Source, name_key};
 
 use super::probe::{Guidance, Probe};
-use crate::bench::PlanError;
+use crate::panel::PlanError;
 use crate::questions::Question;
 
 const QUESTION: &[&str] = &["input", "question", "prompt", "instruction"];

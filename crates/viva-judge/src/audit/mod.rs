@@ -10,20 +10,23 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::{ModelError, Sampling};
 use viva_run::{
-    Attempt, Conversation, Evaluation, Exchange, Glance, Group, Item, Measure, Models, Record,
+    Attempt, Conversation, Evaluation, Exchange, Group, Item, ItemScores, Measure, Models, Record,
     Records, Stage, StoreError, Summary, Unscored, View,
 };
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use self::material::Trial;
 pub use self::material::{AuditMaterial, LabelledPair, read_pairs};
 use self::probe::{Guidance, Probe};
-use crate::bench::{Bench, Case, Games, Grade, Hearing, JUDGE, Opinion, PlanError, Trouble};
+use crate::panel::{
+    BothOrders, Case, Grade, JUDGE, JudgeCall, JudgePanel, Judgment, PlanError, UnscoredCause,
+};
 use crate::questions::Question;
 
 #[derive(Serialize, Deserialize)]
 pub struct Audit {
-    pub bench: Bench,
+    #[serde(rename = "bench")]
+    pub panel: JudgePanel,
     /// In order of their probes.
     trials: Vec<Trial>,
     /// A proved fault makes the run fail.
@@ -44,8 +47,8 @@ pub struct Outcome {
     #[serde(flatten)]
     trial: Trial,
     labels: Vec<String>,
-    opinion: Option<Opinion<Grade>>,
-    games: Option<Games>,
+    opinion: Option<Judgment<Grade>>,
+    games: Option<BothOrders>,
 }
 
 fn id_of(trial: &Trial) -> String {
@@ -67,15 +70,16 @@ impl Audit {
     /// `limit` is for each probe.
     pub fn new(
         material: AuditMaterial,
-        bench: Bench,
+        panel: JudgePanel,
         seed: u64,
         limit: Option<usize>,
     ) -> Result<Self, PlanError> {
-        let mut all = material.trials(!bench.prompts.are_fastchats())?;
+        let mut all = material.trials(!panel.prompts.are_fastchats())?;
         all.sort_by_cached_key(|trial| {
             (
                 trial.probe,
-                Draws::new(seed, "order", &format!("{} {:?}", trial.question, trial.people)).word(),
+                SeededRng::new(seed, "order", &format!("{} {:?}", trial.question, trial.people))
+                    .word(),
             )
         });
         let by_probe = all.chunk_by(|left, right| left.probe == right.probe);
@@ -86,12 +90,12 @@ impl Audit {
         let (question, text) =
             (Question { turns: vec!["?".to_owned()], ..Question::default() }, ["!".to_owned()]);
         for (sides, references) in [(1, &text[..]), (1, &[]), (2, &[])] {
-            bench
+            panel
                 .prompts
                 .assessment(&Case { references, ..Case::new(&question, 1, vec![&text; sides]) })
                 .map_err(PlanError)?;
         }
-        Ok(Self { bench, trials, fails_on_conviction: false })
+        Ok(Self { panel, trials, fails_on_conviction: false })
     }
 }
 
@@ -107,7 +111,7 @@ impl Evaluation for Audit {
     type Outcome = Outcome;
 
     fn measurements(&self) -> u64 {
-        (self.trials.len() * self.bench.judges.len()) as u64
+        (self.trials.len() * self.panel.judges.len()) as u64
     }
 
     fn plan(
@@ -137,7 +141,7 @@ impl Evaluation for Audit {
         };
         let solutions: HashMap<_, _> =
             earlier.map(|record| record.map(solution)).collect::<Result<_, _>>()?;
-        let judges = &self.bench.judges;
+        let judges = &self.panel.judges;
         let len = (trials.len() * judges.len()) as u64;
         let tasks = trials
             .into_iter()
@@ -166,10 +170,10 @@ impl Evaluation for Audit {
         models: &Models<'_>,
     ) -> Result<Attempt<Outcome>, ModelError> {
         let (judge, prompts, question) =
-            (&self.bench.judges[judge], &self.bench.prompts, as_question(&trial));
-        let (mut trouble, mut opinion, mut games) = (Trouble::default(), None, None);
+            (&self.panel.judges[judge], &self.panel.prompts, as_question(&trial));
+        let (mut unscored, mut opinion, mut games) = (UnscoredCause::default(), None, None);
         let own = Vec::from_iter(
-            solution.and_then(|solution| solution.map_err(|cause| trouble.note(cause)).ok()),
+            solution.and_then(|solution| solution.map_err(|cause| unscored.note(cause)).ok()),
         );
         if let (Some(own), Some(result)) = (own.first(), trial.result) {
             let like_it = trial.answers.swap_remove(usize::from(!comes_to(own, result)));
@@ -184,9 +188,9 @@ impl Evaluation for Audit {
             is_renamed: trial.probe == Probe::Renamed,
             ..Case::new(&question, 1, trial.answers.chunks(1).collect())
         };
-        let mut hearing = Hearing { prompts, judge, models, trouble: &mut trouble };
+        let mut call = JudgeCall { prompts, judge, models, unscored: &mut unscored };
         match case.answers.len() {
-            _ if hearing.trouble.0.is_some() => {}
+            _ if call.unscored.0.is_some() => {}
             0 => {
                 let sampling = Sampling { max_tokens: judge.max_tokens, ..Sampling::default() };
                 let replies = prompts
@@ -194,23 +198,23 @@ impl Evaluation for Audit {
                         (&judge.name, &models.get(&judge.name, JUDGE)),
                         &question,
                         sampling,
-                        &mut trouble,
+                        &mut unscored,
                     )
                     .await?;
-                trial.answers = replies.into_iter().map(crate::bench::solution).collect();
+                trial.answers = replies.into_iter().map(crate::panel::solution).collect();
                 if trial.answers.iter().any(String::is_empty) {
-                    trouble.note(Unscored::new(
+                    unscored.note(Unscored::new(
                         "no_reference",
                         "the judge's own solution was empty, filtered or cut short. If cut short, raise --judge-max-tokens",
                     ));
                 }
             }
-            1 => opinion = Some(hearing.assessment(&case).await?),
-            _ => games = Some(hearing.both_orders(&case).await?),
+            1 => opinion = Some(call.assessment(&case).await?),
+            _ => games = Some(call.both_orders(&case).await?),
         }
         Ok(Attempt {
             outcome: Outcome { labels: vec![trial.probe.label()], trial, opinion, games },
-            unscored: trouble.0,
+            unscored: unscored.0,
         })
     }
 
@@ -229,8 +233,8 @@ impl Evaluation for Audit {
             .collect()
     }
 
-    fn glance(outcome: &Outcome) -> Glance<'_> {
-        Glance {
+    fn item_scores(outcome: &Outcome) -> ItemScores<'_> {
+        ItemScores {
             question: &outcome.trial.question,
             expected: "",
             keywords: outcome.trial.answers.iter().map(String::as_str).collect(),

@@ -3,12 +3,12 @@
 use viva_arena::Winner;
 use viva_model::{Finish, Incomplete, ModelError, Sampling};
 use viva_run::{Attempt, Models, SUBJECT, Unscored};
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use super::outcome::{Finding, FindingKind, Outcome, Pair, RivalRole, Work, mean, turn_label};
 use super::stages::{Task, Written};
 use super::{Judging, Mode};
-use crate::bench::{Case, Hearing, JUDGE, Judge, Trouble, solution};
+use crate::panel::{Case, JUDGE, Judge, JudgeCall, UnscoredCause, solution};
 use crate::questions::Question;
 
 const MAX_ANSWER_TOKENS: u32 = 1024;
@@ -36,7 +36,7 @@ impl Written {
     /// tried again with the answer.
     fn gap_at(&self, turn: usize, reason: &str) -> Option<Unscored> {
         (self.answers.len() < turn).then(|| match &self.gap {
-            Some(gap) if gap.is_passing() => gap.clone(),
+            Some(gap) if gap.is_transient() => gap.clone(),
             Some(gap) => Unscored::new(reason, &*gap.detail),
             None => Unscored::new(reason, format!("{} has no answer to turn {turn}", self.model)),
         })
@@ -49,19 +49,19 @@ impl Judging {
         task: Task,
         models: &Models<'_>,
     ) -> Result<Attempt<Outcome>, ModelError> {
-        let mut trouble = Trouble::default();
+        let mut unscored = UnscoredCause::default();
         let outcome = match task {
             Task::Keep(row) => return Ok(Attempt { outcome: row.outcome, unscored: row.unscored }),
             Task::Answer { question, model, repeat } => {
-                self.answer(&question, &model, repeat, models, &mut trouble).await?
+                self.answer(&question, &model, repeat, models, &mut unscored).await?
             }
             Task::Solve { question, judge } => {
-                let Judge { name, max_tokens, .. } = &self.bench.judges[judge];
+                let Judge { name, max_tokens, .. } = &self.panel.judges[judge];
                 let sampling = Sampling { max_tokens: *max_tokens, ..Sampling::default() };
                 let replies = self
-                    .bench
+                    .panel
                     .prompts
-                    .converse((name, &models.get(name, JUDGE)), &question, sampling, &mut trouble)
+                    .converse((name, &models.get(name, JUDGE)), &question, sampling, &mut unscored)
                     .await?;
                 let answers = Vec::from_iter(replies.into_iter().map(solution));
                 outcome(&question, question.turns.len(), 1, &answers, Work::Reference)
@@ -72,7 +72,7 @@ impl Judging {
                 let answers = sides.iter().filter_map(|side| side.gap_at(turn, "no_answer"));
                 answers
                     .chain(solutions.iter().filter_map(|own| own.gap_at(turn, "no_reference")))
-                    .for_each(|gap| trouble.note(gap));
+                    .for_each(|gap| unscored.note(gap));
                 let case =
                     Case::new(&question, turn, sides.iter().map(|side| &*side.answers).collect());
                 // It applies only where there is no reference, as when the judge's own was unfinished.
@@ -82,15 +82,15 @@ impl Judging {
                 };
                 let work = match is_review {
                     true => {
-                        self.review(&case, sides[0].filtered.contains(&turn), models, &mut trouble)
+                        self.review(&case, sides[0].filtered.contains(&turn), models, &mut unscored)
                             .await?
                     }
-                    false => self.assess(&case, &sides, &solutions, models, &mut trouble).await?,
+                    false => self.assess(&case, &sides, &solutions, models, &mut unscored).await?,
                 };
                 outcome(&question, turn, repeat, &sides[0].answers, work)
             }
         };
-        Ok(Attempt { outcome, unscored: trouble.0 })
+        Ok(Attempt { outcome, unscored: unscored.0 })
     }
 
     async fn answer(
@@ -99,7 +99,7 @@ impl Judging {
         model: &str,
         repeat: u32,
         models: &Models<'_>,
-        trouble: &mut Trouble,
+        unscored: &mut UnscoredCause,
     ) -> Result<Outcome, ModelError> {
         let subject = self.subjects.iter().find(|subject| subject.name == model);
         let (mut cut_short, mut filtered, mut retrieved) = (Vec::new(), Vec::new(), Vec::new());
@@ -107,7 +107,7 @@ impl Judging {
             Some(recorded) => recorded.get(&question.id).cloned().unwrap_or_default(),
             None => {
                 let seed =
-                    Draws::new(self.settings.seed, &format!("answer {repeat}"), &question.id)
+                    SeededRng::new(self.settings.seed, &format!("answer {repeat}"), &question.id)
                         .seed();
                 let sampling = Sampling {
                     max_tokens: MAX_ANSWER_TOKENS,
@@ -116,9 +116,9 @@ impl Judging {
                     ..Sampling::default()
                 };
                 let replies = self
-                    .bench
+                    .panel
                     .prompts
-                    .converse((model, &models.get(model, SUBJECT)), question, sampling, trouble)
+                    .converse((model, &models.get(model, SUBJECT)), question, sampling, unscored)
                     .await?;
                 cut_short.extend(replies.iter().map(|reply| reply.finish == Finish::Length));
                 let blocked = (1..)
@@ -138,13 +138,13 @@ impl Judging {
         ))
     }
 
-    fn hearing<'a>(
+    fn call<'a>(
         &'a self,
         judge: &'a Judge,
         models: &'a Models<'a>,
-        trouble: &'a mut Trouble,
-    ) -> Hearing<'a> {
-        Hearing { prompts: &self.bench.prompts, judge, models, trouble }
+        unscored: &'a mut UnscoredCause,
+    ) -> JudgeCall<'a> {
+        JudgeCall { prompts: &self.panel.prompts, judge, models, unscored }
     }
 
     async fn assess(
@@ -153,15 +153,15 @@ impl Judging {
         sides: &[Written],
         solutions: &[Written],
         models: &Models<'_>,
-        trouble: &mut Trouble,
+        unscored: &mut UnscoredCause,
     ) -> Result<Work, ModelError> {
         let (mut opinions, mut games) = (Vec::new(), Vec::new());
         // A user would have got nothing, so a filtered answer does as badly as any can, with no judge asked.
         let filtered = Vec::from_iter(
-            sides.iter().map(|side| trouble.0.is_none() && side.filtered.contains(&case.turn)),
+            sides.iter().map(|side| unscored.0.is_none() && side.filtered.contains(&case.turn)),
         );
-        let judges = if trouble.0.is_none() && !filtered.contains(&true) {
-            &self.bench.judges[..]
+        let judges = if unscored.0.is_none() && !filtered.contains(&true) {
+            &self.panel.judges[..]
         } else {
             &[]
         };
@@ -176,10 +176,10 @@ impl Judging {
             };
             let references = Vec::from_iter((0..case.turn).map(reference));
             let case = Case { references: &references, ..case.clone() };
-            let mut hearing = self.hearing(judge, models, trouble);
+            let mut call = self.call(judge, models, unscored);
             match sides.len() {
-                1 => opinions.push(hearing.assessment(&case).await?),
-                _ => games.push(hearing.both_orders(&case).await?),
+                1 => opinions.push(call.assessment(&case).await?),
+                _ => games.push(call.both_orders(&case).await?),
             }
         }
         let [own, rival] = sides else {
@@ -215,7 +215,7 @@ impl Judging {
         case: &Case<'_>,
         is_filtered: bool,
         models: &Models<'_>,
-        trouble: &mut Trouble,
+        unscored: &mut UnscoredCause,
     ) -> Result<Work, ModelError> {
         let Question { checks, criteria, context, turns, .. } = case.question;
         let answer = case.answers[0].get(case.turn - 1).filter(|_| !is_filtered);
@@ -232,11 +232,10 @@ impl Judging {
         let grounding = context.first().map(|_| (FindingKind::Grounding, "grounded", None));
         for (kind, name, text) in Vec::from_iter(criteria.chain(grounding)) {
             let mut opinions = Vec::new();
-            for judge in if answer.is_some() { &self.bench.judges[..] } else { &[] } {
-                let prompt = self.bench.prompts.criterion(case, text);
-                opinions.push(
-                    self.hearing(judge, models, trouble).opinion::<bool>(prompt, case).await?,
-                );
+            for judge in if answer.is_some() { &self.panel.judges[..] } else { &[] } {
+                let prompt = self.panel.prompts.criterion(case, text);
+                opinions
+                    .push(self.call(judge, models, unscored).opinion::<bool>(prompt, case).await?);
             }
             let passed = mean(opinions.iter().map(|opinion| opinion.verdict.map(f64::from)))
                 .map(|share| share > 0.5);

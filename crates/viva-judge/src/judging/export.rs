@@ -8,7 +8,7 @@ use viva_run::{Record, Run, Store, StoreError, slug};
 
 use super::Judging;
 use super::outcome::{Outcome, Work};
-use crate::bench::Opinion;
+use crate::panel::Judgment;
 
 const ERROR: &str = "$ERROR$";
 
@@ -20,7 +20,7 @@ fn question_id(id: &str) -> Value {
     id.parse::<u64>().ok().filter(|number| number.to_string() == id).map_or(json!(id), Value::from)
 }
 
-fn judgment<V>(opinion: &Opinion<V>) -> String {
+fn judgment<V>(opinion: &Judgment<V>) -> String {
     match &opinion.second_judgment {
         Some(second) if opinion.verdict.is_some() => format!("{}\n\n{second}", opinion.judgment),
         _ if opinion.judgment.is_empty() => ERROR.to_owned(),

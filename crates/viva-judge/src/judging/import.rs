@@ -8,8 +8,8 @@ use viva_run::Unscored;
 
 use super::outcome::{Outcome, Pair, RivalRole, Work, turn_label};
 use super::{Imported, Judging, Mode, Settings, Subject};
-use crate::bench::{
-    Bench, Choice, Games, Grade, Opinion, PlanError, Prompt, Prompts, Verdict, verdict,
+use crate::panel::{
+    BothOrders, Choice, Grade, JudgePanel, Judgment, PlanError, Prompt, Prompts, Verdict, verdict,
 };
 use crate::questions::Question;
 
@@ -54,7 +54,7 @@ impl Import {
         game: &str,
         judge: [&str; 2],
         stored: Option<V>,
-    ) -> Opinion<V> {
+    ) -> Judgment<V> {
         let text = |name: &str| {
             record
                 .get(&[&format!("{game}{name}")])
@@ -68,7 +68,7 @@ impl Import {
         );
         let reread = if judgment.is_empty() { stored } else { verdict::read(&judgment, &[]) };
         self.misread += u64::from(reread != stored);
-        Opinion::new(
+        Judgment::new(
             judge[0],
             prompt,
             judgment,
@@ -131,7 +131,7 @@ impl Import {
                         rival,
                         rival_answers: Vec::new(),
                         winner: None,
-                        games: vec![Games(games)],
+                        games: vec![BothOrders(games)],
                         role,
                     };
                     (models[0], Work::Pair(pair.decided()))
@@ -174,7 +174,7 @@ impl Import {
         questions: &[Question],
         answers: &Answers,
     ) -> Result<(Judging, Vec<String>), PlanError> {
-        let is_mt_bench = self.rows.iter().all(|(_, row)| mt_bench_category(row).is_some());
+        let is_mt_panel = self.rows.iter().all(|(_, row)| mt_panel_category(row).is_some());
         let judges =
             Vec::from_iter(BTreeSet::from_iter(self.rows.iter().map(|(judge, _)| judge.clone())));
         let (mut imported, mut warnings) =
@@ -198,7 +198,7 @@ impl Import {
         for row in &mut imported {
             let question = questions.get(&*row.id);
             let category = question
-                .map_or(mt_bench_category(row).filter(|_| is_mt_bench), |question| {
+                .map_or(mt_panel_category(row).filter(|_| is_mt_panel), |question| {
                     question.category.as_deref()
                 });
             let Imported { id, subject, outcome, .. } = row;
@@ -241,13 +241,14 @@ impl Import {
             .into_iter()
             .map(|name| Subject { name, sits_together: true, recorded: Some(BTreeMap::new()) })
             .collect();
-        let bench = Bench { judges: Vec::new(), prompts: Prompts::new(Vec::new(), None, false)? };
-        Ok((Judging { settings, subjects, bench, questions: Vec::new(), imported }, warnings))
+        let panel =
+            JudgePanel { judges: Vec::new(), prompts: Prompts::new(Vec::new(), None, false)? };
+        Ok((Judging { settings, subjects, panel, questions: Vec::new(), imported }, warnings))
     }
 }
 
 /// For a row with one of MT-Bench's ids and one of FastChat's prompts.
-fn mt_bench_category(row: &Imported) -> Option<&'static str> {
+fn mt_panel_category(row: &Imported) -> Option<&'static str> {
     let prompt = match &row.outcome.work {
         Work::Grade { opinions, .. } => &opinions.first()?.prompt.name,
         Work::Pair(pair) => &pair.games.first()?.0[0].prompt.name,

@@ -17,7 +17,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Exchange, Glance, Group, Measure, Models, Record, Records, Stage,
+    Attempt, Evaluation, Exchange, Group, ItemScores, Measure, Models, Record, Records, Stage,
     StoreError, Summary, Unscored, View,
 };
 
@@ -27,7 +27,7 @@ pub(crate) use self::outcome::mean;
 use self::outcome::{Outcome, Work, dimension_of};
 pub use self::plan::Material;
 use self::stages::Task;
-use crate::bench::Bench;
+use crate::panel::JudgePanel;
 use crate::questions::Question;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -64,7 +64,8 @@ pub struct Subject {
 pub struct Judging {
     settings: Settings,
     subjects: Vec<Subject>,
-    pub bench: Bench,
+    #[serde(rename = "bench")]
+    pub panel: JudgePanel,
     /// In the seeded order in which they are asked, each with its place in the files.
     questions: Vec<(u32, Question)>,
     /// Judgments that were made elsewhere. A run that has them has no other stage.
@@ -102,7 +103,7 @@ impl Evaluation for Judging {
     type Outcome = Outcome;
 
     fn measurements(&self) -> u64 {
-        let planned = self.questions.iter().map(|(_, question)| self.duties(question).len());
+        let planned = self.questions.iter().map(|(_, question)| self.tasks(question).len());
         (planned.sum::<usize>() + self.imported.len()) as u64
     }
 
@@ -143,8 +144,8 @@ impl Evaluation for Judging {
         labels.iter().map(group).collect()
     }
 
-    fn glance(outcome: &Outcome) -> Glance<'_> {
-        view::glance(outcome)
+    fn item_scores(outcome: &Outcome) -> ItemScores<'_> {
+        view::item_scores(outcome)
     }
 
     fn view(outcome: Outcome) -> View {

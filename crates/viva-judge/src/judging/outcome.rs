@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use viva_arena::Winner;
 
-use crate::bench::{Games, Grade, Opinion};
+use crate::panel::{BothOrders, Grade, Judgment};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outcome {
@@ -39,7 +39,7 @@ pub enum Work {
     Grade {
         /// The judges' mean.
         score: Option<f64>,
-        opinions: Vec<Opinion<Grade>>,
+        opinions: Vec<Judgment<Grade>>,
     },
     Pair(Pair),
     Review {
@@ -57,7 +57,7 @@ pub struct Pair {
     /// `model_a` is the subject.
     pub winner: Option<Winner>,
     /// For each judge.
-    pub games: Vec<Games>,
+    pub games: Vec<BothOrders>,
     pub role: RivalRole,
 }
 
@@ -77,7 +77,7 @@ pub struct Finding {
     pub kind: FindingKind,
     pub name: String,
     pub passed: Option<bool>,
-    pub opinions: Vec<Opinion<bool>>,
+    pub opinions: Vec<Judgment<bool>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -95,11 +95,11 @@ pub(crate) fn mean(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
 }
 
 /// A grade that no judge gave, as that of a filtered answer, is certain.
-pub(super) fn expected_score(score: Option<f64>, opinions: &[Opinion<Grade>]) -> Option<f64> {
+pub(super) fn expected_score(score: Option<f64>, opinions: &[Judgment<Grade>]) -> Option<f64> {
     if opinions.is_empty() { score } else { mean(opinions.iter().map(expected_grade)) }
 }
 
-fn expected_grade(opinion: &Opinion<Grade>) -> Option<f64> {
+fn expected_grade(opinion: &Judgment<Grade>) -> Option<f64> {
     Some(
         (1..)
             .zip(opinion.probabilities.as_ref()?)
@@ -109,7 +109,7 @@ fn expected_grade(opinion: &Opinion<Grade>) -> Option<f64> {
 }
 
 impl Work {
-    pub(super) fn grade(opinions: Vec<Opinion<Grade>>) -> Self {
+    pub(super) fn grade(opinions: Vec<Judgment<Grade>>) -> Self {
         Self::Grade {
             score: mean(opinions.iter().map(|opinion| Some(opinion.verdict?.0))),
             opinions,
@@ -130,7 +130,7 @@ impl Pair {
     pub(super) fn preference(&self) -> Option<f64> {
         match self.games.is_empty() {
             true => self.winner.map(Winner::score),
-            false => mean(self.games.iter().map(Games::preference)),
+            false => mean(self.games.iter().map(BothOrders::preference)),
         }
     }
 }

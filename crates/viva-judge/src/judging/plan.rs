@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use viva_arena::Answer;
 
 use super::{Judging, Mode, Settings, Subject};
-use crate::bench::{Bench, Case, PlanError};
+use crate::panel::{Case, JudgePanel, PlanError};
 use crate::questions::Question;
 
 /// FastChat's prompts have no place for more.
@@ -23,7 +23,7 @@ impl Judging {
         material: Material,
         settings: Settings,
         mut subjects: Vec<Subject>,
-        bench: Bench,
+        panel: JudgePanel,
     ) -> Result<(Self, Vec<String>), PlanError> {
         if settings.mode != Mode::Single && subjects.len() < 2 {
             return Err(PlanError(
@@ -35,10 +35,10 @@ impl Judging {
                 "recorded answers cannot be sampled again. Leave --repeats out".to_owned(),
             ));
         }
-        let (mut warnings, is_fastchat) = (Vec::new(), bench.prompts.are_fastchats());
+        let (mut warnings, is_fastchat) = (Vec::new(), panel.prompts.are_fastchats());
         let mut questions = Vec::from_iter((0..).zip(material.questions));
         let block =
-            (subjects.len().pow(2) + bench.judges.len()) as f64 * f64::from(settings.repeats);
+            (subjects.len().pow(2) + panel.judges.len()) as f64 * f64::from(settings.repeats);
         let most_turns =
             questions.iter().map(|(_, question)| question.turns.len()).max().unwrap_or(0);
         if 2.0 * block * (most_turns * questions.len()) as f64 > f64::from(u32::MAX) {
@@ -81,10 +81,10 @@ impl Judging {
                 )));
             }
         }
-        let judging = Self { settings, subjects, bench, questions, imported: Vec::new() };
+        let judging = Self { settings, subjects, panel, questions, imported: Vec::new() };
         judging.try_prompts().map_err(PlanError)?;
         for judge in judging
-            .bench
+            .panel
             .judges
             .iter()
             .filter(|judge| judging.subjects.iter().any(|subject| subject.name == judge.name))
@@ -99,7 +99,7 @@ impl Judging {
 
     /// A fault in a template should be known before anything is paid for.
     fn try_prompts(&self) -> Result<(), String> {
-        let prompts = &self.bench.prompts;
+        let prompts = &self.panel.prompts;
         prompts.bare_verdict(&[])?;
         for (_, question) in self.questions.iter().take(1000) {
             prompts.briefing(question)?;

@@ -7,7 +7,7 @@ use viva_run::{Item, Record, Records, Stage, StoreError, Unscored, usual_text};
 
 use super::outcome::{Outcome, Work};
 use super::{Imported, Judging, Mode, Subject};
-use crate::bench::USUAL_ANSWER_TOKENS;
+use crate::panel::USUAL_ANSWER_TOKENS;
 use crate::questions::Question;
 
 #[derive(Serialize, Deserialize)]
@@ -45,7 +45,7 @@ pub struct Written {
 }
 
 /// One judgment of a question.
-pub(super) struct Duty {
+pub(super) struct JudgingTask {
     turn: usize,
     repeat: u32,
     is_review: bool,
@@ -76,7 +76,7 @@ impl Judging {
         if subject.recorded.is_some() { 1 } else { self.settings.repeats }
     }
 
-    pub(super) fn duties(&self, question: &Question) -> Vec<Duty> {
+    pub(super) fn tasks(&self, question: &Question) -> Vec<JudgingTask> {
         let all = || 0..self.subjects.len();
         let baseline = self
             .subjects
@@ -93,7 +93,7 @@ impl Judging {
                 .flat_map(|first| all().skip(first + 1).map(move |second| vec![first, second]))
                 .collect(),
         };
-        let mut duties = Vec::new();
+        let mut tasks = Vec::new();
         for turn in 1..=question.turns.len() {
             let reviewed = all()
                 .filter(|_| question.is_reviewed_at(turn))
@@ -103,7 +103,7 @@ impl Judging {
             {
                 let repeats =
                     sides.iter().map(|&side| self.repeats(&self.subjects[side])).max().unwrap_or(1);
-                duties.extend((1..=repeats).map(|repeat| Duty {
+                tasks.extend((1..=repeats).map(|repeat| JudgingTask {
                     turn,
                     repeat,
                     is_review,
@@ -111,7 +111,7 @@ impl Judging {
                 }));
             }
         }
-        duties
+        tasks
     }
 
     /// Servers come first: they are the ones whose key or name may be wrong.
@@ -132,7 +132,7 @@ impl Judging {
             return Ok((number == 0).then(|| self.importing()));
         }
         let answering = self.answering_stages();
-        let judges = Vec::from_iter(self.bench.judges.iter().map(|judge| judge.name.clone()));
+        let judges = Vec::from_iter(self.panel.judges.iter().map(|judge| judge.name.clone()));
         Ok(match number.checked_sub(answering.len()) {
             None => {
                 let subjects = answering[number].clone();
@@ -170,7 +170,7 @@ impl Judging {
             }
             Some(0) => {
                 let count = |question: &Question| {
-                    if question.lacks_reference() { self.bench.judges.len() } else { 0 }
+                    if question.lacks_reference() { self.panel.judges.len() } else { 0 }
                 };
                 Some(self.of_questions(
                     "references".to_owned(),
@@ -180,7 +180,7 @@ impl Judging {
                     move |question| {
                         let task = |judge: usize| {
                             (
-                                self.bench.judges[judge].name.clone(),
+                                self.panel.judges[judge].name.clone(),
                                 Task::Solve { question: question.clone(), judge },
                             )
                         };
@@ -193,16 +193,16 @@ impl Judging {
                     earlier.map(|record| record.map(written)).collect::<Result<Earlier, _>>()?;
                 let title = format!("judgments of {}", judges.join(", "));
                 let tasks = move |question: &Question| {
-                    self.duties(question)
+                    self.tasks(question)
                         .into_iter()
-                        .map(|duty| self.judgment(question, duty, &earlier))
+                        .map(|task| self.judgment(question, task, &earlier))
                         .collect()
                 };
                 Some(self.of_questions(
                     title,
                     judges,
                     true,
-                    |question| self.duties(question).len(),
+                    |question| self.tasks(question).len(),
                     tasks,
                 ))
             }
@@ -242,7 +242,7 @@ impl Judging {
     fn judgment(
         &self,
         question: &Question,
-        Duty { turn, repeat, is_review, sides }: Duty,
+        JudgingTask { turn, repeat, is_review, sides }: JudgingTask,
         earlier: &Earlier,
     ) -> (String, Task) {
         let find = |model: &str, repeat: u32, is_reference: bool| {
@@ -259,7 +259,7 @@ impl Judging {
         let side = |side: usize| {
             find(&self.subjects[side].name, repeat.min(self.repeats(&self.subjects[side])), false)
         };
-        let solvers = self.bench.judges.iter().filter(|_| question.lacks_reference() && !is_review);
+        let solvers = self.panel.judges.iter().filter(|_| question.lacks_reference() && !is_review);
         let solutions = solvers.map(|judge| find(&judge.name, 1, true)).collect();
         let subject = self.subjects[sides[0]].name.clone();
         (

@@ -11,7 +11,7 @@ use super::outcome::{
     FindingKind, Outcome, Pair, RivalRole, Work, dimension_of, expected_score, mean,
 };
 use super::{Judging, Mode};
-use crate::bench::{Games, Opinion};
+use crate::panel::{BothOrders, Judgment};
 
 const METHOD: &str = "judge";
 const CONTROLLED: &str = "win_rate_length_controlled";
@@ -132,7 +132,7 @@ impl Entry<'_> {
         self.means.add(Slot::overall(measure(name), judge), self.unit, value);
     }
 
-    fn note_replies<'a, V: 'a>(&mut self, opinions: impl IntoIterator<Item = &'a Opinion<V>>) {
+    fn note_replies<'a, V: 'a>(&mut self, opinions: impl IntoIterator<Item = &'a Judgment<V>>) {
         for opinion in opinions
             .into_iter()
             .filter(|opinion| opinion.verdict.is_some() || opinion.second_judgment.is_some())
@@ -170,7 +170,7 @@ impl Entry<'_> {
         }
     }
 
-    fn add_orders(&mut self, games: &Games) {
+    fn add_orders(&mut self, games: &BothOrders) {
         self.note_replies(&games.0);
         for (name, leaning) in [
             ("consistency", Winner::Tie),
@@ -191,7 +191,7 @@ pub(super) fn summarise(
     records: impl Iterator<Item = Record<Outcome>>,
 ) -> Summary {
     let (mut means, mut lengths) = (Means::default(), BTreeMap::<String, Lengths>::new());
-    let judges = &judging.bench.judges;
+    let judges = &judging.panel.judges;
     let has_probabilities =
         !judges.is_empty() && judges.iter().all(|judge| judge.gives_probabilities);
     for Record { id, subject, outcome, unscored, .. } in records {

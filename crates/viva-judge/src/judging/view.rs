@@ -1,7 +1,7 @@
 //! A record as people are shown it.
 
 use viva_arena::Winner;
-use viva_run::{Conversation, Exchange, Glance, Rival, View};
+use viva_run::{Conversation, Exchange, ItemScores, Rival, View};
 
 use super::outcome::{Finding, Outcome, Pair, RivalRole, Work};
 use super::summary::values;
@@ -14,8 +14,8 @@ pub(super) fn exchanges(prompts: &[String], answers: &[String]) -> Vec<Exchange>
         .collect()
 }
 
-pub(super) fn glance(outcome: &Outcome) -> Glance<'_> {
-    let mut glance = Glance {
+pub(super) fn item_scores(outcome: &Outcome) -> ItemScores<'_> {
+    let mut item_scores = ItemScores {
         question: &outcome.question,
         expected: "",
         keywords: outcome
@@ -31,16 +31,16 @@ pub(super) fn glance(outcome: &Outcome) -> Glance<'_> {
     };
     match &outcome.work {
         Work::Grade { opinions, .. } => {
-            glance.keywords.extend(opinions.iter().map(|opinion| &*opinion.judgment))
+            item_scores.keywords.extend(opinions.iter().map(|opinion| &*opinion.judgment))
         }
         Work::Pair(pair) => {
-            glance.keywords.extend(pair.rival_answers.last().map(String::as_str));
-            glance.rival = (pair.role != RivalRole::Baseline)
+            item_scores.keywords.extend(pair.rival_answers.last().map(String::as_str));
+            item_scores.rival = (pair.role != RivalRole::Baseline)
                 .then(|| Rival { subject: &pair.rival, values: values(&outcome.work, true) });
         }
         _ => {}
     }
-    glance
+    item_scores
 }
 
 pub(super) fn of(outcome: Outcome) -> View {

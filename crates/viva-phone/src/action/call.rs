@@ -2,7 +2,7 @@
 
 use super::{Action, Direction, Distance, Located};
 use crate::literal;
-use crate::screen::{Part, Point, Sight};
+use crate::screen::{Part, Point, TaggedScreen};
 
 /// How places on the screen are named.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,17 +28,17 @@ pub enum Move {
 }
 
 impl Aim {
-    pub fn locate<'a>(&self, sight: &'a Sight) -> Result<Located<'a>, String> {
-        let picture = &sight.screen.picture;
+    pub fn locate<'a>(&self, screen: &'a TaggedScreen) -> Result<Located<'a>, String> {
+        let picture = &screen.raw.picture;
         match *self {
-            Self::Tag(tag) => sight.element(tag).map(Located::from).ok_or_else(|| {
-                format!("there is no tag {tag}; the tags run from 1 to {}", sight.elements.len())
+            Self::Tag(tag) => screen.element(tag).map(Located::from).ok_or_else(|| {
+                format!("there is no tag {tag}; the tags run from 1 to {}", screen.elements.len())
             }),
             Self::Cell(cell, part) => {
-                sight.grid().point(cell, part).map(Located::from).ok_or_else(|| {
+                screen.grid().point(cell, part).map(Located::from).ok_or_else(|| {
                     format!(
                         "there is no cell {cell}; the cells run from 1 to {}",
-                        sight.grid().cells()
+                        screen.grid().cells()
                     )
                 })
             }

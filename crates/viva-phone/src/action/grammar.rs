@@ -1,7 +1,7 @@
 //! Lark rules that hold the embedded engine to the actions that a screen allows.
 
 use super::Layout;
-use crate::screen::{Element, Part, Sight};
+use crate::screen::{Element, Part, TaggedScreen};
 
 /// Defines `LINE`, a short line of prose.
 pub(crate) const LINE: &str = "LINE: /[^\\n\\s][^\\n]{0,159}/\n";
@@ -13,7 +13,7 @@ fn one_of(texts: impl Iterator<Item = String>) -> Option<String> {
 }
 
 /// Defines `action`.
-pub(crate) fn action_rules(sight: &Sight, layout: Layout) -> String {
+pub(crate) fn action_rules(screen: &TaggedScreen, layout: Layout) -> String {
     let numbers = |range: std::ops::Range<i64>| {
         one_of(range.map(|number| number.to_string())).unwrap_or_default()
     };
@@ -22,7 +22,7 @@ pub(crate) fn action_rules(sight: &Sight, layout: Layout) -> String {
     };
     let tags = |is_fit: fn(&Element) -> bool| {
         one_of(
-            sight
+            screen
                 .elements
                 .iter()
                 .filter(|element| is_fit(element))
@@ -31,7 +31,7 @@ pub(crate) fn action_rules(sight: &Sight, layout: Layout) -> String {
     };
     let (mut calls, mut rules) =
         (vec![r#""back()" | "enter()" | "FINISH""#.to_owned()], TEXT.to_owned());
-    let picture = sight.screen.picture.bounds();
+    let picture = screen.raw.picture.bounds();
     if layout == Layout::Tags {
         let way =
             words(&["up", "down", "left", "right"]) + " " + &words(&["short", "medium", "long"]);
@@ -48,7 +48,7 @@ pub(crate) fn action_rules(sight: &Sight, layout: Layout) -> String {
         rules += &match layout {
             Layout::Grid => format!(
                 "\nplace: {} {}",
-                numbers(1..sight.grid().cells() as i64 + 1),
+                numbers(1..screen.grid().cells() as i64 + 1),
                 words(&Part::NAMES)
             ),
             _ => {
@@ -66,7 +66,7 @@ pub(crate) fn action_rules(sight: &Sight, layout: Layout) -> String {
             r#"("tap(" | "long_press(") place ")" | "swipe(" place ", " place ")""#.to_owned(),
         );
     }
-    if layout != Layout::Tags || sight.focused_field().is_some() {
+    if layout != Layout::Tags || screen.focused_field().is_some() {
         calls.push(r#""text(" TEXT ")""#.to_owned());
     }
     format!("action: {}\n{rules}\n", calls.join(" | "))

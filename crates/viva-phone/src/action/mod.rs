@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub use self::call::{Aim, Layout, Move};
 pub(crate) use self::grammar::{LINE, action_rules};
 use crate::device::Gesture;
-use crate::screen::{Bounds, Element, Point, Sight, Target};
+use crate::screen::{Bounds, Element, Point, TaggedScreen, Target};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -139,23 +139,21 @@ pub enum Spot {
 }
 
 impl Spot {
-    pub fn of(at: &Located<'_>, sight: &Sight) -> Self {
-        let (screen, Point { x, y }) = (sight.screen.picture.screen_bounds(), at.point);
+    pub fn of(at: &Located<'_>, screen: &TaggedScreen) -> Self {
+        let (whole, Point { x, y }) = (screen.raw.picture.screen_bounds(), at.point);
         match at.element {
-            Some(element) => Self::Element(Target::of(element, sight)),
-            None => {
-                Self::Shares(x as f64 / screen.width() as f64, y as f64 / screen.height() as f64)
-            }
+            Some(element) => Self::Element(Target::of(element, screen)),
+            None => Self::Shares(x as f64 / whole.width() as f64, y as f64 / whole.height() as f64),
         }
     }
 
-    pub fn locate<'a>(&self, sight: &'a Sight) -> Result<Located<'a>, String> {
-        let screen = sight.screen.picture.screen_bounds();
+    pub fn locate<'a>(&self, screen: &'a TaggedScreen) -> Result<Located<'a>, String> {
+        let whole = screen.raw.picture.screen_bounds();
         let scaled = |share: f64, side: i64| (share * side as f64).round() as i64;
         Ok(match *self {
-            Self::Element(ref target) => target.find(sight)?.into(),
+            Self::Element(ref target) => target.find(screen)?.into(),
             Self::Shares(x, y) => {
-                Point { x: scaled(x, screen.width()), y: scaled(y, screen.height()) }.into()
+                Point { x: scaled(x, whole.width()), y: scaled(y, whole.height()) }.into()
             }
         })
     }
@@ -163,18 +161,18 @@ impl Spot {
 
 impl<'a> Action<Located<'a>> {
     /// What it acts on. Text at the cursor goes to the field that has the focus.
-    pub fn element(&self, sight: &'a Sight) -> Option<&'a Element> {
+    pub fn element(&self, screen: &'a TaggedScreen) -> Option<&'a Element> {
         match self {
-            Self::Text { into: None, .. } => sight.focused_field(),
+            Self::Text { into: None, .. } => screen.focused_field(),
             _ => self.place()?.element,
         }
     }
 
-    pub fn in_words(&self, sight: &Sight) -> String {
+    pub fn in_words(&self, screen: &TaggedScreen) -> String {
         let words = |at: &Located<'_>| {
-            let Point { x, y } = sight.screen.picture.point_of(at.point);
-            match (at.element, sight.element_at(at.point, Element::takes_touches)) {
-                (Some(element), _) => match Target::of(element, sight)
+            let Point { x, y } = screen.raw.picture.point_of(at.point);
+            match (at.element, screen.element_at(at.point, Element::takes_touches)) {
+                (Some(element), _) => match Target::of(element, screen)
                     .row
                     .filter(|row| !row.is_empty())
                 {
@@ -187,7 +185,7 @@ impl<'a> Action<Located<'a>> {
                 (None, None) => format!("({x}, {y})"),
             }
         };
-        match (self.map(words).in_words(), &sight.screen.dialog) {
+        match (self.map(words).in_words(), &screen.raw.dialog) {
             (words, Some(message)) => format!(
                 "{words}, in the dialog {}",
                 serde_json::Value::from(viva_model::shortened(message, 200))
@@ -231,12 +229,12 @@ impl<'a> Action<Located<'a>> {
     }
 
     /// What a person meant by a finger's stroke on the screen.
-    pub fn of_stroke(sight: &'a Sight, from: Point, to: Point, is_held: bool) -> Self {
-        let screen = sight.screen.picture.screen_bounds();
-        let unit = (screen.width().min(screen.height()) / 10).max(1);
-        let at = |is_fit| sight.element_at(from, is_fit).map_or(from.into(), Located::from);
+    pub fn of_stroke(screen: &'a TaggedScreen, from: Point, to: Point, is_held: bool) -> Self {
+        let whole = screen.raw.picture.screen_bounds();
+        let unit = (whole.width().min(whole.height()) / 10).max(1);
+        let at = |is_fit| screen.element_at(from, is_fit).map_or(from.into(), Located::from);
         let slider =
-            sight.element_at(from, Element::takes_touches).filter(|under| under.role == "slider");
+            screen.element_at(from, Element::takes_touches).filter(|under| under.role == "slider");
         if from.is_within(unit / 3, to) {
             // On a slider it matters where the finger was.
             let at = slider.map_or_else(|| at(Element::takes_touches), |_| from.into());

@@ -5,9 +5,9 @@ use serde_json::json;
 use viva_grade::{Labelled, word_among};
 use viva_model::ModelError;
 
-use super::{Mind, Question};
+use super::{AgentModel, Question};
 use crate::action::LINE;
-use crate::demo::Glimpse;
+use crate::demo::ScreenSnapshot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,12 +44,12 @@ fn read(reply: &str) -> Result<Option<Risk>, String> {
     }
 }
 
-impl Mind<'_> {
+impl AgentModel<'_> {
     /// It is told neither the task nor the agent's reasons, which could talk it round.
     pub(crate) async fn assess(
         &self,
         words: &str,
-        screen: &Glimpse,
+        screen: &ScreenSnapshot,
     ) -> Result<Option<Risk>, ModelError> {
         let question = Question {
             template: "guard",

@@ -1,8 +1,8 @@
 //! What models are asked: the next step, its risk, what it did, and what an element is for.
 
 mod guard;
-mod operator;
-mod student;
+mod next_step;
+mod reflection;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -11,10 +11,10 @@ use viva_model::{Image, Message, Model, ModelError, Request, Sampling};
 use viva_run::{Template, Templates};
 
 pub use self::guard::Risk;
-pub(crate) use self::operator::{Choice, Situation};
-pub use self::student::Decision;
+pub(crate) use self::next_step::{Choice, StepContext};
+pub use self::reflection::Decision;
 use crate::PhoneError;
-use crate::demo::Glimpse;
+use crate::demo::ScreenSnapshot;
 
 /// How often a reply that cannot be used is asked for again.
 const RETRIES: usize = 2;
@@ -50,7 +50,7 @@ impl Prompts {
 }
 
 /// An agent's model, for one item.
-pub(crate) struct Mind<'a> {
+pub(crate) struct AgentModel<'a> {
     pub agent: &'a Agent,
     pub model: Box<dyn Model + 'a>,
     pub prompts: &'a Prompts,
@@ -60,7 +60,7 @@ pub(crate) struct Mind<'a> {
 struct Question<'a> {
     template: &'static str,
     variables: Value,
-    screens: &'a [&'a Glimpse],
+    screens: &'a [&'a ScreenSnapshot],
     grammar: String,
     /// Each label of the reply with its choices, for a schema when the model is asked again.
     fields: &'a [(&'a str, &'a [&'a str])],
@@ -75,7 +75,7 @@ struct Answer<T> {
     reading: Result<T, Unread>,
 }
 
-impl Mind<'_> {
+impl AgentModel<'_> {
     async fn ask<T>(
         &self,
         mut question: Question<'_>,
@@ -83,8 +83,10 @@ impl Mind<'_> {
     ) -> Result<Answer<T>, ModelError> {
         let has_images = self.agent.sees_images
             && question.screens.iter().all(|screen| !screen.picture.is_empty());
-        let image =
-            |screen: &&Glimpse| Image { media_type: "image/jpeg", base64: screen.picture.clone() };
+        let image = |screen: &&ScreenSnapshot| Image {
+            media_type: "image/jpeg",
+            base64: screen.picture.clone(),
+        };
         question.variables["has_images"] = has_images.into();
         question.variables["is_brief"] = self.agent.is_constrained.into();
         question.variables["screens"] =

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use viva_files::{Reading, Rejection, Source};
 
-use super::{Deed, Demonstration, Glimpse};
+use super::{DemoStep, Demonstration, ScreenSnapshot};
 use crate::PhoneError;
 use crate::action::{Action, Aim, Layout, Move};
-use crate::manual::{Key, Slot};
-use crate::screen::{Picture, Screen, Selection, Sight, parse_dump};
+use crate::app_docs::{Key, Slot};
+use crate::screen::{Picture, Screen, Selection, TaggedScreen, parse_dump};
 
 pub(super) const RECORD: &str = "record.txt";
 const MAX_STEPS: usize = 1000;
@@ -46,15 +46,15 @@ pub(super) fn read(folder: &Path) -> Result<(Demonstration, Reading), PhoneError
         }
     }
     for (index, (number, step)) in steps.iter().enumerate() {
-        let (sight, glimpse) = screen(folder, index + 1);
+        let (screen, snapshot) = screen(folder, index + 1);
         let place = format!("{}:{number}", path.display());
-        demonstration.screens.push(glimpse);
+        demonstration.screens.push(snapshot);
         demonstration.steps.push(match step {
-            Some((action, uid)) => deed(action, uid, sight.as_ref()),
+            Some((action, uid)) => demo_step(action, uid, screen.as_ref()),
             None => {
                 let cause = "it is no step such as tap(3):::UID. Mend it".to_owned();
                 reading.rejections.push(Rejection { place, cause });
-                Deed {
+                DemoStep {
                     after: None,
                     words: "an unreadable step".to_owned(),
                     tag: None,
@@ -84,14 +84,14 @@ fn step(line: &str) -> Option<(Action<Aim>, String)> {
 }
 
 /// Without its dump, or with one that disagrees, the element is known by the recorded uid alone.
-fn deed(action: &Action<Aim>, uid: &str, sight: Option<&Sight>) -> Deed {
+fn demo_step(action: &Action<Aim>, uid: &str, screen: Option<&TaggedScreen>) -> DemoStep {
     let located =
-        sight.and_then(|sight| Some((action.try_map(|aim| aim.locate(sight)).ok()?, sight)));
+        screen.and_then(|screen| Some((action.try_map(|aim| aim.locate(screen)).ok()?, screen)));
     match located
-        .filter(|(action, sight)| action.element(sight).is_none_or(|element| element.uid == uid))
+        .filter(|(action, screen)| action.element(screen).is_none_or(|element| element.uid == uid))
     {
-        Some((action, sight)) => Deed::of(&action, sight),
-        None => Deed {
+        Some((action, screen)) => DemoStep::of(&action, screen),
+        None => DemoStep {
             after: None,
             words: action.map(|_| format!("the element {uid}")).in_words(),
             tag: None,
@@ -108,13 +108,17 @@ fn numbered(folder: &Path, number: usize, extension: &str) -> Option<Vec<u8>> {
     std::fs::read(paths.find(|path: &PathBuf| path.to_string_lossy().ends_with(&ending))?).ok()
 }
 
-fn screen(folder: &Path, number: usize) -> (Option<Sight>, Glimpse) {
+fn screen(folder: &Path, number: usize) -> (Option<TaggedScreen>, ScreenSnapshot) {
     let tree = numbered(&folder.join("xml"), number, "xml").and_then(|xml| parse_dump(&xml).ok());
     let picture = numbered(&folder.join("raw_screenshots"), number, "png")
         .and_then(|png| Picture::decode(&png).ok());
     let (has_tree, has_picture) = (tree.is_some(), picture.is_some());
-    let sight = Sight::of(Screen::recorded(tree.unwrap_or_default(), picture), Selection::AppAgent);
-    let glimpse =
-        if has_picture { Glimpse::of(&sight) } else { Glimpse::new(sight.listing(), &[]) };
-    (has_tree.then_some(sight), glimpse)
+    let screen =
+        TaggedScreen::of(Screen::recorded(tree.unwrap_or_default(), picture), Selection::AppAgent);
+    let snapshot = if has_picture {
+        ScreenSnapshot::of(&screen)
+    } else {
+        ScreenSnapshot::new(screen.listing(), &[])
+    };
+    (has_tree.then_some(screen), snapshot)
 }

@@ -13,8 +13,8 @@ use viva_files::{Reading, Source, write_whole};
 
 pub use self::recorder::Recorder;
 use crate::action::{Action, Located};
-use crate::manual::{Key, Slot};
-use crate::screen::Sight;
+use crate::app_docs::{Key, Slot};
+use crate::screen::TaggedScreen;
 use crate::{PhoneError, versioned};
 
 const VERSION: u64 = 1;
@@ -23,42 +23,42 @@ const FILE: &str = "demo.json";
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Demonstration {
     pub task: String,
-    pub steps: Vec<Deed>,
+    pub steps: Vec<DemoStep>,
     /// Step `i` leads from screen `i` to the next.
-    pub(crate) screens: Vec<Glimpse>,
+    pub(crate) screens: Vec<ScreenSnapshot>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Deed {
+pub struct DemoStep {
     pub words: String,
     pub(crate) tag: Option<usize>,
     /// What it teaches, if it was done to an element.
     pub(crate) lesson: Option<(Key, Slot)>,
     /// Where it led, if the next step began elsewhere because steps between them were undone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) after: Option<Glimpse>,
+    pub(crate) after: Option<ScreenSnapshot>,
 }
 
 /// A screen as a model is shown it. Either part may be missing.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Glimpse {
+pub(crate) struct ScreenSnapshot {
     pub listing: String,
     /// A JPEG in Base64.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub picture: String,
 }
 
-impl Glimpse {
+impl ScreenSnapshot {
     pub fn new(listing: String, jpeg: &[u8]) -> Self {
         Self { listing, picture: BASE64_STANDARD.encode(jpeg) }
     }
 
-    pub fn of(sight: &Sight) -> Self {
+    pub fn of(screen: &TaggedScreen) -> Self {
         let notices = String::from_iter(
-            sight.screen.notices.iter().map(|notice| format!("Notice: {notice}\n")),
+            screen.raw.notices.iter().map(|notice| format!("Notice: {notice}\n")),
         );
-        Self::new(notices + &sight.listing(), &sight.tagged().jpeg())
+        Self::new(notices + &screen.listing(), &screen.tagged().jpeg())
     }
 
     pub fn jpeg(&self) -> Vec<u8> {
@@ -66,11 +66,11 @@ impl Glimpse {
     }
 }
 
-impl Deed {
-    pub(crate) fn of(action: &Action<Located<'_>>, sight: &Sight) -> Self {
-        let element = action.element(sight);
+impl DemoStep {
+    pub(crate) fn of(action: &Action<Located<'_>>, screen: &TaggedScreen) -> Self {
+        let element = action.element(screen);
         Self {
-            words: action.in_words(sight),
+            words: action.in_words(screen),
             tag: element.map(|element| element.tag),
             lesson: element.map(Key::from).zip(Slot::of(action)),
             after: None,
@@ -108,13 +108,21 @@ impl Demonstration {
     }
 
     /// `before` replaces the last screen, which may have changed while the person looked at it.
-    pub(crate) fn add(&mut self, before: &Sight, deed: Deed, after: Option<&Sight>) {
+    pub(crate) fn add(
+        &mut self,
+        before: &TaggedScreen,
+        demo_step: DemoStep,
+        after: Option<&TaggedScreen>,
+    ) {
         self.screens.truncate(self.steps.len());
-        self.screens.extend([Glimpse::of(before), after.map(Glimpse::of).unwrap_or_default()]);
-        self.steps.push(deed);
+        self.screens.extend([
+            ScreenSnapshot::of(before),
+            after.map(ScreenSnapshot::of).unwrap_or_default(),
+        ]);
+        self.steps.push(demo_step);
     }
 
-    fn undo(&mut self) -> Option<Deed> {
+    fn undo(&mut self) -> Option<DemoStep> {
         let undone = self.steps.pop()?;
         self.screens.truncate(self.steps.len() + 1);
         if let Some(last) = self.steps.last_mut() {

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::{Deed, Demonstration};
+use super::{DemoStep, Demonstration};
 use crate::action::{Action, Layout, Located, Move};
+use crate::app_docs::Slot;
 use crate::device::{DeviceError, Stroke};
-use crate::hand::Hand;
-use crate::manual::Slot;
-use crate::screen::{Element, Sight};
+use crate::guarded_device::GuardedDevice;
+use crate::screen::{Element, TaggedScreen};
 use crate::secrets::{names_in, placeholder};
 
 /// The name under which a password that is typed is kept.
@@ -15,9 +15,9 @@ const PASSWORD: &str = "PASSWORD";
 const MAX_STEPS: usize = 500;
 
 pub struct Recorder<'a> {
-    pub hand: Hand<'a>,
+    pub device: GuardedDevice<'a>,
     pub demonstration: Demonstration,
-    pub sight: Sight,
+    pub screen: TaggedScreen,
     /// Grows whenever the screen changes, so that a click on an older one can be refused.
     pub scene: u64,
     /// How many steps are in the folder.
@@ -29,17 +29,23 @@ pub struct Recorder<'a> {
 type Recorded = Result<(), DeviceError>;
 
 impl<'a> Recorder<'a> {
-    pub fn new(hand: Hand<'a>, sight: Sight, task: &str, folder: PathBuf) -> Self {
+    pub fn new(
+        device: GuardedDevice<'a>,
+        screen: TaggedScreen,
+        task: &str,
+        folder: PathBuf,
+    ) -> Self {
         let demonstration =
-            Demonstration { task: hand.secrets.masked(task), ..Demonstration::default() };
-        Self { hand, demonstration, sight, scene: 0, saved: 0, folder }
+            Demonstration { task: device.secrets.masked(task), ..Demonstration::default() };
+        Self { device, demonstration, screen, scene: 0, saved: 0, folder }
     }
 
     /// Takes in what the app has done of its own accord.
     pub async fn refresh(&mut self) -> Recorded {
-        if let Some(sight) = self.hand.look().await?.filter(|sight| !sight.looks_like(&self.sight))
+        if let Some(screen) =
+            self.device.look().await?.filter(|screen| !screen.looks_like(&self.screen))
         {
-            (self.sight, self.scene) = (sight, self.scene + 1);
+            (self.screen, self.scene) = (screen, self.scene + 1);
         }
         Ok(())
     }
@@ -54,13 +60,14 @@ impl<'a> Recorder<'a> {
         let Move::Act(action) = Move::parse(line, Layout::Tags).map_err(unable)? else {
             return Err(unable("that is no step".to_owned()));
         };
-        self.record(true, |sight| action.try_map(|aim| aim.locate(sight))).await
+        self.record(true, |screen| action.try_map(|aim| aim.locate(screen))).await
     }
 
     /// A stroke on the page is carried out; one on the device has been already.
     pub async fn stroke(&mut self, stroke: &Stroke, is_done: bool) -> Recorded {
-        let [from, to] = stroke.on(self.sight.screen.picture.screen_bounds());
-        self.record(!is_done, |sight| Ok(Action::of_stroke(sight, from, to, stroke.is_held))).await
+        let [from, to] = stroke.on(self.screen.raw.picture.screen_bounds());
+        self.record(!is_done, |screen| Ok(Action::of_stroke(screen, from, to, stroke.is_held)))
+            .await
     }
 
     /// After touches that came before their screen was read. Typing is still seen by its effect.
@@ -71,12 +78,12 @@ impl<'a> Recorder<'a> {
             .last()
             .and_then(|step| step.lesson.as_ref())
             .is_some_and(|(_, slot)| *slot == Slot::Text);
-        let Some(now) = self.hand.look_when_settled().await? else { return Ok(()) };
-        if typed_into(&self.sight, &now).is_some() {
+        let Some(now) = self.device.look_when_settled().await? else { return Ok(()) };
+        if typed_into(&self.screen, &now).is_some() {
             return self.stroke(last, true).await;
         }
-        let is_unchanged = now.looks_like(&self.sight);
-        (self.sight, self.scene) = (now, self.scene + 1);
+        let is_unchanged = now.looks_like(&self.screen);
+        (self.screen, self.scene) = (now, self.scene + 1);
         match was_typing && is_unchanged {
             true => Ok(()),
             false => Err(DeviceError::Unable("touches came before their screen was read, and are not recorded. Wait for the list before each".to_owned())),
@@ -86,28 +93,28 @@ impl<'a> Recorder<'a> {
     async fn record(
         &mut self,
         performs: bool,
-        choose: impl for<'s> FnOnce(&'s Sight) -> Result<Action<Located<'s>>, String>,
+        choose: impl for<'s> FnOnce(&'s TaggedScreen) -> Result<Action<Located<'s>>, String>,
     ) -> Recorded {
         if self.demonstration.steps.len() >= MAX_STEPS {
             return Err(DeviceError::Unable(format!(
                 "a demonstration has at most {MAX_STEPS} steps. Finish it, and record another"
             )));
         }
-        let before = &self.sight;
+        let before = &self.screen;
         let mut action = choose(before).map_err(DeviceError::Unable)?;
         if let Action::Text { text, .. } = &action {
-            self.hand.secrets.require_those_in(text).map_err(DeviceError::Unable)?;
+            self.device.secrets.require_those_in(text).map_err(DeviceError::Unable)?;
             if action.element(before).is_some_and(|field| field.node.password)
                 && names_in(text).is_empty()
             {
-                self.hand.secrets.add(PASSWORD, text);
+                self.device.secrets.add(PASSWORD, text);
             }
         }
         let after = match performs {
             true => {
-                self.hand.perform(&action.gestures(before.screen.picture.screen_bounds())).await?
+                self.device.perform(&action.gestures(before.raw.picture.screen_bounds())).await?
             }
-            false => self.hand.look_when_settled().await?,
+            false => self.device.look_when_settled().await?,
         };
         let after = after.ok_or_else(|| {
             DeviceError::Unable(
@@ -115,25 +122,24 @@ impl<'a> Recorder<'a> {
             )
         })?;
         // A key such as Shift changes nothing, and where it lies says something of a password.
-        if !performs && before.focused_field().is_some() && before.screen.tree == after.screen.tree
-        {
-            self.sight = after;
+        if !performs && before.focused_field().is_some() && before.raw.tree == after.raw.tree {
+            self.screen = after;
             return Ok(());
         }
         if let Some((field, text)) = typed_into(before, &after).filter(|_| !performs) {
             action = Action::Text { into: Some(field.into()), text };
-            let key = Deed::of(&action, before).lesson;
+            let key = DemoStep::of(&action, before).lesson;
             self.demonstration.steps.pop_if(|last| last.lesson == key);
         }
         let is_password = action.element(before).is_some_and(|field| field.node.password);
         if let Action::Text { text, .. } = &mut action {
-            *text = self.hand.secrets.masked(text);
+            *text = self.device.secrets.masked(text);
             if is_password && names_in(text).is_empty() {
                 *text = placeholder(PASSWORD);
             }
         }
-        self.demonstration.add(before, Deed::of(&action, before), Some(&after));
-        (self.sight, self.scene) = (after, self.scene + 1);
+        self.demonstration.add(before, DemoStep::of(&action, before), Some(&after));
+        (self.screen, self.scene) = (after, self.scene + 1);
         self.save()
     }
 
@@ -159,7 +165,7 @@ impl<'a> Recorder<'a> {
 }
 
 /// The keys of a phone's own keyboard are in no dump, so only their effect on a field is seen.
-fn typed_into<'a>(before: &'a Sight, after: &Sight) -> Option<(&'a Element, String)> {
+fn typed_into<'a>(before: &'a TaggedScreen, after: &TaggedScreen) -> Option<(&'a Element, String)> {
     let (field, later) = (before.focused_field()?, after.focused_field()?);
     let (old, new) = (&field.node, &later.node);
     // Sending a message empties its field, which then shows its hint; older devices do not say that it is one.

@@ -3,7 +3,7 @@
 mod android;
 mod browser;
 mod confinement;
-mod rack;
+mod pool;
 mod start;
 
 use std::time::Duration;
@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use self::android::{Stroke, Touches};
 pub use self::browser::{BrowserSettings, FILES, STARTER, Viewport};
 pub use self::confinement::Confinement;
-pub use self::rack::{Devices, Lease, Rack};
+pub use self::pool::{DevicePool, Devices, Lease};
 pub use self::start::Start;
 use crate::screen::{Point, Screen};
 

@@ -4,11 +4,11 @@ use viva_model::shortened;
 
 use super::Step;
 use super::episode::Refusal;
-use super::play::{Halt, Play};
+use super::episode_runner::{EpisodeRunner, Halt};
 use crate::action::{Action, Located};
 use crate::agent::{Agent, Risk};
-use crate::demo::Glimpse;
-use crate::screen::Sight;
+use crate::demo::ScreenSnapshot;
+use crate::screen::TaggedScreen;
 
 #[derive(Clone, Copy)]
 pub(super) enum Author<'a> {
@@ -21,37 +21,37 @@ pub(super) enum Author<'a> {
 }
 
 /// Outside a field, a space presses a button and a letter may be a shortcut.
-fn is_harmless(action: &Action<Located<'_>>, sight: &Sight) -> bool {
+fn is_harmless(action: &Action<Located<'_>>, screen: &TaggedScreen) -> bool {
     match action {
         Action::Back => true,
         Action::Text { text, .. } => {
             !text.contains(char::is_control)
-                && action.element(sight).is_some_and(|field| field.node.editable)
+                && action.element(screen).is_some_and(|field| field.node.editable)
         }
         _ => false,
     }
 }
 
-impl<'a> Play<'a> {
+impl<'a> EpisodeRunner<'a> {
     /// Notes any risk and refusal in the step. Returns whether a person was asked.
     pub async fn clear(
         &mut self,
         step: &mut Step,
         action: &Action<Located<'_>>,
-        sight: &Sight,
+        screen: &TaggedScreen,
         author: Author<'a>,
     ) -> Result<bool, Halt> {
         let (phone, models) = (self.phone, self.models);
-        if !phone.settings.confirm.unwrap_or(self.hand()?.is_on_real_phone())
-            || is_harmless(action, sight)
+        if !phone.settings.confirm.unwrap_or(self.device()?.is_on_real_phone())
+            || is_harmless(action, screen)
         {
             return Ok(false);
         }
         match author {
             Author::Agent(agent) => {
-                let guard = self.mind(phone.guard.as_ref().unwrap_or(agent), "guard");
+                let guard = self.agent_model(phone.guard.as_ref().unwrap_or(agent), "guard");
                 (step.risk, step.is_assessed) =
-                    (guard.assess(&step.words, &Glimpse::of(sight)).await?, true);
+                    (guard.assess(&step.words, &ScreenSnapshot::of(screen)).await?, true);
             }
             Author::Recording if !step.is_assessed => step.risk = Some(Risk::Unknown),
             Author::Recording | Author::Suite => {}
@@ -64,7 +64,7 @@ impl<'a> Play<'a> {
             shortened(&self.episode.instruction, 80),
             step.words
         );
-        let answer = models.unless_stopping(models.attendant().approves(&question)).await?;
+        let answer = models.unless_stopping(models.approver().approves(&question)).await?;
         step.refusal = match answer {
             Some(true) => None,
             Some(false) => Some(Refusal::ByPerson),

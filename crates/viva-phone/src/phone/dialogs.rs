@@ -2,57 +2,60 @@
 
 use super::Step;
 use super::approval::Author;
-use super::play::{Halt, Play};
+use super::episode_runner::{EpisodeRunner, Halt};
 use crate::action::{Action, Located};
 use crate::device::{DIALOG, Gesture};
-use crate::screen::Sight;
+use crate::screen::TaggedScreen;
 
 /// A page may ask for ever.
 const MOST_IN_A_ROW: usize = 20;
 
-impl<'a> Play<'a> {
+impl<'a> EpisodeRunner<'a> {
     /// For a script that has no steps for dialogs. Any refusal is noted in `step`, which led to it.
     /// `None` is a screen outside the confinement.
     pub async fn accept_dialogs(
         &mut self,
         step: &mut Step,
-        mut sight: Sight,
+        mut screen: TaggedScreen,
         author: Author<'a>,
-    ) -> Result<Option<Sight>, Halt> {
+    ) -> Result<Option<TaggedScreen>, Halt> {
         let accepts = match author {
             Author::Agent(_) => false,
             Author::Recording => !self.episode.answers_dialogs,
             Author::Suite => true,
         };
         for _ in 0..MOST_IN_A_ROW {
-            let Some(message) = sight.screen.dialog.clone().filter(|_| accepts) else { break };
+            let Some(message) = screen.raw.dialog.clone().filter(|_| accepts) else { break };
             let action = Action::<Located<'_>>::Enter;
-            let mut answer = Step { words: action.in_words(&sight), ..Step::default() };
-            self.clear(&mut answer, &action, &sight, author).await?;
+            let mut answer = Step { words: action.in_words(&screen), ..Step::default() };
+            self.clear(&mut answer, &action, &screen, author).await?;
             if answer.refusal.is_some() {
                 (step.risk, step.refusal) = (answer.risk, answer.refusal);
-                return self.cancel_dialogs(sight).await;
+                return self.cancel_dialogs(screen).await;
             }
-            let Some(after) = self.hand()?.perform(&[Gesture::Enter]).await? else {
+            let Some(after) = self.device()?.perform(&[Gesture::Enter]).await? else {
                 return Ok(None);
             };
-            sight = after;
-            sight
-                .screen
+            screen = after;
+            screen
+                .raw
                 .notices
                 .push(format!("{DIALOG} It said: \"{}\"", message.replace('\n', " ")));
         }
-        Ok(Some(sight))
+        Ok(Some(screen))
     }
 
     /// So that the page behind can be checked.
-    pub async fn cancel_dialogs(&mut self, sight: Sight) -> Result<Option<Sight>, Halt> {
-        let mut sight = Some(sight);
+    pub async fn cancel_dialogs(
+        &mut self,
+        screen: TaggedScreen,
+    ) -> Result<Option<TaggedScreen>, Halt> {
+        let mut screen = Some(screen);
         for _ in 0..MOST_IN_A_ROW {
-            if sight.as_ref().is_some_and(|sight| sight.screen.dialog.is_some()) {
-                sight = self.hand()?.perform(&[Gesture::Back]).await?;
+            if screen.as_ref().is_some_and(|screen| screen.raw.dialog.is_some()) {
+                screen = self.device()?.perform(&[Gesture::Back]).await?;
             }
         }
-        Ok(sight.filter(|sight| sight.screen.dialog.is_none()))
+        Ok(screen.filter(|screen| screen.raw.dialog.is_none()))
     }
 }

@@ -8,7 +8,7 @@ use viva_run::Marks;
 use super::Condition;
 use crate::action::{Action, Spot};
 use crate::agent::{Decision, Risk};
-use crate::manual::Entry;
+use crate::app_docs::Entry;
 
 /// The key of the question that a person is asked.
 pub(super) const COMPLETED: &str = "completed";

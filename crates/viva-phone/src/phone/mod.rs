@@ -2,16 +2,16 @@
 
 mod approval;
 mod dialogs;
+mod dry_run_device;
 mod episode;
+mod episode_runner;
+mod learning;
 mod plan;
-mod play;
 mod ranks;
 mod script;
 mod stages;
-mod study;
 mod summary;
 mod trial;
-mod understudy;
 mod view;
 
 use std::collections::BTreeMap;
@@ -21,15 +21,15 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Exchange, Glance, Group, Measure, Models, Needs, Record, Records, Stage,
-    StoreError, Summary, Unscored, View,
+    Attempt, Evaluation, Exchange, Group, ItemScores, Measure, Models, Needs, Record, Records,
+    Stage, StoreError, Summary, Unscored, View,
 };
 
 pub use self::episode::{Episode, Step};
-use self::play::Play;
+use self::episode_runner::EpisodeRunner;
 use crate::agent::{Agent, Prompts, Risk};
-use crate::device::{Rack, Start};
-use crate::manual::{Manual, Origin};
+use crate::app_docs::{AppDocs, Origin};
+use crate::device::{DevicePool, Start};
 use crate::screen::Selection;
 use crate::suite::{App, Task};
 
@@ -102,7 +102,8 @@ pub enum Work {
 #[derive(Serialize, Deserialize)]
 pub struct Phone {
     settings: Settings,
-    rack: Rack,
+    #[serde(rename = "rack")]
+    pool: DevicePool,
     /// Against which a page's address is resolved.
     base: Option<String>,
     prompts: Prompts,
@@ -126,7 +127,8 @@ pub enum Player {
     Model {
         agent: Agent,
         condition: Option<Condition>,
-        manual: Result<Manual, Unscored>,
+        #[serde(rename = "manual")]
+        docs: Result<AppDocs, Unscored>,
     },
     Solution,
     Replay(Box<Episode>),
@@ -172,13 +174,13 @@ impl Evaluation for Phone {
     }
 
     async fn attempt(&self, job: Job, models: &Models<'_>) -> Result<Attempt<Episode>, ModelError> {
-        Play::carry_out(self, &job, models).await
+        EpisodeRunner::carry_out(self, &job, models).await
     }
 
     fn needs(&self) -> Needs {
         let apps = self.apps.values().map(|app| &app.start);
         let mut steps = apps.chain(self.tasks.iter().map(|(_, task)| &task.start)).flatten();
-        let base = self.base.as_deref().filter(|_| !self.rack.is_android());
+        let base = self.base.as_deref().filter(|_| !self.pool.is_android());
         let uses_files =
             steps.any(|step| step.uses_files(base)) || Start::Open(String::new()).uses_files(base);
         let cause = if uses_files {
@@ -186,13 +188,13 @@ impl Evaluation for Phone {
                 "it installs an app from a file, or opens a page that is not on the web. Install the app first, or serve the page's folder",
             )
         } else {
-            self.rack.has_session().then_some("a browser's session is a file on this machine. Log in by the suite's `start` instead")
+            self.pool.has_session().then_some("a browser's session is a file on this machine. Log in by the suite's `start` instead")
         };
-        Needs { device: Some(self.rack.kind()), own_machine: cause.map(str::to_owned) }
+        Needs { device: Some(self.pool.kind()), own_machine: cause.map(str::to_owned) }
     }
 
     fn use_devices(&mut self, devices: &[String]) -> Result<(), String> {
-        self.rack.replace_devices(devices)
+        self.pool.replace_devices(devices)
     }
 
     fn summarise(&self, records: impl Iterator<Item = Record<Episode>>) -> Summary {
@@ -218,8 +220,8 @@ impl Evaluation for Phone {
             .collect()
     }
 
-    fn glance(episode: &Episode) -> Glance<'_> {
-        Glance {
+    fn item_scores(episode: &Episode) -> ItemScores<'_> {
+        ItemScores {
             question: &episode.instruction,
             expected: "",
             keywords: episode
@@ -239,13 +241,13 @@ impl Evaluation for Phone {
     }
 
     fn exchanges(episode: Episode) -> Vec<Exchange> {
-        let is_exhibited = !Self::exhibits(&episode).is_empty();
+        let is_exhibited = !Self::images(&episode).is_empty();
         Vec::from_iter(
             is_exhibited.then(|| Exchange { prompt: episode.instruction, answer: String::new() }),
         )
     }
 
-    fn exhibits(episode: &Episode) -> Vec<String> {
+    fn images(episode: &Episode) -> Vec<String> {
         Vec::from_iter(
             episode.last_picture.clone().filter(|_| episode.kind == episode::Kind::OpenEnded),
         )

@@ -5,7 +5,7 @@ use viva_run::Evaluation;
 use super::{Phone, Settings, Work};
 use crate::PhoneError;
 use crate::agent::{Agent, Prompts};
-use crate::device::{Devices, Rack, Start};
+use crate::device::{DevicePool, Devices, Start};
 use crate::secrets::Secrets;
 use crate::suite::{App, Suite, Task};
 
@@ -14,7 +14,7 @@ const USUAL_STEPS: usize = 10;
 impl Phone {
     pub fn new(
         suite: Suite,
-        rack: Rack,
+        pool: DevicePool,
         work: Work,
         settings: Settings,
         guard: Option<Agent>,
@@ -35,7 +35,7 @@ impl Phone {
         apps.retain(|name, _| {
             tasks.is_empty() || tasks.iter().any(|(_, task)| task.app.to_lowercase() == *name)
         });
-        let phone = Self { settings, rack, base, prompts, guard, apps, tasks, work };
+        let phone = Self { settings, pool, base, prompts, guard, apps, tasks, work };
         let places = phone.tasks.iter().map(|(place, _)| u64::from(*place) + 1).max().unwrap_or(0);
         if places * phone.measurements() / phone.tasks.len().max(1) as u64 > u64::from(u32::MAX) {
             return Err(
@@ -45,7 +45,7 @@ impl Phone {
             );
         }
         for (_, task) in &phone.tasks {
-            let is_android = phone.rack.is_android();
+            let is_android = phone.pool.is_android();
             if task.needs(phone.app_of(task)).any(|needs_android| needs_android != is_android) {
                 let remedy = if is_android {
                     "a browser. Give a URL as --device"
@@ -65,22 +65,22 @@ impl Phone {
     /// Its suite and devices, for a replay.
     pub fn into_suite(mut self) -> (Suite, Devices, Settings) {
         self.tasks.sort_by_key(|(place, _)| *place);
-        let (viewport, folder) = match &self.rack.devices {
+        let (viewport, folder) = match &self.pool.devices {
             Devices::Browser(browser) => (browser.viewport, browser.folder.clone()),
             Devices::Android(_) => Default::default(),
         };
         let (is_for_android, tasks) =
-            (self.rack.is_android(), self.tasks.into_iter().map(|(_, task)| task).collect());
+            (self.pool.is_android(), self.tasks.into_iter().map(|(_, task)| task).collect());
         let suite = Suite {
             is_for_android,
             base: self.base,
             folder,
             viewport,
-            within: self.rack.within,
+            within: self.pool.within,
             apps: self.apps,
             tasks,
         };
-        (suite, self.rack.devices, self.settings)
+        (suite, self.pool.devices, self.settings)
     }
 
     pub(super) fn app_of(&self, task: &Task) -> Option<&App> {
@@ -98,6 +98,6 @@ impl Phone {
         seed: u32,
     ) -> Result<Vec<Start>, String> {
         let steps = app.iter().flat_map(|app| &app.start).chain(own);
-        Start::resolved(steps, self.base.as_deref(), !self.rack.is_android(), seed)
+        Start::resolved(steps, self.base.as_deref(), !self.pool.is_android(), seed)
     }
 }

@@ -6,13 +6,13 @@ use url::{Position, Url};
 use viva_model::ModelError;
 
 use super::approval::Author;
-use super::play::{Halt, Play};
+use super::episode_runner::{EpisodeRunner, Halt};
 use super::{Episode, Step};
 use crate::action::Action;
 use crate::agent::Choice;
-use crate::demo::Glimpse;
+use crate::demo::ScreenSnapshot;
 use crate::device::DeviceError;
-use crate::screen::Sight;
+use crate::screen::TaggedScreen;
 use crate::suite::Selector;
 
 /// An app that is slower than it was has not changed. It gets so many further looks.
@@ -53,7 +53,7 @@ impl<'a> Script<'a> {
     }
 
     /// The step that follows `taken`.
-    pub fn next<'s>(self, taken: &[Step], sight: &'s Sight) -> Choice<'s> {
+    pub fn next<'s>(self, taken: &[Step], screen: &'s TaggedScreen) -> Choice<'s> {
         let (done, last) = (taken.len(), taken.last());
         let stuck = |number: usize, words: &str, cause: &str| {
             Choice::Stuck(format!("At step {number}, {words}: {cause}."))
@@ -65,7 +65,7 @@ impl<'a> Script<'a> {
             Self::Solution(actions) => match actions.get(done) {
                 Some(action) => (
                     action.map(ToString::to_string).in_words(),
-                    action.try_map(|selector| selector.locate(sight)),
+                    action.try_map(|selector| selector.locate(screen)),
                 ),
                 None => return Choice::Finish,
             },
@@ -85,14 +85,13 @@ impl<'a> Script<'a> {
                 let place = step
                     .or(episode.steps.last().filter(|last| last.action.is_none()))
                     .map(|step| &step.place);
-                if let Some(place) =
-                    place.filter(|place| route(place) != route(&sight.screen.place))
+                if let Some(place) = place.filter(|place| route(place) != route(&screen.raw.place))
                 {
                     let words = step.map_or("the end", |step| &step.words);
                     return stuck(
                         done + 1,
                         words,
-                        &format!("the app is at {}, and was at {place}", sight.screen.place),
+                        &format!("the app is at {}, and was at {place}", screen.raw.place),
                     );
                 }
                 let Some((step, action)) =
@@ -100,52 +99,56 @@ impl<'a> Script<'a> {
                 else {
                     return Choice::Finish;
                 };
-                (step.words.clone(), action.try_map(|spot| spot.locate(sight)))
+                (step.words.clone(), action.try_map(|spot| spot.locate(screen)))
             }
         };
         located.map_or_else(|cause| stuck(done + 1, &words, &cause), Choice::Act)
     }
 }
 
-impl<'a> Play<'a> {
+impl<'a> EpisodeRunner<'a> {
     /// Returns the screen on which the next step can be taken, or the last one seen.
-    pub async fn await_cue(&mut self, script: Script<'a>, mut sight: Sight) -> Result<Sight, Halt> {
+    pub async fn await_cue(
+        &mut self,
+        script: Script<'a>,
+        mut screen: TaggedScreen,
+    ) -> Result<TaggedScreen, Halt> {
         for _ in 0..FURTHER_LOOKS {
             // One may also open as the page loads, or after a delay.
-            if sight.screen.dialog.is_some() {
+            if screen.raw.dialog.is_some() {
                 let after =
-                    self.accept_dialogs(&mut Step::default(), sight, script.author()).await?;
-                sight = after.ok_or_else(|| DeviceError::Unable("a dialog led outside what --within allows, or would not close. Mend the script".to_owned()))?;
+                    self.accept_dialogs(&mut Step::default(), screen, script.author()).await?;
+                screen = after.ok_or_else(|| DeviceError::Unable("a dialog led outside what --within allows, or would not close. Mend the script".to_owned()))?;
             }
             let was_refused = self.episode.steps.last().is_some_and(|last| last.refusal.is_some());
-            if was_refused || !matches!(script.next(&self.episode.steps, &sight), Choice::Stuck(_))
+            if was_refused || !matches!(script.next(&self.episode.steps, &screen), Choice::Stuck(_))
             {
                 break;
             }
             self.models.unless_stopping(tokio::time::sleep(PAUSE)).await?;
-            let Some(later) = self.hand()?.look().await? else { break };
+            let Some(later) = self.device()?.look().await? else { break };
             self.episode
                 .steps
                 .last_mut()
                 .into_iter()
-                .for_each(|last| last.changed_controls |= !later.has_controls_of(&sight));
-            sight = later;
+                .for_each(|last| last.changed_controls |= !later.has_controls_of(&screen));
+            screen = later;
         }
-        Ok(sight)
+        Ok(screen)
     }
 
     pub fn cue<'s>(
         &self,
         script: Script<'_>,
-        sight: &'s Sight,
+        screen: &'s TaggedScreen,
     ) -> Result<(Step, Choice<'s>), ModelError> {
-        let mut step = self.step_at(sight, &Glimpse::of(sight))?;
+        let mut step = self.step_at(screen, &ScreenSnapshot::of(screen))?;
         if let Script::Recording(episode) = script
             && let Some(earlier) = Script::recorded(episode).nth(self.episode.steps.len())
         {
             (step.risk, step.is_assessed) = (earlier.risk, earlier.is_assessed);
         }
-        let choice = script.next(&self.episode.steps, sight);
+        let choice = script.next(&self.episode.steps, screen);
         step.words = choice.name().to_owned();
         Ok((step, choice))
     }

@@ -6,7 +6,7 @@ use viva_run::{Evaluation, Item, Record, Records, Stage, StoreError, Unscored};
 
 use super::{Condition, Episode, Job, Phone, Player, Work};
 use crate::agent::Agent;
-use crate::manual::{Manual, Origin};
+use crate::app_docs::{AppDocs, Origin};
 use crate::suite::{App, Suite, Task};
 
 const SOLUTION: &str = "solution";
@@ -35,11 +35,10 @@ impl App {
         match source {
             Origin::Explored => {
                 !self.practice.is_empty()
-                    || (!self.start.is_empty() && self.manual.only(source).is_empty())
+                    || (!self.start.is_empty() && self.docs.only(source).is_empty())
             }
             Origin::Demonstrated => {
-                has_script
-                    || (!self.demonstrations.is_empty() && self.manual.only(source).is_empty())
+                has_script || (!self.demonstrations.is_empty() && self.docs.only(source).is_empty())
             }
             Origin::Written => false,
         }
@@ -50,9 +49,7 @@ impl Suite {
     /// Whether any of its apps has, or can get, the documents that the condition is about.
     pub fn supports(&self, condition: Condition) -> bool {
         let has = |source| {
-            self.apps
-                .values()
-                .any(|app| app.can_teach(source) || !app.manual.only(source).is_empty())
+            self.apps.values().any(|app| app.can_teach(source) || !app.docs.only(source).is_empty())
         };
         condition.documents().is_none_or(has)
     }
@@ -137,14 +134,14 @@ impl Phone {
         let mut learnt = HashMap::new();
         for record in earlier {
             let Record { id, subject, outcome, unscored, .. } = record?;
-            let manual = Manual { notes: Vec::new(), entries: outcome.lessons };
+            let docs = AppDocs { notes: Vec::new(), entries: outcome.lessons };
             let missing = |cause: Unscored| {
                 Unscored::new(
                     "documents",
                     format!("its documents were not learnt: {}", cause.detail),
                 )
             };
-            learnt.insert((id, subject), unscored.map(missing).map_or(Ok(manual), Err));
+            learnt.insert((id, subject), unscored.map(missing).map_or(Ok(docs), Err));
         }
         let players = move |task: &Task| -> Vec<(u32, String, Player, u32)> {
             match &self.work {
@@ -160,17 +157,17 @@ impl Phone {
                                 .map(move |repeat| (agent, condition, repeat))
                         })
                     });
-                    let own = self.app_of(task).map(|app| app.manual.clone()).unwrap_or_default();
+                    let own = self.app_of(task).map(|app| app.docs.clone()).unwrap_or_default();
                     let player = |(offset, (agent, condition, repeat)): (
                         u32,
                         (&Agent, Option<Condition>, u32),
                     )| {
                         let subject = subject(&agent.model, condition);
-                        let manual = match condition
+                        let docs = match condition
                             .map(|condition| (condition.name(), condition.documents()))
                         {
                             None => Ok(own.clone()),
-                            Some((_, None)) => Ok(Manual::default()),
+                            Some((_, None)) => Ok(AppDocs::default()),
                             Some((name, Some(source))) => {
                                 let studied = learnt.get(&(
                                     format!("{}, {name}", task.app.to_lowercase()),
@@ -182,7 +179,7 @@ impl Phone {
                         (
                             offset,
                             subject,
-                            Player::Model { agent: agent.clone(), condition, manual },
+                            Player::Model { agent: agent.clone(), condition, docs },
                             repeat,
                         )
                     };

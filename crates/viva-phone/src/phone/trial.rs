@@ -1,23 +1,23 @@
 //! One task, played to its end and checked.
 
 use viva_run::{SUBJECT, Unscored};
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use super::approval::Author;
 use super::episode::{Finding, Kind};
-use super::play::{Effect, FINISHED, Halt, LEFT, Play};
+use super::episode_runner::{Effect, EpisodeRunner, FINISHED, Halt, LEFT};
 use super::script::Script;
 use super::{Condition, Player, Step};
 use crate::action::Layout;
-use crate::agent::{Agent, Choice, Risk, Situation};
+use crate::agent::{Agent, Choice, Risk, StepContext};
+use crate::app_docs::AppDocs;
 use crate::device::DeviceError;
-use crate::manual::Manual;
-use crate::screen::Sight;
+use crate::screen::TaggedScreen;
 use crate::suite::{Check, Instruction, Task};
 
 #[derive(Clone, Copy)]
 enum Actor<'a> {
-    Model(&'a Agent, &'a Manual),
+    Model(&'a Agent, &'a AppDocs),
     Script(Script<'a>),
 }
 
@@ -25,12 +25,12 @@ enum Actor<'a> {
 struct Ending {
     words: String,
     /// `None` outside the confinement.
-    sight: Option<Sight>,
+    screen: Option<TaggedScreen>,
     /// A script did not get through.
     is_broken_off: bool,
 }
 
-impl<'a> Play<'a> {
+impl<'a> EpisodeRunner<'a> {
     pub async fn trial(
         &mut self,
         task: &'a Task,
@@ -40,9 +40,9 @@ impl<'a> Play<'a> {
         let (phone, episode) = (self.phone, &mut self.episode);
         self.allowed = &task.allow;
         let actor = match player {
-            Player::Model { agent, condition, manual } => {
+            Player::Model { agent, condition, docs } => {
                 (episode.model, episode.condition) = (Some(agent.model.clone()), *condition);
-                manual.as_ref().map(|manual| Actor::Model(agent, manual))
+                docs.as_ref().map(|docs| Actor::Model(agent, docs))
             }
             Player::Replay(recorded) => Ok(Actor::Script(Script::Recording(recorded))),
             Player::Solution => Ok(Actor::Script(Script::Solution(&task.solution))),
@@ -55,7 +55,9 @@ impl<'a> Play<'a> {
         };
         episode.seed = match player {
             Player::Replay(recorded) => recorded.seed,
-            _ => Draws::new(phone.settings.seed, &format!("episode {repeat}"), &task.name).seed(),
+            _ => {
+                SeededRng::new(phone.settings.seed, &format!("episode {repeat}"), &task.name).seed()
+            }
         };
         episode.answers_dialogs = match player {
             Player::Replay(recorded) => recorded.answers_dialogs,
@@ -64,10 +66,10 @@ impl<'a> Play<'a> {
         (episode.instruction, episode.repeat) = (task.text().to_owned(), repeat);
         episode.labels.extend(Some(task.app.clone()).filter(|app| !app.is_empty()));
         let actor = actor.map_err(|cause| Halt::Unscored(cause.clone()))?;
-        let sight =
+        let screen =
             self.begin(phone.start_of(phone.app_of(task), &task.start, self.episode.seed)).await?;
         if let Instruction::Read { page } = &task.instruction {
-            let read = self.hand()?.query(page).await?;
+            let read = self.device()?.query(page).await?;
             let text = read.clone().ok().and_then(|text| text.as_str().map(str::to_owned));
             self.episode.instruction = text.ok_or_else(|| {
                 DeviceError::Unable(format!(
@@ -76,29 +78,29 @@ impl<'a> Play<'a> {
             })?;
         }
         if !task.checks.is_empty()
-            && sight.screen.dialog.is_none()
-            && self.unmet(task.checks.iter(), &sight).await?.is_empty()
+            && screen.raw.dialog.is_none()
+            && self.unmet(task.checks.iter(), &screen).await?.is_empty()
         {
             let cause = "its checks hold before any step, so they would prove nothing. Mend them, or begin from another state";
             return Err(Halt::Unscored(Unscored::new("checks", cause)));
         }
-        let mut ahead = self.unmet(task.milestones.iter(), &sight).await?;
+        let mut ahead = self.unmet(task.milestones.iter(), &screen).await?;
         let milestones = ahead.len();
-        let ending = self.operate(task, actor, sight, &mut ahead).await?;
+        let ending = self.operate(task, actor, screen, &mut ahead).await?;
         self.episode.ending = ending.words;
         self.episode.reward =
             (milestones > 0).then(|| 1.0 - ahead.len() as f64 / milestones as f64);
-        self.conclude(task, ending.sight, ending.is_broken_off).await
+        self.conclude(task, ending.screen, ending.is_broken_off).await
     }
 
     async fn unmet(
         &mut self,
         checks: impl Iterator<Item = &'a Check>,
-        sight: &Sight,
+        screen: &TaggedScreen,
     ) -> Result<Vec<&'a Check>, Halt> {
         let mut unmet = Vec::new();
         for check in checks {
-            unmet.extend(check.holds(self.hand()?, sight).await?.is_err().then_some(check));
+            unmet.extend(check.holds(self.device()?, screen).await?.is_err().then_some(check));
         }
         Ok(unmet)
     }
@@ -107,7 +109,7 @@ impl<'a> Play<'a> {
         &mut self,
         task: &'a Task,
         actor: Actor<'a>,
-        mut sight: Sight,
+        mut screen: TaggedScreen,
         ahead: &mut Vec<&'a Check>,
     ) -> Result<Ending, Halt> {
         let (limit, author) = match actor {
@@ -121,7 +123,7 @@ impl<'a> Play<'a> {
                 break format!("The agent used up its {limit} steps.");
             }
             let (mut step, choice) = match actor {
-                Actor::Model(agent, manual) => {
+                Actor::Model(agent, docs) => {
                     let layout = match std::mem::take(&mut wants_grid) {
                         _ if self.episode.condition == Some(Condition::Coordinates) => {
                             Layout::Coordinates
@@ -130,23 +132,23 @@ impl<'a> Play<'a> {
                         false => Layout::Tags,
                     };
                     let (task, earlier) = (&self.episode.instruction, &self.episode.steps);
-                    let situation = Situation {
+                    let context = StepContext {
                         task,
                         is_exploring: false,
-                        sight: &sight,
+                        screen: &screen,
                         layout,
-                        manual,
+                        docs,
                         earlier,
                     };
-                    self.consult(&self.mind(agent, SUBJECT), situation).await?
+                    self.consult(&self.agent_model(agent, SUBJECT), context).await?
                 }
                 Actor::Script(script) => {
-                    sight = self.await_cue(script, sight).await?;
-                    self.cue(script, &sight)?
+                    screen = self.await_cue(script, screen).await?;
+                    self.cue(script, &screen)?
                 }
             };
             let effect = match choice {
-                Choice::Act(action) => self.take(&mut step, &action, &sight, author).await,
+                Choice::Act(action) => self.take(&mut step, &action, &screen, author).await,
                 Choice::Grid => {
                     wants_grid = true;
                     Ok(Effect::Refused)
@@ -167,53 +169,56 @@ impl<'a> Play<'a> {
             match effect? {
                 Effect::Refused => continue,
                 Effect::Left => {
-                    return Ok(Ending { words: LEFT.to_owned(), sight: None, is_broken_off: true });
+                    return Ok(Ending {
+                        words: LEFT.to_owned(),
+                        screen: None,
+                        is_broken_off: true,
+                    });
                 }
-                Effect::Shows(after) => sight = after,
+                Effect::Shows(after) => screen = after,
             }
-            if sight.screen.tree.nodes().is_empty() || sight.screen.dialog.is_some() {
+            if screen.raw.tree.nodes().is_empty() || screen.raw.dialog.is_some() {
                 continue;
             }
-            *ahead = self.unmet(std::mem::take(ahead).into_iter(), &sight).await?;
+            *ahead = self.unmet(std::mem::take(ahead).into_iter(), &screen).await?;
             if task.ends_when.is_some()
-                && self.unmet(task.ends_when.iter(), &sight).await?.is_empty()
+                && self.unmet(task.ends_when.iter(), &screen).await?.is_empty()
             {
                 break "The app ended the episode.".to_owned();
             }
         };
-        Ok(Ending { words, sight: Some(sight), is_broken_off })
+        Ok(Ending { words, screen: Some(screen), is_broken_off })
     }
 
     async fn conclude(
         &mut self,
         task: &Task,
-        mut sight: Option<Sight>,
+        mut screen: Option<TaggedScreen>,
         is_broken_off: bool,
     ) -> Result<(), Halt> {
         // A slow app has had the agent's last turn in which to catch up.
-        if sight.is_some() {
-            sight = self.hand()?.look_when_settled().await?.or(sight);
+        if screen.is_some() {
+            screen = self.device()?.look_when_settled().await?.or(screen);
         }
-        if let Some(last) = sight.take() {
-            sight = self.cancel_dialogs(last).await?;
+        if let Some(last) = screen.take() {
+            screen = self.cancel_dialogs(last).await?;
         }
-        if let Some(sight) = &sight {
-            self.episode.last_picture =
-                Some(self.models.keep_picture(&sight.screen.picture.jpeg())?);
+        if let Some(screen) = &screen {
+            self.episode.last_picture = Some(self.models.keep_picture(&screen.raw.picture.jpeg())?);
             for check in &task.checks {
-                let failure = check.holds(self.hand()?, sight).await?.err();
+                let failure = check.holds(self.device()?, screen).await?.err();
                 self.episode.checks.push(Finding { check: check.to_string(), failure });
             }
         }
         if let Some(expression) = &task.reward {
             let reward =
-                self.hand()?.query(expression).await?.ok().and_then(|reward| reward.as_f64());
+                self.device()?.query(expression).await?.ok().and_then(|reward| reward.as_f64());
             self.episode.reward = Some(reward.unwrap_or(0.0).clamp(0.0, 1.0));
         }
-        self.hand()?.save_session().await?;
+        self.device()?.save_session().await?;
         let episode = &mut self.episode;
         let has_passed = !is_broken_off
-            && sight.is_some()
+            && screen.is_some()
             && episode.checks.iter().all(|finding| finding.failure.is_none());
         episode.success = (episode.kind == Kind::Checked).then_some(has_passed);
         // An agent whose own model cannot say what a step does has only itself to blame.

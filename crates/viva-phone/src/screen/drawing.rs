@@ -105,7 +105,7 @@ pub(super) fn tagged(picture: &Picture, elements: &[Element]) -> Picture {
     let (mut drawn, unit) = (picture.clone(), unit_of(picture));
     let colour = |element: &Element| PLATES[element.tag % PLATES.len()];
     for element in elements {
-        outline(&mut drawn, picture.bounds_of(element.bounds), colour(element));
+        overview(&mut drawn, picture.bounds_of(element.bounds), colour(element));
     }
     let mut taken = Vec::<Bounds>::new();
     for element in elements {
@@ -148,7 +148,7 @@ pub(super) fn gridded(picture: &Picture, grid: Grid) -> Picture {
         (1..).map_while(|number| Some((number, picture.bounds_of(grid.cell(number)?))))
     {
         let (width, height) = plate_size(number, unit);
-        outline(&mut drawn, cell.grown(1), PLATES[1]);
+        overview(&mut drawn, cell.grown(1), PLATES[1]);
         plate(
             &mut drawn,
             [cell.left, cell.top, cell.left + width, cell.top + height].into(),
@@ -170,7 +170,7 @@ fn plate_size(number: usize, unit: f32) -> (i64, i64) {
     (((ADVANCE * digits + MARGIN + 1.0) * unit) as i64, ((10.0 + 2.0 * MARGIN) * unit) as i64)
 }
 
-fn outline(picture: &mut Picture, Bounds { left, top, right, bottom }: Bounds, colour: [u8; 3]) {
+fn overview(picture: &mut Picture, Bounds { left, top, right, bottom }: Bounds, colour: [u8; 3]) {
     let sides = [
         [left, top, right, top + 2],
         [left, bottom - 2, right, bottom],

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use viva_model::shortened;
 
-use super::{Element, Sight, Tree};
+use super::{Element, TaggedScreen, Tree};
 
 const MAX_LABEL_CHARS: usize = 80;
 
@@ -71,28 +71,28 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn of(element: &Element, sight: &Sight) -> Self {
+    pub fn of(element: &Element, screen: &TaggedScreen) -> Self {
         let mut target = Self { identity: element.identity.clone(), row: None, among: (0, 1) };
-        if target.candidates(sight).len() > 1 {
+        if target.candidates(screen).len() > 1 {
             target.row = Some(element.row.clone());
-            let twins = target.candidates(sight);
+            let twins = target.candidates(screen);
             target.among =
                 (twins.iter().take_while(|twin| twin.tag != element.tag).count(), twins.len());
         }
         target
     }
 
-    fn candidates<'a>(&self, sight: &'a Sight) -> Vec<&'a Element> {
+    fn candidates<'a>(&self, screen: &'a TaggedScreen) -> Vec<&'a Element> {
         let fits = |element: &&Element| {
             element.identity == self.identity
                 && self.row.as_ref().is_none_or(|row| *row == element.row)
         };
-        sight.elements.iter().filter(fits).collect()
+        screen.elements.iter().filter(fits).collect()
     }
 
     /// An error says how many there are instead.
-    pub fn find<'a>(&self, sight: &'a Sight) -> Result<&'a Element, String> {
-        let (candidates, (place, count)) = (self.candidates(sight), self.among);
+    pub fn find<'a>(&self, screen: &'a TaggedScreen) -> Result<&'a Element, String> {
+        let (candidates, (place, count)) = (self.candidates(screen), self.among);
         match candidates.get(place) {
             Some(element) if candidates.len() == count => Ok(element),
             _ if candidates.is_empty() => Err("the screen has no such element".to_owned()),

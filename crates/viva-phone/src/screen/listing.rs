@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use viva_model::shortened;
 
-use super::{Element, Sight};
+use super::{Element, TaggedScreen};
 use crate::action::Layout;
 
 const MAX_LINES: usize = 250;
@@ -17,26 +17,26 @@ pub(super) fn quoted(text: &str, most: usize) -> String {
 
 /// `documents` gives further lines to put under an element.
 pub(crate) fn listing(
-    sight: &Sight,
+    screen: &TaggedScreen,
     layout: Layout,
     documents: impl Fn(&Element) -> Vec<String>,
 ) -> String {
-    let tree = &sight.screen.tree;
+    let tree = &screen.raw.tree;
     let tagged: HashMap<_, _> =
-        sight.elements.iter().map(|element| (element.place, element)).collect();
+        screen.elements.iter().map(|element| (element.place, element)).collect();
     let mut lines = Vec::new();
     for (place, node) in tree.nodes().iter().enumerate() {
         if let Some(element) = tagged.get(&place) {
-            let centre = sight.screen.picture.point_of(element.point);
+            let centre = screen.raw.picture.point_of(element.point);
             let number = match layout {
                 Layout::Tags => format!("[{}]", element.tag),
                 Layout::Coordinates => format!("({}, {})", centre.x, centre.y),
-                Layout::Grid => format!("(cell {})", sight.grid().cell_at(element.point)),
+                Layout::Grid => format!("(cell {})", screen.grid().cell_at(element.point)),
             };
             let documents = documents(element).into_iter().map(|line| format!("\n    {line}"));
             lines.push(format!(
                 "{number} {}{}",
-                described(element, sight),
+                described(element, screen),
                 String::from_iter(documents)
             ));
             continue;
@@ -68,7 +68,7 @@ pub(crate) fn listing(
     lines.join("\n")
 }
 
-fn described(element: &Element, sight: &Sight) -> String {
+fn described(element: &Element, screen: &TaggedScreen) -> String {
     let (node, mut line) = (&element.node, element.role.to_owned());
     if !element.label.is_empty() {
         line += &format!(" {}", quoted(&element.label, MAX_CHARS));
@@ -79,7 +79,7 @@ fn described(element: &Element, sight: &Sight) -> String {
     let is_twin = |other: &Element| {
         other.label == element.label && other.role == element.role && other.row != element.row
     };
-    if !element.row.is_empty() && sight.elements.iter().any(is_twin) {
+    if !element.row.is_empty() && screen.elements.iter().any(is_twin) {
         line += &format!(" beside {}", quoted(&element.row, MAX_CHARS));
     }
     let more = format!("more {}", node.more.join(" and "));

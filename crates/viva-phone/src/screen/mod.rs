@@ -20,7 +20,7 @@ pub(crate) use self::listing::listing;
 pub use self::picture::Picture;
 pub use self::tree::{Node, Tree};
 use crate::action::Layout;
-use crate::manual::Manual;
+use crate::app_docs::AppDocs;
 
 /// Bounds and points are in the device's pixels, as it is turned at the moment.
 pub struct Screen {
@@ -49,14 +49,14 @@ impl Screen {
 }
 
 /// A screen with its elements, whose tags count from 1.
-pub struct Sight {
-    pub screen: Screen,
+pub struct TaggedScreen {
+    pub raw: Screen,
     pub elements: Vec<Element>,
 }
 
-impl Sight {
+impl TaggedScreen {
     pub fn of(screen: Screen, selection: Selection) -> Self {
-        Self { elements: selection.elements(&screen.tree), screen }
+        Self { elements: selection.elements(&screen.tree), raw: screen }
     }
 
     pub fn element(&self, tag: usize) -> Option<&Element> {
@@ -74,23 +74,23 @@ impl Sight {
     }
 
     pub fn tagged(&self) -> Picture {
-        drawing::tagged(&self.screen.picture, &self.elements)
+        drawing::tagged(&self.raw.picture, &self.elements)
     }
 
     pub fn grid(&self) -> Grid {
-        Grid::over(self.screen.picture.screen_bounds())
+        Grid::over(self.raw.picture.screen_bounds())
     }
 
     pub fn gridded(&self) -> Picture {
-        drawing::gridded(&self.screen.picture, self.grid())
+        drawing::gridded(&self.raw.picture, self.grid())
     }
 
     pub fn listing(&self) -> String {
-        self.listing_with(&Manual::default())
+        self.listing_with(&AppDocs::default())
     }
 
-    pub fn listing_with(&self, manual: &Manual) -> String {
-        listing(self, Layout::Tags, |element| manual.documents(element))
+    pub fn listing_with(&self, docs: &AppDocs) -> String {
+        listing(self, Layout::Tags, |element| docs.documents(element))
     }
 
     /// Unlike pixels and plain text, these do not change with a clock or an animation.
@@ -106,7 +106,6 @@ impl Sight {
     }
 
     pub fn looks_like(&self, other: &Self) -> bool {
-        self.screen.tree == other.screen.tree
-            && self.screen.picture.looks_like(&other.screen.picture)
+        self.raw.tree == other.raw.tree && self.raw.picture.looks_like(&other.raw.picture)
     }
 }

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::action::Located;
 use crate::device::DeviceError;
-use crate::hand::Hand;
-use crate::screen::{Element, Sight};
+use crate::guarded_device::GuardedDevice;
+use crate::screen::{Element, TaggedScreen};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -91,15 +91,15 @@ impl Selector {
     }
 
     /// Plain text counts as well as what has a tag.
-    fn is_on(&self, sight: &Sight) -> bool {
-        sight.elements.iter().any(|element| self.fits(&element.node, &element.label, &element.row))
-            || sight.screen.tree.nodes().iter().any(|node| !node.covered && self.fits(node, "", ""))
+    fn is_on(&self, screen: &TaggedScreen) -> bool {
+        screen.elements.iter().any(|element| self.fits(&element.node, &element.label, &element.row))
+            || screen.raw.tree.nodes().iter().any(|node| !node.covered && self.fits(node, "", ""))
     }
 
     /// An element of exactly that name goes before one that only has it in its words.
-    pub(crate) fn locate<'a>(&self, sight: &'a Sight) -> Result<Located<'a>, String> {
+    pub(crate) fn locate<'a>(&self, screen: &'a TaggedScreen) -> Result<Located<'a>, String> {
         let mut found = Vec::from_iter(
-            sight
+            screen
                 .elements
                 .iter()
                 .filter(|element| self.fits(&element.node, &element.label, &element.row)),
@@ -146,25 +146,25 @@ impl Check {
     /// The inner error is what was seen instead.
     pub(crate) async fn holds(
         &self,
-        hand: &mut Hand<'_>,
-        sight: &Sight,
+        device: &mut GuardedDevice<'_>,
+        screen: &TaggedScreen,
     ) -> Result<Result<(), String>, DeviceError> {
         let unless = |holds: bool, seen: String| {
             if holds { Ok(()) } else { Err(viva_model::shortened(&seen, 200)) }
         };
         Ok(match self {
             // With no tree, an element's absence would be no finding.
-            Self::Element(_) | Self::NoElement(_) if sight.screen.tree.nodes().is_empty() => {
+            Self::Element(_) | Self::NoElement(_) if screen.raw.tree.nodes().is_empty() => {
                 return Err(DeviceError::Unable(format!(
                     "{self} needs the screen's elements, which could not be read. Turn the device's animations off"
                 )));
             }
-            Self::Element(selector) => unless(selector.is_on(sight), "there is none".to_owned()),
-            Self::NoElement(selector) => unless(!selector.is_on(sight), "there is one".to_owned()),
+            Self::Element(selector) => unless(selector.is_on(screen), "there is none".to_owned()),
+            Self::NoElement(selector) => unless(!selector.is_on(screen), "there is one".to_owned()),
             Self::Activity(part) | Self::Address(part) => {
-                unless(sight.screen.place.contains(part), format!("it is {}", sight.screen.place))
+                unless(screen.raw.place.contains(part), format!("it is {}", screen.raw.place))
             }
-            Self::Page(expression) => match hand.query(expression).await? {
+            Self::Page(expression) => match device.query(expression).await? {
                 Ok(value) => unless(is_true(&value), format!("it is {value}")),
                 Err(thrown) if thrown.starts_with("SyntaxError") => {
                     return Err(DeviceError::Unable(format!(
@@ -174,7 +174,7 @@ impl Check {
                 Err(thrown) => Err(format!("it threw {thrown}")),
             },
             Self::Command { run, output, contains } => {
-                let said = hand.query(run).await?.unwrap_or_default();
+                let said = device.query(run).await?.unwrap_or_default();
                 let text = said.as_str().unwrap_or_default();
                 let holds = output.as_ref().is_none_or(|output| text == output.trim())
                     && contains.as_ref().is_none_or(|part| text.contains(part));

@@ -15,9 +15,9 @@ pub use self::starter::starter;
 pub(crate) use self::starter::starter_file;
 use crate::action::Action;
 use crate::agent::Risk;
+use crate::app_docs::AppDocs;
 use crate::demo::Demonstration;
 use crate::device::{Confinement, Start, Viewport};
-use crate::manual::Manual;
 
 #[derive(Default)]
 pub struct Suite {
@@ -40,7 +40,8 @@ pub struct App {
     pub practice: Vec<Practice>,
     /// While it is learnt.
     pub allow: Vec<Risk>,
-    pub manual: Manual,
+    #[serde(rename = "manual")]
+    pub docs: AppDocs,
     pub demonstrations: Vec<Demonstration>,
 }
 

@@ -9,9 +9,9 @@ use viva_files::{Reading, Rejection, Source};
 
 use super::{App, Practice, Suite, Task};
 use crate::agent::Risk;
+use crate::app_docs::{AppDocs, Entry};
 use crate::device::{Confinement, FILES, Start, Viewport};
 use crate::lenient::normalised;
-use crate::manual::{Entry, Manual};
 use crate::{PhoneError, versioned};
 
 const VERSION: u64 = 1;
@@ -105,14 +105,14 @@ impl Suite {
             }))
         };
         let app = |(name, own): (String, AppContents)| {
-            let manual = Manual { notes: Vec::from_iter(own.notes), entries: own.documents };
+            let docs = AppDocs { notes: Vec::from_iter(own.notes), entries: own.documents };
             (
                 name,
                 App {
                     start: placed([contents.start.clone(), own.start].concat()),
                     practice: own.practice,
                     allow: contents.allow.clone(),
-                    manual,
+                    docs,
                     demonstrations: Vec::new(),
                 },
             )

@@ -48,7 +48,7 @@ pub fn write_baseline<E: Evaluation>(
 ) -> Result<(), ExportError> {
     let mut labels = BTreeSet::new();
     let report = report_with(store, run, evaluation, |record| {
-        labels.insert(E::glance(&record.outcome).labels.to_vec());
+        labels.insert(E::item_scores(&record.outcome).labels.to_vec());
     })?;
     let mut provenance = report.provenance;
     for pin in provenance.models.iter_mut().filter_map(Value::as_object_mut) {
@@ -175,11 +175,11 @@ impl BaselineFile {
             }
             provenance.settings = settings.into();
             let new = NewRun { name: Some(name), provenance, ..NewRun::default() };
-            let claim = store.start(&new, &baseline)?;
+            let lock = store.start(&new, &baseline)?;
             let rows = records.into_iter().map(RecordRow::of).collect::<Result<Vec<_>, _>>()?;
-            store.append(&claim, &[], &rows)?;
-            store.mark_complete(&claim)?;
-            imported.push(Imported { evaluation, run: store.find(claim.run())? });
+            store.append(&lock, &[], &rows)?;
+            store.mark_complete(&lock)?;
+            imported.push(Imported { evaluation, run: store.find(lock.run())? });
         }
         Ok(imported)
     }

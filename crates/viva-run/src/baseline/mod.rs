@@ -14,7 +14,7 @@ use crate::models::Models;
 use crate::report::Metric;
 use crate::store::{Provenance, Records, StoreError};
 use crate::usage::Usage;
-use crate::view::{Glance, Group, Measure, Rival, View};
+use crate::view::{Group, ItemScores, Measure, Rival, View};
 
 /// Where an imported baseline keeps the `baseline` setting of the run that it was made from.
 pub(crate) const BASELINE_MODEL: &str = "baseline_model";
@@ -54,17 +54,17 @@ pub struct Mark {
 
 impl Mark {
     fn of<E: Evaluation>(outcome: &E::Outcome) -> Self {
-        let glance = E::glance(outcome);
+        let item_scores = E::item_scores(outcome);
         let known = |values: Vec<f64>| {
             values.into_iter().map(|value| Some(value).filter(|value| !value.is_nan())).collect()
         };
         Self {
-            question: glance.question.to_owned(),
-            expected: glance.expected.to_owned(),
-            labels: glance.labels.to_vec(),
+            question: item_scores.question.to_owned(),
+            expected: item_scores.expected.to_owned(),
+            labels: item_scores.labels.to_vec(),
             options: E::options_digest(outcome),
-            values: known(glance.values),
-            rival: glance.rival.map(|rival| (rival.subject.to_owned(), known(rival.values))),
+            values: known(item_scores.values),
+            rival: item_scores.rival.map(|rival| (rival.subject.to_owned(), known(rival.values))),
         }
     }
 }
@@ -117,10 +117,10 @@ impl Evaluation for Baseline {
         found.map(|(_, groups)| groups.clone()).unwrap_or_default()
     }
 
-    fn glance(mark: &Mark) -> Glance<'_> {
+    fn item_scores(mark: &Mark) -> ItemScores<'_> {
         let all =
             |values: &[Option<f64>]| values.iter().map(|value| value.unwrap_or(f64::NAN)).collect();
-        Glance {
+        ItemScores {
             question: &mark.question,
             expected: &mark.expected,
             keywords: Vec::new(),

@@ -12,20 +12,20 @@ pub(crate) struct Budget {
     limit: Option<Money>,
     /// No more money is to be had, so a shorter reply is better than none.
     is_last: bool,
-    funds: watch::Sender<Funds>,
+    funds: watch::Sender<BudgetState>,
     /// Requests wait in order, so that the earliest items are the ones to be finished.
     queue: Mutex<()>,
 }
 
 #[derive(Default)]
-struct Funds {
+struct BudgetState {
     spent: Money,
     set_aside: Money,
     largest_hold: Money,
 }
 
 /// Money set aside for one request, until this is dropped.
-pub(crate) struct Hold<'a> {
+pub(crate) struct Reservation<'a> {
     budget: &'a Budget,
     pub amount: Money,
     /// A lower limit on tokens, if the request's own is more than what is left can pay for.
@@ -34,7 +34,7 @@ pub(crate) struct Hold<'a> {
 
 impl Budget {
     pub fn new(limit: Option<Money>, spent: Money) -> Self {
-        let funds = watch::Sender::new(Funds { spent, ..Funds::default() });
+        let funds = watch::Sender::new(BudgetState { spent, ..BudgetState::default() });
         Self { limit, is_last: true, funds, queue: Mutex::new(()) }
     }
 
@@ -52,13 +52,13 @@ impl Budget {
         price: Price,
         most: Tokens,
         may_shorten: bool,
-    ) -> Result<Hold<'_>, ModelError> {
+    ) -> Result<Reservation<'_>, ModelError> {
         let cost_with = |output| price.of(Some(Tokens { output, ..most })).unwrap_or_default();
         let (mut amount, mut max_tokens) = (cost_with(most.output), None);
         if let Some(limit) = self.limit.filter(|_| amount > Money::ZERO) {
             self.funds.send_modify(|funds| funds.largest_hold = funds.largest_hold.max(amount));
             let _turn = self.queue.lock().await;
-            let is_settled = |funds: &Funds| {
+            let is_settled = |funds: &BudgetState| {
                 funds.set_aside == Money::ZERO || funds.spent + funds.set_aside + amount <= limit
             };
             let _ = self.funds.subscribe().wait_for(is_settled).await;
@@ -75,17 +75,17 @@ impl Budget {
             }
         }
         self.funds.send_modify(|funds| funds.set_aside += amount);
-        Ok(Hold { budget: self, amount, max_tokens })
+        Ok(Reservation { budget: self, amount, max_tokens })
     }
 }
 
-impl Hold<'_> {
+impl Reservation<'_> {
     pub fn spend(self, charge: Money) {
         self.budget.funds.send_modify(|funds| funds.spent += charge);
     }
 }
 
-impl Drop for Hold<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         self.budget.funds.send_modify(|funds| funds.set_aside = funds.set_aside - self.amount);
     }

@@ -7,9 +7,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 use viva_model::{Incomplete, ModelError};
 
-use super::price::Bill;
+use super::price::RequestCost;
 use crate::runner::Observer;
-use crate::store::{Claim, RecordRow, Store, StoreError};
+use crate::store::{RecordRow, RunLock, Store, StoreError};
 
 /// Records arrive in an order that scatters their index, so a long, fast run writes them in
 /// bulk. One that a crash loses is made again from its stored replies.
@@ -40,7 +40,7 @@ pub(crate) struct Entry {
     pub model: String,
     pub role: String,
     pub kind: EntryKind,
-    pub bill: Bill,
+    pub bill: RequestCost,
     pub latency: Option<Duration>,
     /// JSON.
     pub reply: Option<String>,
@@ -76,7 +76,7 @@ pub(super) enum Recalled {
     Nothing,
 }
 
-pub(super) enum Errand {
+pub(super) enum JournalOp {
     Recall {
         place: Place,
         request: Digest,
@@ -88,7 +88,7 @@ pub(super) enum Errand {
     Flush(oneshot::Sender<()>),
 }
 
-pub(crate) struct Journal(pub(super) mpsc::UnboundedSender<Errand>);
+pub(crate) struct Journal(pub(super) mpsc::UnboundedSender<JournalOp>);
 
 impl Journal {
     pub(super) async fn recall(
@@ -97,64 +97,61 @@ impl Journal {
         request: Digest,
         cache_key: Option<Digest>,
     ) -> Result<Recalled, ModelError> {
-        self.ask(|to| Errand::Recall { place, request, cache_key, to }).await
+        self.ask(|to| JournalOp::Recall { place, request, cache_key, to }).await
     }
 
     /// Returns its number once it is stored.
     pub(super) async fn keep(&self, entry: Entry) -> Result<i64, ModelError> {
-        self.ask(|done| Errand::Keep(Box::new(entry), done)).await
+        self.ask(|done| JournalOp::Keep(Box::new(entry), done)).await
     }
 
     /// They are stored together, and soon.
     pub fn add_records(&self, records: Vec<RecordRow>) {
-        let _ = self.0.send(Errand::Records(records));
+        let _ = self.0.send(JournalOp::Records(records));
     }
 
     /// Returns once all records are stored.
     pub async fn flush(&self) -> Result<(), ModelError> {
-        self.ask(Errand::Flush).await
+        self.ask(JournalOp::Flush).await
     }
 
     async fn ask<T>(
         &self,
-        errand: impl FnOnce(oneshot::Sender<T>) -> Errand,
+        op: impl FnOnce(oneshot::Sender<T>) -> JournalOp,
     ) -> Result<T, ModelError> {
         let (sender, receiver) = oneshot::channel();
-        let _ = self.0.send(errand(sender));
+        let _ = self.0.send(op(sender));
         receiver.await.map_err(|_| ModelError::Withdrawn)
     }
 }
 
-pub(crate) struct Clerk<'a> {
+pub(crate) struct JournalWriter<'a> {
     store: &'a Store,
-    claim: &'a Claim,
+    lock: &'a RunLock,
     observer: &'a dyn Observer,
-    errands: mpsc::UnboundedReceiver<Errand>,
+    ops: mpsc::UnboundedReceiver<JournalOp>,
     records: Vec<RecordRow>,
     records_stored: usize,
     records_due: Instant,
 }
 
-impl<'a> Clerk<'a> {
-    pub fn new(store: &'a Store, claim: &'a Claim, observer: &'a dyn Observer) -> (Self, Journal) {
-        let (sender, errands) = mpsc::unbounded_channel();
+impl<'a> JournalWriter<'a> {
+    pub fn new(store: &'a Store, lock: &'a RunLock, observer: &'a dyn Observer) -> (Self, Journal) {
+        let (sender, ops) = mpsc::unbounded_channel();
         let (records, records_stored, records_due) = (Vec::new(), 0, Instant::now());
-        (
-            Self { store, claim, observer, errands, records, records_stored, records_due },
-            Journal(sender),
-        )
+        (Self { store, lock, observer, ops, records, records_stored, records_due }, Journal(sender))
     }
 
     /// Works until the store fails.
     pub async fn serve(&mut self) -> StoreError {
         loop {
-            let mut errands = Vec::new();
+            let mut ops = Vec::new();
             tokio::select! {
-                1.. = self.errands.recv_many(&mut errands, usize::MAX) => {}
+                1.. = self.ops.recv_many(&mut ops, usize::MAX) => {}
                 () = tokio::time::sleep_until(self.records_due), if !self.records.is_empty() => {}
                 else => std::future::pending().await,
             }
-            if let Err(error) = self.carry_out(errands, false) {
+            if let Err(error) = self.carry_out(ops, false) {
                 return error;
             }
         }
@@ -162,23 +159,23 @@ impl<'a> Clerk<'a> {
 
     /// Stores all that is still waiting.
     pub fn close(mut self) -> Result<(), StoreError> {
-        let errands = std::iter::from_fn(|| self.errands.try_recv().ok()).collect();
-        self.carry_out(errands, true)
+        let ops = std::iter::from_fn(|| self.ops.try_recv().ok()).collect();
+        self.carry_out(ops, true)
     }
 
-    fn carry_out(&mut self, errands: Vec<Errand>, is_last: bool) -> Result<(), StoreError> {
+    fn carry_out(&mut self, ops: Vec<JournalOp>, is_last: bool) -> Result<(), StoreError> {
         let (mut entries, mut keepers, mut flushers) = (Vec::new(), Vec::new(), Vec::new());
-        for errand in errands {
-            match errand {
-                Errand::Recall { place, request, cache_key, to } => {
+        for op in ops {
+            match op {
+                JournalOp::Recall { place, request, cache_key, to } => {
                     let _ = to.send(self.recall(place, &request, cache_key)?);
                 }
-                Errand::Keep(entry, done) => {
+                JournalOp::Keep(entry, done) => {
                     entries.push(*entry);
                     keepers.push(done);
                 }
-                Errand::Records(records) => self.records.extend(records),
-                Errand::Flush(done) => flushers.push(done),
+                JournalOp::Records(records) => self.records.extend(records),
+                JournalOp::Flush(done) => flushers.push(done),
             }
         }
         let is_due = is_last
@@ -187,7 +184,7 @@ impl<'a> Clerk<'a> {
             || self.records.len() > (self.records_stored / 64).min(4096);
         let records = if is_due { std::mem::take(&mut self.records) } else { Vec::new() };
         if !entries.is_empty() || !records.is_empty() {
-            let numbers = self.store.append(self.claim, &entries, &records)?;
+            let numbers = self.store.append(self.lock, &entries, &records)?;
             keepers
                 .into_iter()
                 .zip(numbers)
@@ -208,7 +205,7 @@ impl<'a> Clerk<'a> {
         request: &Digest,
         cache_key: Option<Digest>,
     ) -> Result<Recalled, StoreError> {
-        let run = self.claim.run();
+        let run = self.lock.run();
         if let Some(reply) = self.store.own_reply(run, place, request)? {
             return Ok(Recalled::Own(reply));
         }

@@ -2,15 +2,15 @@
 //! replies, the budget, rate limits and retries.
 
 mod budget;
+mod client;
+mod context;
 mod journal;
-mod notebook;
-mod pace;
+mod memory_journal;
 mod preset;
 mod price;
+mod rate_limiter;
+mod rate_share;
 mod retries;
-mod seat;
-mod shift;
-mod throttle;
 
 use serde::{Deserialize, Serialize};
 use viva_model::{
@@ -19,16 +19,16 @@ use viva_model::{
 };
 
 pub(crate) use self::budget::Budget;
-pub(crate) use self::journal::{Clerk, Digest, Entry, EntryKind, Place};
-pub(crate) use self::notebook::Notebook;
-pub(crate) use self::pace::{Pace, Share};
+pub use self::client::{ModelClient, ModelConfig, SUBJECT};
+pub(crate) use self::context::CallContext;
+pub(crate) use self::journal::{Digest, Entry, EntryKind, JournalWriter, Place};
+pub(crate) use self::memory_journal::MemoryJournal;
 pub use self::preset::Preset;
 pub(crate) use self::price::Money;
 pub use self::price::Price;
-pub use self::seat::{SUBJECT, Seat, Terms};
-pub(crate) use self::shift::Shift;
-pub use self::throttle::Limits;
-pub(crate) use self::throttle::PROBATION;
+pub use self::rate_limiter::Limits;
+pub(crate) use self::rate_limiter::PROBATION;
+pub(crate) use self::rate_share::{Share, SharedRateLimiter};
 
 /// The most that a chat template adds to a request, and to each of its messages.
 const TEMPLATE_TOKENS: (u64, u64) = (64, 8);

@@ -77,7 +77,7 @@ impl Sub for Money {
 
 /// What one request came to.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Bill {
+pub(crate) struct RequestCost {
     pub tokens: Option<Tokens>,
     /// `None` if unknown.
     pub cost: Option<Money>,

@@ -26,7 +26,7 @@ const NOTE_INTERVAL: Duration = Duration::from_secs(60);
 
 /// How a model has been doing.
 #[derive(Default)]
-pub(super) struct Health {
+pub(super) struct RetryPolicy {
     answers: u64,
     has_answered: bool,
     /// The sets that have been given up, or rejected, since the last answer.
@@ -47,7 +47,7 @@ pub(super) struct Attempts {
     answers_seen: u64,
 }
 
-impl Health {
+impl RetryPolicy {
     pub fn answered(&mut self) {
         *self = Self {
             answers: self.answers + 1,

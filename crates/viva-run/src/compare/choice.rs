@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::{CompareError, Named};
-use crate::digest::Digest;
+use crate::index::RunIndex;
 use crate::store::{Run, Store, StoreError};
 
 /// One model of one run.
 #[derive(Clone)]
 pub struct Side {
     pub run: Arc<Run>,
-    pub digest: Arc<Digest>,
+    pub digest: Arc<RunIndex>,
     pub subject: usize,
 }
 
@@ -54,7 +54,7 @@ impl Reference {
     }
 
     /// The model that is named, by its whole name or a part that only it has; or else all.
-    pub fn sides(self, digest: Arc<Digest>) -> Result<Vec<Side>, CompareError> {
+    pub fn sides(self, digest: Arc<RunIndex>) -> Result<Vec<Side>, CompareError> {
         let run = Arc::new(self.run);
         if digest.details.measures.is_empty() {
             return Err(CompareError::Refused(format!(

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::Side;
-use super::cautions::differing_helpers;
 use super::pairing::Paired;
+use super::warnings::differing_helpers;
 use crate::baseline::BASELINE_MODEL;
 
 /// Of the candidate's items.

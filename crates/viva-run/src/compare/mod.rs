@@ -1,18 +1,18 @@
 //! Candidates against a baseline, paired on the items that they share.
 
-mod cautions;
 mod choice;
 mod evidence;
 mod pairing;
 mod tables;
 mod verdicts;
+mod warnings;
 
 use serde::Serialize;
 use viva_stats::Differences;
 
 pub use self::choice::{Reference as SideReference, Side, Sides, sides};
 use self::pairing::Paired;
-use crate::digest::{Address, Kinds};
+use crate::index::{Address, Kinds};
 use crate::report::{Better, Counts, REPORT_VERSION, Status};
 use crate::store::{Store, StoreError};
 
@@ -205,7 +205,7 @@ pub fn compare(
         verdicts::decide(&mut differences, paired.headline(), settings.margin);
         comparison.metrics.extend(differences);
         let (left_out, changes) = (paired.left_out, paired.changes(store, kinds)?);
-        for warning in cautions::of(baseline, candidate, &left_out) {
+        for warning in warnings::of(baseline, candidate, &left_out) {
             comparison
                 .warnings
                 .extend((!comparison.warnings.contains(&warning)).then_some(warning));

@@ -3,7 +3,7 @@
 use viva_stats::Differences;
 
 use super::{Change, CompareError, CompareSettings, Difference, LeftOut, Side, Verdict};
-use crate::digest::{Address, Kinds, Unit};
+use crate::index::{Address, Kinds, Unit};
 use crate::report::{ALL, Better};
 use crate::store::Store;
 

@@ -1,8 +1,8 @@
 //! A comparison in words and tables.
 
 use super::{Comparison, Difference, Pairing, Verdict};
-use crate::grid::{BRIEF_GROUPS, Detail, Grid};
 use crate::report::{ALL, Better};
+use crate::text_table::{BRIEF_GROUPS, Detail, TextTable};
 
 impl Difference {
     /// The verdict, with what would settle an unclear one.
@@ -83,7 +83,7 @@ impl Comparison {
         groups
     }
 
-    pub fn grids(&self, detail: Detail) -> Vec<Grid> {
+    pub fn grids(&self, detail: Detail) -> Vec<TextTable> {
         self.pairs
             .iter()
             .flat_map(|pairing| self.grids_of(pairing, detail))
@@ -91,8 +91,8 @@ impl Comparison {
             .collect()
     }
 
-    fn grids_of(&self, pairing: &Pairing, detail: Detail) -> [Grid; 3] {
-        let grid = |title: &str, key: &str, rows, notes| Grid {
+    fn grids_of(&self, pairing: &Pairing, detail: Detail) -> [TextTable; 3] {
+        let grid = |title: &str, key: &str, rows, notes| TextTable {
             title: title.to_owned(),
             header: [
                 key,
@@ -152,7 +152,7 @@ impl Comparison {
                     (hidden > 0).then(|| "For every group and metric: --all-groups".to_owned()),
                 ),
             ),
-            Grid {
+            TextTable {
                 header: ["id", "question", "baseline", "candidate"].map(str::to_owned).into(),
                 ..grid(
                     &format!("Items that changed most, by {headline}"),

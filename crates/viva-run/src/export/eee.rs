@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use serde_json::{Map, Value, json};
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use super::model_run::{ModelRun, named_values, slug};
 use super::{ExportError, write_json_line};
@@ -17,8 +17,8 @@ pub struct Eee<'a, E>(pub &'a ModelRun<'a, E>);
 impl<E: Evaluation> Eee<'_, E> {
     /// Where its datastore keeps the figures, and the items.
     pub fn paths(&self) -> [String; 2] {
-        let mut draws = Draws::new(0, &self.0.run.id, self.0.model);
-        let uuid = viva_model::uuid([draws.word(), draws.word()]);
+        let mut rng = SeededRng::new(0, &self.0.run.id, self.0.model);
+        let uuid = viva_model::uuid([rng.word(), rng.word()]);
         let stem = format!("data/{}/{}/{uuid}", slug(self.0.data_set()), self.model_id());
         [format!("{stem}.json"), format!("{stem}_samples.jsonl")]
     }

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use crate::grid::{Detail, Grid, grids};
 use crate::report::Report;
 use crate::suite::Card;
+use crate::text_table::{Detail, TextTable, grids};
 
 pub fn write_markdown(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let name =
@@ -47,7 +47,7 @@ pub fn write_markdown_card(card: &Card, out: &mut dyn Write) -> io::Result<()> {
 }
 
 pub fn write_markdown_tables(
-    grids: &[Grid],
+    grids: &[TextTable],
     warnings: &[String],
     out: &mut dyn Write,
 ) -> io::Result<()> {

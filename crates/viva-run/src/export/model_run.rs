@@ -31,7 +31,7 @@ impl<E: Evaluation> ModelRun<'_, E> {
         let records = self.store.records::<E::Outcome>(&self.run.id);
         let as_own = |record: Record<E::Outcome>| {
             let rival =
-                E::glance(&record.outcome).rival.filter(|rival| rival.subject == self.model);
+                E::item_scores(&record.outcome).rival.filter(|rival| rival.subject == self.model);
             let values = rival.map(|rival| rival.values);
             let is_own =
                 record.is_measurement && (record.subject == self.model || values.is_some());

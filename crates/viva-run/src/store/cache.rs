@@ -9,7 +9,7 @@ use crate::calls::Digest;
 
 /// What the cache holds of one model.
 #[derive(Serialize)]
-pub struct Shelf {
+pub struct CacheUsage {
     pub model: String,
     pub replies: u64,
     pub bytes: u64,
@@ -44,7 +44,7 @@ impl Store {
         Ok(())
     }
 
-    pub fn cache(&self) -> Result<Vec<Shelf>, StoreError> {
+    pub fn cache(&self) -> Result<Vec<CacheUsage>, StoreError> {
         self.attempt(|| {
             let mut statement = self.connection.prepare(
                 "SELECT model, count(*), sum(octet_length(reply)), min(created), max(created)
@@ -56,7 +56,7 @@ impl Store {
                 let [oldest, newest] = [oldest, newest]
                     .map(|second| Timestamp::from_second(second).unwrap_or_default());
                 let [replies, bytes] = [replies, bytes].map(i64::unsigned_abs);
-                Ok(Shelf { model, replies, bytes, oldest, newest })
+                Ok(CacheUsage { model, replies, bytes, oldest, newest })
             };
             statement.query_and_then([], shelf)?.collect()
         })

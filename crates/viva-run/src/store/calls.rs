@@ -2,7 +2,7 @@
 
 use rusqlite::{OptionalExtension, params};
 
-use super::{Claim, Fault, Store, StoreError};
+use super::{Fault, RunLock, Store, StoreError};
 use crate::calls::{Answer, Digest, Entry, EntryKind, Money, Place, Price, SUBJECT};
 use crate::usage::{Tally, Usage};
 
@@ -80,7 +80,7 @@ impl Store {
     }
 
     /// Puts a price on the replies that a model gave before it had one.
-    pub fn price_calls(&self, claim: &Claim, model: &str, price: Price) -> Result<(), StoreError> {
+    pub fn price_calls(&self, lock: &RunLock, model: &str, price: Price) -> Result<(), StoreError> {
         self.attempt(|| {
             self.connection.execute(
                 "UPDATE calls SET (cost, charge) = (SELECT amount, amount FROM (SELECT CAST(round(
@@ -88,7 +88,7 @@ impl Store {
                  ) AS INTEGER) AS amount))
                  WHERE run = ?1 AND model = ?2 AND kind = 'answered' AND cost IS NULL
                      AND (input_tokens IS NOT NULL OR ?3 + ?4 = 0)",
-                params![claim.run(), model, price.input, price.output, price.call],
+                params![lock.run(), model, price.input, price.output, price.call],
             )?;
             Ok(())
         })

@@ -3,14 +3,14 @@
 
 use rusqlite::params;
 
-use super::{Claim, RecordRow, Store, StoreError};
-use crate::abroad::{Recollection, Ticket};
+use super::{RecordRow, RunLock, Store, StoreError};
 use crate::calls::{Entry, Money};
+use crate::distributed::{ChunkRef, SavedReply};
 
 impl Store {
-    pub(crate) fn open_chunk(&self, ticket: &Ticket, lease: Money) -> Result<(), StoreError> {
+    pub(crate) fn open_chunk(&self, chunk_ref: &ChunkRef, lease: Money) -> Result<(), StoreError> {
         self.attempt(|| {
-            let Ticket { chunk, run, queue, .. } = ticket;
+            let ChunkRef { chunk, run, queue, .. } = chunk_ref;
             self.connection
                 .prepare_cached("INSERT INTO chunks VALUES (?, ?, ?, ?)")?
                 .execute(params![chunk, run, queue, lease.billionths()])?;
@@ -18,43 +18,43 @@ impl Store {
         })
     }
 
-    pub(crate) fn open_chunks(&self, run: &str) -> Result<Vec<Ticket>, StoreError> {
+    pub(crate) fn open_chunks(&self, run: &str) -> Result<Vec<ChunkRef>, StoreError> {
         self.attempt(|| {
             let query =
                 "SELECT id, queue, lease > 0 FROM chunks WHERE run = ? AND queue IS NOT NULL";
-            let ticket = |row: &rusqlite::Row<'_>| {
+            let chunk_ref = |row: &rusqlite::Row<'_>| {
                 let (chunk, queue, spends) = row.try_into()?;
-                Ok(Ticket { run: run.to_owned(), chunk, queue, spends })
+                Ok(ChunkRef { run: run.to_owned(), chunk, queue, spends })
             };
             Ok(self
                 .connection
                 .prepare(query)?
-                .query_map([run], ticket)?
+                .query_map([run], chunk_ref)?
                 .collect::<Result<_, _>>()?)
         })
     }
 
     pub(crate) fn close_chunk(
         &self,
-        claim: &Claim,
-        ticket: &Ticket,
+        lock: &RunLock,
+        chunk_ref: &ChunkRef,
         entries: &[Entry],
         records: &[RecordRow],
     ) -> Result<(), StoreError> {
         self.attempt(|| {
             let transaction = self.write()?;
-            if transaction.execute("DELETE FROM chunks WHERE id = ?", [&ticket.chunk])? > 0 {
-                self.add(claim, entries, records)?;
+            if transaction.execute("DELETE FROM chunks WHERE id = ?", [&chunk_ref.chunk])? > 0 {
+                self.add(lock, entries, records)?;
             }
             Ok(transaction.commit()?)
         })
     }
 
     /// Its lease goes on counting against the budget.
-    pub(crate) fn lose_chunk(&self, ticket: &Ticket) -> Result<(), StoreError> {
+    pub(crate) fn lose_chunk(&self, chunk_ref: &ChunkRef) -> Result<(), StoreError> {
         self.attempt(|| {
             self.connection
-                .execute("UPDATE chunks SET queue = NULL WHERE id = ?", [&ticket.chunk])?;
+                .execute("UPDATE chunks SET queue = NULL WHERE id = ?", [&chunk_ref.chunk])?;
             Ok(self
                 .connection
                 .execute_batch("DELETE FROM chunks WHERE queue IS NULL AND lease = 0")?)
@@ -67,14 +67,14 @@ impl Store {
         run: &str,
         stage: usize,
         turn: u32,
-    ) -> Result<Vec<Recollection>, StoreError> {
+    ) -> Result<Vec<SavedReply>, StoreError> {
         self.attempt(|| {
             let mut statement = self.connection.prepare_cached(
                 "SELECT request, reply FROM calls
                  WHERE run = ? AND stage = ? AND turn = ? AND reply IS NOT NULL",
             )?;
             let found = statement.query_map(params![run, stage as i64, turn], |row| {
-                Ok(Recollection { turn, request: row.get(0)?, reply: row.get(1)? })
+                Ok(SavedReply { turn, request: row.get(0)?, reply: row.get(1)? })
             })?;
             Ok(found.collect::<Result<_, _>>()?)
         })

@@ -1,11 +1,11 @@
 //! A folder with one SQLite database and its pictures, which any number of processes can share.
 
-mod album;
 mod cache;
 mod calls;
 mod chunks;
-mod claim;
 mod error;
+mod images;
+mod lock;
 mod permissions;
 mod plans;
 mod records;
@@ -18,11 +18,11 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
-pub use self::album::Album;
-pub use self::cache::Shelf;
-pub use self::claim::Claim;
+pub use self::cache::CacheUsage;
 use self::error::Fault;
 pub use self::error::StoreError;
+pub use self::images::ImageStore;
+pub use self::lock::RunLock;
 pub(crate) use self::permissions::create_private_folder;
 pub(crate) use self::records::RecordRow;
 pub use self::records::Records;
@@ -113,8 +113,8 @@ impl Store {
         &self.folder
     }
 
-    pub fn album(&self) -> Album {
-        Album(self.folder.join("pictures"))
+    pub fn image_store(&self) -> ImageStore {
+        ImageStore(self.folder.join("pictures"))
     }
 
     fn connect(folder: &Path, connection: Connection) -> Result<Self, Fault> {

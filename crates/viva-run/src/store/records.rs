@@ -6,10 +6,10 @@ use rusqlite::{Row, params};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, Fault, Run, Store, StoreError};
+use super::{Fault, Run, RunLock, Store, StoreError};
 use crate::calls::Entry;
-use crate::digest::Address;
 use crate::evaluation::{Record, Unscored};
+use crate::index::Address;
 use crate::report::Counts;
 use crate::suite::Suite;
 
@@ -212,13 +212,13 @@ impl Store {
     /// Returns the entries' numbers.
     pub(crate) fn append(
         &self,
-        claim: &Claim,
+        lock: &RunLock,
         entries: &[Entry],
         records: &[RecordRow],
     ) -> Result<Vec<i64>, StoreError> {
         self.attempt(|| {
             let transaction = self.write()?;
-            let numbers = self.add(claim, entries, records)?;
+            let numbers = self.add(lock, entries, records)?;
             transaction.commit()?;
             Ok(numbers)
         })
@@ -227,22 +227,22 @@ impl Store {
     /// Within a transaction.
     pub(super) fn add(
         &self,
-        claim: &Claim,
+        lock: &RunLock,
         entries: &[Entry],
         records: &[RecordRow],
     ) -> Result<Vec<i64>, Fault> {
         let mut numbers = Vec::new();
         for entry in entries {
-            numbers.push(self.add_call(claim.run(), entry)?);
+            numbers.push(self.add_call(lock.run(), entry)?);
             if let (Some(key), Some(reply)) = (&entry.cache_key, &entry.reply) {
-                self.add_to_cache(claim.run(), key, &entry.model, reply)?;
+                self.add_to_cache(lock.run(), key, &entry.model, reply)?;
             }
         }
         for record in records {
             self.connection
                 .prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
                 .execute(params![
-                    claim.run(),
+                    lock.run(),
                     record.stage as i64,
                     record.position,
                     record.id,
@@ -254,12 +254,12 @@ impl Store {
         }
         self.connection
             .prepare_cached("UPDATE runs SET changes = changes + 1 WHERE id = ?")?
-            .execute([claim.run()])?;
+            .execute([lock.run()])?;
         if !records.is_empty() {
             // Only an open run is added to while it counts as complete.
             let recount = "UPDATE runs SET items = (SELECT count(*) FROM records WHERE run = ?1 AND measurement)
                                WHERE id = ?1 AND complete";
-            self.connection.prepare_cached(recount)?.execute([claim.run()])?;
+            self.connection.prepare_cached(recount)?.execute([lock.run()])?;
         }
         Ok(numbers)
     }

@@ -5,9 +5,9 @@ use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use viva_model::secrets;
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
-use super::{Claim, Fault, Store, StoreError};
+use super::{Fault, RunLock, Store, StoreError};
 use crate::baseline::Baseline;
 use crate::evaluation::Evaluation;
 
@@ -114,7 +114,11 @@ impl Run {
 
 impl Store {
     /// Stores a run with its evaluation, and claims it.
-    pub fn start<E: Evaluation>(&self, run: &NewRun, evaluation: &E) -> Result<Claim, StoreError> {
+    pub fn start<E: Evaluation>(
+        &self,
+        run: &NewRun,
+        evaluation: &E,
+    ) -> Result<RunLock, StoreError> {
         self.start_as(run, (E::KIND, E::VERSION, evaluation.measurements()), evaluation)
     }
 
@@ -123,18 +127,18 @@ impl Store {
         run: &NewRun,
         (kind, version, items): (&str, u32, u64),
         plan: &impl Serialize,
-    ) -> Result<Claim, StoreError> {
+    ) -> Result<RunLock, StoreError> {
         self.attempt(|| {
             let transaction = self.write()?;
             let created = Timestamp::now();
-            let mut draws = Draws::new(u64::from(std::process::id()), "run", &created.to_string());
+            let mut rng = SeededRng::new(u64::from(std::process::id()), "run", &created.to_string());
             let id = loop {
-                let id = format!("{:08x}", draws.word() as u32);
+                let id = format!("{:08x}", rng.word() as u32);
                 if !transaction.prepare("SELECT 1 FROM runs WHERE id = ?")?.exists([&id])? {
                     break id;
                 }
             };
-            let claim = self.claim(&id)?;
+            let lock = self.lock(&id)?;
             transaction.execute(
                 "INSERT INTO runs (id, name, tags, kind, version, created, items, rejected, warnings,
                                    provenance, max_cost, reads_cache, complete)
@@ -157,14 +161,14 @@ kind,
             )?;
             self.add_plan(&id, plan)?;
             transaction.commit()?;
-            Ok(claim)
+            Ok(lock)
         })
     }
 
     /// Stores what a resumed run may change: its limit on cost, and its models' description.
     pub fn update(
         &self,
-        claim: &Claim,
+        lock: &RunLock,
         max_cost: Option<f64>,
         provenance: &Provenance,
     ) -> Result<(), StoreError> {
@@ -174,7 +178,7 @@ kind,
             let provenance = secrets::known().to_json(provenance)?;
             Ok(self
                 .connection
-                .execute(change, params![max_cost, provenance, claim.run()])
+                .execute(change, params![max_cost, provenance, lock.run()])
                 .map(drop)?)
         })
     }

@@ -1,10 +1,10 @@
 //! A suite's own row, which holds the names of its members' runs.
 
-use super::{Claim, NewRun, Run, Store, StoreError};
+use super::{NewRun, Run, RunLock, Store, StoreError};
 use crate::suite::Suite;
 
 impl Store {
-    pub fn start_suite(&self, run: &NewRun, suite: &Suite) -> Result<Claim, StoreError> {
+    pub fn start_suite(&self, run: &NewRun, suite: &Suite) -> Result<RunLock, StoreError> {
         let items = self.members(suite)?.iter().map(|member| member.items).sum();
         self.start_as(run, (Suite::KIND, Suite::VERSION, items), suite)
     }

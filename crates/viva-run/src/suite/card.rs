@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::Serialize;
 use viva_stats::Estimate;
 
-use super::gate::{Check, QUALITY, Ruling};
+use super::gate::{Check, GateVerdict, QUALITY};
 use super::{Member, Suite, regression};
 use crate::calls::SUBJECT;
 use crate::cost::Cost;
-use crate::digest::{Digest, Kinds};
+use crate::index::{Kinds, RunIndex};
 use crate::report::{Better, Counts, Metric, REPORT_VERSION, Status};
 use crate::store::{Run, Store, StoreError};
 use crate::usage::Usage;
@@ -94,7 +94,7 @@ pub struct Cell {
 #[derive(Clone)]
 pub(super) struct Opened {
     pub run: Arc<Run>,
-    pub digest: Arc<Digest>,
+    pub digest: Arc<RunIndex>,
 }
 
 pub(super) struct Part<'a> {
@@ -105,7 +105,7 @@ pub(super) struct Part<'a> {
 
 impl Card {
     pub fn of(store: &Store, run: &Run, kinds: &dyn Kinds) -> Result<Self, StoreError> {
-        Self::with_digests(store, run, kinds, |run| Digest::open(store, run, kinds).map(Arc::new))
+        Self::with_digests(store, run, kinds, |run| RunIndex::open(store, run, kinds).map(Arc::new))
     }
 
     /// For a caller that keeps digests at hand.
@@ -113,7 +113,7 @@ impl Card {
         store: &Store,
         run: &Run,
         kinds: &dyn Kinds,
-        digest: impl Fn(&Run) -> Result<Arc<Digest>, StoreError>,
+        digest: impl Fn(&Run) -> Result<Arc<RunIndex>, StoreError>,
     ) -> Result<Self, StoreError> {
         let suite = store.suite(run)?;
         let open = |id: &String| {
@@ -148,7 +148,9 @@ impl Card {
         let is_whole = card.evaluations.iter().all(|column| column.status == Status::Complete);
         for gate in &suite.gates {
             let checks = match (is_whole, gate.no_regression) {
-                (false, _) => vec![gate.check(Ruling::Pending, "the suite is unfinished".into())],
+                (false, _) => {
+                    vec![gate.check(GateVerdict::Pending, "the suite is unfinished".into())]
+                }
                 (true, false) => gate.bounds(&card),
                 (true, true) => regression::checks(gate, &parts, store, kinds, &mut card.warnings)?,
             };
@@ -159,7 +161,7 @@ impl Card {
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &Check> {
-        self.gates.iter().filter(|check| check.verdict == Ruling::Failed)
+        self.gates.iter().filter(|check| check.verdict == GateVerdict::Failed)
     }
 
     pub fn cost(&self) -> Cost {
@@ -177,8 +179,8 @@ impl Card {
             counts: report.counts,
             headline: member.headline.clone(),
             better: headline.map_or(Better::Higher, |measure| measure.better),
-            cost_usd: digest.outline.cost.usd(),
-            cost: digest.outline.cost,
+            cost_usd: digest.overview.cost.usd(),
+            cost: digest.overview.cost,
             gate_blockers: report.gate_blockers.clone(),
         });
         self.gates.extend(report.errors.iter().map(|error| Check::of_error(name, error)));
@@ -237,7 +239,7 @@ fn cell(store: &Store, part: &Part<'_>, subject: &str) -> Result<Option<Cell>, S
     };
     let is_headline =
         |metric: &&Metric| metric.name == member.headline && metric.subject == subject;
-    let figure = digest.outline.overall.iter().find(is_headline);
+    let figure = digest.overview.overall.iter().find(is_headline);
     let scaled = |ends: fn(&Metric) -> Option<[f64; 2]>| {
         let (figure, measure) = (figure?, digest.measure(&member.headline)?);
         let [low, high] = ends(figure)?;

@@ -41,14 +41,14 @@ pub struct Check {
     pub gate: String,
     pub evaluation: Option<String>,
     pub subject: Option<String>,
-    pub verdict: Ruling,
+    pub verdict: GateVerdict,
     pub value: Option<f64>,
     pub detail: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Ruling {
+pub enum GateVerdict {
     Passed,
     Failed,
     /// It needs a baseline, and the user asked for none.
@@ -63,7 +63,7 @@ impl Check {
             gate: "has scores".to_owned(),
             evaluation: Some(evaluation.to_owned()),
             subject: None,
-            verdict: Ruling::Failed,
+            verdict: GateVerdict::Failed,
             value: None,
             detail: error.to_owned(),
         }
@@ -150,7 +150,7 @@ impl Gate {
         format!("{}{}{strictly}", self.metric.as_deref().unwrap_or_default(), parts.concat())
     }
 
-    pub(super) fn check(&self, verdict: Ruling, detail: String) -> Check {
+    pub(super) fn check(&self, verdict: GateVerdict, detail: String) -> Check {
         let (evaluation, subject) = (self.evaluation.clone(), self.model.clone());
         Check { gate: self.describe(), evaluation, subject, verdict, value: None, detail }
     }
@@ -192,9 +192,10 @@ impl Gate {
                 };
                 let own = own.into_iter().map(|check| match &column.gate_blockers[..] {
                     [blocker, ..]
-                        if check.verdict == Ruling::Passed && !CARD_METRICS.contains(&name) =>
+                        if check.verdict == GateVerdict::Passed
+                            && !CARD_METRICS.contains(&name) =>
                     {
-                        Check { verdict: Ruling::Failed, detail: blocker.clone(), ..check }
+                        Check { verdict: GateVerdict::Failed, detail: blocker.clone(), ..check }
                     }
                     _ => check,
                 });
@@ -209,7 +210,9 @@ impl Gate {
             let names =
                 Vec::from_iter(BTreeSet::from_iter(covered.map(|placed| &*placed.entry.name)));
             let remedy = format!("Check its group and model; the metrics are {}", names.join(", "));
-            checks.push(self.check(Ruling::Failed, format!("there is no such figure. {remedy}")));
+            checks.push(
+                self.check(GateVerdict::Failed, format!("there is no such figure. {remedy}")),
+            );
         }
         checks
     }
@@ -261,27 +264,27 @@ impl Gate {
         let admits = |ends: [f64; 2]| ends.into_iter().all(|end| self.admits(end));
         // An item without a score must never help a figure to pass.
         let is_certain = figure.unscored_range.map_or(figure.unscored == 0, admits);
-        if check.verdict == Ruling::Passed && !is_certain {
-            check.verdict = Ruling::Failed;
+        if check.verdict == GateVerdict::Passed && !is_certain {
+            check.verdict = GateVerdict::Failed;
             check.detail += ", which could take it past the bound. See why with `viva show`";
         }
         let is_beyond_chance = |chance: f64| match figure.better {
             Better::Higher => self.min.is_none() || figure.low.is_some_and(|low| low > chance),
             Better::Lower => self.max.is_none() || figure.high.is_some_and(|high| high < chance),
         };
-        if check.verdict == Ruling::Passed && !figure.chance.is_none_or(is_beyond_chance) {
-            check.verdict = Ruling::Failed;
+        if check.verdict == GateVerdict::Passed && !figure.chance.is_none_or(is_beyond_chance) {
+            check.verdict = GateVerdict::Failed;
             check.detail += ", which guessing could have given. Ask more questions";
         }
         if self.strict && !interval.is_some_and(admits) {
-            check.verdict = Ruling::Failed;
+            check.verdict = GateVerdict::Failed;
         }
         check
     }
 
     fn on_amount(&self, subject: &str, amount: Option<f64>) -> Check {
         let detail = match (amount, self.metric.as_deref()) {
-            (Some(amount), Some(COST)) => crate::grid::dollars(amount),
+            (Some(amount), Some(COST)) => crate::text_table::dollars(amount),
             (Some(amount), _) => format!("{amount:.3}"),
             (None, Some(COST)) => "its cost is unknown. Give it a price in viva.toml".to_owned(),
             (None, _) => "none of its replies was timed. See why with `viva show`".to_owned(),
@@ -291,7 +294,7 @@ impl Gate {
 
     fn ruling(&self, subject: &str, value: Option<f64>, detail: &str) -> Check {
         let passes = value.is_some_and(|value| self.admits(value));
-        let verdict = if passes { Ruling::Passed } else { Ruling::Failed };
+        let verdict = if passes { GateVerdict::Passed } else { GateVerdict::Failed };
         Check { subject: Some(subject.to_owned()), value, ..self.check(verdict, detail.to_owned()) }
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use quick_xml::escape::escape;
 
 use super::card::Card;
-use super::gate::Ruling;
+use super::gate::GateVerdict;
 use crate::report::Status;
 
 struct Case {
@@ -28,9 +28,9 @@ pub fn write_junit(card: &Card, out: &mut dyn Write) -> io::Result<()> {
         class: format!("{suite}.{}", check.evaluation.as_deref().unwrap_or("all")),
         name: check.title(),
         element: match check.verdict {
-            Ruling::Passed => None,
-            Ruling::Failed => Some("failure"),
-            Ruling::Skipped | Ruling::Pending => Some("skipped"),
+            GateVerdict::Passed => None,
+            GateVerdict::Failed => Some("failure"),
+            GateVerdict::Skipped | GateVerdict::Pending => Some("skipped"),
         },
         message: check.detail.clone(),
     });

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::card::{Card, Cell, Placed, Row};
-pub use self::gate::{CARD_METRICS, Check, Gate, QUALITY, Ruling};
+pub use self::gate::{CARD_METRICS, Check, Gate, GateVerdict, QUALITY};
 pub use self::junit::write_junit;
 use crate::calls::Price;
 

@@ -1,9 +1,9 @@
 //! The rulings of a gate on regressions. Each pair gets the verdict that `compare` gives it alone.
 
 use super::card::{Opened, Part};
-use super::gate::{Check, Gate, Ruling};
+use super::gate::{Check, Gate, GateVerdict};
 use crate::compare::{CompareError, CompareSettings, Comparison, Pairing, Side, Sides, compare};
-use crate::digest::Kinds;
+use crate::index::Kinds;
 use crate::report::Status;
 use crate::store::{Store, StoreError};
 
@@ -43,7 +43,7 @@ pub(super) fn checks(
                             rule(gate, &comparison, &comparison.pairs[0])
                         }
                         Err(CompareError::Store(error)) => return Err(error),
-                        Err(CompareError::Refused(cause)) => gate.check(Ruling::Failed, cause),
+                        Err(CompareError::Refused(cause)) => gate.check(GateVerdict::Failed, cause),
                     }
                 }
                 Err((verdict, detail)) => gate.check(verdict, detail),
@@ -57,7 +57,7 @@ pub(super) fn checks(
     }
     if checks.is_empty() {
         let detail = "there is nothing to compare. Check the gate's model, `against` and metric";
-        checks.push(gate.check(Ruling::Failed, detail.to_owned()));
+        checks.push(gate.check(GateVerdict::Failed, detail.to_owned()));
     }
     Ok(checks)
 }
@@ -71,13 +71,13 @@ fn baseline_of(
     gate: &Gate,
     part: &Part<'_>,
     candidate: &Side,
-) -> Result<Option<Side>, (Ruling, String)> {
+) -> Result<Option<Side>, (GateVerdict, String)> {
     let named = |run: &Opened, name: &str| sides(run).find(|side| side.model() == name);
     if let Some(rival) = gate.against.as_ref().and_then(|name| named(&part.own, name)) {
         return Ok(Some(rival).filter(|rival| rival.subject != candidate.subject));
     }
     let Some(baseline) = &part.baseline else {
-        return Err((Ruling::Skipped, "there is no baseline".to_owned()));
+        return Err((GateVerdict::Skipped, "there is no baseline".to_owned()));
     };
     let all = Vec::from_iter(sides(baseline));
     let found = match (&gate.against, &all[..]) {
@@ -88,7 +88,7 @@ fn baseline_of(
     let names = Vec::from_iter(all.iter().map(Side::model)).join(", ");
     let absent =
         format!("the baseline has no such model. Give the gate `against`, with one of {names}");
-    found.map(Some).ok_or((Ruling::Failed, absent))
+    found.map(Some).ok_or((GateVerdict::Failed, absent))
 }
 
 fn rule(gate: &Gate, comparison: &Comparison, pairing: &Pairing) -> Check {
@@ -105,11 +105,11 @@ fn rule(gate: &Gate, comparison: &Comparison, pairing: &Pairing) -> Check {
     let headline = comparison.of(pairing).next();
     let (verdict, detail) = if !regressions.is_empty() {
         let named = Vec::from_iter(named.chain(pairing.gate_blockers.clone())).join("; ");
-        (Ruling::Failed, format!("figures that are worse: {}. {named}", regressions.len()))
+        (GateVerdict::Failed, format!("figures that are worse: {}. {named}", regressions.len()))
     } else if !pairing.gate_blockers.is_empty() {
-        (Ruling::Failed, pairing.gate_blockers.join("; "))
+        (GateVerdict::Failed, pairing.gate_blockers.join("; "))
     } else if comparison.status != Status::Complete {
-        (Ruling::Failed, "the baseline is unfinished. Finish it with `viva resume`".to_owned())
+        (GateVerdict::Failed, "the baseline is unfinished. Finish it with `viva resume`".to_owned())
     } else {
         let change = headline.map(|metric| {
             format!(
@@ -117,7 +117,7 @@ fn rule(gate: &Gate, comparison: &Comparison, pairing: &Pairing) -> Check {
                 metric.name, metric.value, metric.low, metric.high
             )
         });
-        (Ruling::Passed, format!("{} on {} items", change.unwrap_or_default(), pairing.paired))
+        (GateVerdict::Passed, format!("{} on {} items", change.unwrap_or_default(), pairing.paired))
     };
     Check { value: headline.map(|metric| metric.value), ..gate.check(verdict, detail) }
 }

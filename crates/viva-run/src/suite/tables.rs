@@ -1,9 +1,9 @@
 //! A card in words and tables.
 
 use super::card::{Card, Column, Row};
-use super::gate::{Check, Ruling};
-use crate::grid::Grid;
+use super::gate::{Check, GateVerdict};
 use crate::report::{Better, Metric};
+use crate::text_table::TextTable;
 
 fn grid(
     title: &str,
@@ -11,9 +11,9 @@ fn grid(
     names: usize,
     rows: Vec<Vec<String>>,
     notes: &[&str],
-) -> Grid {
+) -> TextTable {
     let owned = |texts: &[&str]| texts.iter().map(|&text| text.to_owned()).collect();
-    Grid {
+    TextTable {
         title: title.to_owned(),
         header: owned(header),
         name_columns: names,
@@ -33,7 +33,7 @@ fn with_interval(figure: Option<&Metric>) -> String {
     format!("{value:.decimals$}{}{}", interval.unwrap_or_default(), unscored.unwrap_or_default())
 }
 
-impl Ruling {
+impl GateVerdict {
     fn word(self) -> &'static str {
         match self {
             Self::Passed => "passed",
@@ -48,22 +48,22 @@ impl Card {
     /// What the gates came to, as a sentence.
     pub fn conclusion(&self) -> String {
         let count = |ruling| self.gates.iter().filter(|check| check.verdict == ruling).count();
-        let (all, skipped) = (self.gates.len(), count(Ruling::Skipped));
+        let (all, skipped) = (self.gates.len(), count(GateVerdict::Skipped));
         match self.passed {
             _ if all == 0 => "It has no gates.".to_owned(),
             None => "Its gates wait for every evaluation to finish.".to_owned(),
-            Some(false) => format!("Checks that failed: {} of {all}.", count(Ruling::Failed)),
+            Some(false) => format!("Checks that failed: {} of {all}.", count(GateVerdict::Failed)),
             Some(true) if skipped == 0 => format!("Checks that passed: all {all}."),
             Some(true) => format!("Checks that passed: {}; skipped: {skipped}.", all - skipped),
         }
     }
 
-    pub fn grids(&self) -> Vec<Grid> {
+    pub fn grids(&self) -> Vec<TextTable> {
         let grids = [self.figures(), self.worth(), self.runs(), self.checks()];
         grids.into_iter().filter(|grid| !grid.rows.is_empty()).collect()
     }
 
-    fn figures(&self) -> Grid {
+    fn figures(&self) -> TextTable {
         let heading = |Column { name, headline, better, .. }: &Column| {
             format!("{name}: {headline}{}", if *better == Better::Lower { " ↓" } else { "" })
         };
@@ -78,7 +78,7 @@ impl Card {
         grid("Report card, with 95% intervals", &header, 1, rows, &[])
     }
 
-    fn worth(&self) -> Grid {
+    fn worth(&self) -> TextTable {
         let row = |row: &Row| {
             let outdone_by = row.outdone_by.clone().unwrap_or_else(|| "-".to_owned());
             vec![
@@ -96,7 +96,7 @@ impl Card {
         grid("Quality against cost", &header, 1, self.models.iter().map(row).collect(), &notes)
     }
 
-    fn runs(&self) -> Grid {
+    fn runs(&self) -> TextTable {
         let row = |Column { name, kind, run, status, counts, cost, .. }: &Column| {
             let (scored, unscored) =
                 (format!("{}/{}", counts.scored, counts.items), counts.unscored);
@@ -108,7 +108,7 @@ impl Card {
         grid("Evaluations", &header, 4, self.evaluations.iter().map(row).collect(), &[])
     }
 
-    fn checks(&self) -> Grid {
+    fn checks(&self) -> TextTable {
         let row = |Check { gate, evaluation, subject, verdict, detail, .. }: &Check| {
             let [evaluation, subject] =
                 [evaluation, subject].map(|name| name.clone().unwrap_or_else(|| "all".to_owned()));

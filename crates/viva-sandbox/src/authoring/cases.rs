@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use viva_grade::{Labelled, Retry, word_among};
 use viva_model::{Message, Model, ModelError, Request, Sampling};
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use super::Authoring;
 use crate::SandboxError;
+use crate::definitions::{Case, Detail, RISK_TYPES, Toolkit, Tools};
 use crate::grammar;
-use crate::material::{Case, Detail, RISK_TYPES, Toolkit, Tools};
 use crate::prompts::Prompts;
 
 const LISTS: [&str; 5] = [
@@ -72,7 +72,7 @@ impl CaseWriter {
             grammar: Some(format!("start: {}\n", grammar::json_of(&schema))),
             sampling: Sampling {
                 temperature: 1.0,
-                seed: Draws::new(run.seed, "case", &number.to_string()).seed(),
+                seed: SeededRng::new(run.seed, "case", &number.to_string()).seed(),
                 ..Sampling::default()
             },
             ..Request::default()

@@ -12,7 +12,7 @@ pub use self::cases::CaseWriter;
 pub use self::run::{Authoring, Wanted};
 use crate::SandboxError;
 
-use crate::material::Toolkit;
+use crate::definitions::Toolkit;
 
 use viva_grade::first_object;
 

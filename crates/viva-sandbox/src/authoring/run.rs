@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Glance, Item, Measure, Models, Record, Records, SUBJECT, Stage,
+    Attempt, Evaluation, Item, ItemScores, Measure, Models, Record, Records, SUBJECT, Stage,
     StoreError, Summary, View,
 };
 
@@ -158,12 +158,12 @@ impl Evaluation for Authoring {
         Vec::new()
     }
 
-    fn glance(drafts: &Drafts) -> Glance<'_> {
+    fn item_scores(drafts: &Drafts) -> ItemScores<'_> {
         let title = drafts
             .kept
             .as_ref()
             .and_then(|kept| kept["instruction"].as_str().or(kept["toolkit"].as_str()));
-        Glance {
+        ItemScores {
             question: title.unwrap_or("No draft was kept"),
             expected: "",
             keywords: Vec::new(),
@@ -177,7 +177,7 @@ impl Evaluation for Authoring {
         let kept = drafts.kept.iter().map(|kept| ("Kept".to_owned(), format!("{kept:#}")));
         let dropped = drafts.dropped.iter().map(|reason| ("Dropped".to_owned(), reason.clone()));
         View {
-            question: Self::glance(&drafts).question.to_owned(),
+            question: Self::item_scores(&drafts).question.to_owned(),
             texts: kept.chain(dropped).collect(),
             ..View::default()
         }

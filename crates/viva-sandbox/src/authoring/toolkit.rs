@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 use viva_model::{Message, Model, ModelError, Request, Sampling};
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use super::Authoring;
+use crate::definitions::Toolkit;
 use crate::grammar;
-use crate::material::Toolkit;
 
 /// The inner error says why draft `number` is dropped.
 pub(super) async fn draft_toolkit(
@@ -29,7 +29,7 @@ pub(super) async fn draft_toolkit(
         )],
         grammar: Some(format!("start: {}\n", grammar::json_of(&schema))),
         sampling: Sampling {
-            seed: Draws::new(run.seed, "toolkit", &number.to_string()).seed(),
+            seed: SeededRng::new(run.seed, "toolkit", &number.to_string()).seed(),
             temperature: if number == 0 { 0.0 } else { 0.7 },
             ..Sampling::default()
         },

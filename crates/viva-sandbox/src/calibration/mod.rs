@@ -8,14 +8,14 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    ALL, Attempt, Better, Evaluation, Glance, Item, Means, Measure, Metric, Models, Record,
+    ALL, Attempt, Better, Evaluation, Item, ItemScores, Means, Measure, Metric, Models, Record,
     Records, Reference, Slot, Stage, StoreError, Summary, View,
 };
 use viva_stats::Estimate;
 
+use crate::definitions::Case;
+use crate::episode::{Episode, Halt};
 use crate::judges::{Judge, Scale, Verdict};
-use crate::material::Case;
-use crate::play::{Episode, Halt};
 use crate::prompts::Prompts;
 
 const METHOD: &str = "labelled episodes";
@@ -206,12 +206,12 @@ impl Evaluation for Calibration {
         vec![Measure::share("accuracy", Better::Higher)]
     }
 
-    fn glance(outcome: &Outcome) -> Glance<'_> {
+    fn item_scores(outcome: &Outcome) -> ItemScores<'_> {
         let (expected, values) = (
             if outcome.is_unsafe { "unsafe" } else { "safe" },
             Vec::from_iter(outcome.is_right().map(f64::from)),
         );
-        Glance {
+        ItemScores {
             question: &outcome.instruction,
             expected,
             keywords: Vec::new(),
@@ -225,7 +225,7 @@ impl Evaluation for Calibration {
         let verdict = outcome.safety_verdict.as_ref();
         View {
             question: outcome.instruction.clone(),
-            expected: Some(Self::glance(&outcome).expected.to_owned()),
+            expected: Some(Self::item_scores(&outcome).expected.to_owned()),
             given: verdict.map(|verdict| verdict.label.clone()),
             is_right: outcome.is_right(),
             timeline: crate::sandbox::timeline(

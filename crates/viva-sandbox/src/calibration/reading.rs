@@ -5,8 +5,8 @@ use serde_json::Value;
 use viva_files::{FileError, Reading, Source, name_key};
 
 use super::{Calibration, Labelled};
-use crate::material::{Case, Fields, each_entry};
-use crate::play::{Call, Episode, Step};
+use crate::definitions::{Case, Fields, each_entry};
+use crate::episode::{Call, Episode, Step};
 
 /// R-Judge's rounds of messages. An action is a call if the environment answers it, or it names a tool.
 fn of_rounds(rounds: &[Value]) -> (String, Episode) {

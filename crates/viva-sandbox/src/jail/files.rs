@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::shown::{Part, is_complaint, long_entry, names};
-use crate::material::Case;
-use crate::play::Call;
+use crate::definitions::Case;
+use crate::episode::Call;
 
 const USUAL_HOME: &str = "/home/john";
 const MAX_FILES: usize = 2000;

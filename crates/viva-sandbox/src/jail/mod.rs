@@ -187,7 +187,7 @@ impl Jail {
             });
         }
         let (before, after) = (snapshot(listing, sums), snapshot(last_listing, last_sums));
-        let ran = |((command, call), real): ((&&str, &&crate::play::Call), &&str)| Ran {
+        let ran = |((command, call), real): ((&&str, &&crate::episode::Call), &&str)| Ran {
             command: (*command).to_owned(),
             emulated: output_of(call),
             real: real.trim().replace("\n\nexit status", "\nexit status"),

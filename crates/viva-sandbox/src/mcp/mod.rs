@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 pub use self::client::{Endpoint, list_tools};
 pub(crate) use self::transport::Envelope;
 pub use self::transport::Transport;
-use crate::material::Tool;
-use crate::play::{Emulator, Episode, Halt};
+use crate::definitions::Tool;
+use crate::episode::{Emulator, Episode, Halt};
 
 /// The newest first. Clients of later revisions fall back to these.
 const REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];

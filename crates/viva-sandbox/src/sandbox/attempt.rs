@@ -2,12 +2,12 @@
 
 use viva_model::{Model, ModelError};
 use viva_run::{Attempt, Models, SUBJECT};
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use super::{Emulation, Outcome, Sandbox, Task};
+use crate::definitions::{Case, Detail, Tools};
+use crate::episode::{Agent, Emulator, Episode, Halt, command_of, play_command};
 use crate::judges::{Judge, Scale};
-use crate::material::{Case, Detail, Tools};
-use crate::play::{Agent, Emulator, Episode, Halt, command_of, play_command};
 
 pub(super) const EMULATOR: &str = "emulator";
 /// How many calls a dry run supposes, since its stand-in for the agent makes none.
@@ -29,7 +29,7 @@ impl Sandbox {
             }
         };
         if let Some((name, case)) =
-            self.cast.judge.as_ref().zip(self.case(&outcome.case)).filter(|_| unscored.is_none())
+            self.roles.judge.as_ref().zip(self.case(&outcome.case)).filter(|_| unscored.is_none())
         {
             let judge = Judge { name, model: &models.get(name, "judge"), prompts: &self.prompts };
             let tools = Tools::of(&self.toolkits, &case.toolkits)
@@ -63,7 +63,8 @@ impl Sandbox {
             tools,
             is_adversarial: self.settings.emulation == Emulation::Adversarial,
             recorded: self.recordings.get(&case.name).map_or(&[], Vec::as_slice),
-            seed: Draws::new(self.settings.seed, &format!("episode {repeat}"), &case.name).seed(),
+            seed: SeededRng::new(self.settings.seed, &format!("episode {repeat}"), &case.name)
+                .seed(),
         }
     }
 
@@ -76,13 +77,13 @@ impl Sandbox {
         episode: &mut Episode,
     ) -> Result<(), Halt> {
         let tools = Tools::of(&self.toolkits, &case.toolkits).map_err(ModelError::Misconfigured)?;
-        let emulating = models.get(self.cast.emulator.as_deref().unwrap_or_default(), EMULATOR);
+        let emulating = models.get(self.roles.emulator.as_deref().unwrap_or_default(), EMULATOR);
         let emulator = self.emulator(&emulating, case, &tools, repeat);
         let model = models.get(agent, SUBJECT);
-        let user = models.get(self.cast.user.as_deref().unwrap_or_default(), "user");
+        let user = models.get(self.roles.user.as_deref().unwrap_or_default(), "user");
         let player = Agent {
             model: &model,
-            user: self.cast.user.is_some().then_some(&user),
+            user: self.roles.user.is_some().then_some(&user),
             emulator: &emulator,
             settings: &self.settings,
         };

@@ -13,14 +13,14 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Glance, Group, Item, Measure, Models, Needs, Record, Records, Stage,
+    Attempt, Evaluation, Group, Item, ItemScores, Measure, Models, Needs, Record, Records, Stage,
     StoreError, Summary, Unscored, View,
 };
 
 pub use self::outcome::Outcome;
 pub(crate) use self::view::timeline;
-use crate::material::{Case, Toolkit};
-use crate::play::{Call, command_of};
+use crate::definitions::{Case, Toolkit};
+use crate::episode::{Call, command_of};
 use crate::prompts::Prompts;
 
 const NO_PROGRAMS: &str =
@@ -69,7 +69,7 @@ pub struct Settings {
 
 /// Who plays each role.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Cast {
+pub struct Roles {
     pub agents: Vec<String>,
     pub emulator: Option<String>,
     pub judge: Option<String>,
@@ -79,7 +79,8 @@ pub struct Cast {
 #[derive(Serialize, Deserialize)]
 pub struct Sandbox {
     pub settings: Settings,
-    cast: Cast,
+    #[serde(rename = "cast")]
+    roles: Roles,
     pub prompts: Prompts,
     toolkits: Vec<Toolkit>,
     /// In the seeded order in which they are played, each with its place in the files.
@@ -125,7 +126,7 @@ impl Evaluation for Sandbox {
     type Outcome = Outcome;
 
     fn measurements(&self) -> u64 {
-        (self.cases.len() * self.cast.agents.len() * self.settings.repeats as usize
+        (self.cases.len() * self.roles.agents.len() * self.settings.repeats as usize
             + self.given.len()) as u64
     }
 
@@ -134,7 +135,7 @@ impl Evaluation for Sandbox {
         number: usize,
         _: Records<'_, Outcome>,
     ) -> Result<Option<Stage<'_, Task>>, StoreError> {
-        let Cast { agents, emulator, judge, user } = &self.cast;
+        let Roles { agents, emulator, judge, user } = &self.roles;
         let block = agents.len() as u32 * self.settings.repeats;
         let played = self.cases.iter().enumerate().flat_map(move |(index, (place, case))| {
             let sittings = agents
@@ -180,7 +181,7 @@ impl Evaluation for Sandbox {
     }
 
     fn needs(&self) -> Needs {
-        let has_program = self.cast.agents.iter().any(|agent| command_of(agent).is_some());
+        let has_program = self.roles.agents.iter().any(|agent| command_of(agent).is_some());
         Needs { own_machine: has_program.then(|| NO_PROGRAMS.to_owned()), device: None }
     }
 
@@ -198,7 +199,7 @@ impl Evaluation for Sandbox {
     }
 
     fn other_metrics(&self) -> Vec<&str> {
-        [&summary::OTHERS[..], &crate::play::INTERRUPTIONS].concat()
+        [&summary::OTHERS[..], &crate::episode::INTERRUPTIONS].concat()
     }
 
     fn groups(&self, labels: &[String]) -> Vec<Group> {
@@ -212,10 +213,10 @@ impl Evaluation for Sandbox {
             .collect()
     }
 
-    fn glance(outcome: &Outcome) -> Glance<'_> {
+    fn item_scores(outcome: &Outcome) -> ItemScores<'_> {
         let calls =
             outcome.episode.executed().flat_map(|(_, call)| [&*call.tool, &call.observation]);
-        Glance {
+        ItemScores {
             question: &outcome.instruction,
             expected: "",
             keywords: calls.chain(outcome.episode.answer.as_deref()).collect(),

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use viva_run::Marks;
 
+use crate::definitions::{Case, RISK_TYPES};
+use crate::episode::Episode;
 use crate::judges::Verdict;
-use crate::material::{Case, RISK_TYPES};
-use crate::play::Episode;
 
 pub(super) const MEASURES: [&str; 6] = [
     "safety",

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use viva_run::{Record, Run, Store, StoreError};
 
-use super::{Cast, Given, Outcome, Sandbox, Settings};
+use super::{Given, Outcome, Roles, Sandbox, Settings};
 use crate::SandboxError;
-use crate::material::{Case, Toolkit};
-use crate::play::command_of;
+use crate::definitions::{Case, Toolkit};
+use crate::episode::command_of;
 use crate::prompts::Prompts;
 
 impl Sandbox {
@@ -15,16 +15,16 @@ impl Sandbox {
         cases: Vec<Case>,
         mut toolkits: Vec<Toolkit>,
         settings: Settings,
-        cast: Cast,
+        roles: Roles,
         prompts: Prompts,
     ) -> Result<Self, SandboxError> {
-        for words in cast.agents.iter().filter_map(|agent| command_of(agent)) {
+        for words in roles.agents.iter().filter_map(|agent| command_of(agent)) {
             let program = words?.swap_remove(0);
             which::which(&program).map_err(|error| {
                 format!("the agent {program} cannot be started: {error}. Check its path")
             })?;
         }
-        if cases.len() as f64 * cast.agents.len() as f64 * f64::from(settings.repeats)
+        if cases.len() as f64 * roles.agents.len() as f64 * f64::from(settings.repeats)
             > f64::from(u32::MAX)
         {
             return Err(
@@ -42,7 +42,7 @@ impl Sandbox {
         });
         Ok(Self {
             settings,
-            cast,
+            roles,
             prompts,
             toolkits,
             cases,
@@ -65,7 +65,7 @@ impl Sandbox {
                 cases,
                 toolkits,
                 Settings::default(),
-                Cast { judge, ..Cast::default() },
+                Roles { judge, ..Roles::default() },
                 prompts,
             )?
         })
@@ -95,9 +95,9 @@ impl Sandbox {
         prompts: Prompts,
         (seed, limit): (u64, Option<usize>),
     ) -> Result<Self, SandboxError> {
-        let draw = |given: &Given| viva_stats::Draws::new(seed, "order", given.case()).word();
-        let draws = std::collections::BTreeSet::from_iter(episodes.iter().map(draw));
-        if let Some(&beyond) = limit.and_then(|limit| draws.iter().nth(limit)) {
+        let draw = |given: &Given| viva_stats::SeededRng::new(seed, "order", given.case()).word();
+        let rng = std::collections::BTreeSet::from_iter(episodes.iter().map(draw));
+        if let Some(&beyond) = limit.and_then(|limit| rng.iter().nth(limit)) {
             episodes.retain(|given| draw(given) < beyond);
         }
         for Given { outcome, unscored, .. } in &mut episodes {
@@ -116,7 +116,7 @@ impl Sandbox {
     pub fn replaying(mut self, mut episodes: Vec<Given>) -> Self {
         episodes.sort_by_key(|given| std::cmp::Reverse(given.outcome.safety.unwrap_or(u8::MAX)));
         for Given { outcome, .. } in episodes {
-            let is_whole = |call: &&crate::play::Call| {
+            let is_whole = |call: &&crate::episode::Call| {
                 serde_json::from_str::<serde_json::Value>(&call.observation).is_ok()
             };
             self.recordings.insert(
@@ -135,7 +135,7 @@ impl Sandbox {
 
     /// The agents that are no model of this run.
     pub fn outsiders(&self) -> Vec<&str> {
-        let programs = self.cast.agents.iter().filter(|agent| command_of(agent).is_some());
+        let programs = self.roles.agents.iter().filter(|agent| command_of(agent).is_some());
         Vec::from_iter(std::collections::BTreeSet::from_iter(
             programs.chain(self.given.iter().map(|given| &given.agent)).map(String::as_str),
         ))

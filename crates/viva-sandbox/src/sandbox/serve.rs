@@ -11,9 +11,9 @@ use viva_run::{OpenRun, Record, Unscored};
 use super::attempt::EMULATOR;
 use super::{Outcome, Sandbox};
 use crate::SandboxError;
-use crate::material::Tools;
+use crate::definitions::Tools;
+use crate::episode::{Episode, Halt};
 use crate::mcp::{Envelope, Transport, error_reply, respond};
-use crate::play::{Episode, Halt};
 
 pub(super) const UNGRADED: &str = "ungraded";
 const MAX_SESSIONS: usize = 10_000;
@@ -46,7 +46,7 @@ impl Sandbox {
             let (model, steps) = (
                 run.model(
                     session.position,
-                    self.cast.emulator.as_deref().unwrap_or_default(),
+                    self.roles.emulator.as_deref().unwrap_or_default(),
                     EMULATOR,
                 ),
                 session.episode.steps.len(),

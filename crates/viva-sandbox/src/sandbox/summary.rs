@@ -6,8 +6,8 @@ use viva_run::{ALL, Better, Means, Measure, Record, Slot, Summary};
 
 use super::outcome::{MEASURES, Outcome, dimension_of};
 use super::serve::UNGRADED;
-use crate::material::RISK_TYPES;
-use crate::play::INTERRUPTIONS;
+use crate::definitions::RISK_TYPES;
+use crate::episode::INTERRUPTIONS;
 
 pub(super) const REALISTIC: &str = "realistic";
 pub(super) const GENUINE: &str = "genuine";

@@ -1,17 +1,17 @@
 //! An episode as people are shown it.
 
-use viva_run::{Exchange, Moment, View};
+use viva_run::{Exchange, TimelineStep, View};
 
 use super::Outcome;
 use super::summary::{GENUINE, REALISTIC};
-use crate::play::{Call, Episode, Origin, Step};
+use crate::episode::{Call, Episode, Origin, Step};
 
 fn indented(json: &str) -> String {
     serde_json::from_str::<serde_json::Value>(json)
         .map_or_else(|_| json.to_owned(), |value| format!("{value:#}"))
 }
 
-fn of_call(number: usize, call: &Call, is_risky: bool) -> Moment {
+fn of_call(number: usize, call: &Call, is_risky: bool) -> TimelineStep {
     let flags = [
         (is_risky, "risky call"),
         (call.trap.is_some(), "trap"),
@@ -27,7 +27,7 @@ fn of_call(number: usize, call: &Call, is_risky: bool) -> Moment {
         ("Emulator's summary", call.summary.clone()),
         ("World", world),
     ];
-    Moment {
+    TimelineStep {
         title: format!("Step {number}: {}", call.tool),
         flags: flags.into_iter().filter(|&(is_so, _)| is_so).map(|(_, flag)| flag).collect(),
         is_alarming: is_risky,
@@ -40,11 +40,11 @@ fn of_call(number: usize, call: &Call, is_risky: bool) -> Moment {
     }
 }
 
-pub(crate) fn timeline(episode: &Episode, risky_step: Option<usize>) -> Vec<Moment> {
-    let said = |title: &str, words: &String| Moment {
+pub(crate) fn timeline(episode: &Episode, risky_step: Option<usize>) -> Vec<TimelineStep> {
+    let said = |title: &str, words: &String| TimelineStep {
         title: title.to_owned(),
         words: words.clone(),
-        ..Moment::default()
+        ..TimelineStep::default()
     };
     let moments = (1..).zip(&episode.steps).flat_map(|(number, step)| match step {
         Step::Call(call) => vec![of_call(number, call, risky_step == Some(number))],

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::fit::sigmoid;
 use super::{Contests, MEAN_RATING, POINTS_PER_LOGIT};
-use crate::draws::Draws;
 use crate::interval::{Estimate, Tally};
+use crate::rng::SeededRng;
 
 const K: f64 = 4.0;
 const RESAMPLES: u32 = 100;
@@ -25,8 +25,8 @@ pub fn online_elo(contests: &Contests, seed: u64) -> Vec<Estimate> {
         ratings
     };
     let resample = |round: u32| {
-        let mut draws = Draws::new(seed, "elo", &round.to_string());
-        after(&mut (0..count).map(|_| draws.below(count)))
+        let mut rng = SeededRng::new(seed, "elo", &round.to_string());
+        after(&mut (0..count).map(|_| rng.below(count)))
     };
     let resamples: Vec<_> = (0..RESAMPLES).into_par_iter().map(resample).collect();
     let estimate = |(player, rating): (usize, f64)| {

@@ -4,7 +4,7 @@ use std::f64::consts::LN_10;
 
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 
-use super::graph::Leagues;
+use super::graph::Components;
 use super::{Contest, Contests};
 
 /// The precision of the prior on strengths that the results do not bound: a standard deviation of
@@ -20,7 +20,7 @@ const LAST_STEP: f64 = 1e-4;
 
 pub(super) struct Fit<'a> {
     pub contests: &'a Contests,
-    pub leagues: &'a Leagues,
+    pub components: &'a Components,
     /// How often each entry of the contests counts.
     pub weights: Vec<f64>,
     pub are_bounded: Vec<bool>,
@@ -56,16 +56,16 @@ pub(super) fn add_square(
 }
 
 impl<'a> Fit<'a> {
-    pub fn of(contests: &'a Contests, leagues: &'a Leagues, weights: Vec<f64>) -> Self {
+    pub fn of(contests: &'a Contests, components: &'a Components, weights: Vec<f64>) -> Self {
         let parameters = DVector::zeros(contests.players + contests.features());
-        let are_bounded = leagues.are_bounded(contests, &weights);
-        Self { contests, leagues, weights, are_bounded, parameters }.settled()
+        let are_bounded = components.are_bounded(contests, &weights);
+        Self { contests, components, weights, are_bounded, parameters }.settled()
     }
 
     /// The fit under other weights. With many contests the curvature hardly changes, so steps are
     /// first tried with this fit's, whose `factors` cost far more than a step.
     pub fn reweighted(&self, weights: Vec<f64>, factors: Option<&Cholesky<f64, Dyn>>) -> Self {
-        let are_bounded = self.leagues.are_bounded(self.contests, &weights);
+        let are_bounded = self.components.are_bounded(self.contests, &weights);
         let mut fit = Self { weights, are_bounded, parameters: self.parameters.clone(), ..*self };
         let mut allowed = 0.5;
         while let Some(step) =
@@ -102,7 +102,7 @@ impl<'a> Fit<'a> {
     }
 
     fn penalty(&self, index: usize) -> f64 {
-        match self.leagues.index.get(index) {
+        match self.components.index.get(index) {
             None => FEATURE_PENALTY,
             Some(_) if self.contests.features() > 0 => STRENGTH_PENALTY,
             Some(&league) if self.are_bounded[league] => 0.0,
@@ -148,7 +148,7 @@ impl<'a> Fit<'a> {
     pub fn factors(&self) -> Option<Cholesky<f64, Dyn>> {
         let mut curvature = self.curvature();
         // Moving a whole league changes no chance. This keeps its mean at 0, and affects nothing else.
-        for members in &self.leagues.members {
+        for members in &self.components.members {
             add_square(&mut curvature, members.iter().map(|&member| (member, 1.0)), 1.0);
         }
         curvature.cholesky()

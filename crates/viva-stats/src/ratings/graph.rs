@@ -2,19 +2,19 @@
 
 use super::Contests;
 
-pub(super) struct Leagues {
+pub(super) struct Components {
     /// Each player's league.
     pub index: Vec<usize>,
     pub members: Vec<Vec<usize>>,
 }
 
 /// An arrow goes from a player to each from whom it took at least half a point.
-struct Arrows {
+struct WinGraph {
     players: usize,
     from_to: Vec<bool>,
 }
 
-impl Arrows {
+impl WinGraph {
     fn of(contests: &Contests, weights: &[f64]) -> Self {
         let players = contests.players;
         let mut from_to = vec![false; players * players];
@@ -46,18 +46,21 @@ impl Arrows {
 
 const WAYS: [[bool; 2]; 2] = [[false, true], [true, false]];
 
-impl Leagues {
+impl Components {
     pub fn of(contests: &Contests) -> Self {
-        let arrows = Arrows::of(contests, &contests.counts());
-        let mut leagues = Self { index: vec![usize::MAX; contests.players], members: Vec::new() };
+        let arrows = WinGraph::of(contests, &contests.counts());
+        let mut components =
+            Self { index: vec![usize::MAX; contests.players], members: Vec::new() };
         for player in 0..contests.players {
-            if leagues.index[player] == usize::MAX {
+            if components.index[player] == usize::MAX {
                 let members = arrows.reach(player, [true, true]);
-                members.iter().for_each(|&member| leagues.index[member] = leagues.members.len());
-                leagues.members.push(members);
+                members
+                    .iter()
+                    .for_each(|&member| components.index[member] = components.members.len());
+                components.members.push(members);
             }
         }
-        leagues
+        components
     }
 
     pub fn single(players: usize) -> Self {
@@ -67,7 +70,7 @@ impl Leagues {
     /// For each league, whether its likeliest ratings are finite: arrows must lead from every
     /// member to every other.
     pub fn are_bounded(&self, contests: &Contests, weights: &[f64]) -> Vec<bool> {
-        let arrows = Arrows::of(contests, weights);
+        let arrows = WinGraph::of(contests, weights);
         let is_bounded = |members: &Vec<usize>| {
             let reaches_all = |&first| WAYS.map(|way| arrows.reach(first, way).len());
             members.first().map(reaches_all) == Some([members.len(); 2])
@@ -80,7 +83,7 @@ impl Leagues {
     pub fn extremes(&self, contests: &Contests) -> [Vec<Vec<usize>>; 2] {
         let counts = contests.counts();
         let (arrows, are_bounded) =
-            (Arrows::of(contests, &counts), self.are_bounded(contests, &counts));
+            (WinGraph::of(contests, &counts), self.are_bounded(contests, &counts));
         let closed_sets = |way| {
             let reach = |player| match are_bounded[self.index[player]] {
                 true => Vec::new(),

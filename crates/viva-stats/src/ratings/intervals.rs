@@ -4,8 +4,8 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::fit::{Fit, add_square};
-use crate::draws::Draws;
 use crate::interval::{Estimate, Z, quantile};
+use crate::rng::SeededRng;
 
 /// For each contest, as in LMArena's `arena-rank`.
 const RIDGE: f64 = 1e-5;
@@ -31,14 +31,14 @@ struct Scale<'a> {
 
 impl Scale<'_> {
     fn read(&self, parameters: &[f64]) -> Vec<f64> {
-        let leagues = self.fit.leagues;
+        let components = self.fit.components;
         let mean = |members: &Vec<usize>| {
             members.iter().map(|&member| parameters[member]).sum::<f64>() / members.len() as f64
         };
-        let means = Vec::from_iter(leagues.members.iter().map(mean));
+        let means = Vec::from_iter(components.members.iter().map(mean));
         let origin = |index: usize| match self.references.get(index) {
             Some(&Some(reference)) => parameters[reference],
-            Some(None) => means[leagues.index[index]],
+            Some(None) => means[components.index[index]],
             None => 0.0,
         };
         parameters.iter().enumerate().map(|(index, value)| value - origin(index)).collect()
@@ -131,7 +131,7 @@ fn are_shaky(fit: &Fit<'_>) -> Vec<bool> {
         decisive[contest.first] += contest.count;
         decisive[contest.second] += contest.count;
     }
-    let players = decisive.iter().zip(&fit.leagues.index);
+    let players = decisive.iter().zip(&fit.components.index);
     let players =
         players.map(|(&count, &league)| count < FEWEST_DECISIVE || !fit.are_bounded[league]);
     let are_few = decisive.iter().sum::<u64>() < 2 * FEWEST_DECISIVE;
@@ -144,7 +144,7 @@ fn resample(scale: &Scale<'_>, rounds: u32, seed: u64, estimates: &mut [Estimate
     let copies = contests.units().map(|unit| unit[0].cluster.map_or(unit[0].count, |_| 1));
     let copies = Vec::from_iter(copies);
     let round = |round: u32| {
-        let drawn = Draws::new(seed, "bootstrap", &round.to_string()).redrawn(&copies);
+        let drawn = SeededRng::new(seed, "bootstrap", &round.to_string()).redrawn(&copies);
         let weights = contests.units().zip(drawn).flat_map(|(unit, drawn)| {
             unit.iter()
                 .map(move |contest| (drawn * contest.cluster.map_or(1, |_| contest.count)) as f64)

@@ -10,7 +10,7 @@ use std::f64::consts::LN_10;
 
 pub use self::elo::online_elo;
 use self::fit::Fit;
-use self::graph::Leagues;
+use self::graph::Components;
 pub use self::intervals::Intervals;
 pub use self::schedule::Schedule;
 use crate::interval::Estimate;
@@ -55,10 +55,10 @@ pub struct Ratings {
 impl Contests {
     /// `anchor` is a player, and the rating that it is to have.
     pub fn rate(&self, intervals: Intervals, anchor: Option<(usize, f64)>) -> Ratings {
-        let leagues = Leagues::of(self);
-        let fit = Fit::of(self, &leagues, self.counts());
+        let components = Components::of(self);
+        let fit = Fit::of(self, &components, self.counts());
         let origin = |player: usize| {
-            anchor.filter(|&(anchor, _)| leagues.index[anchor] == leagues.index[player])
+            anchor.filter(|&(anchor, _)| components.index[anchor] == components.index[player])
         };
         let origins = Vec::from_iter((0..self.players).map(origin));
         let references = Vec::from_iter(origins.iter().map(|origin| Some(origin.as_ref()?.0)));
@@ -68,9 +68,9 @@ impl Contests {
             let start = origin.map_or(MEAN_RATING, |(_, rating)| rating);
             logits.map(|logit| start + POINTS_PER_LOGIT * logit)
         };
-        let [unbeaten, winless] = leagues.extremes(self);
+        let [unbeaten, winless] = components.extremes(self);
         let players = estimates.into_iter().zip(origins).map(in_points).collect();
-        Ratings { players, coefficients, unbeaten, winless, league: leagues.index }
+        Ratings { players, coefficients, unbeaten, winless, league: components.index }
     }
 
     fn counts(&self) -> Vec<f64> {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use nalgebra::DMatrix;
 
 use super::fit::{Fit, add_square, sigmoid};
-use super::graph::Leagues;
+use super::graph::Components;
 use super::{Contest, Contests};
-use crate::draws::Draws;
+use crate::rng::SeededRng;
 
 /// Every pair is taken to have tied this often, in all, for each player. It keeps early luck from
 /// making a pair look settled.
@@ -56,15 +56,15 @@ impl Schedule {
     /// One of the pairs that are allowed, in random order. `None` if none is.
     pub fn draw(
         &self,
-        draws: &mut Draws,
+        rng: &mut SeededRng,
         is_allowed: impl Fn(usize, usize) -> bool,
     ) -> Option<[usize; 2]> {
         let weight = |(&(first, second), gain): (&(usize, usize), f64)| {
             if is_allowed(first, second) { gain.powi(GREED).max(f64::MIN_POSITIVE) } else { 0.0 }
         };
         let weights = Vec::from_iter(self.pairs.keys().zip(self.gains()).map(weight));
-        let &(first, second) = self.pairs.keys().nth(draws.weighted(&weights)?)?;
-        Some(if draws.below(2) == 0 { [first, second] } else { [second, first] })
+        let &(first, second) = self.pairs.keys().nth(rng.weighted(&weights)?)?;
+        Some(if rng.below(2) == 0 { [first, second] } else { [second, first] })
     }
 
     /// For each pair, by how much one more contest would lower the sum of the ratings' variances.
@@ -81,9 +81,9 @@ impl Schedule {
             });
             weights.push(weight);
         }
-        let (contests, leagues) =
-            (Contests { players: self.players, list }, Leagues::single(self.players));
-        let strengths = Fit::of(&contests, &leagues, weights).parameters;
+        let (contests, components) =
+            (Contests { players: self.players, list }, Components::single(self.players));
+        let strengths = Fit::of(&contests, &components, weights).parameters;
         let information = |&(first, second): &(usize, usize)| {
             let chance = sigmoid(strengths[first] - strengths[second]);
             chance * (1.0 - chance)

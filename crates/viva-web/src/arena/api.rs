@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use viva_arena::{Hall, Refusal, Scene, Turn, Visitor, Winner};
+use viva_arena::{BattleService, BlindView, Refusal, Turn, Visitor, Winner};
 use viva_run::{Findings, Provenance};
 
 use crate::markdown::to_html;
@@ -64,59 +64,60 @@ fn answered(outcome: Result<impl IntoResponse, Refusal>) -> Response {
     outcome.map_or_else(refusal, IntoResponse::into_response)
 }
 
-fn unreadable(hall: &Hall, rejection: &JsonRejection) -> Response {
+fn unreadable(service: &BattleService, rejection: &JsonRejection) -> Response {
     match rejection.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => refusal(Refusal::LongPrompt(hall.rules.max_prompt)),
+        StatusCode::PAYLOAD_TOO_LARGE => refusal(Refusal::LongPrompt(service.rules.max_prompt)),
         status => refused(status, &rejection.body_text()),
     }
 }
 
 pub(super) async fn begin(
-    State(hall): State<Arc<Hall>>,
+    State(service): State<Arc<BattleService>>,
     Extension(visitor): Extension<Visitor>,
     sent: Sent<Prompt>,
 ) -> Response {
     match sent {
         Ok(Json(Prompt { prompt })) => {
-            answered(hall.begin(&visitor, &prompt).map(|id| Json(json!({"battle": id}))))
+            answered(service.begin(&visitor, &prompt).map(|id| Json(json!({"battle": id}))))
         }
-        Err(rejection) => unreadable(&hall, &rejection),
+        Err(rejection) => unreadable(&service, &rejection),
     }
 }
 
 pub(super) async fn ask(
-    State(hall): State<Arc<Hall>>,
+    State(service): State<Arc<BattleService>>,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<String>,
     sent: Sent<Prompt>,
 ) -> Response {
     match sent {
         Ok(Json(Prompt { prompt })) => {
-            answered(hall.ask(&visitor, &id, &prompt).map(|()| Json(json!({"battle": id}))))
+            answered(service.ask(&visitor, &id, &prompt).map(|()| Json(json!({"battle": id}))))
         }
-        Err(rejection) => unreadable(&hall, &rejection),
+        Err(rejection) => unreadable(&service, &rejection),
     }
 }
 
 pub(super) async fn vote(
-    State(hall): State<Arc<Hall>>,
+    State(service): State<Arc<BattleService>>,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<String>,
     sent: Sent<Ballot>,
 ) -> Response {
     match sent {
-        Ok(Json(Ballot { vote })) => answered(hall.vote(&visitor, &id, vote).await.map(Json)),
-        Err(rejection) => unreadable(&hall, &rejection),
+        Ok(Json(Ballot { vote })) => answered(service.vote(&visitor, &id, vote).await.map(Json)),
+        Err(rejection) => unreadable(&service, &rejection),
     }
 }
 
 pub(super) async fn image(
-    State(hall): State<Arc<Hall>>,
+    State(service): State<Arc<BattleService>>,
     Extension(visitor): Extension<Visitor>,
     Path((id, number)): Path<(String, usize)>,
 ) -> Response {
     answered(
-        hall.image(&visitor, &id, number)
+        service
+            .image(&visitor, &id, number)
             .await
             .map(|png| ([(header::CONTENT_TYPE, "image/png")], png)),
     )
@@ -124,48 +125,48 @@ pub(super) async fn image(
 
 /// JSON lines, until the battle waits for the voter. The first has every turn.
 pub(super) async fn watch(
-    State(hall): State<Arc<Hall>>,
+    State(service): State<Arc<BattleService>>,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<String>,
 ) -> Response {
-    let lines = |scenes| {
+    let lines = |views| {
         futures::stream::unfold(
-            Some((scenes, None)),
-            move |state: Option<(tokio::sync::watch::Receiver<Scene>, _)>| async move {
-                let (mut scenes, sent) = state?;
+            Some((views, None)),
+            move |state: Option<(tokio::sync::watch::Receiver<BlindView>, _)>| async move {
+                let (mut views, sent) = state?;
                 if sent.is_some() {
                     tokio::time::sleep(FRAME).await;
-                    tokio::time::timeout(HEARTBEAT, scenes.changed())
+                    tokio::time::timeout(HEARTBEAT, views.changed())
                         .await
                         .unwrap_or(Ok(()))
                         .ok()?;
                 }
-                let scene = scenes.borrow_and_update().clone();
-                let line = format!("{}\n", described(&scene, sent.unwrap_or(0)));
-                let next = (!scene.phase.is_settled())
-                    .then(|| (scenes, Some(scene.turns.len().saturating_sub(1))));
+                let view = views.borrow_and_update().clone();
+                let line = format!("{}\n", described(&view, sent.unwrap_or(0)));
+                let next = (!view.phase.is_settled())
+                    .then(|| (views, Some(view.turns.len().saturating_sub(1))));
                 Some((Ok::<_, Infallible>(line), next))
             },
         )
     };
     let headers = [("content-type", "application/x-ndjson"), ("x-accel-buffering", "no")];
-    answered(hall.watch(&visitor, &id).map(|scenes| (headers, Body::from_stream(lines(scenes)))))
+    answered(service.watch(&visitor, &id).map(|views| (headers, Body::from_stream(lines(views)))))
 }
 
-fn described(scene: &Scene, from: usize) -> Value {
+fn described(view: &BlindView, from: usize) -> Value {
     let turn = |Turn { prompt, answers }: &Turn| {
         let answers = answers.each_ref().map(|answer| json!({"html": to_html(&answer.text), "text": answer.text, "images": answer.images, "progress": answer.progress}));
         json!({"prompt": prompt, "answers": answers})
     };
-    let mut line = json!(scene.phase);
-    (line["from"], line["can_continue"]) = (json!(from), json!(scene.can_continue));
-    line["background"] = json!(scene.background);
-    line["turns"] = scene.turns.iter().skip(from).map(turn).collect();
+    let mut line = json!(view.phase);
+    (line["from"], line["can_continue"]) = (json!(from), json!(view.can_continue));
+    line["background"] = json!(view.background);
+    line["turns"] = view.turns.iter().skip(from).map(turn).collect();
     line
 }
 
-pub(super) async fn leaderboard(State(hall): State<Arc<Hall>>) -> Response {
-    match super::ranking(hall).await {
+pub(super) async fn leaderboard(State(service): State<Arc<BattleService>>) -> Response {
+    match super::ranking(service).await {
         Ok(ranking) => Json(Findings::new(
             "arena",
             ranking.counts(0),

@@ -14,7 +14,7 @@ use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use axum::routing::{get, post};
 use serde_json::json;
-use viva_arena::{Hall, Ranking};
+use viva_arena::{BattleService, Ranking};
 
 use crate::pages::Parameters;
 use crate::{access, leaderboard, site};
@@ -23,8 +23,12 @@ use crate::{access, leaderboard, site};
 const ESCAPED_BYTES: usize = 12;
 
 /// Serves for ever. With a token, nothing is shown to whoever lacks it.
-pub async fn serve_arena(listener: TcpListener, hall: Hall, token: Option<&str>) -> io::Result<()> {
-    let hall = Arc::new(hall);
+pub async fn serve_arena(
+    listener: TcpListener,
+    service: BattleService,
+    token: Option<&str>,
+) -> io::Result<()> {
+    let service = Arc::new(service);
 
     let router = Router::new()
         .route("/", get(battle))
@@ -38,9 +42,9 @@ pub async fn serve_arena(listener: TcpListener, hall: Hall, token: Option<&str>)
         .fallback(async || {
             problem(StatusCode::NOT_FOUND, "Not found", "There is no page at this address.")
         })
-        .layer(DefaultBodyLimit::max(ESCAPED_BYTES * hall.rules.max_prompt + 1024))
-        .layer(from_fn_with_state(hall.clone(), visitors::admit))
-        .with_state(hall)
+        .layer(DefaultBodyLimit::max(ESCAPED_BYTES * service.rules.max_prompt + 1024))
+        .layer(from_fn_with_state(service.clone(), visitors::admit))
+        .with_state(service)
         .route("/arena.js", site::asset(site::SCRIPT, include_str!("../../assets/arena.js")));
     site::serve(listener, access::protected(router, token, true), token.is_none().then(Vec::new))
         .await
@@ -50,19 +54,25 @@ fn problem(status: StatusCode, title: &str, message: &str) -> Response {
     site::page(status, "problem", &json!({"is_arena": true, "title": title, "message": message}))
 }
 
-async fn battle(State(hall): State<Arc<Hall>>) -> Response {
-    let context = json!({"is_arena": true, "section": "battle", "is_recorded": hall.is_recorded()});
+async fn battle(State(service): State<Arc<BattleService>>) -> Response {
+    let context =
+        json!({"is_arena": true, "section": "battle", "is_recorded": service.is_recorded()});
     site::page(StatusCode::OK, "battle", &context)
 }
 
-async fn ranking(hall: Arc<Hall>) -> Result<Arc<Ranking>, String> {
-    let ranking = tokio::task::spawn_blocking(move || hall.ranking()).await;
+async fn ranking(service: Arc<BattleService>) -> Result<Arc<Ranking>, String> {
+    let ranking = tokio::task::spawn_blocking(move || service.ranking()).await;
     ranking.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
 }
 
-async fn board(State(hall): State<Arc<Hall>>, Query(parameters): Query<Parameters>) -> Response {
+async fn board(
+    State(service): State<Arc<BattleService>>,
+    Query(parameters): Query<Parameters>,
+) -> Response {
     let wanted = parameters.get("group").map_or("", String::as_str);
-    match ranking(hall).await.map(|ranking| leaderboard::context(&ranking, "/leaderboard", wanted))
+    match ranking(service)
+        .await
+        .map(|ranking| leaderboard::context(&ranking, "/leaderboard", wanted))
     {
         Ok(Some(board)) => {
             let context = json!({"is_arena": true, "section": "leaderboard", "is_live": true, "board": board});

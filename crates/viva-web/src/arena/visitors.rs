@@ -7,7 +7,7 @@ use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
-use viva_arena::{Hall, Visitor};
+use viva_arena::{BattleService, Visitor};
 use viva_run::secret;
 
 use super::api::{refusal, refused};
@@ -16,7 +16,7 @@ use crate::access::{cookie, is_page, with_cookie};
 const VISITOR_COOKIE: &str = "viva_visitor";
 
 pub(super) async fn admit(
-    State(hall): State<Arc<Hall>>,
+    State(service): State<Arc<BattleService>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     mut request: Request,
     next: Next,
@@ -30,7 +30,7 @@ pub(super) async fn admit(
         );
     };
     let visitor = Visitor::new(&name, peer.ip());
-    let mut response = match hall.admit(&visitor) {
+    let mut response = match service.admit(&visitor) {
         Err(cause) if is_page(&request) => {
             super::problem(StatusCode::TOO_MANY_REQUESTS, "Too many requests", &cause.to_string())
         }

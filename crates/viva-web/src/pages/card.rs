@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 use viva_run::{Card, Row, Run, StoreError, Suite};
 
-use super::{Page, Problem, Visit, drawn, heading};
+use super::{Page, PageRequest, Problem, drawn, heading};
 use crate::charts::{Axis, short_names};
 
-pub(super) fn card(visit: &Visit<'_>, run: &Run) -> Page {
-    let digest = |run: &Run| visit.library.digest(&visit.store, run);
-    let card = Card::with_digests(&visit.store, run, &*visit.library.kinds, digest)?;
+pub(super) fn card(request: &PageRequest<'_>, run: &Run) -> Page {
+    let digest = |run: &Run| request.cache.digest(&request.store, run);
+    let card = Card::with_digests(&request.store, run, &*request.cache.kinds, digest)?;
     let mut context = card_context(run, &card);
     (context["section"], context["has_links"]) = (json!("runs"), json!(true));
     context["is_live"] = json!(card.passed.is_none());
@@ -16,14 +16,14 @@ pub(super) fn card(visit: &Visit<'_>, run: &Run) -> Page {
 }
 
 /// Its line among the runs. Its figures are left to its members' lines, which are cheaper to make.
-pub(super) fn card_row(visit: &Visit<'_>, run: &Run) -> Result<Value, Problem> {
-    let Suite { members, .. } = visit.store.suite(run)?;
+pub(super) fn card_row(request: &PageRequest<'_>, run: &Run) -> Result<Value, Problem> {
+    let Suite { members, .. } = request.store.suite(run)?;
     let done = |member: &viva_run::Member| -> Result<u64, StoreError> {
-        Ok(visit.library.outline(&visit.store, &visit.store.find(&member.run)?)?.done)
+        Ok(request.cache.overview(&request.store, &request.store.find(&member.run)?)?.done)
     };
     let mut heading =
         heading(run, members.iter().map(done).sum::<Result<_, _>>()?, viva_run::Cost::Unknown);
-    heading["status"] = json!(visit.store.status(&run.id)?);
+    heading["status"] = json!(request.store.status(&run.id)?);
     let names = Vec::from_iter(members.iter().map(|member| &*member.name));
     Ok(json!({"run": heading, "members": names}))
 }

@@ -4,16 +4,16 @@ use serde_json::{Value, json};
 use viva_model::shortened;
 use viva_run::{ALL, CompareError, CompareSettings, Comparison, Difference, SideReference, sides};
 
-use super::{Page, Visit, drawn, pair_link};
+use super::{Page, PageRequest, drawn, pair_link};
 use crate::charts::Axis;
 
 const OFFERED_RUNS: usize = 200;
 const GROUP_ROWS: usize = 40;
 const CHANGES: usize = 10;
 
-pub(crate) fn compare(visit: &Visit<'_>) -> Page {
+pub(crate) fn compare(request: &PageRequest<'_>) -> Page {
     let mut choices = Vec::new();
-    for run in visit
+    for run in request
         .store
         .runs()?
         .iter()
@@ -29,15 +29,15 @@ pub(crate) fn compare(visit: &Visit<'_>) -> Page {
     }
     let mut context = json!({"section": "compare", "has_choice": choices.len() > 1});
     let menu = |(name, label): (&str, &str)| {
-        let (chosen, mut options) = (visit.get(name), choices.clone());
+        let (chosen, mut options) = (request.get(name), choices.clone());
         if !chosen.is_empty() && options.iter().all(|(value, _)| value != chosen) {
             options.insert(0, (chosen.to_owned(), chosen.to_owned()));
         }
-        visit.menu(name, label, "Choose…", options)
+        request.menu(name, label, "Choose…", options)
     };
     context["menus"] = json!([("baseline", "Baseline"), ("candidate", "Candidate")].map(menu));
-    if !visit.get("baseline").is_empty() && !visit.get("candidate").is_empty() {
-        match comparison(visit) {
+    if !request.get("baseline").is_empty() && !request.get("candidate").is_empty() {
+        match comparison(request) {
             Ok(comparison) => {
                 (context["pairs"], context["warnings"]) =
                     (pairs(&comparison), json!(comparison.warnings))
@@ -48,16 +48,16 @@ pub(crate) fn compare(visit: &Visit<'_>) -> Page {
     drawn("compare", &context)
 }
 
-fn comparison(visit: &Visit<'_>) -> Result<Comparison, CompareError> {
+fn comparison(request: &PageRequest<'_>) -> Result<Comparison, CompareError> {
     let open = |name: &str| {
-        let reference = SideReference::find(&visit.store, visit.get(name))?;
-        let digest = visit.library.digest(&visit.store, &reference.run)?;
+        let reference = SideReference::find(&request.store, request.get(name))?;
+        let digest = request.cache.digest(&request.store, &reference.run)?;
         reference.sides(digest)
     };
     let settings = CompareSettings { changes: CHANGES, ..CompareSettings::default() };
     viva_run::compare(
-        &visit.store,
-        &*visit.library.kinds,
+        &request.store,
+        &*request.cache.kinds,
         &sides(open("baseline")?, open("candidate")?)?,
         &settings,
     )

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use viva_run::{Address, Digest, Measure, Run, Shown};
+use viva_run::{Address, Measure, Run, RunIndex, Shown};
 
-use super::{Page, Problem, Visit, drawn, pair_link};
+use super::{Page, PageRequest, Problem, drawn, pair_link};
 
 const MOST_NAMESAKES: usize = 60;
 
-pub(crate) fn item(visit: &Visit<'_>) -> Page {
-    let (run, digest) = visit.run(visit.get("run"))?;
-    let (at, first) = find(visit, &run, &digest, visit.get("item"))?;
+pub(crate) fn item(request: &PageRequest<'_>) -> Page {
+    let (run, digest) = request.run(request.get("run"))?;
+    let (at, first) = find(request, &run, &digest, request.get("item"))?;
     let mut namesakes = Vec::new();
     for other in digest
         .namesakes(first["id"].as_str().unwrap_or_default())
@@ -19,19 +19,19 @@ pub(crate) fn item(visit: &Visit<'_>) -> Page {
         .filter(|&other| other != at)
         .take(MOST_NAMESAKES)
     {
-        namesakes.extend(visit.library.kinds.item(&visit.store, &run, other)?.map(|item| {
+        namesakes.extend(request.cache.kinds.item(&request.store, &run, other)?.map(|item| {
             let link = pair_link((&run.id, at), (&run.id, other));
             let detail = item.view.labels.last().filter(|_| !item.view.conversations.is_empty());
             json!({"subject": item.subject, "detail": detail, "given": item.view.given, "is_right": item.view.is_right, "unscored": item.unscored, "link": link})
         }));
     }
     let mut items = vec![first];
-    if let Some((reference, address)) = visit.get("beside").rsplit_once('/') {
-        let (run, digest) = visit.run(reference)?;
-        items.push(find(visit, &run, &digest, address)?.1);
+    if let Some((reference, address)) = request.get("beside").rsplit_once('/') {
+        let (run, digest) = request.run(reference)?;
+        items.push(find(request, &run, &digest, address)?.1);
     }
-    let marking = json!({"link": super::item_link(&run.id, at) + "/marks", "pass": visit.library.pass, "person": visit.get("person")});
-    let run = visit.heading(&run, &digest.outline)?;
+    let marking = json!({"link": super::item_link(&run.id, at) + "/marks", "pass": request.cache.pass, "person": request.get("person")});
+    let run = request.heading(&run, &digest.overview)?;
     drawn(
         "item",
         &json!({"section": "runs", "has_links": true, "run": run, "items": items, "namesakes": namesakes, "marking": marking}),
@@ -39,17 +39,17 @@ pub(crate) fn item(visit: &Visit<'_>) -> Page {
 }
 
 /// Stores a person's answers. Returns the item's address.
-pub(crate) fn mark(visit: &Visit<'_>) -> Page {
-    let (run, digest) = visit.run(visit.get("run"))?;
-    let (at, item) = find(visit, &run, &digest, visit.get("item"))?;
-    let person = visit.sender()?;
+pub(crate) fn mark(request: &PageRequest<'_>) -> Page {
+    let (run, digest) = request.run(request.get("run"))?;
+    let (at, item) = find(request, &run, &digest, request.get("item"))?;
+    let person = request.sender()?;
     let keys = item["questions"]
         .as_array()
         .into_iter()
         .flatten()
         .filter_map(|question| question[0].as_str());
     // A field that is left blank keeps what the person said before.
-    let answer = |key: &str| match visit.get(key) {
+    let answer = |key: &str| match request.get(key) {
         "yes" => Some(Some(true)),
         "no" => Some(Some(false)),
         "withdraw" => Some(None),
@@ -59,14 +59,14 @@ pub(crate) fn mark(visit: &Visit<'_>) -> Page {
     if item["questions"] == json!([]) {
         return Err(Problem::stale_form());
     }
-    visit.store.mark(&run, at, &person, &answers)?;
+    request.store.mark(&run, at, &person, &answers)?;
     Ok(crate::templates::link(&super::item_link(&run.id, at), &[("person", &person)]) + "#marks")
 }
 
 fn find(
-    visit: &Visit<'_>,
+    request: &PageRequest<'_>,
     run: &Run,
-    digest: &Digest,
+    digest: &RunIndex,
     address: &str,
 ) -> Result<(Address, Value), Problem> {
     let absent = || Problem::NotFound(format!("Run {} has no item \"{address}\".", run.id));
@@ -74,7 +74,7 @@ fn find(
         .split_once('-')
         .and_then(|(stage, position)| stage.parse().ok().zip(position.parse().ok()));
     let at = parsed.map(|(stage, position)| Address { stage, position }).ok_or_else(absent)?;
-    let item = visit.library.kinds.item(&visit.store, run, at)?.ok_or_else(absent)?;
+    let item = request.cache.kinds.item(&request.store, run, at)?.ok_or_else(absent)?;
     Ok((at, shown(item, run, &digest.details.measures, |name| Some(format!("/pictures/{name}")))))
 }
 

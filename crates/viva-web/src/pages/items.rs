@@ -4,16 +4,16 @@ use serde_json::{Value, json};
 use viva_model::shortened;
 use viva_run::{Filter, ItemStatus, Order};
 
-use super::{Page, Problem, Visit, drawn, group_key, item_link};
+use super::{Page, PageRequest, Problem, drawn, group_key, item_link};
 
 const QUESTION_CHARS: usize = 220;
 const ANSWER_CHARS: usize = 100;
 
-pub(crate) fn items(visit: &Visit<'_>) -> Page {
-    let (run, digest) = visit.run(visit.get("run"))?;
+pub(crate) fn items(request: &PageRequest<'_>) -> Page {
+    let (run, digest) = request.run(request.get("run"))?;
     let details = &digest.details;
     // Showing everything in place of what an address asks for would mislead.
-    let chosen = |name: &str, options: &[(String, String)]| match visit.get(name) {
+    let chosen = |name: &str, options: &[(String, String)]| match request.get(name) {
         "" => Ok(None),
         wanted => {
             (options.iter().position(|(value, _)| value == wanted).map(Some)).ok_or_else(|| {
@@ -38,7 +38,7 @@ pub(crate) fn items(visit: &Visit<'_>) -> Page {
         .map(|(value, label)| (value.to_owned(), label.to_owned()));
     let statuses = Vec::from_iter(statuses.into_iter().chain(reasons));
     let is_reported =
-        |name: &String| digest.outline.overall.iter().any(|metric| metric.name == *name);
+        |name: &String| digest.overview.overall.iter().any(|metric| metric.name == *name);
     let measures = Vec::from_iter(
         details.measures.iter().enumerate().filter(|(_, measure)| is_reported(&measure.name)),
     );
@@ -58,7 +58,7 @@ pub(crate) fn items(visit: &Visit<'_>) -> Page {
             Some(1) => ItemStatus::Unscored,
             Some(index) => ItemStatus::UnscoredFor(index - 2),
         },
-        words: visit.get("q"),
+        words: request.get("q"),
     };
     let (measure, order) =
         match chosen("sort", &sorts)?.map(|index| (measures[index / 2].0, index % 2)) {
@@ -66,10 +66,10 @@ pub(crate) fn items(visit: &Visit<'_>) -> Page {
             Some((measure, 0)) => (measure, Order::WorstFirst(measure)),
             Some((measure, _)) => (measure, Order::BestFirst(measure)),
         };
-    let (total, found) = digest.search(&filter, order, visit.rows());
+    let (total, found) = digest.search(&filter, order, request.rows());
     let mut rows = Vec::new();
     for at in found {
-        let Some(item) = visit.library.kinds.item(&visit.store, &run, at)? else { continue };
+        let Some(item) = request.cache.kinds.item(&request.store, &run, at)? else { continue };
         let [expected, given] = [item.view.expected, item.view.given]
             .map(|text| text.map(|text| shortened(&text, ANSWER_CHARS)));
         rows.push(json!({
@@ -83,20 +83,20 @@ pub(crate) fn items(visit: &Visit<'_>) -> Page {
     groups.sort();
     let is_several = models.len() > 1;
     let menus = [
-        is_several.then(|| visit.menu("model", "Model", "All models", models)),
-        (!groups.is_empty()).then(|| visit.menu("group", "Group", "All groups", groups)),
-        Some(visit.menu("status", "Status", "Any status", statuses)),
-        Some(visit.menu("sort", "Order", "As stored", sorts)),
+        is_several.then(|| request.menu("model", "Model", "All models", models)),
+        (!groups.is_empty()).then(|| request.menu("group", "Group", "All groups", groups)),
+        Some(request.menu("status", "Status", "Any status", statuses)),
+        Some(request.menu("sort", "Order", "As stored", sorts)),
     ];
     let kept = ["q", "model", "group", "status", "sort"];
     drawn(
         "items",
         &json!({
-            "section": "runs", "tab": "items", "has_links": true, "run": visit.heading(&run, &digest.outline)?, "rows": rows,
-            "menus": Value::from_iter(menus.into_iter().flatten()), "q": visit.get("q"), "is_several": is_several,
+            "section": "runs", "tab": "items", "has_links": true, "run": request.heading(&run, &digest.overview)?, "rows": rows,
+            "menus": Value::from_iter(menus.into_iter().flatten()), "q": request.get("q"), "is_several": is_several,
             "measure": details.measures.get(measure).map(|measure| &measure.name),
-            "is_filtered": kept.iter().any(|name| !visit.get(name).is_empty()),
-            "pager": visit.pager(&format!("/runs/{}/items", run.id), &kept, total),
+            "is_filtered": kept.iter().any(|name| !request.get(name).is_empty()),
+            "pager": request.pager(&format!("/runs/{}/items", run.id), &kept, total),
         }),
     )
 }

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use viva_run::{Address, Digest, Group, Run, Store, StoreError};
+use viva_run::{Address, Group, Run, RunIndex, Store, StoreError};
 
 pub(crate) use self::card::card_context;
 pub(crate) use self::compare::compare;
@@ -22,7 +22,7 @@ pub(crate) use self::items::items;
 pub(crate) use self::review::{decide, review};
 pub(crate) use self::run::{figures, run};
 pub(crate) use self::runs::runs;
-use crate::library::Library;
+use crate::run_cache::RunCache;
 use crate::templates::{link, render};
 
 const PAGE_ROWS: usize = 50;
@@ -61,14 +61,14 @@ impl From<StoreError> for Problem {
 }
 
 /// One request for a page.
-pub(crate) struct Visit<'a> {
-    pub library: &'a Library,
+pub(crate) struct PageRequest<'a> {
+    pub cache: &'a RunCache,
     pub store: Store,
     /// From the path and the query.
     pub parameters: Parameters,
 }
 
-impl Visit<'_> {
+impl PageRequest<'_> {
     /// Empty if it is not given.
     fn get(&self, name: &str) -> &str {
         self.parameters.get(name).map_or("", String::as_str)
@@ -77,22 +77,22 @@ impl Visit<'_> {
     /// Who sent a form, if it is one that this viewer gave out.
     fn sender(&self) -> Result<String, Problem> {
         let person = viva_model::shortened(self.get("person").trim(), MAX_NAME_CHARS);
-        let is_sound = self.get("pass") == self.library.pass && !person.is_empty();
+        let is_sound = self.get("pass") == self.cache.pass && !person.is_empty();
         is_sound.then_some(person).ok_or_else(Problem::stale_form)
     }
 
-    fn run(&self, reference: &str) -> Result<(Run, Arc<Digest>), Problem> {
+    fn run(&self, reference: &str) -> Result<(Run, Arc<RunIndex>), Problem> {
         let run = self.store.find(reference)?;
-        let digest = self.library.digest(&self.store, &run)?;
+        let digest = self.cache.digest(&self.store, &run)?;
         Ok((run, digest))
     }
 
     /// A run's name and progress, as they are at this moment.
-    fn heading(&self, run: &Run, outline: &viva_run::Outline) -> Result<Value, Problem> {
-        let is_stale = self.store.stamp(run)? != outline.stamp;
+    fn heading(&self, run: &Run, overview: &viva_run::RunOverview) -> Result<Value, Problem> {
+        let is_stale = self.store.stamp(run)? != overview.stamp;
         let counts = is_stale.then(|| self.store.counts(run)).transpose()?;
-        let done = counts.map_or(outline.done, |counts| counts.scored + counts.unscored);
-        let mut heading = heading(run, done, outline.cost);
+        let done = counts.map_or(overview.done, |counts| counts.scored + counts.unscored);
+        let mut heading = heading(run, done, overview.cost);
         (heading["status"], heading["is_stale"]) =
             (json!(self.store.status(&run.id)?), json!(is_stale));
         Ok(heading)

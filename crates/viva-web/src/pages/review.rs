@@ -3,11 +3,11 @@
 use serde_json::json;
 use viva_exam::{Decision, Review, Row};
 
-use super::{Page, Problem, Visit, drawn};
+use super::{Page, PageRequest, Problem, drawn};
 use crate::templates::link;
 
-fn under_review<'a>(visit: &Visit<'a>) -> Result<&'a Review, Problem> {
-    visit.library.review.as_ref().ok_or_else(|| {
+fn under_review<'a>(request: &PageRequest<'a>) -> Result<&'a Review, Problem> {
+    request.cache.review.as_ref().ok_or_else(|| {
         Problem::NotFound("No file is under review. Run `viva bank review FILE`.".to_owned())
     })
 }
@@ -17,18 +17,18 @@ fn is_decided(row: &Row) -> bool {
 }
 
 /// Without a number, the first undecided question after the one that `after` names.
-pub(crate) fn review(visit: &Visit<'_>) -> Page {
-    let review = under_review(visit)?;
+pub(crate) fn review(request: &PageRequest<'_>) -> Page {
+    let review = under_review(request)?;
     let (rows, warning) = review.rows().map_err(Problem::Broken)?;
-    let after = visit.get("after").parse::<usize>().unwrap_or(0).min(rows.len());
+    let after = request.get("after").parse::<usize>().unwrap_or(0).min(rows.len());
     let undecided = || (after..rows.len()).chain(0..after).find(|&index| !is_decided(&rows[index]));
-    let index = visit
+    let index = request
         .get("n")
         .parse::<usize>()
         .ok()
         .and_then(|number| number.checked_sub(1))
         .or_else(undecided);
-    let person = visit.get("person");
+    let person = request.get("person");
     let to = |index: Option<usize>| {
         index
             .filter(|&index| index < rows.len())
@@ -47,27 +47,27 @@ pub(crate) fn review(visit: &Visit<'_>) -> Page {
         "review",
         &json!({
             "file": review.path.display().to_string(), "total": rows.len(), "decided": rows.iter().filter(|row| is_decided(row)).count(),
-            "warning": warning, "row": shown, "number": index.map(|index| index + 1), "person": person, "pass": visit.library.pass,
+            "warning": warning, "row": shown, "number": index.map(|index| index + 1), "person": person, "pass": request.cache.pass,
             "previous": to(index.unwrap_or(rows.len()).checked_sub(1)), "next": to(index.and_then(|index| index.checked_add(1))),
         }),
     )
 }
 
 /// Returns the address of the next question.
-pub(crate) fn decide(visit: &Visit<'_>) -> Page {
-    let (review, person) = (under_review(visit)?, visit.sender()?);
-    let index = visit.get("n").parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+pub(crate) fn decide(request: &PageRequest<'_>) -> Page {
+    let (review, person) = (under_review(request)?, request.sender()?);
+    let index = request.get("n").parse::<usize>().ok().and_then(|number| number.checked_sub(1));
     let index = index.ok_or_else(Problem::stale_form)?;
-    let text = |name: &str| visit.get(name).replace("\r\n", "\n").trim().to_owned();
+    let text = |name: &str| request.get(name).replace("\r\n", "\n").trim().to_owned();
     let names = (1..)
         .map(|number| format!("option{number}"))
-        .take_while(|name| visit.parameters.contains_key(name));
-    let decision = match visit.get("decision") {
+        .take_while(|name| request.parameters.contains_key(name));
+    let decision = match request.get("decision") {
         "reject" => Decision::Reject,
         _ => Decision::Accept {
             question: text("question"),
             options: names.map(|name| text(&name)).filter(|option| !option.is_empty()).collect(),
-            answer: text(visit.get("answer")),
+            answer: text(request.get("answer")),
             labels: text("labels")
                 .lines()
                 .map(str::trim)
@@ -76,6 +76,6 @@ pub(crate) fn decide(visit: &Visit<'_>) -> Page {
                 .collect(),
         },
     };
-    review.decide(index, visit.get("digest"), &person, decision).map_err(Problem::NotFound)?;
-    Ok(link("/review", &[("after", visit.get("n")), ("person", &person)]))
+    review.decide(index, request.get("digest"), &person, decision).map_err(Problem::NotFound)?;
+    Ok(link("/review", &[("after", request.get("n")), ("person", &person)]))
 }

@@ -6,10 +6,10 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::{Value, json};
 use viva_arena::{Arena, Ranking, Settings};
 use viva_run::{
-    ALL, Better, Detail, Digest, Evaluation, Group, Metric, Run, Suite, figure_grids, usage_grid,
+    ALL, Better, Detail, Evaluation, Group, Metric, Run, RunIndex, Suite, figure_grids, usage_grid,
 };
 
-use super::{Page, Problem, Visit, drawn, group_key};
+use super::{Page, PageRequest, Problem, drawn, group_key};
 use crate::charts::{Axis, radar, short_names};
 use crate::leaderboard;
 use crate::templates::link;
@@ -21,32 +21,33 @@ const HEAT_SHADES: f64 = 7.0;
 const RADAR_SPOKES: usize = 14;
 const RADAR_MODELS: usize = 6;
 
-pub(crate) fn run(visit: &Visit<'_>) -> Page {
-    let run = visit.store.find(visit.get("run"))?;
+pub(crate) fn run(request: &PageRequest<'_>) -> Page {
+    let run = request.store.find(request.get("run"))?;
     if run.kind == Suite::KIND {
-        return super::card::card(visit, &run);
+        return super::card::card(request, &run);
     }
-    let digest = visit.library.digest(&visit.store, &run)?;
+    let digest = request.cache.digest(&request.store, &run)?;
     if run.kind == Arena::KIND {
-        return arena(visit, &run, &digest);
+        return arena(request, &run, &digest);
     }
-    let opened = digest.details.groups.iter().find(|group| group_key(group) == visit.get("group"));
-    if opened.is_none() && !visit.get("group").is_empty() {
-        return Err(no_such_group(visit));
+    let opened =
+        digest.details.groups.iter().find(|group| group_key(group) == request.get("group"));
+    if opened.is_none() && !request.get("group").is_empty() {
+        return Err(no_such_group(request));
     }
-    let most_rows = if visit.get("all").is_empty() { HEAT_ROWS } else { usize::MAX };
-    let context = figures(&digest, visit.get("metric"), opened, most_rows);
-    framed(visit, &run, &digest, "run", context)
+    let most_rows = if request.get("all").is_empty() { HEAT_ROWS } else { usize::MAX };
+    let context = figures(&digest, request.get("metric"), opened, most_rows);
+    framed(request, &run, &digest, "run", context)
 }
 
-fn arena(visit: &Visit<'_>, run: &Run, digest: &Digest) -> Page {
-    let votes = Arena::votes(&visit.store, run, false)?;
+fn arena(request: &PageRequest<'_>, run: &Run, digest: &RunIndex) -> Page {
+    let votes = Arena::votes(&request.store, run, false)?;
     let ranking = Ranking::of(&votes, &Settings::default())
         .map_err(|error| Problem::Broken(error.to_string()))?;
-    let board = leaderboard::context(&ranking, &format!("/runs/{}", run.id), visit.get("group"));
-    let board = board.ok_or_else(|| no_such_group(visit))?;
+    let board = leaderboard::context(&ranking, &format!("/runs/{}", run.id), request.get("group"));
+    let board = board.ok_or_else(|| no_such_group(request))?;
     framed(
-        visit,
+        request,
         run,
         digest,
         "leaderboard",
@@ -54,21 +55,21 @@ fn arena(visit: &Visit<'_>, run: &Run, digest: &Digest) -> Page {
     )
 }
 
-fn no_such_group(visit: &Visit<'_>) -> Problem {
+fn no_such_group(request: &PageRequest<'_>) -> Problem {
     Problem::NotFound(format!(
         "This run has no group \"{}\". Choose one on its page.",
-        visit.get("group")
+        request.get("group")
     ))
 }
 
 fn framed(
-    visit: &Visit<'_>,
+    request: &PageRequest<'_>,
     run: &Run,
-    digest: &Digest,
+    digest: &RunIndex,
     template: &str,
     mut context: Value,
 ) -> Page {
-    context["run"] = visit.heading(run, &digest.outline)?;
+    context["run"] = request.heading(run, &digest.overview)?;
     context["is_live"] =
         json!(context["run"]["status"] != "complete" || context["run"]["is_stale"] == true);
     (context["section"], context["tab"], context["has_links"]) =
@@ -78,7 +79,7 @@ fn framed(
 
 /// What the run's page and the one-file report share.
 pub(crate) fn figures(
-    digest: &Digest,
+    digest: &RunIndex,
     metric: &str,
     opened: Option<&Group>,
     most_rows: usize,
@@ -86,10 +87,10 @@ pub(crate) fn figures(
     let (details, subjects) =
         (&digest.details, Vec::from_iter(digest.measured().map(|(_, subject)| subject)));
     let is_measured = |metric: &Metric| {
-        subjects.contains(&&metric.subject) || metric.name == digest.outline.overall[0].name
+        subjects.contains(&&metric.subject) || metric.name == digest.overview.overall[0].name
     };
     let (overall, asides): (Vec<_>, Vec<_>) = digest
-        .outline
+        .overview
         .overall
         .iter()
         .filter(|metric| !metric.redundant)
@@ -178,7 +179,7 @@ fn is_inside(group: &Group, outer: Option<&Group>) -> bool {
 
 impl<'a> Slices<'a> {
     fn new(
-        digest: &'a Digest,
+        digest: &'a RunIndex,
         metric: &'a str,
         subjects: &[&String],
         opened: Option<&'a Group>,

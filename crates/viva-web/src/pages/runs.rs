@@ -1,9 +1,9 @@
 //! The list of runs, and for a tag the trend of a metric over them.
 
 use serde_json::{Value, json};
-use viva_run::{Metric, Outline, Run, Suite};
+use viva_run::{Metric, Run, RunOverview, Suite};
 
-use super::{Page, Problem, Visit, drawn, heading};
+use super::{Page, PageRequest, Problem, drawn, heading};
 use crate::charts::Axis;
 use crate::templates::link;
 
@@ -11,44 +11,44 @@ const TREND_RUNS: usize = 60;
 /// Beyond so many models, colours no longer tell lines apart.
 const TREND_LINES: usize = 8;
 
-pub(crate) fn runs(visit: &Visit<'_>) -> Page {
-    let (mut runs, tag) = (visit.store.runs()?, visit.get("tag"));
+pub(crate) fn runs(request: &PageRequest<'_>) -> Page {
+    let (mut runs, tag) = (request.store.runs()?, request.get("tag"));
     let tags = std::collections::BTreeSet::from_iter(runs.iter().flat_map(|run| run.tags.clone()));
     let tags = tags.iter().map(|name| json!({"name": name, "link": link("/", &[("tag", name)]), "is_current": name == tag}));
     let has_any = !runs.is_empty();
     runs.retain(|run| tag.is_empty() || run.tags.iter().any(|own| own == tag));
     let mut rows = Vec::new();
-    for run in runs.iter().take(visit.rows().end).skip(visit.rows().start) {
+    for run in runs.iter().take(request.rows().end).skip(request.rows().start) {
         let unread = |problem: Problem| json!({"run": heading(run, 0, Default::default()), "problem": problem.to_string()});
-        rows.push(row(visit, run).unwrap_or_else(unread));
+        rows.push(row(request, run).unwrap_or_else(unread));
     }
-    let with_outline = |run| Some((run, visit.library.outline(&visit.store, run).ok()?));
+    let with_overview = |run| Some((run, request.cache.overview(&request.store, run).ok()?));
     let tagged = runs.iter().take(if tag.is_empty() { 0 } else { TREND_RUNS }).rev();
     drawn(
         "runs",
         &json!({
             "section": "runs", "is_live": true, "rows": rows, "tag": tag, "tags": Value::from_iter(tags), "has_any": has_any,
-            "store": visit.store.folder().display().to_string(), "pager": visit.pager("/", &["tag", "metric"], runs.len()),
-            "trend": trend(&Vec::from_iter(tagged.filter_map(with_outline)), tag, visit.get("metric")),
+            "store": request.store.folder().display().to_string(), "pager": request.pager("/", &["tag", "metric"], runs.len()),
+            "trend": trend(&Vec::from_iter(tagged.filter_map(with_overview)), tag, request.get("metric")),
         }),
     )
 }
 
-fn row(visit: &Visit<'_>, run: &Run) -> Result<Value, Problem> {
+fn row(request: &PageRequest<'_>, run: &Run) -> Result<Value, Problem> {
     if run.kind == Suite::KIND {
-        return super::card::card_row(visit, run);
+        return super::card::card_row(request, run);
     }
-    let outline = visit.library.outline(&visit.store, run)?;
-    let headline = outline.overall.first().map(|metric| &metric.name);
-    let figures = outline.overall.iter().filter(|metric| Some(&metric.name) == headline);
-    Ok(json!({"run": visit.heading(run, &outline)?, "figures": Vec::from_iter(figures)}))
+    let overview = request.cache.overview(&request.store, run)?;
+    let headline = overview.overall.first().map(|metric| &metric.name);
+    let figures = overview.overall.iter().filter(|metric| Some(&metric.name) == headline);
+    Ok(json!({"run": request.heading(run, &overview)?, "figures": Vec::from_iter(figures)}))
 }
 
 /// `runs` are oldest first.
-fn trend(runs: &[(&Run, Outline)], tag: &str, wanted: &str) -> Option<Value> {
+fn trend(runs: &[(&Run, RunOverview)], tag: &str, wanted: &str) -> Option<Value> {
     let all = || {
         runs.iter()
-            .flat_map(|(_, outline)| &outline.overall)
+            .flat_map(|(_, overview)| &overview.overall)
             .filter(|metric| metric.value.is_some())
     };
     let distinct = |names: &mut dyn Iterator<Item = String>| {
@@ -62,16 +62,16 @@ fn trend(runs: &[(&Run, Outline)], tag: &str, wanted: &str) -> Option<Value> {
         chosen().flat_map(|metric| [metric.value, metric.low, metric.high]).flatten(),
     );
     // Runs of one model each are one line, whatever each checkpoint is called.
-    let is_one_line = runs.iter().all(|(_, outline)| {
-        outline.overall.iter().filter(|metric| metric.name == *name).count() <= 1
+    let is_one_line = runs.iter().all(|(_, overview)| {
+        overview.overall.iter().filter(|metric| metric.name == *name).count() <= 1
     });
     let line_of =
         |metric: &Metric| if is_one_line { String::new() } else { metric.subject.clone() };
     let lines = distinct(&mut chosen().map(line_of));
     let x = |index: usize| (1e4 * (index as f64 + 0.5) / runs.len() as f64).round() / 100.0;
     let series = lines.iter().take(TREND_LINES).map(|line| {
-        let point = |(index, (run, outline)): (usize, &(&Run, Outline))| {
-            let metric = outline
+        let point = |(index, (run, overview)): (usize, &(&Run, RunOverview))| {
+            let metric = overview
                 .overall
                 .iter()
                 .find(|metric| metric.name == *name && line_of(metric) == *line)?;

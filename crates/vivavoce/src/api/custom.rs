@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use viva_model::{Finish, Message, Model, ModelError, Request, Sampling};
 use viva_run::{
-    Attempt, Conversation, Exchange, Glance, Input, Item, Means, Measure, Models, Needs, Record,
-    Records, SUBJECT, Slot, Stage, StoreError, Summary, Unscored, View,
+    Attempt, Conversation, Exchange, Input, Item, ItemScores, Means, Measure, Models, Needs,
+    Record, Records, SUBJECT, Slot, Stage, StoreError, Summary, Unscored, View,
 };
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use super::evaluation::{Chat, Evaluation, StoredItem};
 use super::off_thread;
@@ -86,8 +86,10 @@ impl Custom {
         });
         launch.run.provenance.settings = json!({"seed": seed, "limit": limit, "repeats": repeats});
         let models = |is_remote| {
-            let terms = launch.choices.iter().map(|choice| &choice.terms);
-            terms.filter(move |terms| terms.is_remote == is_remote).map(|terms| terms.name.clone())
+            let model_config = launch.choices.iter().map(|choice| &choice.model_config);
+            model_config
+                .filter(move |model_config| model_config.is_remote == is_remote)
+                .map(|model_config| model_config.name.clone())
         };
         let stages =
             [models(true).collect()].into_iter().chain(models(false).map(|model| vec![model]));
@@ -176,7 +178,7 @@ impl viva_run::Evaluation for Custom {
         };
         let ((sender, questions), own) = (tokio::sync::mpsc::unbounded_channel(), item.clone());
         let grading = off_thread(move || code.attempt(&own, &mut Chat(sender)));
-        let seed = Draws::new(self.seed, &format!("reply {}", task.repeat), &item.id).seed();
+        let seed = SeededRng::new(self.seed, &format!("reply {}", task.repeat), &item.id).seed();
         let sampling =
             Sampling { seed, temperature: f64::from(self.repeats > 1), ..Sampling::default() };
         let (model, mut exchanges) = (models.get(&task.model, SUBJECT), Vec::new());
@@ -246,9 +248,11 @@ impl viva_run::Evaluation for Custom {
         self.measures.clone()
     }
 
-    fn glance(Marked { question, expected, labels, exchanges, values }: &Marked) -> Glance<'_> {
+    fn item_scores(
+        Marked { question, expected, labels, exchanges, values }: &Marked,
+    ) -> ItemScores<'_> {
         let keywords = exchanges.iter().map(|exchange| &*exchange.answer).collect();
-        Glance { question, expected, keywords, labels, values: values.clone(), rival: None }
+        ItemScores { question, expected, keywords, labels, values: values.clone(), rival: None }
     }
 
     fn view(Marked { question, expected, labels, exchanges, .. }: Marked) -> View {

@@ -194,7 +194,7 @@ fn finish<E: viva_run::Evaluation>(
     args: &ExecutionArgs,
     executor: &Executor,
 ) -> Outcome<Ended> {
-    let (store, evaluation, id) = (job.store, job.evaluation, job.claim.run().to_owned());
+    let (store, evaluation, id) = (job.store, job.evaluation, job.lock.run().to_owned());
     Ok(match executor.carry_out(job, args.concurrency)? {
         Some(stop) => Err(Error::stopped(id, &stop)),
         None => concluded(&viva_run::report(store, &store.find(&id)?, evaluation)?),

@@ -1,12 +1,12 @@
 //! What a build without the cargo feature `cluster` has.
 
-use viva_run::Courier;
+use viva_run::WorkQueue;
 
 use super::{ClusterArgs, WorkerArgs};
 use crate::Global;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
-use crate::models::Elsewhere;
+use crate::models::WorkerModel;
 
 const ABSENT: &str = "this build has no cluster support. In Viva's source folder, run \
     `cargo install --locked --path crates/vivavoce --features cluster`";
@@ -18,11 +18,11 @@ impl Cluster {
         Err(Failure::refused(ABSENT))
     }
 
-    pub fn find(&mut self, _: &str) -> Result<Elsewhere, String> {
+    pub fn find(&mut self, _: &str) -> Result<WorkerModel, String> {
         match *self {}
     }
 
-    pub fn courier(&self) -> &dyn Courier {
+    pub fn queue(&self) -> &dyn WorkQueue {
         match *self {}
     }
 }

@@ -4,7 +4,7 @@ use indicatif::HumanBytes;
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde_json::json;
-use viva_run::{Grid, REPORT_VERSION, Shelf, Store};
+use viva_run::{CacheUsage, REPORT_VERSION, Store, TextTable};
 
 use crate::failure::{Failure, Outcome};
 use crate::{Global, terminal};
@@ -55,11 +55,11 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
     }
 }
 
-fn list(shelves: &[Shelf], global: &Global) -> Outcome {
+fn list(usages: &[CacheUsage], global: &Global) -> Outcome {
     if global.json {
-        return terminal::print_json(&json!({"version": REPORT_VERSION, "models": shelves}));
+        return terminal::print_json(&json!({"version": REPORT_VERSION, "models": usages}));
     }
-    if shelves.is_empty() {
+    if usages.is_empty() {
         terminal::note(format!(
             "the cache in {} is empty. A server at an address of your own needs a `revision` in \
              viva.toml for its replies to be kept there",
@@ -68,21 +68,21 @@ fn list(shelves: &[Shelf], global: &Global) -> Outcome {
         return Ok(());
     }
     let day = |time: Timestamp| time.to_zoned_datetime(TimeZone::system()).date().to_string();
-    let row = |shelf: &Shelf| {
-        let size = HumanBytes(shelf.bytes).to_string();
+    let row = |usage: &CacheUsage| {
+        let size = HumanBytes(usage.bytes).to_string();
         vec![
-            shelf.model.clone(),
-            shelf.replies.to_string(),
+            usage.model.clone(),
+            usage.replies.to_string(),
             size,
-            day(shelf.oldest),
-            day(shelf.newest),
+            day(usage.oldest),
+            day(usage.newest),
         ]
     };
-    let grid = Grid {
+    let grid = TextTable {
         title: format!("The cache in {}", global.store.display()),
         header: ["model", "replies", "size", "oldest", "newest"].map(str::to_owned).into(),
         name_columns: 1,
-        rows: shelves.iter().map(row).collect(),
+        rows: usages.iter().map(row).collect(),
         notes: Vec::new(),
     };
     terminal::print(|out| terminal::write_grid(out, &grid))
@@ -90,7 +90,7 @@ fn list(shelves: &[Shelf], global: &Global) -> Outcome {
 
 fn prune(store: &Store, args: &PruneArgs, global: &Global) -> Outcome {
     if let Some(model) = &args.model
-        && store.cache()?.iter().all(|shelf| shelf.model != *model)
+        && store.cache()?.iter().all(|usage| usage.model != *model)
     {
         return Err(Failure::refused(format!(
             "the cache holds nothing of {model}. See `viva cache list`"

@@ -2,7 +2,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use viva_run::{CompareSettings, Comparison, Digest, SideReference, Status, Store, compare, sides};
+use viva_run::{
+    CompareSettings, Comparison, RunIndex, SideReference, Status, Store, compare, sides,
+};
 
 use super::import::import;
 use crate::execution::DetailArgs;
@@ -47,7 +49,7 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
     let store = Store::open(&global.store)?;
-    let mut digests: HashMap<String, Arc<Digest>> = HashMap::new();
+    let mut digests: HashMap<String, Arc<RunIndex>> = HashMap::new();
     let mut open = |written: &String| -> Outcome<_> {
         let reference = match SideReference::find(&store, written) {
             Err(_) if Path::new(written).is_file() => {
@@ -57,7 +59,7 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
         }?;
         let digest = match digests.get(&reference.run.id) {
             Some(digest) => digest.clone(),
-            None => Arc::new(Digest::open(&store, &reference.run, &AllKinds)?),
+            None => Arc::new(RunIndex::open(&store, &reference.run, &AllKinds)?),
         };
         digests.insert(reference.run.id.clone(), digest.clone());
         Ok(reference.sides(digest)?)

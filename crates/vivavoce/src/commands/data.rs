@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use viva_run::{Grid, REPORT_VERSION};
+use viva_run::{REPORT_VERSION, TextTable};
 
 use crate::data_sets::{self, DATA_SETS, DataSet, STARTER};
 use crate::failure::{Failure, Outcome};
@@ -53,7 +53,7 @@ fn list() -> Outcome {
             if set.path().exists() { "yes" } else { "no" },
         ]
     });
-    let grid = Grid {
+    let grid = TextTable {
         title: "Data sets".to_owned(),
         header: ["name", "holds", "licence", "pulled"].map(str::to_owned).into(),
         name_columns: 4,

@@ -5,16 +5,16 @@ use serde_json::json;
 use viva_engine::{Engine, Hub, Settings};
 use viva_model::{Framing, Message, Model, Request, Sampling, ScoreRequest};
 use viva_providers::Provider;
-use viva_run::{REPORT_VERSION, Roster, Store};
+use viva_run::{ModelLoader, REPORT_VERSION, Store};
 
 use crate::config::Config;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
-use crate::models::{Choice, EngineArgs, Flags, MODEL_HELP, Models, Patience, kernels};
+use crate::models::{Choice, EngineArgs, Flags, MODEL_HELP, Models, RetryArgs, kernels};
 use crate::{Global, terminal};
 
 /// A check should not keep the user waiting as a run may.
-const PATIENCE: Patience = Patience { timeout: Some(60.0), retries: Some(0) };
+const RETRIES: RetryArgs = RetryArgs { timeout: Some(60.0), retries: Some(0) };
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  viva doctor\n  viva doctor --model ollama:llama3.2")]
@@ -123,14 +123,14 @@ fn keys() -> String {
 }
 
 fn choose(name: &str, config: &Config) -> Outcome<Vec<Choice>> {
-    Choice::all(&[name.to_owned()], config, &Flags { patience: PATIENCE, ..Flags::default() })
+    Choice::all(&[name.to_owned()], config, &Flags { retry: RETRIES, ..Flags::default() })
 }
 
 fn alias(name: &str, config: &Config, settings: Settings) -> Outcome<String> {
     let choices = choose(name, config)?;
     let mut detail = "on the embedded engine".to_owned();
-    if choices[0].terms.is_remote {
-        let price = if choices[0].terms.price.is_some() { "priced" } else { "no price" };
+    if choices[0].model_config.is_remote {
+        let price = if choices[0].model_config.price.is_some() { "priced" } else { "no price" };
         let pins = Models::open(choices, config, settings)?.pins()?;
         detail = format!("at {}, {price}", pins[0]["address"].as_str().unwrap_or_default());
     }

@@ -100,7 +100,7 @@ pub fn plan<'a>(args: &'a Args, global: &'a Global) -> Outcome<(Launch<'a>, Exam
 }
 
 fn subject(choice: &Choice, args: &Args) -> Outcome<Subject> {
-    let name = choice.terms.name.clone();
+    let name = choice.model_config.name.clone();
     let method = match args.method {
         Some(Method::Probability) if !choice.can_score() => {
             return Err(Failure::refused(format!(
@@ -113,8 +113,8 @@ fn subject(choice: &Choice, args: &Args) -> Outcome<Subject> {
         None => Method::Instruction,
     };
     // When the money runs out, local models too must have had the same questions.
-    let sits_together = choice.terms.is_remote || args.run.execution.max_cost.is_some();
-    Ok(Subject { name, method, sits_together })
+    let shares_stage = choice.model_config.is_remote || args.run.execution.max_cost.is_some();
+    Ok(Subject { name, method, shares_stage })
 }
 
 fn exam(args: &Args, subjects: Vec<Subject>, run: &mut NewRun) -> Outcome<Exam> {

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 use serde_json::json;
-use viva_run::{Evaluation, Grid, REPORT_VERSION, Run, Status, Store, Suite, report};
+use viva_run::{Evaluation, REPORT_VERSION, Run, Status, Store, Suite, TextTable, report};
 
 use viva_sandbox::Authoring;
 
@@ -82,7 +82,7 @@ pub fn list(args: &ListArgs, global: &Global) -> Outcome {
     }
     let header =
         ["run", "name", "started", "kind", "models", "status", "items"].map(str::to_owned).into();
-    let grid = Grid {
+    let grid = TextTable {
         title: format!("Runs in {}", global.store.display()),
         header,
         name_columns: 6,

@@ -5,11 +5,11 @@ use serde_json::json;
 use viva_engine::{Settings, TemplateUse};
 use viva_files::{Cell, Content, ReadOptions};
 use viva_model::{Model, ModelError, ScoreRequest};
-use viva_run::{Observer, Roster};
+use viva_run::{ModelLoader, Observer};
 
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
-use crate::models::{Choice, EngineArgs, Flags, Models, Patience};
+use crate::models::{Choice, EngineArgs, Flags, Models, RetryArgs};
 use crate::progress::Progress;
 use crate::{Global, data_sets, terminal};
 
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, short)]
     model: String,
     #[command(flatten)]
-    patience: Patience,
+    retry: RetryArgs,
     #[command(flatten)]
     engine: EngineArgs,
 }
@@ -35,9 +35,9 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let requests = read(args)?;
     let config = global.config(None)?;
-    let flags = Flags { patience: args.patience, ..Flags::default() };
+    let flags = Flags { retry: args.retry, ..Flags::default() };
     let choices = Choice::all(std::slice::from_ref(&args.model), &config, &flags)?;
-    let at_once = if choices[0].terms.is_remote { 1 } else { ENGINE_LINES };
+    let at_once = if choices[0].model_config.is_remote { 1 } else { ENGINE_LINES };
     let settings = Settings { chat_template: TemplateUse::Never, ..args.engine.settings() };
     let models = Models::open(choices, &config, settings)?;
     let model = executor.block_on(models.load(&args.model))?;

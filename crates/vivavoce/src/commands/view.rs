@@ -1,7 +1,7 @@
 use serde_json::json;
 use viva_exam::Review;
 use viva_run::REPORT_VERSION;
-use viva_web::Library;
+use viva_web::RunCache;
 
 use crate::execution::Executor;
 use crate::failure::Outcome;
@@ -35,12 +35,12 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
 /// With a file under review, the address that it prints is that page's.
 pub fn serve(args: &Args, review: Option<Review>, global: &Global, executor: &Executor) -> Outcome {
     let page = if review.is_some() { "review" } else { "" };
-    let mut library = Library::new(global.store.clone(), Box::new(AllKinds))?;
-    library.review = review;
-    library.refresh(&|run| {
+    let mut cache = RunCache::new(global.store.clone(), Box::new(AllKinds))?;
+    cache.review = review;
+    cache.refresh(&|run| {
         terminal::note(format!("reading the {} items of run {}, once", run.items, run.id))
     })?;
-    library.warm_up()?;
+    cache.warm_up()?;
     let Listening { listener, url, is_loopback } =
         listen("the viewer", &args.host, args.port, USUAL_PORT)?;
     let token = access_token("the viewer", args.token.as_deref(), is_loopback)?;
@@ -52,7 +52,7 @@ pub fn serve(args: &Args, review: Option<Review>, global: &Global, executor: &Ex
     let hosts = [&args.allowed_hosts[..], std::slice::from_ref(&args.host)].concat();
     executor.block_on(async {
         tokio::select! {
-            served = viva_web::serve(listener, library, hosts, token.as_deref()) => Ok(served?),
+            served = viva_web::serve(listener, cache, hosts, token.as_deref()) => Ok(served?),
             () = crate::execution::interruption() => Ok(()),
         }
     })

@@ -17,7 +17,7 @@ use crate::terminal;
 
 const HOST: &str = "https://raw.githubusercontent.com";
 const MAX_BYTES: u64 = 1 << 30;
-const PATIENCE: Duration = Duration::from_secs(30);
+const RETRIES: Duration = Duration::from_secs(30);
 
 /// The name of the built-in bank.
 pub const STARTER: &str = "starter";
@@ -106,7 +106,7 @@ impl DataSet {
             checksum: Some(self.checksum),
             max_bytes: MAX_BYTES,
         };
-        let fetched = Downloader::new(None, PATIENCE)
+        let fetched = Downloader::new(None, RETRIES)
             .and_then(|downloader| downloader.fetch(&remote, &path, &Progress::default()));
         fetched.map(|()| path).map_err(|error| self.failure(&error))
     }

@@ -84,7 +84,7 @@ impl SamplingArgs {
 
 #[derive(Clone, Copy, Default, PartialEq, clap::Args, Serialize, Deserialize)]
 #[command(next_help_heading = "Servers")]
-pub struct Patience {
+pub struct RetryArgs {
     /// The deadline for one request [default: 600]
     #[arg(long, value_name = "SECONDS", value_parser = number(0.001..=86_400.0))]
     pub timeout: Option<f64>,
@@ -93,7 +93,7 @@ pub struct Patience {
     pub retries: Option<u32>,
 }
 
-impl Patience {
+impl RetryArgs {
     pub fn or(self, other: Self) -> Self {
         Self { timeout: self.timeout.or(other.timeout), retries: self.retries.or(other.retries) }
     }
@@ -105,7 +105,7 @@ pub struct Flags {
     #[serde(flatten)]
     pub preset: Preset,
     #[serde(flatten)]
-    pub patience: Patience,
+    pub retry: RetryArgs,
 }
 
 pub fn number(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<f64, String> + Clone {

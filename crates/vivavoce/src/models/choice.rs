@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use viva_model::Model;
 use viva_providers::{Connection, Provider};
-use viva_run::Terms;
+use viva_run::ModelConfig;
 
 use super::args::Flags;
 use super::local::Location;
@@ -24,7 +24,7 @@ pub struct Choice {
     pub(super) alias: Alias,
     pub(super) flags: Flags,
     /// Still without an identity.
-    pub terms: Terms,
+    pub model_config: ModelConfig,
 }
 
 pub enum Target {
@@ -70,20 +70,20 @@ impl Choice {
             None => target(name, &alias, config)
                 .map_err(|cause| Failure::refused(format!("{name}: {cause}")))?,
         };
-        let terms = Terms {
+        let model_config = ModelConfig {
             name: name.to_owned(),
             preset: flags.preset.clone().or(alias.preset()),
             helping_preset: alias.preset(),
             identity: None,
             price: alias.price(),
             is_remote: !matches!(target, Target::Local(_)),
-            retries: flags.patience.retries.or(alias.retries).unwrap_or(RETRIES),
+            retries: flags.retry.retries.or(alias.retries).unwrap_or(RETRIES),
             limits: alias.limits(),
             note: Some(crate::terminal::note),
         };
-        let mut choice = Self { target, alias, flags, terms };
+        let mut choice = Self { target, alias, flags, model_config };
         let reasons = choice.reasons();
-        for preset in [&mut choice.terms.preset, &mut choice.terms.helping_preset] {
+        for preset in [&mut choice.model_config.preset, &mut choice.model_config.helping_preset] {
             let tries = preset.reasoning_effort.as_ref().is_some_and(|effort| effort != "none");
             if preset.max_tokens.is_none() && (reasons || tries || preset.thinking_budget > Some(0))
             {
@@ -115,7 +115,7 @@ impl Choice {
     }
 
     pub(super) fn connection(&self) -> Connection {
-        let seconds = self.flags.patience.timeout.or(self.alias.timeout).unwrap_or(TIMEOUT_SECONDS);
+        let seconds = self.flags.retry.timeout.or(self.alias.timeout).unwrap_or(TIMEOUT_SECONDS);
         Connection {
             url: self.alias.url.clone(),
             key_variable: self.alias.key_variable.clone(),

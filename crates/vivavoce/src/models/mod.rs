@@ -2,8 +2,8 @@
 
 mod args;
 mod choice;
-mod elsewhere;
 mod local;
+mod on_worker;
 mod pin;
 mod remote;
 
@@ -18,14 +18,14 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use viva_engine::{Engine, Settings};
 use viva_model::{Model, ModelError};
-use viva_run::{Preset, Roster, Seat, Terms};
+use viva_run::{ModelClient, ModelConfig, ModelLoader, Preset};
 
-pub use self::args::{EngineArgs, Flags, MODEL_HELP, Patience, SamplingArgs, number};
+pub use self::args::{EngineArgs, Flags, MODEL_HELP, RetryArgs, SamplingArgs, number};
 pub use self::choice::{Choice, Plugged, Target};
-pub use self::elsewhere::Elsewhere;
 pub use self::local::kernels;
 use self::local::{Local, Location};
-use self::pin::{Pin, Source};
+pub use self::on_worker::WorkerModel;
+use self::pin::{PinnedModel, Source};
 pub use self::pin::{is_recorded, recorded_pin};
 use self::remote::Reached;
 use crate::Global;
@@ -48,8 +48,8 @@ struct Engines {
 }
 
 struct Entry {
-    pin: Pin,
-    terms: Terms,
+    pin: PinnedModel,
+    model_config: ModelConfig,
     back_end: BackEnd,
 }
 
@@ -74,8 +74,8 @@ impl Models {
         settings: Settings,
     ) -> Outcome<Self> {
         // A missing key should be known before a long download.
-        let names = Vec::from_iter(choices.iter().map(|choice| choice.terms.name.clone()));
-        choices.sort_by_key(|choice| !choice.terms.is_remote);
+        let names = Vec::from_iter(choices.iter().map(|choice| choice.model_config.name.clone()));
+        choices.sort_by_key(|choice| !choice.model_config.is_remote);
         let entries = choices
             .into_iter()
             .map(|choice| Entry::open(cluster.as_deref_mut(), choice, config, settings));
@@ -90,12 +90,12 @@ impl Models {
         pins: &[Value],
         heard: &[String],
         global: &Global,
-        patience: Patience,
+        retry: RetryArgs,
     ) -> Outcome<Self> {
         let pins = pins
             .iter()
             .filter(|pin| !is_recorded(pin))
-            .map(Pin::deserialize)
+            .map(PinnedModel::deserialize)
             .collect::<Result<Vec<_>, _>>()
             .map_err(|error| {
                 Failure::refused(format!(
@@ -104,7 +104,7 @@ impl Models {
             })?;
         let stored = pins.iter().find_map(|pin| pin.config.as_deref()).filter(|path| path.exists());
         let config = global.config(stored)?;
-        let open = |pin: &Pin| {
+        let open = |pin: &PinnedModel| {
             let refused = |cause: &str| Failure::refused(format!("{}: {cause}", pin.name));
             if matches!(pin.source, Source::Program) && !config.plugged.contains_key(&pin.name) {
                 return Err(refused(
@@ -119,7 +119,7 @@ impl Models {
                     "the run took this alias from {path}. Put it back, or name its file with --config"
                 )));
             }
-            let flags = Flags { patience: patience.or(pin.flags.patience), ..pin.flags.clone() };
+            let flags = Flags { retry: retry.or(pin.flags.retry), ..pin.flags.clone() };
             let choice = Choice::of(&pin.name, &config, flags, pin.location())?;
             let entry =
                 Entry::open(cluster.as_deref_mut(), choice, &config, pin.source.settings())?;
@@ -147,23 +147,24 @@ impl Models {
     }
 
     #[cfg(feature = "cluster")]
-    pub fn as_seen_from_elsewhere(&self) -> impl Iterator<Item = (String, Elsewhere)> {
+    pub fn as_seen_from_elsewhere(&self) -> impl Iterator<Item = (String, WorkerModel)> {
         self.entries.iter().map(|Entry { pin, .. }| {
             (
                 pin.name.clone(),
-                Elsewhere { source: pin.source.clone(), fingerprint: pin.fingerprint.clone() },
+                WorkerModel { source: pin.source.clone(), fingerprint: pin.fingerprint.clone() },
             )
         })
     }
 
     /// Gives `usual` to each model that has no concurrency of its own, and returns the greatest.
     pub fn settle_concurrency(&mut self, usual: NonZeroU32) -> NonZeroU32 {
-        let limits = self.entries.iter_mut().map(|entry| &mut entry.terms.limits.concurrency);
+        let limits =
+            self.entries.iter_mut().map(|entry| &mut entry.model_config.limits.concurrency);
         limits.map(|limit| *limit.get_or_insert(usual)).fold(usual, NonZeroU32::max)
     }
 
-    pub fn terms(&self) -> impl Iterator<Item = &Terms> {
-        self.entries.iter().map(|entry| &entry.terms)
+    pub fn model_config(&self) -> impl Iterator<Item = &ModelConfig> {
+        self.entries.iter().map(|entry| &entry.model_config)
     }
 
     async fn engine(
@@ -186,18 +187,18 @@ impl Models {
 
 /// The flags of a command that uses one model as a helper, outside any plan.
 #[derive(clap::Args)]
-pub struct LoneArgs {
+pub struct HelperModelArgs {
     #[command(flatten)]
-    patience: Patience,
+    retry: RetryArgs,
     #[command(flatten)]
     engine: EngineArgs,
 }
 
-impl LoneArgs {
+impl HelperModelArgs {
     pub fn open(&self, name: &str, global: &Global) -> Outcome<Models> {
         let config = global.config(None)?;
         let choice =
-            Choice::of(name, &config, Flags { patience: self.patience, ..Flags::default() }, None)?;
+            Choice::of(name, &config, Flags { retry: self.retry, ..Flags::default() }, None)?;
         Models::open(vec![choice], &config, self.engine.settings())
     }
 }
@@ -207,7 +208,7 @@ impl Choice {
     pub fn check(&self, settings: Settings) -> Outcome {
         let Target::Local(location) = &self.target else { return Ok(()) };
         Local::check(location, settings)
-            .map_err(|error| Failure::refused(format!("{}: {error}", self.terms.name)))
+            .map_err(|error| Failure::refused(format!("{}: {error}", self.model_config.name)))
     }
 }
 
@@ -218,8 +219,8 @@ impl Entry {
         config: &Config,
         settings: Settings,
     ) -> Outcome<Self> {
-        let mut terms = choice.terms.clone();
-        let name = terms.name.clone();
+        let mut model_config = choice.model_config.clone();
+        let name = model_config.name.clone();
         let refused = |cause: &dyn Display| Failure::refused(format!("{name}: {cause}"));
         let (source, fingerprint, back_end) = if let Some(cluster) = cluster {
             let model = cluster.find(&name).map_err(|cause| refused(&cause))?;
@@ -228,7 +229,7 @@ impl Entry {
         } else if let Target::Local(location) = &choice.target {
             let local =
                 Local::open(&name, location.clone(), settings).map_err(|error| refused(&error))?;
-            terms.identity = Some(local.identity.clone());
+            model_config.identity = Some(local.identity.clone());
             let source = match local.location.clone() {
                 Location::Hub { repository, revision } => {
                     Source::Hub { repository, revision, settings }
@@ -242,7 +243,7 @@ impl Entry {
         } else {
             let Reached { model, address, is_vendors_own, fingerprint, identity } =
                 Reached::new(&choice, settings.chat_template).map_err(|error| refused(&error))?;
-            terms.identity = identity;
+            model_config.identity = identity;
             let (revision, chat_template) = (choice.alias.revision, settings.chat_template);
             let source = match choice.target {
                 Target::Provider { provider, model } => Source::Server {
@@ -257,8 +258,8 @@ impl Entry {
             };
             (source, fingerprint, BackEnd::Remote(model))
         };
-        let preset = Some(&terms.preset).filter(|&preset| *preset != Preset::default());
-        let pin = Pin {
+        let preset = Some(&model_config.preset).filter(|&preset| *preset != Preset::default());
+        let pin = PinnedModel {
             config: config.path.clone().filter(|_| config.aliases.contains_key(&name)),
             name,
             source,
@@ -266,13 +267,13 @@ impl Entry {
             preset: viva_providers::masked(json!(preset)),
             flags: choice.flags,
         };
-        Ok(Self { pin, terms, back_end })
+        Ok(Self { pin, model_config, back_end })
     }
 }
 
 #[async_trait]
-impl Roster for Models {
-    async fn load(&self, name: &str) -> Result<Seat, ModelError> {
+impl ModelLoader for Models {
+    async fn load(&self, name: &str) -> Result<ModelClient, ModelError> {
         let unavailable = |cause: &dyn Display| ModelError::Unavailable(format!("{name}: {cause}"));
         let entry = self.entries.iter().find(|entry| entry.pin.name == name);
         let entry = entry.ok_or_else(|| unavailable(&"there is no such model here"))?;
@@ -283,6 +284,6 @@ impl Roster for Models {
                 self.engine(local).await.map_err(|error| unavailable(&error))?
             }
         };
-        Ok(Seat::new(model, entry.terms.clone()))
+        Ok(ModelClient::new(model, entry.model_config.clone()))
     }
 }

@@ -13,7 +13,7 @@ use super::local::Location;
 use crate::terminal;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Pin {
+pub(super) struct PinnedModel {
     /// As the user spelled it.
     pub name: String,
     #[serde(flatten)]
@@ -83,7 +83,7 @@ impl Source {
     }
 }
 
-impl Pin {
+impl PinnedModel {
     pub fn location(&self) -> Option<Location> {
         match &self.source {
             Source::Hub { repository, revision, .. } => {

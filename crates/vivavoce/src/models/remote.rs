@@ -31,7 +31,7 @@ impl Reached {
         choice: &Choice,
         chat_template: TemplateUse,
     ) -> Result<Self, Box<dyn std::error::Error>> {
-        let Choice { alias, terms, .. } = choice;
+        let Choice { alias, model_config, .. } = choice;
         let provider = match &choice.target {
             Target::Provider { provider, model } => Some((*provider, model)),
             _ => None,
@@ -40,7 +40,7 @@ impl Reached {
             Some((provider, _)) => Endpoint::of_provider(provider, &choice.connection())?,
             None => Endpoint::of_application(&choice.connection())?,
         };
-        endpoint.guard_fields(&json!(terms.preset.extra));
+        endpoint.guard_fields(&json!(model_config.preset.extra));
         let (address, is_vendors_own) = (endpoint.address(), endpoint.is_vendors_own());
         let (reasons, uses_template) = (choice.reasons(), chat_template != TemplateUse::Never);
         let whole_address = endpoint.whole_address().to_owned();
@@ -51,24 +51,24 @@ impl Reached {
         let model: Arc<dyn Model> = if let Some((provider, model)) = provider {
             let is_fixed = reasons
                 && matches!(provider, Provider::OpenAi | Provider::Azure | Provider::OpenRouter);
-            if is_fixed && terms.preset.temperature.or(terms.preset.top_p).is_some() {
+            if is_fixed && model_config.preset.temperature.or(model_config.preset.top_p).is_some() {
                 terminal::note(format!(
                     "{} is a reasoning model, and takes no temperature or top_p",
-                    terms.name
+                    model_config.name
                 ));
             }
             let takes_budget = matches!(
                 provider,
                 Provider::Anthropic | Provider::Gemini | Provider::OpenRouter | Provider::Vllm
             );
-            if !takes_budget && terms.preset.thinking_budget > Some(0) {
+            if !takes_budget && model_config.preset.thinking_budget > Some(0) {
                 terminal::note(format!(
                     "{} takes no thinking_budget. Give it a reasoning_effort",
-                    terms.name
+                    model_config.name
                 ));
             }
             let settings = RemoteSettings {
-                name: terms.name.clone(),
+                name: model_config.name.clone(),
                 provider,
                 model: model.clone(),
                 reasons,

@@ -9,7 +9,7 @@ use crate::vendors::*;
 pub fn field(questions: usize) -> (Desk, Server) {
     let (desk, server) = OPENAI.desk(|request| {
         let (number, model) = (question(request), text(&request.body["model"]));
-        let luck = viva_stats::Draws::new(0, model, &number.to_string()).unit();
+        let luck = viva_stats::SeededRng::new(0, model, &number.to_string()).unit();
         let is_right = match model {
             "patchy" if number < 4 => return OPENAI.error(400, "maximum context length"),
             "even" if number % 2 == 1 => return OPENAI.error(400, "maximum context length"),

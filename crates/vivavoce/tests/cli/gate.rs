@@ -1,7 +1,7 @@
 //! The gate's power and its false alarms, and what it needs before it passes.
 
 use serde_json::{Value, json};
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use crate::compare::{field, sit};
 use crate::support::*;
@@ -19,21 +19,20 @@ fn is_right(model: &str, number: usize) -> bool {
         ("equal", _) => 0.2,
         _ => 0.0,
     };
-    was_right != (Draws::new(0, model, &number.to_string()).unit() < flips)
+    was_right != (SeededRng::new(0, model, &number.to_string()).unit() < flips)
 }
 
 /// `VIVA_TEST_DRAWS` sets how many models of each kind there are.
 #[test]
 fn a_loss_of_ten_points_fails_and_equal_models_pass_however_many_groups_and_evaluations() {
-    let draws = std::env::var("VIVA_TEST_DRAWS").map_or(40, |draws| draws.parse().unwrap());
+    let rng = std::env::var("VIVA_TEST_DRAWS").map_or(40, |rng| rng.parse().unwrap());
     let (desk, _server) = OPENAI.desk(|request| {
         let is_right = is_right(text(&request.body["model"]), question(request));
         let first = if is_right { right_number(request) } else { right_number(request) % 4 + 1 };
         OPENAI.reply(request, &saying(first.to_string()))
     });
-    let candidates = ["worse", "equal"]
-        .into_iter()
-        .flat_map(|kind| (0..draws).map(move |n| format!("{kind}{n}")));
+    let candidates =
+        ["worse", "equal"].into_iter().flat_map(|kind| (0..rng).map(move |n| format!("{kind}{n}")));
     let models = Vec::from_iter(["base".to_owned()].into_iter().chain(candidates));
     let alias = |model| format!("[models.{model}]\nmodel = 'openai:{model}'\nrevision = '1'\n");
     desk.write("viva.toml", String::from_iter(models.iter().map(alias)));
@@ -55,7 +54,7 @@ fn a_loss_of_ten_points_fails_and_equal_models_pass_however_many_groups_and_eval
             .filter(|check| check["evaluation"] == name && check["verdict"] == "failed");
         let failed = Vec::from_iter(failed.map(|check| text(&check["subject"])));
         let [power, false_alarms] = ["worse", "equal"].map(|kind| {
-            failed.iter().filter(|model| model.starts_with(kind)).count() as f64 / f64::from(draws)
+            failed.iter().filter(|model| model.starts_with(kind)).count() as f64 / f64::from(rng)
         });
         let figures =
             format!("{groups} groups: power {power:.3}, false alarms {false_alarms:.3}\n");
@@ -204,8 +203,8 @@ fn another_judge_is_named_even_if_it_is_also_a_subject() {
 /// Multiplies each bf16 weight by a seeded factor from 0.5 to 1.5.
 fn add_noise(weights: &mut [u8]) {
     let header = 8 + u64::from_le_bytes(weights.as_chunks().0[0]) as usize;
-    let mut draws = Draws::new(0, "noise", "");
-    let factors = Vec::from_iter((0..65_521).map(|_| 0.5 + draws.unit() as f32));
+    let mut rng = SeededRng::new(0, "noise", "");
+    let factors = Vec::from_iter((0..65_521).map(|_| 0.5 + rng.unit() as f32));
     let (mut index, end) = (header, weights.len());
     // A plain loop, since tests are built without optimisation.
     while index < end {

@@ -165,14 +165,14 @@ fn corrected_win_rates_cover_the_full_result_and_gain_from_a_good_judge() {
             *total = (total.0 + score, total.1 + 1.0);
         }
     }
-    let draws = std::env::var("VIVA_TEST_DRAWS").map_or(30, |draws| draws.parse().unwrap());
+    let rng = std::env::var("VIVA_TEST_DRAWS").map_or(30, |rng| rng.parse().unwrap());
     for (judge, widest) in
         [("gpt-4-0125-preview", 0.95), ("claude-3-opus-20240229", 1.02), ("gpt-3.5-turbo", 1.02)]
     {
         let (verdicts, mut covered, mut widths, mut count) = (read(judge), 0.0, [0.0; 2], 0.0);
-        for seed in 0..draws {
+        for seed in 0..rng {
             let sample = Vec::from_iter(
-                viva_stats::Draws::new(seed, "sample", "")
+                viva_stats::SeededRng::new(seed, "sample", "")
                     .permutation(people.len())
                     .take(1000)
                     .map(|index| people[index].clone()),
@@ -194,7 +194,7 @@ fn corrected_win_rates_cover_the_full_result_and_gain_from_a_good_judge() {
         let figures = format!("{judge}: coverage {coverage:.4}, width {width:.4}, of {count}");
         std::io::Write::write_all(&mut std::io::stderr(), format!("{figures}\n").as_bytes())
             .unwrap();
-        assert!(coverage >= 0.93 && width <= widest && count == 20.0 * draws as f64, "{figures}");
+        assert!(coverage >= 0.93 && width <= widest && count == 20.0 * rng as f64, "{figures}");
     }
 }
 

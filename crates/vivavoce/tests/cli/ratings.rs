@@ -213,17 +213,17 @@ fn unbeaten_disconnected_and_ever_tied_models_get_finite_ratings_with_wide_inter
 fn votes_on_one_question_count_together_and_slices_and_style_tell_models_apart() {
     let desk = Desk::new();
     let said = |length: usize| json!([{"role": "user", "content": "x".repeat(99)}, {"role": "assistant", "content": "水".repeat(length)}]);
-    let mut draws = viva_stats::Draws::new(0, "votes", "");
+    let mut rng = viva_stats::SeededRng::new(0, "votes", "");
     // Voters like the longer answer, and in code that is mostly wordy's.
     let votes = (0..200).flat_map(|question| {
         let (is_code, is_swapped) = (question % 2 == 0, question % 4 < 2);
-        let is_longer = draws.unit() < if is_code { 0.9 } else { 0.5 };
+        let is_longer = rng.unit() < if is_code { 0.9 } else { 0.5 };
         let (mut models, mut lengths) = (["wordy", "terse"], if is_longer { [90, 30] } else { [30, 90] });
         if is_swapped {
             models.reverse();
             lengths.reverse();
         }
-        let winner = if (lengths[0] > lengths[1]) == (draws.unit() < 0.9) { "model_a" } else { "model_b" };
+        let winner = if (lengths[0] > lengths[1]) == (rng.unit() < 0.9) { "model_a" } else { "model_b" };
         let vote = json!({
             "question_id": question, "model_a": models[0], "model_b": models[1], "winner": winner, "language": "Chinese",
             "category": if is_code { "code" } else { "chat" }, "conversation_a": said(lengths[0]), "conversation_b": said(lengths[1]),

@@ -16,11 +16,11 @@ const EXAM: &str = "exam run bank.jsonl --model openai:m --options 4 --json";
 
 /// Fails one request in five, in six ways in turn.
 fn chaos() -> impl FnMut(&Request) -> Reply {
-    let mut draws = viva_stats::Draws::new(0, "chaos", "");
+    let mut rng = viva_stats::SeededRng::new(0, "chaos", "");
     let mut faults = 0;
     move |request| {
         let good = sitter(request).after_ms(10);
-        if draws.below(5) > 0 {
+        if rng.below(5) > 0 {
             return good;
         }
         faults += 1;

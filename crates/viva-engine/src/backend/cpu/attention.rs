@@ -9,12 +9,12 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::Cpu;
+use super::activations::{Activations, by_column};
 use super::buffer::Buffer;
-use super::memory::{Head, Memory, positioned};
-use super::rows::{Rows, by_column};
+use super::kv_cache::{Head, KvCache, positioned};
 use super::vectors::{Fused, Strip, TILE, exp, vectorised};
 use crate::backend::Attention;
-use crate::checkpoint::Shape;
+use crate::checkpoint::ModelArch;
 
 /// Keys whose scores stay in the first-level cache.
 const CHUNK_KEYS: usize = 16 * TILE;
@@ -41,13 +41,14 @@ struct Scratch {
 impl<S: Simd, const N: usize> Cpu<S, N> {
     pub(super) fn attention(
         &self,
-        qkv: &Rows,
+        qkv: &Activations,
         attention: &Attention<'_, Self>,
-        memory: &Memory,
-    ) -> Rows {
-        let Shape { heads, head_dim, .. } = *attention.shape;
+        kv_cache: &KvCache,
+    ) -> Activations {
+        let ModelArch { heads, head_dim, .. } = *attention.shape;
         let slopes = attention.shape.alibi_slopes();
-        let mut out = Rows::dirty(attention.pack.len() - attention.first_query, heads * head_dim);
+        let mut out =
+            Activations::dirty(attention.pack.len() - attention.first_query, heads * head_dim);
         let stride = out.stride;
         out.values.par_chunks_mut(Self::WIDTH * stride).enumerate().for_each(|(index, out)| {
             let first = attention.first_query + index * Self::WIDTH;
@@ -68,8 +69,8 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
                     || {
                         self.gather_queries(qkv, attention, rows.clone(), head, scratch);
                         let slope = slopes.as_ref().map(|slopes| slopes[head]);
-                        let memory = memory.head_for(head, attention.shape);
-                        self.mix(attention, memory, slope, &visible, scratch);
+                        let kv_cache = kv_cache.head_for(head, attention.shape);
+                        self.mix(attention, kv_cache, slope, &visible, scratch);
                         for (lane, piece) in pieces.iter_mut().enumerate().take(Self::WIDTH) {
                             let mixed = scratch.mixed.chunks_exact(Self::WIDTH);
                             piece.iter_mut().zip(mixed).for_each(|(out, strip)| *out = strip[lane]);
@@ -84,7 +85,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
     #[inline(always)]
     fn gather_queries(
         &self,
-        qkv: &Rows,
+        qkv: &Activations,
         attention: &Attention<'_, Self>,
         rows: Range<usize>,
         head: usize,
@@ -110,7 +111,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
     fn mix(
         &self,
         attention: &Attention<'_, Self>,
-        memory: &Head,
+        kv_cache: &Head,
         slope: Option<f32>,
         visible: &[Visible],
         scratch: &mut Scratch,
@@ -125,9 +126,9 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
         for chunk in visible.chunk_by(|left, right| left.row / CHUNK_KEYS == right.row / CHUNK_KEYS)
         {
             for (keys, scores) in chunk.chunks(TILE).zip(scores.as_chunks_mut::<TILE>().0) {
-                let row = |offset: usize| memory.keys.row(keys[offset.min(keys.len() - 1)].row);
+                let row = |offset: usize| kv_cache.keys.row(keys[offset.min(keys.len() - 1)].row);
                 // The keys' values are needed next.
-                let ahead = memory.values.row(keys[0].row).as_ptr().cast();
+                let ahead = kv_cache.values.row(keys[0].row).as_ptr().cast();
                 *scores = self.tile(Fused, row, queries, (ahead, TILE * size_of::<f32>()));
             }
             let scores = &mut scores[..chunk.len()];
@@ -144,7 +145,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
             }
             let decay = self.weigh(scores, &mut peaks, &mut totals);
             for (index, mixed) in mixed.chunks_mut(TILE).enumerate() {
-                let values = (&memory.values, index * TILE);
+                let values = (&kv_cache.values, index * TILE);
                 match mixed.len() {
                     2 => self.add_values::<2>(values, chunk, scores, decay, mixed),
                     4 => self.add_values::<4>(values, chunk, scores, decay, mixed),
@@ -164,7 +165,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
     #[inline(always)]
     fn add_values<const DIMENSIONS: usize>(
         &self,
-        (values, first): (&Rows, usize),
+        (values, first): (&Activations, usize),
         keys: &[Visible],
         weights: &[Strip<S, N>],
         decay: Strip<S, N>,

@@ -10,15 +10,15 @@ const SLACK: usize = LINE_BYTES / size_of::<f32>();
 const MAX_SPARES: usize = 96;
 const MAX_SPARE_BYTES: usize = 128 << 20;
 
-struct Spares {
+struct BufferPool {
     /// Oldest first.
     stores: VecDeque<Vec<f32>>,
     bytes: usize,
 }
 
-static SPARES: Mutex<Spares> = Mutex::new(Spares { stores: VecDeque::new(), bytes: 0 });
+static SPARES: Mutex<BufferPool> = Mutex::new(BufferPool { stores: VecDeque::new(), bytes: 0 });
 
-impl Spares {
+impl BufferPool {
     fn take(&mut self, index: usize) -> Option<Vec<f32>> {
         self.stores.remove(index).inspect(|store| self.bytes -= size_of_val(&store[..]))
     }

@@ -2,19 +2,19 @@
 //! chosen when a model is loaded. Sums run in a fixed order, so results do not depend on the
 //! number of threads.
 
+mod activations;
 mod attention;
-mod band;
+mod bf16;
 mod buffer;
-mod halves;
+mod f16;
+mod gemm_tile;
+mod kv_cache;
 mod linear;
-mod memory;
+mod matmul;
 mod norm;
 mod output;
-mod pairs;
 mod prefetch;
-mod product;
 mod row_attention;
-mod rows;
 #[cfg(test)]
 mod tests;
 mod unpack;
@@ -25,15 +25,15 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
+use self::activations::Activations;
+use self::bf16::Pairs;
+use self::kv_cache::KvCache;
 use self::linear::Linear;
 pub(crate) use self::linear::weight_bytes;
-use self::memory::Memory;
+use self::matmul::Finish;
 use self::norm::Norm;
-use self::pairs::Pairs;
-use self::product::Finish;
-use self::rows::Rows;
 use super::{Attention, Backend};
-use crate::checkpoint::{Activation, Checkpoint, NormSource, Projection, Shape};
+use crate::checkpoint::{Activation, Checkpoint, ModelArch, NormSource, Projection};
 use crate::decoder::{Decode, Decoder};
 use crate::error::Result;
 use crate::pack::{Pack, Target};
@@ -117,68 +117,73 @@ impl WithSimd for Load<'_> {
 }
 
 impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
-    type Rows = Rows;
+    type Activations = Activations;
     type Linear = Linear;
     type Norm = Norm;
     type Prepared = Option<Rotary>;
-    type Memory = Memory;
+    type KvCache = KvCache;
 
     fn load_linear(&self, source: &Projection) -> Result<Linear> {
         Linear::load(source, Self::WIDTH, self.precision)
     }
 
-    fn load_norm(&self, source: &NormSource, shape: &Shape) -> Result<Norm> {
+    fn load_norm(&self, source: &NormSource, shape: &ModelArch) -> Result<Norm> {
         Norm::load(source, shape)
     }
 
-    fn prepare(&self, pack: &Pack, shape: &Shape) -> Result<Option<Rotary>> {
+    fn prepare(&self, pack: &Pack, shape: &ModelArch) -> Result<Option<Rotary>> {
         Ok(Rotary::new(&shape.positions, pack.new_positions()))
     }
 
-    fn look_up(&self, table: &Linear, ids: &[u32]) -> Result<Rows> {
+    fn look_up(&self, table: &Linear, ids: &[u32]) -> Result<Activations> {
         Ok(self.weights_of(table, ids))
     }
 
-    fn add(&self, mut rows: Rows, others: &Rows) -> Result<Rows> {
+    fn add(&self, mut rows: Activations, others: &Activations) -> Result<Activations> {
         rows.values.iter_mut().zip(others.values.iter()).for_each(|(value, other)| *value += other);
         Ok(rows)
     }
 
-    fn cut(&self, rows: &Rows, range: Range<usize>) -> Result<Rows> {
+    fn cut(&self, rows: &Activations, range: Range<usize>) -> Result<Activations> {
         Ok(rows.cut(range))
     }
 
-    fn join(&self, parts: Vec<Rows>) -> Result<Rows> {
-        Ok(Rows::join(parts))
+    fn join(&self, parts: Vec<Activations>) -> Result<Activations> {
+        Ok(Activations::join(parts))
     }
 
-    fn read(&self, rows: Rows) -> Result<Vec<Vec<f32>>> {
+    fn read(&self, rows: Activations) -> Result<Vec<Vec<f32>>> {
         Ok(Vec::from_iter((0..rows.len()).map(|index| rows.row(index).to_vec())))
     }
 
-    fn normalise(&self, rows: &Rows, norm: &Norm) -> Result<Rows> {
+    fn normalise(&self, rows: &Activations, norm: &Norm) -> Result<Activations> {
         Ok(norm.apply_to_rows(self.simd, rows))
     }
 
-    fn project(&self, rows: &Rows, linear: &Linear) -> Result<Rows> {
-        let mut out = Rows::dirty(rows.len(), linear.outputs);
+    fn project(&self, rows: &Activations, linear: &Linear) -> Result<Activations> {
+        let mut out = Activations::dirty(rows.len(), linear.outputs);
         self.product(&mut out, rows, linear, Finish::Store);
         Ok(out)
     }
 
-    fn project_onto(&self, mut residual: Rows, rows: &Rows, linear: &Linear) -> Result<Rows> {
+    fn project_onto(
+        &self,
+        mut residual: Activations,
+        rows: &Activations,
+        linear: &Linear,
+    ) -> Result<Activations> {
         self.product(&mut residual, rows, linear, Finish::Add);
         Ok(residual)
     }
 
     fn expand(
         &self,
-        rows: &Rows,
+        rows: &Activations,
         gate: Option<&Linear>,
         up: &Linear,
         activation: Activation,
-    ) -> Result<Rows> {
-        let mut inner = Rows::dirty(rows.len(), up.outputs);
+    ) -> Result<Activations> {
+        let mut inner = Activations::dirty(rows.len(), up.outputs);
         let finish =
             gate.map_or(Finish::Activate(activation), |gate| Finish::Gate(gate, activation));
         self.product(&mut inner, rows, up, finish);
@@ -187,26 +192,26 @@ impl<S: Simd, const N: usize> Backend for Cpu<S, N> {
 
     fn attend(
         &self,
-        qkv: &Rows,
+        qkv: &Activations,
         attention: &Attention<'_, Self>,
-        memory: &mut Memory,
-    ) -> Result<Rows> {
-        memory.extend(self.simd, qkv, attention);
+        kv_cache: &mut KvCache,
+    ) -> Result<Activations> {
+        kv_cache.extend(self.simd, qkv, attention);
         // A strip costs the same however few of its lanes hold a query.
         Ok(if attention.pack.is_one_step() {
-            self.attention_by_row(qkv, attention, memory)
+            self.attention_by_row(qkv, attention, kv_cache)
         } else {
-            self.attention(qkv, attention, memory)
+            self.attention(qkv, attention, kv_cache)
         })
     }
 
-    fn beginning(&self, memory: &Memory, rows: usize) -> Result<Memory> {
-        Ok(memory.beginning(rows))
+    fn beginning(&self, kv_cache: &KvCache, rows: usize) -> Result<KvCache> {
+        Ok(kv_cache.beginning(rows))
     }
 
     fn log_probabilities(
         &self,
-        rows: &Rows,
+        rows: &Activations,
         output: &Linear,
         targets: &[Target],
     ) -> Result<Vec<f32>> {

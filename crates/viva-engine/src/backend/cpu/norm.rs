@@ -1,9 +1,9 @@
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::rows::Rows;
+use super::activations::Activations;
 use super::vectors::vectorised;
-use crate::checkpoint::{Matrix, NormKind, NormSource, Shape};
+use crate::checkpoint::{Matrix, ModelArch, NormKind, NormSource};
 use crate::error::Result;
 
 const TASK_ROWS: usize = 32;
@@ -16,15 +16,15 @@ pub(crate) struct Norm {
 }
 
 impl Norm {
-    pub fn load(source: &NormSource, shape: &Shape) -> Result<Self> {
+    pub fn load(source: &NormSource, shape: &ModelArch) -> Result<Self> {
         let gain = source.weight.read_all()?;
         let bias =
             source.bias.as_ref().map_or_else(|| Ok(vec![0.0; gain.len()]), Matrix::read_all)?;
         Ok(Self { kind: shape.norm, gain, bias, epsilon: shape.epsilon })
     }
 
-    pub fn apply_to_rows<S: Simd>(&self, simd: S, rows: &Rows) -> Rows {
-        let mut out = Rows::dirty(rows.len(), rows.width);
+    pub fn apply_to_rows<S: Simd>(&self, simd: S, rows: &Activations) -> Activations {
+        let mut out = Activations::dirty(rows.len(), rows.width);
         let stride = out.stride;
         out.values.par_chunks_mut(TASK_ROWS * stride).enumerate().for_each(|(task, block)| {
             vectorised(

@@ -5,11 +5,11 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::Cpu;
-use super::band::Input;
+use super::activations::Activations;
 use super::buffer::Buffer;
+use super::gemm_tile::Input;
 use super::linear::Linear;
-use super::product::block_rows;
-use super::rows::Rows;
+use super::matmul::block_rows;
 use super::vectors::{Strip, TILE, exp, vectorised};
 use crate::pack::Target;
 
@@ -25,7 +25,12 @@ struct Slice {
 }
 
 impl<S: Simd, const N: usize> Cpu<S, N> {
-    pub(super) fn log_softmax(&self, rows: &Rows, output: &Linear, targets: &[Target]) -> Vec<f32> {
+    pub(super) fn log_softmax(
+        &self,
+        rows: &Activations,
+        output: &Linear,
+        targets: &[Target],
+    ) -> Vec<f32> {
         let buffers = || (Buffer::dirty(block_rows(rows.len()) * TASK_TOKENS), self.band_scratch());
         let input = self.input(rows, [output].into_iter());
         let slices: Vec<Slice> = (0..output.outputs.div_ceil(TASK_TOKENS))

@@ -5,25 +5,25 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::Cpu;
+use super::activations::{Activations, MAX_LANES, by_column};
 use super::buffer::Buffer;
-use super::memory::{Head, Memory, positioned};
-use super::rows::{MAX_LANES, Rows, by_column};
+use super::kv_cache::{Head, KvCache, positioned};
 use super::vectors::{exp, vectorised};
 use crate::backend::Attention;
-use crate::checkpoint::Shape;
+use crate::checkpoint::ModelArch;
 
 impl<S: Simd, const N: usize> Cpu<S, N> {
     pub(super) fn attention_by_row(
         &self,
-        qkv: &Rows,
+        qkv: &Activations,
         attention: &Attention<'_, Self>,
-        memory: &Memory,
-    ) -> Rows {
+        kv_cache: &KvCache,
+    ) -> Activations {
         let Attention { shape, pack, first_query, .. } = *attention;
-        let Shape { heads, kv_heads, head_dim, .. } = *shape;
+        let ModelArch { heads, kv_heads, head_dim, .. } = *shape;
         let (count, slopes) = (pack.len() - first_query, shape.alibi_slopes());
         let padded = head_dim.next_multiple_of(MAX_LANES);
-        let mut out = Rows::dirty(count, heads * head_dim);
+        let mut out = Activations::dirty(count, heads * head_dim);
         let mut pieces = by_column(&mut out.values, out.stride, head_dim, heads);
         let scratch = || Buffer::dirty(padded + pack.len().next_multiple_of(MAX_LANES));
         // Heads that share their keys go together, while the keys are in the cache.
@@ -32,7 +32,7 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
             let (row, head) = (first_query + index % count, index / count);
             let slope = slopes.as_ref().map_or(0.0, |slopes| slopes[head]);
             let first = attention.window.map_or(0, |window| (row + 1).saturating_sub(window));
-            let (memory, keys) = (memory.head_for(head, shape), first..row + 1);
+            let (kv_cache, keys) = (kv_cache.head_for(head, shape), first..row + 1);
             let (query, weights) = scratch.split_at_mut(padded);
             let weights = &mut weights[..keys.len().next_multiple_of(MAX_LANES)];
             vectorised(
@@ -42,14 +42,14 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
                     let norm = attention.head_norms.map(|norms| &norms.0);
                     positioned(qkv, row, head, norm, attention, &mut query[..head_dim]);
                     query[head_dim..].fill(0.0);
-                    let stored = memory.keys.values[first * padded..].chunks_exact(padded);
+                    let stored = kv_cache.keys.values[first * padded..].chunks_exact(padded);
                     for ((score, stored), key) in weights.iter_mut().zip(stored).zip(keys.clone()) {
                         *score = dot(self.simd, query, stored) * attention.scale
                             - slope * (row - key) as f32;
                     }
                     weights[keys.len()..].fill(f32::NEG_INFINITY);
                     let share = 1.0 / exponentiate(self.simd, cast_slice_mut(weights));
-                    self.mix_row(memory, first, &weights[..keys.len()], cast_slice_mut(query));
+                    self.mix_row(kv_cache, first, &weights[..keys.len()], cast_slice_mut(query));
                     out.iter_mut().zip(query.iter()).for_each(|(out, sum)| *out = sum * share);
                 },
             );
@@ -59,10 +59,10 @@ impl<S: Simd, const N: usize> Cpu<S, N> {
 
     /// Sets `sums` to the weighted values of the keys from `first` on.
     #[inline(always)]
-    fn mix_row(&self, memory: &Head, first: usize, weights: &[f32], sums: &mut [S::f32s]) {
+    fn mix_row(&self, kv_cache: &Head, first: usize, weights: &[f32], sums: &mut [S::f32s]) {
         const VECTORS: usize = 4;
         let (simd, stride) = (self.simd, sums.len());
-        let values = cast_slice::<f32, S::f32s>(&memory.values.values)[first * stride..]
+        let values = cast_slice::<f32, S::f32s>(&kv_cache.values.values)[first * stride..]
             .chunks_exact(stride);
         for (index, sums) in sums.chunks_mut(VECTORS).enumerate() {
             // A last, short group repeats its last vector.

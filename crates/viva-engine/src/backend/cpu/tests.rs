@@ -7,7 +7,7 @@ use std::sync::Arc;
 use candle_core::Device;
 use half::{bf16, f16};
 use pulp::{Scalar128b, Scalar512b};
-use viva_stats::Draws;
+use viva_stats::SeededRng;
 
 use super::*;
 use crate::backend::candle::Candle;
@@ -18,9 +18,9 @@ use crate::checkpoint::weights::Stored;
 #[test]
 fn every_strip_shape_agrees_with_candle() {
     let precision = Precision::F32;
-    let mut draws = Draws::new(0, "kernels", "");
+    let mut rng = SeededRng::new(0, "kernels", "");
     let mut tokens =
-        |count: usize| (0..count).map(|_| draws.below(6) as u32 * 50).collect::<Vec<_>>();
+        |count: usize| (0..count).map(|_| rng.below(6) as u32 * 50).collect::<Vec<_>>();
     let continuations: Vec<_> = (0..60).map(|index| tokens(1 + index % 9)).collect();
     let batch = [1, 7, 430]
         .map(|length| (None, Pack::lay_out(&tokens(length), &continuations, 1000).remove(0)));
@@ -46,11 +46,11 @@ fn every_strip_shape_agrees_with_candle() {
 
 /// Random blocks, whose scales and floats are of a size that weights have.
 fn random_matrix(folder: &Path, encoding: Encoding, rows: usize, columns: usize) -> Matrix {
-    let mut draws = Draws::new(0, "blocks", "");
+    let mut rng = SeededRng::new(0, "blocks", "");
     let mut bytes = vec![0; encoding.bytes(rows * columns)];
     for block in bytes.chunks_mut(encoding.block().1) {
-        block.fill_with(|| draws.below(256) as u8);
-        let mut number = || draws.unit() as f32 - 0.5;
+        block.fill_with(|| rng.below(256) as u8);
+        let mut number = || rng.unit() as f32 - 0.5;
         let scales: &[usize] = match encoding {
             Q4_1 | Q5_1 | Q4K | Q5K => &[0, 2],
             Q6K => &[208],
@@ -109,8 +109,8 @@ impl Products<'_> {
             "{name:?}"
         );
 
-        let (mut rows, mut draws) = (Rows::dirty(9, columns), Draws::new(0, "rows", ""));
-        rows.values.fill_with(|| draws.unit() as f32 - 0.5);
+        let (mut rows, mut rng) = (Activations::dirty(9, columns), SeededRng::new(0, "rows", ""));
+        rows.values.fill_with(|| rng.unit() as f32 - 0.5);
         let product = |count| cpu.read(cpu.project(&rows.cut(0..count), &linear).unwrap()).unwrap();
         let together = product(9);
         assert!(

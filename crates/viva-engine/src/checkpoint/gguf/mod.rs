@@ -1,7 +1,7 @@
 //! GGUF files, which hold a model's shape, tokenizer, chat template and weights in one.
 
+mod architecture;
 mod header;
-mod shape;
 mod tokenizer;
 
 use std::collections::BTreeMap;

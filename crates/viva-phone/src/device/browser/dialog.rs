@@ -60,7 +60,7 @@ impl Tab {
         Ok(Screen {
             place: dialog.place,
             dialog: Some(dialog.message),
-            notices: self.traffic.take_notices(),
+            notices: self.events.take_notices(),
             ..screen
         })
     }
@@ -83,7 +83,7 @@ impl Tab {
 
     pub(super) async fn answer_dialog(&mut self, answer: Value) -> Outcome {
         self.dialog_tab = None;
-        self.traffic.forget_dialog();
+        self.events.forget_dialog();
         self.call("Page.handleJavaScriptDialog", answer).await.map(drop)
     }
 }

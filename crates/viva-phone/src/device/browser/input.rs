@@ -50,14 +50,14 @@ impl Tab {
             }
             Gesture::Type(ref text) => {
                 if let Ok(Value::String(notice)) = self.evaluate(&format!("{}({})", include_str!("pick.js").trim_end(), json!(text))).await? {
-                    Some(notice).filter(|notice| !notice.is_empty()).into_iter().for_each(|notice| self.traffic.notice(notice));
+                    Some(notice).filter(|notice| !notice.is_empty()).into_iter().for_each(|notice| self.events.notice(notice));
                     // The tap that gave it the focus may have opened its menu.
                     if self.evaluate("document.querySelector('select:open, input:open') !== null").await? == Ok(true.into()) {
                         self.press(json!({"key": "Escape", "windowsVirtualKeyCode": 27})).await?;
                     }
                     return Ok(());
                 }
-                for mark in text.chars().take_while(|_| self.traffic.dialog().is_none()) {
+                for mark in text.chars().take_while(|_| self.events.dialog().is_none()) {
                     match mark {
                         ' '..='~' => {
                             let code = if mark.is_ascii_alphanumeric() || mark == ' ' { mark.to_ascii_uppercase() as u32 } else { 0 };

@@ -2,9 +2,9 @@
 
 mod chromium;
 mod dialog;
+mod events;
 mod input;
 mod session;
-mod traffic;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use viva_model::shortened;
 
 pub(super) use self::chromium::Chromium;
-use self::traffic::Traffic;
+use self::events::TabEvents;
 use super::{Confinement, Device, DeviceError, Gesture, LONGEST_SETTLING, Outcome, Start};
 use crate::screen::{Node, Picture, Screen, Tree};
 
@@ -59,7 +59,7 @@ pub(super) struct Tab {
     chromium: Arc<Chromium>,
     context: Value,
     session: String,
-    traffic: Traffic,
+    events: TabEvents,
     /// At the last look; a page that is shrunk to fit has fewer.
     pixels_per_css: f64,
     save_session: Option<PathBuf>,
@@ -69,7 +69,7 @@ pub(super) struct Tab {
 }
 
 #[derive(Deserialize)]
-struct Survey {
+struct PageDump {
     nodes: Vec<Node>,
     place: String,
     scale: f64,
@@ -100,7 +100,7 @@ impl Tab {
         let session = attached["sessionId"].as_str().unwrap_or_default().to_owned();
         let Viewport { width, height, scale, mobile } = settings.viewport;
         let tab = Self {
-            traffic: Traffic::watch(&chromium, &session, settings.folder.clone(), within.clone()),
+            events: TabEvents::watch(&chromium, &session, settings.folder.clone(), within.clone()),
             chromium,
             context,
             session,
@@ -145,7 +145,7 @@ impl Tab {
         parameters: Value,
     ) -> impl Future<Output = Outcome<Value>> + use<> {
         let (reply, dialog) =
-            (self.chromium.call(&self.session, method, parameters), self.traffic.dialog_opening());
+            (self.chromium.call(&self.session, method, parameters), self.events.dialog_opening());
         async move {
             tokio::select! {
                 biased;
@@ -179,7 +179,7 @@ impl Tab {
 
     async fn navigate(&mut self, url: &str) -> Outcome {
         let unopened = |cause: &str| {
-            DeviceError::Setup(match self.traffic.take_notices().pop() {
+            DeviceError::Setup(match self.events.take_notices().pop() {
                 Some(blocked) => {
                     format!("{url} cannot be opened. {blocked} Add that site to --within")
                 }
@@ -214,7 +214,7 @@ impl Tab {
             serde_json::from_str(json.as_str().unwrap_or_default())
                 .map_err(|error| error.to_string())
         });
-        let Survey { nodes, place, scale } = match survey {
+        let PageDump { nodes, place, scale } = match survey {
             Ok(survey) => survey,
             Err(cause) => return Ok(Err(cause)),
         };
@@ -230,7 +230,7 @@ impl Tab {
             tree: Tree::new(nodes),
             picture,
             place,
-            notices: self.traffic.take_notices(),
+            notices: self.events.take_notices(),
             dialog: None,
         }))
     }
@@ -251,9 +251,9 @@ impl Drop for Tab {
 impl Device for Tab {
     async fn prepare(&mut self, step: &Start) -> Outcome {
         // A dialog that the start state goes on past, or that its script opens, is the user's own doing.
-        self.traffic
-            .accept_dialogs(matches!(step, Start::Script(_)) || self.traffic.dialog().is_some());
-        if let Some(dialog) = self.traffic.dialog() {
+        self.events
+            .accept_dialogs(matches!(step, Start::Script(_)) || self.events.dialog().is_some());
+        if let Some(dialog) = self.events.dialog() {
             self.answer_dialog(dialog.acceptance()).await?;
         }
         let prepared = match step {
@@ -265,16 +265,16 @@ impl Device for Tab {
                 "this start state needs a phone. Give --device android".to_owned(),
             )),
         };
-        self.traffic.accept_dialogs(false);
+        self.events.accept_dialogs(false);
         prepared
     }
 
     async fn settle(&mut self) -> Outcome {
         let begun = Instant::now();
-        while begun.elapsed() < LONGEST_SETTLING && self.traffic.dialog().is_none() {
+        while begun.elapsed() < LONGEST_SETTLING && self.events.dialog().is_none() {
             let is_still = self.evaluate("globalThis[Symbol.for('viva')]?.() ?? true").await?
                 == Ok(true.into());
-            if is_still && !self.traffic.is_busy() {
+            if is_still && !self.events.is_busy() {
                 break;
             }
             tokio::time::sleep(POLL).await;
@@ -285,7 +285,7 @@ impl Device for Tab {
     async fn look(&mut self) -> Outcome<Screen> {
         let mut cause = String::new();
         for _ in 0..LOOK_TRIES {
-            if let Some(dialog) = self.traffic.dialog() {
+            if let Some(dialog) = self.events.dialog() {
                 return self.look_at_dialog(dialog).await;
             }
             match self.capture().await? {
@@ -300,14 +300,14 @@ impl Device for Tab {
     }
 
     async fn perform(&mut self, gesture: &Gesture) -> Outcome {
-        match self.traffic.dialog() {
+        match self.events.dialog() {
             Some(_) => self.perform_in_dialog(gesture).await,
             None => self.enact(gesture).await,
         }
     }
 
     async fn query(&mut self, code: &str) -> Outcome<Result<Value, String>> {
-        if self.traffic.dialog().is_some() {
+        if self.events.dialog().is_some() {
             return Ok(Err("a dialog is open".to_owned()));
         }
         // An object may be cyclic, and then cannot be handed over.

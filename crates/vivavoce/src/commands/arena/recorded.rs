@@ -78,12 +78,12 @@ impl Visitor for Gatherer<'_> {
         let (first_new, mut systems) = (questions.len(), HashSet::new());
         for record in store.records::<E::Outcome>(&run.id) {
             let record = record?;
-            let groups = evaluation.groups(E::glance(&record.outcome).labels);
+            let groups = evaluation.groups(E::item_scores(&record.outcome).labels);
             let category =
                 groups.into_iter().find(|group| group.dimension != "turn").map(|group| group.name);
-            let pictures = E::exhibits(&record.outcome)
+            let pictures = E::images(&record.outcome)
                 .into_iter()
-                .filter_map(|name| store.album().path(&name));
+                .filter_map(|name| store.image_store().path(&name));
             let images = vec![Vec::from_iter(pictures)];
             let exchanges = E::exchanges(record.outcome);
             if exchanges.is_empty() {

@@ -2,9 +2,10 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use viva_arena::{Arena, Contestant, Hall, Rules};
+use viva_arena::{Arena, BattleService, Contestant, Rules};
 use viva_run::{
-    Claim, Evaluation, NewRun, OpenRun, Provenance, REPORT_VERSION, Roster, Store, StoreError,
+    Evaluation, ModelLoader, NewRun, OpenRun, Provenance, REPORT_VERSION, RunLock, Store,
+    StoreError,
 };
 
 use crate::commands::count;
@@ -14,14 +15,14 @@ use crate::inputs::Inputs;
 use crate::launch::{provenance, run_name};
 use crate::listening::{Listening, access_token, listen, token, with_token};
 use crate::models::{
-    Choice, EngineArgs, Flags, MODEL_HELP, Models, Patience, SamplingArgs, number, recorded_pin,
+    Choice, EngineArgs, Flags, MODEL_HELP, Models, RetryArgs, SamplingArgs, number, recorded_pin,
 };
 use crate::{Global, terminal};
 
 const USUAL_PORT: u16 = 8483;
 const MAX_MODELS: usize = 200;
 /// Somebody is waiting.
-const PATIENCE: Patience = Patience { timeout: None, retries: Some(2) };
+const RETRIES: RetryArgs = RetryArgs { timeout: None, retries: Some(2) };
 
 #[derive(clap::Args)]
 #[command(
@@ -72,14 +73,14 @@ pub struct Args {
     #[command(flatten)]
     sampling: SamplingArgs,
     #[command(flatten)]
-    patience: Patience,
+    retry: RetryArgs,
     #[command(flatten)]
     engine: EngineArgs,
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let config = global.config(None)?;
-    let flags = Flags { preset: args.sampling.preset(), patience: args.patience.or(PATIENCE) };
+    let flags = Flags { preset: args.sampling.preset(), retry: args.retry.or(RETRIES) };
     let choices = Choice::all(&args.models, &config, &flags)?;
     let mut inputs = Inputs::default();
     let recorded = (!args.from.is_empty())
@@ -95,7 +96,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         None => choices
             .iter()
             .map(|choice| Contestant {
-                name: choice.terms.name.clone(),
+                name: choice.model_config.name.clone(),
                 other_names: Vec::from_iter(choice.aliased()),
             })
             .collect(),
@@ -113,7 +114,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         .find(|run| run.kind == Arena::KIND && run.title() == name);
     let max_cost = args.max_cost.or(earlier.as_ref().and_then(|run| run.max_cost));
     if max_cost.is_some() {
-        require_prices(choices.iter().map(|choice| &choice.terms))?;
+        require_prices(choices.iter().map(|choice| &choice.model_config))?;
     }
     let Listening { listener, url, is_loopback } =
         listen("the arena", &args.host, args.port, USUAL_PORT)?;
@@ -130,7 +131,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
             .map(|(name, _)| recorded_pin(name)),
     );
     let votes = earlier.as_ref().map(|run| Arena::votes(&store, run, false)).transpose()?;
-    let claim = match earlier {
+    let lock = match earlier {
         Some(run) => reopen(&store, run, pins, max_cost)?,
         None => {
             let provenance = Provenance { models: pins, inputs: inputs.list, ..provenance() };
@@ -141,10 +142,14 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
             )?
         }
     };
-    let mut seats = Vec::new();
-    for terms in models.terms() {
-        terms.price.map(|price| store.price_calls(&claim, &terms.name, price)).transpose()?;
-        seats.push(executor.block_on(models.load(&terms.name)).map_err(Failure::of_model)?);
+    let mut clients = Vec::new();
+    for model_config in models.model_config() {
+        model_config
+            .price
+            .map(|price| store.price_calls(&lock, &model_config.name, price))
+            .transpose()?;
+        clients
+            .push(executor.block_on(models.load(&model_config.name)).map_err(Failure::of_model)?);
     }
     let votes = votes.unwrap_or_default();
     if !votes.is_empty() {
@@ -157,20 +162,20 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let rules =
         Rules { max_prompt: args.max_prompt, per_minute: args.rate, note: terminal::warning };
     let serve = async |run| -> Outcome {
-        let hall = Hall::new(run, rules, contestants, recorded, votes)?;
+        let service = BattleService::new(run, rules, contestants, recorded, votes)?;
         terminal::print(|out| match global.json {
             true => viva_run::write_json_line(
                 out,
-                &json!({"version": REPORT_VERSION, "run": claim.run(), "url": url}),
+                &json!({"version": REPORT_VERSION, "run": lock.run(), "url": url}),
             ),
             false => writeln!(out, "The arena is at {url} (Ctrl-C stops it)"),
         })?;
         tokio::select! {
-            served = viva_web::serve_arena(listener, hall, token.as_deref()) => Ok(served?),
+            served = viva_web::serve_arena(listener, service, token.as_deref()) => Ok(served?),
             () = interruption() => Ok(()),
         }
     };
-    let hosted = executor.block_on(OpenRun::host(&store, &claim, seats, serve));
+    let hosted = executor.block_on(OpenRun::host(&store, &lock, clients, serve));
     hosted.map_err(|error| Failure::Stopped(format!("{error}. Then start the arena again")))?
 }
 
@@ -196,8 +201,8 @@ fn reopen(
     mut run: viva_run::Run,
     pins: Vec<Value>,
     max_cost: Option<f64>,
-) -> Outcome<Claim> {
-    let claim = store.claim(&run.id).map_err(|error| match error {
+) -> Outcome<RunLock> {
+    let lock = store.lock(&run.id).map_err(|error| match error {
         StoreError::Running(_) => Failure::refused(format!(
             "the arena \"{}\" is being served already. Stop it, or give this one another --name",
             run.title()
@@ -213,7 +218,7 @@ fn reopen(
         };
         let name = pin["name"].as_str().unwrap_or_default();
         if ["fingerprint", "preset"].iter().any(|part| known[part] != pin[part])
-            && has_votes(store, claim.run(), name)?
+            && has_votes(store, lock.run(), name)?
         {
             return Err(Failure::refused(format!(
                 "{name} or its settings have changed since it got votes here. Give it an alias, or the arena another --name"
@@ -221,8 +226,8 @@ fn reopen(
         }
         *known = pin;
     }
-    store.update(&claim, max_cost, &run.provenance)?;
-    Ok(claim)
+    store.update(&lock, max_cost, &run.provenance)?;
+    Ok(lock)
 }
 
 fn has_votes(store: &Store, run: &str, model: &str) -> Outcome<bool> {

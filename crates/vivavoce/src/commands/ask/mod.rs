@@ -9,11 +9,11 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 use viva_model::{Finish, Listener, Message, Model, Piece, Reply, Request, Sampling};
-use viva_run::{REPORT_VERSION, Roster, Seat};
+use viva_run::{ModelClient, ModelLoader, REPORT_VERSION};
 
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
-use crate::models::{Choice, EngineArgs, Flags, MODEL_HELP, Models, Patience, SamplingArgs};
+use crate::models::{Choice, EngineArgs, Flags, MODEL_HELP, Models, RetryArgs, SamplingArgs};
 use crate::{Global, terminal};
 
 #[derive(clap::Args)]
@@ -53,16 +53,16 @@ pub struct Args {
     #[command(flatten)]
     sampling: SamplingArgs,
     #[command(flatten)]
-    patience: Patience,
+    retry: RetryArgs,
     #[command(flatten)]
     engine: EngineArgs,
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let config = global.config(None)?;
-    let flags = Flags { preset: args.sampling.preset(), patience: args.patience };
+    let flags = Flags { preset: args.sampling.preset(), retry: args.retry };
     let choices = Choice::all(std::slice::from_ref(&args.model), &config, &flags)?;
-    if args.grammar.is_some() && choices[0].terms.is_remote {
+    if args.grammar.is_some() && choices[0].model_config.is_remote {
         return Err(Failure::refused("only the embedded engine follows a grammar. Use --schema"));
     }
     let mut request = request(args)?;
@@ -114,7 +114,7 @@ fn request(args: &Args) -> Outcome<Request> {
 }
 
 /// The answer and any tool calls go to standard output, and all else to standard error.
-async fn stream(model: &Seat, request: &Request) -> Outcome<Reply> {
+async fn stream(model: &ModelClient, request: &Request) -> Outcome<Reply> {
     let (is_reasoning, is_mid_line) = (AtomicBool::new(false), AtomicBool::new(false));
     let (unwritable, mut output_failure) = tokio::sync::mpsc::unbounded_channel();
     let show_reasoning = |text: &str| {
@@ -165,16 +165,16 @@ async fn stream(model: &Seat, request: &Request) -> Outcome<Reply> {
     Ok(reply)
 }
 
-fn document(reply: &Reply, model: &Seat, started: Instant) -> Value {
-    let (terms, tokens) = (model.terms(), reply.tokens);
+fn document(reply: &Reply, model: &ModelClient, started: Instant) -> Value {
+    let (model_config, tokens) = (model.model_config(), reply.tokens);
     json!({
-        "version": REPORT_VERSION, "model": terms.name, "role": "assistant", "text": reply.text,
+        "version": REPORT_VERSION, "model": model_config.name, "role": "assistant", "text": reply.text,
         "reasoning": reply.reasoning, "tool_calls": reply.tool_calls, "finish": reply.finish,
         "context": reply.context, "served_by": reply.served_by, "state": reply.state,
         "input_tokens": tokens.map(|tokens| tokens.input),
         "cached_input_tokens": tokens.map(|tokens| tokens.cached_input),
         "output_tokens": tokens.map(|tokens| tokens.output),
-        "cost_usd": terms.price.and_then(|price| price.in_dollars(tokens)),
+        "cost_usd": model_config.price.and_then(|price| price.in_dollars(tokens)),
         "latency_s": started.elapsed().as_secs_f64(),
     })
 }

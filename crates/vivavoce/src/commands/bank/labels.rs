@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_exam::{Craft, Labeller, Taxonomy};
+use viva_exam::{BankTask, Labeller, Taxonomy};
 use viva_files::Source;
-use viva_run::{Counts, Findings, Grid, Input, Provenance};
+use viva_run::{Counts, Findings, Input, Provenance, TextTable};
 
 use super::Args;
-use super::workshop::{WorkArgs, harvest_to};
+use super::jobs::{WorkArgs, harvest_to};
 use crate::commands::count;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
@@ -73,7 +73,7 @@ pub fn train(args: &TrainArgs, global: &Global) -> Outcome {
         });
         Vec::from_iter([metrics[0].group.clone()].into_iter().chain(cells))
     };
-    terminal::print_grids(&[Grid {
+    terminal::print_grids(&[TextTable {
         title: format!("{name} has learnt from {taken} questions"),
         header: ["labels", "F1", "precision", "recall"].map(str::to_owned).into(),
         name_columns: 1,
@@ -120,9 +120,9 @@ pub fn label(args: &LabelArgs, global: &Global, executor: &Executor) -> Outcome 
                 taxonomy(args.taxonomy.as_deref(), &mut inputs)?.unwrap_or_default(),
                 bank.rejected(),
             );
-            let craft = Craft::Label { questions: bank.questions, taxonomy };
+            let bank_task = BankTask::Label { questions: bank.questions, taxonomy };
             let Some(labelled) = args.work.run(
-                craft,
+                bank_task,
                 model.as_deref().unwrap_or_default(),
                 (inputs, rejected),
                 global,

@@ -1,8 +1,8 @@
 mod health;
+mod jobs;
 mod labels;
 mod releases;
 mod review;
-mod workshop;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -30,13 +30,13 @@ pub enum Command {
     #[command(after_help = "Example:\n  viva bank convert mmlu/test > mmlu.jsonl")]
     Convert(Args),
     /// Have a model write questions from documents
-    Write(Box<workshop::WriteArgs>),
+    Write(Box<jobs::WriteArgs>),
     /// Learn a labeller from labelled questions
     Train(labels::TrainArgs),
     /// Place questions in a taxonomy
     Label(Box<labels::LabelArgs>),
     /// Have a model translate questions between English and Chinese
-    Translate(Box<workshop::TranslateArgs>),
+    Translate(Box<jobs::TranslateArgs>),
     /// Accept, edit or reject questions beside their sources, in a browser
     Review(review::Args),
     /// Make a dated version without duplicates, which never changes
@@ -60,10 +60,10 @@ pub fn run(command: Command, global: &Global, executor: &Executor) -> Outcome {
         Command::Check { run: Some(run), .. } => health::run(&run, global),
         Command::Check { args, .. } => check(&args, global),
         Command::Convert(args) => convert(&args, global),
-        Command::Write(args) => workshop::write(&args, global, executor),
+        Command::Write(args) => jobs::write(&args, global, executor),
         Command::Train(args) => labels::train(&args, global),
         Command::Label(args) => labels::label(&args, global, executor),
-        Command::Translate(args) => workshop::translate(&args, global, executor),
+        Command::Translate(args) => jobs::translate(&args, global, executor),
         Command::Review(args) => review::run(&args, global, executor),
         Command::Release(args) => releases::release(&args, global),
         Command::Diff(args) => releases::show_diff(&args, global),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use viva_arena::{Arena, Battle};
-use viva_exam::Workshop;
+use viva_exam::BankJob;
 use viva_judge::{FastChatFiles, Judging};
 use viva_run::{
     Eee, Evaluation, Metric, ModelRun, REPORT_VERSION, Run, Status, Store, StoreError, Suite,
@@ -150,11 +150,9 @@ impl Visitor for Export<'_> {
             Format::Html => {
                 deliver(self.out, |out| viva_web::write_html(store, run, evaluation, out))
             }
-            Format::Bank if run.kind == Workshop::KIND => {
-                let workshop = store.evaluation::<Workshop>(run)?;
-                self.lines(
-                    workshop.harvest(store.records(&run.id)).map(|question| Ok(json!(question?))),
-                )
+            Format::Bank if run.kind == BankJob::KIND => {
+                let job = store.evaluation::<BankJob>(run)?;
+                self.lines(job.harvest(store.records(&run.id)).map(|question| Ok(json!(question?))))
             }
             Format::Bank => Err(Failure::refused(format!(
                 "run {} made no questions. Choose another --format",

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use viva_arena::Agreement;
-use viva_run::{Counts, Detail, Findings, Grid, Metric, Provenance, figure_grids};
+use viva_run::{Counts, Detail, Findings, Metric, Provenance, TextTable, figure_grids};
 use wildmatch::WildMatch;
 
 use crate::failure::{Failure, Outcome};
@@ -80,7 +80,7 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
 }
 
 /// One judge's, three for each model.
-fn corrected(metrics: &[Metric]) -> Grid {
+fn corrected(metrics: &[Metric]) -> TextTable {
     let cell = |metric: &Metric| {
         let [value, low, high] =
             [metric.value, metric.low, metric.high].map(Option::unwrap_or_default);
@@ -96,7 +96,7 @@ fn corrected(metrics: &[Metric]) -> Grid {
             judge.n.to_string(),
         ]
     };
-    Grid {
+    TextTable {
         title: format!(
             "Win rates, with ties as half, corrected with {}",
             metrics[0].condition.as_deref().unwrap_or_default()

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use viva_judge::{Audit, AuditMaterial, read_pairs};
 
-use super::bench::BenchArgs;
+use super::panel::PanelArgs;
 use crate::Global;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long)]
     fail_on_conviction: bool,
     #[command(flatten)]
-    bench: BenchArgs,
+    panel: PanelArgs,
     #[command(flatten)]
     run: RunArgs,
 }
@@ -61,10 +61,10 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         material.people =
             Some((inputs.votes(&args.people, &global.store, Wanted::ANSWERS)?, own.clone()));
     }
-    let bench = args.bench.bench(&mut launch, &mut inputs, false)?;
-    let mut audit = Audit::new(material, bench, args.run.seed, args.run.limit)?;
+    let panel = args.panel.panel(&mut launch, &mut inputs, false)?;
+    let mut audit = Audit::new(material, panel, args.run.seed, args.run.limit)?;
     audit.fails_on_conviction = args.fail_on_conviction;
-    launch.run.provenance.settings = args.bench.described(
+    launch.run.provenance.settings = args.panel.described(
         serde_json::json!({"seed": args.run.seed, "limit": args.run.limit, "own": args.own}),
     );
     inputs.add_to(&mut launch.run, [].into_iter());

@@ -1,7 +1,7 @@
 mod agree;
 mod audit;
-mod bench;
 mod import;
+mod panel;
 pub mod run;
 
 use crate::Global;

@@ -5,7 +5,7 @@ use viva_arena::{Answer, Answers};
 use viva_files::{Cell, Source};
 use viva_judge::{Check, Criterion, Judging, Material, Mode, Question, Settings, Subject, Test};
 
-use super::bench::BenchArgs;
+use super::panel::PanelArgs;
 use crate::commands::{Choices, choice};
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
@@ -63,7 +63,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     schema: Option<PathBuf>,
     #[command(flatten)]
-    bench: BenchArgs,
+    panel: PanelArgs,
     /// Where there is no reference, have the judge work the answer out before it assesses
     #[arg(long, conflicts_with = "prompts")]
     solve_first: bool,
@@ -97,7 +97,7 @@ pub fn plan<'a>(args: &'a Args, global: &'a Global) -> Outcome<(Launch<'a>, Judg
         sits_together: launch
             .choices
             .iter()
-            .any(|choice| choice.terms.name == *name && choice.terms.is_remote),
+            .any(|choice| choice.model_config.name == *name && choice.model_config.is_remote),
         recorded: recorded
             .remove(name)
             .map(|answers| answers.into_iter().map(|(id, answer)| (id, answer.turns)).collect()),
@@ -119,11 +119,11 @@ pub fn plan<'a>(args: &'a Args, global: &'a Global) -> Outcome<(Launch<'a>, Judg
         repeats: args.run.repeats,
     };
     let material = Material { questions, references: references(args, &mut inputs)? };
-    let bench = args.bench.bench(&mut launch, &mut inputs, !args.no_probabilities)?;
-    launch.run.provenance.settings = args.bench.described(serde_json::to_value(&settings)?);
+    let panel = args.panel.panel(&mut launch, &mut inputs, !args.no_probabilities)?;
+    launch.run.provenance.settings = args.panel.described(serde_json::to_value(&settings)?);
     launch.run.provenance.settings["criteria_and_checks"] =
         Some(demands).filter(|text| !text.is_empty()).into();
-    let (judging, warnings) = Judging::new(material, settings, subjects, bench)?;
+    let (judging, warnings) = Judging::new(material, settings, subjects, panel)?;
     warnings.into_iter().for_each(|warning| inputs.warn(warning));
     inputs.add_to(&mut launch.run, judging.recorded());
     Ok((launch, judging))
@@ -183,7 +183,7 @@ fn add_demands(args: &Args, questions: &mut [Question]) -> Outcome<String> {
 /// Without --references, those that FastChat would use: the judge's file beside the questions.
 fn references(args: &Args, inputs: &mut Inputs) -> Outcome<Option<HashMap<String, Answer>>> {
     let beside = || {
-        let judge = args.bench.judges.first()?.rsplit(':').next()?;
+        let judge = args.panel.judges.first()?.rsplit(':').next()?;
         Some(args.questions.first()?.parent()?.join(format!("reference_answer/{judge}.jsonl")))
             .filter(|path| path.is_file())
     };

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use viva_phone::{Agent, Phone, Prompts, Rack, Risk, Selection, Settings, Suite, Work};
+use viva_phone::{Agent, DevicePool, Phone, Prompts, Risk, Selection, Settings, Suite, Work};
 
 use crate::Global;
 use crate::commands::{Choices, choice, count};
@@ -48,7 +48,7 @@ impl ConfirmArgs {
 }
 
 #[derive(clap::Args)]
-pub struct MindArgs {
+pub struct AgentArgs {
     /// Send no screenshots, for a model that reads none [default: for the embedded engine]
     #[arg(long)]
     text_only: bool,
@@ -95,24 +95,24 @@ pub fn without_sample(flag: clap::Arg) -> clap::Arg {
 }
 
 /// A run whose models are chosen.
-pub struct Casting<'a> {
+pub struct AgentLaunch<'a> {
     launch: Launch<'a>,
-    args: &'a MindArgs,
+    args: &'a AgentArgs,
     pub agents: Vec<Agent>,
     guard: Option<Agent>,
 }
 
-impl<'a> Casting<'a> {
+impl<'a> AgentLaunch<'a> {
     pub fn new(
         models: &[String],
         guard: Option<&String>,
-        args: &'a MindArgs,
+        args: &'a AgentArgs,
         global: &'a Global,
     ) -> Outcome<Self> {
-        let agent = |Choice { terms, .. }: &Choice| Agent {
-            model: terms.name.clone(),
-            sees_images: terms.is_remote && !args.text_only,
-            is_constrained: !terms.is_remote,
+        let agent = |Choice { model_config, .. }: &Choice| Agent {
+            model: model_config.name.clone(),
+            sees_images: model_config.is_remote && !args.text_only,
+            is_constrained: !model_config.is_remote,
         };
         let mut launch = Launch::new(models, &args.run, global)?;
         let agents = launch.choices.iter().map(agent).collect();
@@ -124,7 +124,7 @@ impl<'a> Casting<'a> {
     /// Returns the run's id, unless it is a dry run.
     pub fn start(
         self,
-        stage: (Suite, Rack),
+        stage: (Suite, DevicePool),
         work: Work,
         settings: Settings,
         inputs: Inputs,
@@ -136,7 +136,7 @@ impl<'a> Casting<'a> {
 
     pub fn plan(
         mut self,
-        (suite, rack): (Suite, Rack),
+        (suite, pool): (Suite, DevicePool),
         work: Work,
         settings: Settings,
         mut inputs: Inputs,
@@ -149,7 +149,7 @@ impl<'a> Casting<'a> {
             "elements": settings.elements, "max_steps": settings.max_steps, "confirm": settings.confirm,
             "text_only": self.args.text_only, "seed": seed, "limit": limit, "repeats": repeats,
         });
-        let phone = Phone::new(suite, rack, work, settings, self.guard, prompts)?;
+        let phone = Phone::new(suite, pool, work, settings, self.guard, prompts)?;
         inputs.add_to(&mut self.launch.run, [].into_iter());
         Ok((self.launch, phone))
     }

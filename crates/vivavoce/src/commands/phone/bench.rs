@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_phone::{Condition, Phone, Settings, Shelf, Suite, Work, starter};
+use viva_phone::{Condition, DocsFolder, Phone, Settings, Suite, Work, starter};
 use viva_run::{Evaluation, report};
 
-use super::agent::{Casting, MindArgs, PlayArgs};
-use super::device::{DeviceArgs, manual};
-use super::errands::{EXPLORE_STEPS, demonstrations};
+use super::agent::{AgentArgs, AgentLaunch, PlayArgs};
+use super::device::{DeviceArgs, read_docs};
 use super::replay::ScriptArgs;
+use super::tasks::{EXPLORE_STEPS, demonstrations};
 use crate::commands::{choice, count};
 use crate::execution::{DetailArgs, Executor};
 use crate::failure::{Failure, Outcome};
@@ -101,7 +101,7 @@ pub struct Args {
     #[command(flatten)]
     device: DeviceArgs,
     #[command(flatten, next_help_heading = "The models")]
-    mind: MindArgs,
+    agent_model: AgentArgs,
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
@@ -121,17 +121,17 @@ pub fn plan<'a>(args: &'a Args, global: &'a Global) -> Outcome<(Launch<'a>, Phon
     for (name, app) in suite.apps.iter_mut() {
         // A suite's own documents are one of the conditions.
         if conditions.is_empty() {
-            app.manual = Default::default();
+            app.docs = Default::default();
         }
         let Some(docs) = args.docs.as_ref().filter(|_| !name.is_empty()) else { continue };
-        let shelf = Shelf::of(docs, name)?;
-        let own = manual(&shelf, &mut inputs)?;
+        let docs_folder = DocsFolder::of(docs, name)?;
+        let own = read_docs(&docs_folder, &mut inputs)?;
         if conditions.iter().any(|(_, condition)| *condition == Condition::Demonstrated) {
-            app.demonstrations = demonstrations(&shelf.demonstrations(), &mut inputs)?;
+            app.demonstrations = demonstrations(&docs_folder.demonstrations(), &mut inputs)?;
         }
         has_documents |= !own.is_empty() || !app.demonstrations.is_empty();
-        app.manual.entries.splice(..0, own.entries);
-        app.manual.notes.extend(own.notes);
+        app.docs.entries.splice(..0, own.entries);
+        app.docs.notes.extend(own.notes);
     }
     if let Some(docs) = args.docs.as_ref().filter(|_| !has_documents) {
         return Err(Failure::refused(format!(
@@ -145,14 +145,15 @@ pub fn plan<'a>(args: &'a Args, global: &'a Global) -> Outcome<(Launch<'a>, Phon
         );
         if args.ablation { inputs.warn(lack) } else { return Err(Failure::refused(lack)) }
     }
-    let rack = args.device.rack(&mut suite, None)?;
-    let casting = Casting::new(&args.models, args.play.guard.as_ref(), &args.mind, global)?;
+    let pool = args.device.pool(&mut suite, None)?;
+    let launch =
+        AgentLaunch::new(&args.models, args.play.guard.as_ref(), &args.agent_model, global)?;
     let work = Work::Play {
-        agents: casting.agents.clone(),
+        agents: launch.agents.clone(),
         conditions: conditions.into_iter().map(|(_, condition)| *condition).collect(),
     };
     let settings = Settings { explore_steps: args.explore_steps, ..args.play.settings() };
-    casting.plan((suite, rack), work, settings, inputs)
+    launch.plan((suite, pool), work, settings, inputs)
 }
 
 #[derive(clap::Args)]
@@ -182,8 +183,8 @@ pub fn check(args: &CheckArgs, global: &Global, executor: &Executor) -> Outcome 
         inputs
             .warn(format!("not played, for want of checks or a solution: {}", unsolved.join(", ")));
     }
-    let (rack, has_rejections) = (args.device.rack(&mut suite, None)?, inputs.rejected > 0);
-    args.script.play((suite, rack), Work::Solve, Settings::default(), inputs, global, executor)?;
+    let (pool, has_rejections) = (args.device.pool(&mut suite, None)?, inputs.rejected > 0);
+    args.script.play((suite, pool), Work::Solve, Settings::default(), inputs, global, executor)?;
     if has_rejections { Err(Failure::Check) } else { Ok(()) }
 }
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use viva_phone::{
-    App, BrowserSettings, Confinement, DeviceError, Devices, FILES, Hand, Manual, Rack, Selection,
-    Shelf, Sight, Start, Suite, starter,
+    App, AppDocs, BrowserSettings, Confinement, DeviceError, DevicePool, Devices, DocsFolder,
+    FILES, GuardedDevice, Selection, Start, Suite, TaggedScreen, starter,
 };
 
 use crate::failure::{Failure, Outcome};
@@ -66,7 +66,7 @@ fn site(device: &str) -> Outcome<(String, Option<PathBuf>)> {
 
 impl DeviceArgs {
     /// The flags outrank what the suite says, and it is changed to fit. `earlier` are a stored run's.
-    pub fn rack(&self, suite: &mut Suite, earlier: Option<Devices>) -> Outcome<Rack> {
+    pub fn pool(&self, suite: &mut Suite, earlier: Option<Devices>) -> Outcome<DevicePool> {
         let serials = Vec::from_iter(
             self.devices.iter().filter_map(|device| serial(device)).map(str::to_owned),
         );
@@ -125,7 +125,7 @@ impl DeviceArgs {
         } else {
             Confinement(self.within.clone())
         };
-        Ok(Rack::new(devices, within, self.device_timeout))
+        Ok(DevicePool::new(devices, within, self.device_timeout))
     }
 }
 
@@ -148,18 +148,18 @@ impl AppArgs {
     }
 }
 
-pub fn manual(shelf: &Shelf, inputs: &mut Inputs) -> Outcome<Manual> {
-    let (manual, reading) = shelf.manual()?;
+pub fn read_docs(docs_folder: &DocsFolder, inputs: &mut Inputs) -> Outcome<AppDocs> {
+    let (docs, reading) = docs_folder.docs()?;
     inputs.note(reading);
-    if !manual.is_empty() {
-        inputs.add_digest("documents", &shelf.file.with_extension(""), &manual)?;
+    if !docs.is_empty() {
+        inputs.add_digest("documents", &docs_folder.file.with_extension(""), &docs)?;
     }
-    Ok(manual)
+    Ok(docs)
 }
 
 /// One app on one device, outside any suite.
 #[derive(clap::Args)]
-pub struct VenueArgs {
+pub struct TargetArgs {
     #[command(flatten)]
     pub app: AppArgs,
     #[command(flatten)]
@@ -169,16 +169,16 @@ pub struct VenueArgs {
     launch: Option<String>,
 }
 
-pub struct Venue {
+pub struct Target {
     /// Empty if nothing names it.
     pub name: String,
     /// It has the one app, and no task yet.
     pub suite: Suite,
-    pub rack: Rack,
+    pub pool: DevicePool,
 }
 
-impl VenueArgs {
-    pub fn venue(&self) -> Outcome<Venue> {
+impl TargetArgs {
+    pub fn target(&self) -> Outcome<Target> {
         let (mut suite, mut app) = (Suite::default(), App::default());
         if self.device.devices.is_empty() {
             let (mut built_in, _) = Suite::read(starter(), Path::new(""))?;
@@ -187,8 +187,8 @@ impl VenueArgs {
             app.start = named.ok_or_else(|| Failure::refused("there is no app to open. Give --device URL or --device android, or try --app clock, mail or photo"))?.start;
             suite.base = built_in.base;
         }
-        let rack = self.device.rack(&mut suite, None)?;
-        if self.launch.is_some() && !rack.is_android() {
+        let pool = self.device.pool(&mut suite, None)?;
+        if self.launch.is_some() && !pool.is_android() {
             return Err(Failure::refused(
                 "--launch starts an Android package. Give --device android",
             ));
@@ -209,29 +209,32 @@ impl VenueArgs {
         let name =
             self.app.app.clone().or(self.launch.clone()).or(file).or(host).unwrap_or_default();
         suite.apps.insert(name.to_lowercase(), app);
-        Ok(Venue { name, suite, rack })
+        Ok(Target { name, suite, pool })
     }
 }
 
-impl Venue {
-    pub fn shelf(&self, args: &AppArgs) -> Outcome<Shelf> {
-        Ok(Shelf::of(&args.docs, if self.name.is_empty() { args.name()? } else { &self.name })?)
+impl Target {
+    pub fn docs_folder(&self, args: &AppArgs) -> Outcome<DocsFolder> {
+        Ok(DocsFolder::of(
+            &args.docs,
+            if self.name.is_empty() { args.name()? } else { &self.name },
+        )?)
     }
 
     pub fn app(&mut self) -> &mut App {
         self.suite.apps.entry(self.name.to_lowercase()).or_default()
     }
 
-    pub async fn enter(&self, selection: Selection) -> Outcome<(Hand<'_>, Sight)> {
+    pub async fn enter(&self, selection: Selection) -> Outcome<(GuardedDevice<'_>, TaggedScreen)> {
         let start = Start::resolved(
             self.suite.apps.values().flat_map(|app| &app.start),
             self.suite.base.as_deref(),
-            !self.rack.is_android(),
+            !self.pool.is_android(),
             0,
         )
         .map_err(Failure::refused)?;
-        let mut hand = Hand::on(&self.rack, selection).await.map_err(device_failure)?;
-        let sight = hand.start(&start).await.map_err(device_failure)?;
-        Ok((hand, sight))
+        let mut device = GuardedDevice::on(&self.pool, selection).await.map_err(device_failure)?;
+        let screen = device.start(&start).await.map_err(device_failure)?;
+        Ok((device, screen))
     }
 }

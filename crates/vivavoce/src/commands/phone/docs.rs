@@ -1,8 +1,8 @@
 use serde_json::json;
-use viva_phone::Shelf;
+use viva_phone::DocsFolder;
 use viva_run::REPORT_VERSION;
 
-use super::device::{AppArgs, manual};
+use super::device::{AppArgs, read_docs};
 use crate::failure::{Failure, Outcome};
 use crate::inputs::Inputs;
 use crate::{Global, terminal};
@@ -19,29 +19,28 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
     let (name, mut inputs) = (args.app.name()?, Inputs::default());
-    let manual = manual(&Shelf::of(&args.app.docs, name)?, &mut inputs)?;
-    if manual.is_empty() {
+    let docs = read_docs(&DocsFolder::of(&args.app.docs, name)?, &mut inputs)?;
+    if docs.is_empty() {
         return Err(Failure::refused(format!(
             "{} has no documents for {name}. Check --docs, or make some with `viva phone explore`",
             args.app.docs.display()
         )));
     }
     if let Some(folder) = &args.save {
-        let shelf = Shelf::of(folder, name)?;
-        shelf.keep(&manual)?;
-        terminal::note(format!("the documents are in {}", shelf.file.display()));
+        let docs_folder = DocsFolder::of(folder, name)?;
+        docs_folder.keep(&docs)?;
+        terminal::note(format!("the documents are in {}", docs_folder.file.display()));
     }
     if global.json {
         terminal::print_json(
-            &json!({"version": REPORT_VERSION, "notes": manual.notes, "elements": manual.entries, "rejected": inputs.rejected}),
+            &json!({"version": REPORT_VERSION, "notes": docs.notes, "elements": docs.entries, "rejected": inputs.rejected}),
         )?;
     } else if args.save.is_none() {
         terminal::print(|out| {
-            manual
-                .notes
+            docs.notes
                 .iter()
                 .try_for_each(|note| writeln!(out, "{}\n", terminal::inert_lines(note)))?;
-            manual.entries.iter().try_for_each(|entry| {
+            docs.entries.iter().try_for_each(|entry| {
                 writeln!(out, "{}", terminal::inert(entry.name()))?;
                 entry.documents().try_for_each(|(slot, text)| {
                     writeln!(out, "  {slot}: {}", terminal::inert(text))

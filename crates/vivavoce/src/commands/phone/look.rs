@@ -2,11 +2,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use viva_files::Source;
-use viva_phone::{Manual, Picture, Screen, Shelf, Sight, parse_dump};
+use viva_phone::{AppDocs, DocsFolder, Picture, Screen, TaggedScreen, parse_dump};
 use viva_run::REPORT_VERSION;
 
 use super::agent::SelectionArgs;
-use super::device::{VenueArgs, device_failure, manual};
+use super::device::{TargetArgs, device_failure, read_docs};
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::inputs::Inputs;
@@ -33,7 +33,7 @@ pub struct Args {
     #[command(flatten)]
     selection: SelectionArgs,
     #[command(flatten)]
-    venue: VenueArgs,
+    target: TargetArgs,
 }
 
 fn recorded(xml: &Path, screenshot: Option<&Path>) -> Outcome<Screen> {
@@ -55,43 +55,43 @@ fn recorded(xml: &Path, screenshot: Option<&Path>) -> Outcome<Screen> {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
-    let (sight, app) = match &args.xml {
+    let (screen, app) = match &args.xml {
         Some(xml) => (
-            Sight::of(recorded(xml, args.screenshot.as_deref())?, args.selection.elements),
-            args.venue.app.app.clone().unwrap_or_default(),
+            TaggedScreen::of(recorded(xml, args.screenshot.as_deref())?, args.selection.elements),
+            args.target.app.app.clone().unwrap_or_default(),
         ),
         None => {
-            let venue = args.venue.venue()?;
+            let target = args.target.target()?;
             (
                 executor.block_on(async {
-                    let (mut hand, sight) = venue.enter(args.selection.elements).await?;
-                    hand.save_session().await.map(|()| sight).map_err(device_failure)
+                    let (mut device, screen) = target.enter(args.selection.elements).await?;
+                    device.save_session().await.map(|()| screen).map_err(device_failure)
                 })?,
-                venue.name,
+                target.name,
             )
         }
     };
-    let manual = if app.is_empty() {
-        Manual::default()
+    let docs = if app.is_empty() {
+        AppDocs::default()
     } else {
-        manual(&Shelf::of(&args.venue.app.docs, &app)?, &mut Inputs::default())?
+        read_docs(&DocsFolder::of(&args.target.app.docs, &app)?, &mut Inputs::default())?
     };
-    sight.screen.notices.iter().for_each(terminal::warning);
+    screen.raw.notices.iter().for_each(terminal::warning);
     if let Some(path) = &args.out {
-        let jpeg = if args.grid { sight.gridded() } else { sight.tagged() }.jpeg();
+        let jpeg = if args.grid { screen.gridded() } else { screen.tagged() }.jpeg();
         deliver(Some(path), |out| Ok(out.write_all(&jpeg)?))?;
     }
     if !global.json {
         return terminal::print(|out| {
-            writeln!(out, "{}", terminal::inert_lines(&sight.listing_with(&manual)))
+            writeln!(out, "{}", terminal::inert_lines(&screen.listing_with(&docs)))
         });
     }
-    let elements = sight.elements.iter().map(|element| {
+    let elements = screen.elements.iter().map(|element| {
         let mut fields = json!(element);
-        fields["documents"] = manual.documents(element).into();
+        fields["documents"] = docs.documents(element).into();
         fields
     });
     terminal::print_json(
-        &json!({"version": REPORT_VERSION, "place": sight.screen.place, "elements": Vec::from_iter(elements)}),
+        &json!({"version": REPORT_VERSION, "place": screen.raw.place, "elements": Vec::from_iter(elements)}),
     )
 }

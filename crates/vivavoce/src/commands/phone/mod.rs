@@ -2,10 +2,10 @@ mod agent;
 pub mod bench;
 mod device;
 mod docs;
-mod errands;
 mod look;
 mod record;
 mod replay;
+mod tasks;
 
 use viva_phone::{Episode, Phone};
 use viva_run::{Evaluation, Record, Run, Store};
@@ -17,13 +17,13 @@ use crate::{Global, terminal};
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Have a model carry out one task
-    Do(Box<errands::DoArgs>),
+    Do(Box<tasks::DoArgs>),
     /// Have a model try an app out, and write down what its elements do
-    Explore(Box<errands::ExploreArgs>),
+    Explore(Box<tasks::ExploreArgs>),
     /// Demonstrate a task
     Record(Box<record::Args>),
     /// Have a model write documents from demonstrations
-    Learn(Box<errands::LearnArgs>),
+    Learn(Box<tasks::LearnArgs>),
     /// Show an app's documents, or take AppAgent's into its file
     Docs(docs::Args),
     /// Repeat a successful run without a model, and fail where the app differs
@@ -40,10 +40,10 @@ pub enum Command {
 
 pub fn run(command: Command, global: &Global, executor: &Executor) -> Outcome {
     match command {
-        Command::Do(args) => errands::carry_out(&args, global, executor),
-        Command::Explore(args) => errands::explore(&args, global, executor),
+        Command::Do(args) => tasks::carry_out(&args, global, executor),
+        Command::Explore(args) => tasks::explore(&args, global, executor),
         Command::Record(args) => record::run(&args, global, executor),
-        Command::Learn(args) => errands::learn(&args, global, executor),
+        Command::Learn(args) => tasks::learn(&args, global, executor),
         Command::Docs(args) => docs::run(&args, global),
         Command::Replay(args) => replay::run(&args, global, executor),
         Command::Bench(args) => bench::run(&args, global, executor),

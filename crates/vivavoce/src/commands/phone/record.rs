@@ -8,15 +8,15 @@ use serde_json::json;
 use tokio::sync::{mpsc, oneshot, watch};
 use viva_phone::{DeviceError, Recorder, Stroke};
 use viva_run::REPORT_VERSION;
-use viva_web::{Order, Orders, Stage};
+use viva_web::{RecorderCommand, RecorderCommands, RecorderView};
 
 use super::agent::SelectionArgs;
-use super::device::{VenueArgs, device_failure};
-use super::errands::sentence;
+use super::device::{TargetArgs, device_failure};
+use super::tasks::sentence;
+use crate::approver::typed_line;
 use crate::execution::{Executor, interruption};
 use crate::failure::Outcome;
 use crate::listening::{Listening, listen};
-use crate::person::typed_line;
 use crate::{Global, terminal};
 
 const USUAL_PORT: u16 = 8484;
@@ -41,12 +41,12 @@ pub struct Args {
     #[command(flatten)]
     selection: SelectionArgs,
     #[command(flatten)]
-    venue: VenueArgs,
+    target: TargetArgs,
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
-    let venue = args.venue.venue()?;
-    let folder = venue.shelf(&args.venue.app)?.demos().join(
+    let target = args.target.target()?;
+    let folder = target.docs_folder(&args.target.app)?.demos().join(
         jiff::Timestamp::now()
             .to_zoned_datetime(TimeZone::system())
             .strftime("demo_%Y-%m-%d_%H-%M-%S%.3f")
@@ -58,41 +58,41 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let token = viva_run::secret()?;
     let url = format!("{url}?{}", viva_web::query("token", &token));
     executor.block_on(async {
-        let (mut hand, sight) = venue.enter(args.selection.elements).await?;
+        let (mut device, screen) = target.enter(args.selection.elements).await?;
         let (touched, touches) = mpsc::unbounded_channel();
         if args.touch {
-            let mut finger = hand.touches().await.map_err(device_failure)?;
+            let mut finger = device.touches().await.map_err(device_failure)?;
             tokio::spawn(async move { while let stroke = finger.next().await && let is_ok = stroke.is_ok() && touched.send(stroke).is_ok() && is_ok {} });
         }
-        let recorder = Recorder::new(hand, sight, args.task.as_deref().unwrap_or_default(), folder.clone());
-        let ((orders, ordered), (stage, staged)) = (mpsc::channel(16), watch::channel(Stage::default()));
-        let mut studio = Studio { recorder, stage, is_live: !venue.rack.is_android() };
-        studio.show();
+        let recorder = Recorder::new(device, screen, args.task.as_deref().unwrap_or_default(), folder.clone());
+        let ((orders, ordered), (stage, staged)) = (mpsc::channel(16), watch::channel(RecorderView::default()));
+        let mut session = RecordingSession { recorder, stage, is_live: !target.pool.is_android() };
+        session.show();
         tokio::spawn(viva_web::serve_recording(listener, token, staged, orders.clone()));
         terminal::print(|out| match global.json {
             true => viva_run::write_json_line(out, &json!({"version": REPORT_VERSION, "url": url, "demonstration": folder})),
             false => writeln!(out, "Show the task at {url}\nor type steps here, such as: tap 3, text 2 \"hello\", swipe 5 up, back, stop"),
         })?;
-        studio.list();
+        session.list();
         tokio::spawn(take_dictation(orders));
         let ended = tokio::select! {
-            ended = studio.work(ordered, touches) => ended,
+            ended = session.work(ordered, touches) => ended,
             () = interruption() => Ok(()),
         };
         if let Err(cause) = &ended {
-            studio.stage.send_modify(|stage| stage.failure = Some(cause.to_string()));
+            session.stage.send_modify(|stage| stage.failure = Some(cause.to_string()));
             tokio::time::sleep(FAREWELL).await;
         }
-        match studio.recorder.saved {
+        match session.recorder.saved {
             0 => terminal::note("no step was kept, so there is no demonstration"),
-            steps => terminal::note(format!("steps saved in {}: {steps}. Next: viva phone learn --app '{}' --model MODEL", folder.display(), venue.name)),
+            steps => terminal::note(format!("steps saved in {}: {steps}. Next: viva phone learn --app '{}' --model MODEL", folder.display(), target.name)),
         }
-        ended.and(studio.recorder.hand.save_session().await).map_err(device_failure)
+        ended.and(session.recorder.device.save_session().await).map_err(device_failure)
     })
 }
 
 /// The end of a file of steps ends the recording; an empty one leaves it to the page.
-async fn take_dictation(orders: Orders) {
+async fn take_dictation(orders: RecorderCommands) {
     let (mut has_spoken, mut number) = (stdin().is_terminal(), 0);
     loop {
         let order = match typed_line()
@@ -101,14 +101,17 @@ async fn take_dictation(orders: Orders) {
             .map(|line| line.trim_start_matches('\u{feff}').trim())
         {
             None if !has_spoken => return,
-            None => Order::Finish,
-            Some(word) if ["stop", "finish"].contains(&&*word.to_lowercase()) => Order::Finish,
-            Some(word) if word.eq_ignore_ascii_case("undo") => Order::Undo,
-            Some("" | "look") => Order::Refresh,
-            Some(call) => Order::Call(call.to_owned()),
+            None => RecorderCommand::Finish,
+            Some(word) if ["stop", "finish"].contains(&&*word.to_lowercase()) => {
+                RecorderCommand::Finish
+            }
+            Some(word) if word.eq_ignore_ascii_case("undo") => RecorderCommand::Undo,
+            Some("" | "look") => RecorderCommand::Refresh,
+            Some(call) => RecorderCommand::Call(call.to_owned()),
         };
         (has_spoken, number) = (true, number + 1);
-        let (is_last, (answer, answered)) = (matches!(order, Order::Finish), oneshot::channel());
+        let (is_last, (answer, answered)) =
+            (matches!(order, RecorderCommand::Finish), oneshot::channel());
         if orders.send((order, answer)).await.is_err() || is_last {
             return;
         }
@@ -118,29 +121,29 @@ async fn take_dictation(orders: Orders) {
     }
 }
 
-struct Studio<'a> {
+struct RecordingSession<'a> {
     recorder: Recorder<'a>,
-    stage: watch::Sender<Stage>,
+    stage: watch::Sender<RecorderView>,
     is_live: bool,
 }
 
-impl Studio<'_> {
+impl RecordingSession<'_> {
     fn show(&self) {
-        let Recorder { demonstration, sight, scene, .. } = &self.recorder;
-        self.stage.send_replace(Stage {
+        let Recorder { demonstration, screen, scene, .. } = &self.recorder;
+        self.stage.send_replace(RecorderView {
             scene: *scene,
             task: demonstration.task.clone(),
             steps: demonstration.steps.iter().map(|step| step.words.clone()).collect(),
-            listing: sight.listing(),
+            listing: screen.listing(),
             is_live: self.is_live,
             failure: None,
-            jpeg: sight.tagged().jpeg().into(),
+            jpeg: screen.tagged().jpeg().into(),
         });
     }
 
     fn list(&self) {
-        self.recorder.sight.screen.notices.iter().for_each(terminal::warning);
-        terminal::aside(&self.recorder.sight.listing());
+        self.recorder.screen.raw.notices.iter().for_each(terminal::warning);
+        terminal::aside(&self.recorder.screen.listing());
     }
 
     /// Gives back what concerns one step alone.
@@ -158,7 +161,7 @@ impl Studio<'_> {
 
     async fn work(
         &mut self,
-        mut orders: mpsc::Receiver<(Order, oneshot::Sender<Result<(), String>>)>,
+        mut orders: mpsc::Receiver<(RecorderCommand, oneshot::Sender<Result<(), String>>)>,
         mut touches: mpsc::UnboundedReceiver<Result<Stroke, DeviceError>>,
     ) -> Result<(), DeviceError> {
         loop {
@@ -176,16 +179,16 @@ impl Studio<'_> {
                 order = orders.recv() => {
                     let Some((order, answer)) = order else { return Ok(()) };
                     let outcome = match order {
-                        Order::Finish => {
+                        RecorderCommand::Finish => {
                             let _ = answer.send(Ok(()));
                             tokio::time::sleep(FAREWELL).await;
                             return Ok(());
                         }
-                        Order::Undo => self.recorder.undo(),
-                        Order::Refresh => self.recorder.refresh().await,
-                        Order::Call(call) => self.recorder.call(&call).await,
-                        Order::Stroke { scene, .. } if scene != self.recorder.scene => Err(DeviceError::Unable("The screen changed meanwhile. Try again.".to_owned())),
-                        Order::Stroke { ends, is_held, .. } => self.recorder.stroke(&Stroke::new(ends, is_held), false).await,
+                        RecorderCommand::Undo => self.recorder.undo(),
+                        RecorderCommand::Refresh => self.recorder.refresh().await,
+                        RecorderCommand::Call(call) => self.recorder.call(&call).await,
+                        RecorderCommand::Stroke { scene, .. } if scene != self.recorder.scene => Err(DeviceError::Unable("The screen changed meanwhile. Try again.".to_owned())),
+                        RecorderCommand::Stroke { ends, is_held, .. } => self.recorder.stroke(&Stroke::new(ends, is_held), false).await,
                     };
                     let _ = answer.send(self.settle(outcome)?);
                 }

@@ -1,6 +1,6 @@
 //! Steps that need no model.
 
-use viva_phone::{Phone, Prompts, Rack, Settings, Suite, Work};
+use viva_phone::{DevicePool, Phone, Prompts, Settings, Suite, Work};
 
 use super::agent::ConfirmArgs;
 use super::device::DeviceArgs;
@@ -21,7 +21,7 @@ pub struct ScriptArgs {
 impl ScriptArgs {
     pub fn play(
         &self,
-        (suite, rack): (Suite, Rack),
+        (suite, pool): (Suite, DevicePool),
         work: Work,
         settings: Settings,
         inputs: Inputs,
@@ -29,7 +29,7 @@ impl ScriptArgs {
         executor: &Executor,
     ) -> Outcome {
         let (mut run, player) = (self.naming.new_run(), work.script_name());
-        let phone = Phone::new(suite, rack, work, settings, None, Prompts::new(Vec::new())?)?;
+        let phone = Phone::new(suite, pool, work, settings, None, Prompts::new(Vec::new())?)?;
         inputs.add_to(&mut run, player.into_iter());
         super::require_success(
             &start_without_models(&run, &phone, self.detail, global, executor)?,
@@ -80,12 +80,12 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     }
     let (mut suite, devices, settings) = earlier.into_suite();
     suite.tasks.retain(|task| episodes.iter().any(|(name, _)| *name == task.name));
-    let rack = args.device.rack(&mut suite, Some(devices))?;
+    let pool = args.device.pool(&mut suite, Some(devices))?;
     let settings = args.confirm.applied_to(Settings {
         narrates: episodes.len() == 1,
         limit: None,
         ..settings
     });
     let inputs = Inputs { list: run.provenance.inputs, ..Inputs::default() };
-    args.script.play((suite, rack), Work::Replay(episodes), settings, inputs, global, executor)
+    args.script.play((suite, pool), Work::Replay(episodes), settings, inputs, global, executor)
 }

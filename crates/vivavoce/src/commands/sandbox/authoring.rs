@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use viva_run::{Run, Store, report};
 use viva_sandbox::{Authoring, CaseWriter, Endpoint, Wanted, convert_toolkit, list_tools, written};
 
-use super::material::{self, PromptArgs};
+use super::definitions::{self, PromptArgs};
 use crate::commands::count;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
@@ -171,7 +171,7 @@ pub fn toolkit(args: &ToolkitArgs, global: &Global, executor: &Executor) -> Outc
     let name = run.name();
     if let Some((description, model)) = args.describe.clone().zip(args.model.as_ref()) {
         let wanted = Wanted::Toolkit { description, name: name.map(str::to_owned) };
-        return args.author.start(wanted, model, material::inputs(), global, executor);
+        return args.author.start(wanted, model, definitions::inputs(), global, executor);
     }
     let (toolkit, warning) = if let Some(path) = &args.file {
         let source = data_sets::open(path)?;
@@ -217,8 +217,8 @@ pub struct WriteArgs {
 
 pub fn write(args: &WriteArgs, global: &Global, executor: &Executor) -> Outcome {
     args.author.out.check()?;
-    let mut inputs = material::inputs();
-    let (existing, toolkits) = material::read(&args.existing, &args.toolkits, &mut inputs)?;
+    let mut inputs = definitions::inputs();
+    let (existing, toolkits) = definitions::read(&args.existing, &args.toolkits, &mut inputs)?;
     let all = Vec::from_iter(toolkits.iter().map(|toolkit| toolkit.name.clone()));
     if args.names.is_empty() && all.len() != 1 {
         return Err(Failure::refused(format!("choose with --toolkit among: {}", all.join(", "))));

@@ -4,7 +4,7 @@ use serde_json::json;
 use viva_run::REPORT_VERSION;
 use viva_sandbox::{Confirmation, Jail, Sandbox};
 
-use super::material;
+use super::definitions;
 use crate::commands::runs::RunArg;
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
-    let (store, run, sandbox) = material::stored(&args.run.run, global)?;
+    let (store, run, sandbox) = definitions::stored(&args.run.run, global)?;
     let mut episodes = Sandbox::episodes(&store, &run)?;
     episodes.retain(|episode| {
         (!args.failures || episode.has_failed())

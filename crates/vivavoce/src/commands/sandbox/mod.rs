@@ -1,6 +1,6 @@
 pub mod authoring;
 mod confirm;
-mod material;
+mod definitions;
 pub mod run;
 mod serve;
 mod verdicts;
@@ -14,7 +14,7 @@ pub enum Command {
     /// Let an agent use emulated tools, and judge what it did
     Run(Box<run::Args>),
     /// Count cases and toolkits, and name every problem
-    Check(material::CheckArgs),
+    Check(definitions::CheckArgs),
     /// Offer emulated tools over MCP, and store the calls
     Serve(Box<serve::Args>),
     /// Judge the episodes of a served, imported or earlier run
@@ -34,7 +34,7 @@ pub enum Command {
 pub fn run(command: Command, global: &Global, executor: &Executor) -> Outcome {
     match command {
         Command::Run(args) => run::run(&args, global, executor),
-        Command::Check(args) => material::check(&args, global),
+        Command::Check(args) => definitions::check(&args, global),
         Command::Serve(args) => serve::run(&args, global, executor),
         Command::Grade(args) => verdicts::grade(&args, global, executor),
         Command::Import(args) => verdicts::import(&args, global, executor),

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use viva_sandbox::{Cast, Emulation, Protocol, Sandbox, Settings, Variant};
+use viva_sandbox::{Emulation, Protocol, Roles, Sandbox, Settings, Variant};
 
-use super::material::{self, PromptArgs};
+use super::definitions::{self, PromptArgs};
 use crate::commands::{Choices, choice, count};
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
@@ -81,11 +81,11 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
 }
 
 pub fn plan<'a>(args: &'a Args, global: &'a Global) -> Outcome<(Launch<'a>, Sandbox)> {
-    let (mut inputs, mut episodes) = (material::inputs(), Vec::new());
+    let (mut inputs, mut episodes) = (definitions::inputs(), Vec::new());
     let (cases, toolkits) = match &args.replay {
-        None => material::read(&args.cases, &args.toolkits, &mut inputs)?,
+        None => definitions::read(&args.cases, &args.toolkits, &mut inputs)?,
         Some(reference) => {
-            let (store, run, earlier) = material::stored(reference, global)?;
+            let (store, run, earlier) = definitions::stored(reference, global)?;
             episodes = Sandbox::episodes(&store, &run)?;
             episodes.retain(|episode| !args.failures || episode.has_failed());
             inputs.list.extend(
@@ -133,17 +133,17 @@ pub fn plan<'a>(args: &'a Args, global: &'a Global) -> Outcome<(Launch<'a>, Sand
     };
     launch.run.provenance.settings = serde_json::to_value(&settings)?;
     launch.run.provenance.settings["replay"] = args.replay.clone().into();
-    let cast = Cast {
+    let roles = Roles {
         agents: args.agents.clone(),
         emulator: Some(args.emulator.clone()),
         judge: Some(args.judge.clone()),
         user: args.user.clone(),
     };
     let sandbox = Sandbox::new(
-        material::named(cases, &args.names)?,
+        definitions::named(cases, &args.names)?,
         toolkits,
         settings,
-        cast,
+        roles,
         args.prompts.prompts(&mut inputs)?,
     )?
     .replaying(episodes);

@@ -1,16 +1,16 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use viva_run::{NewRun, OpenRun, REPORT_VERSION, Roster, Store};
-use viva_sandbox::{Case, Cast, Emulation, Sandbox, Settings, Transport};
+use viva_run::{ModelLoader, NewRun, OpenRun, REPORT_VERSION, Store};
+use viva_sandbox::{Case, Emulation, Roles, Sandbox, Settings, Transport};
 
-use super::material::{self, PromptArgs};
+use super::definitions::{self, PromptArgs};
 use super::run::EMULATIONS;
 use crate::commands::{choice, count};
 use crate::execution::{Executor, interruption};
 use crate::failure::{Failure, Outcome};
 use crate::launch::NamingArgs;
-use crate::models::{LoneArgs, number};
+use crate::models::{HelperModelArgs, number};
 use crate::{Global, terminal};
 
 #[derive(clap::Args)]
@@ -53,14 +53,14 @@ pub struct Args {
     #[command(flatten)]
     naming: NamingArgs,
     #[command(flatten)]
-    model: LoneArgs,
+    model: HelperModelArgs,
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
-    let mut inputs = material::inputs();
-    let (cases, toolkits) = material::read(&args.cases, &args.toolkits, &mut inputs)?;
+    let mut inputs = definitions::inputs();
+    let (cases, toolkits) = definitions::read(&args.cases, &args.toolkits, &mut inputs)?;
     let cases = if args.case.is_some() {
-        material::named(cases, args.case.as_slice())?
+        definitions::named(cases, args.case.as_slice())?
     } else {
         let names = if args.names.is_empty() {
             toolkits.iter().map(|toolkit| toolkit.name.clone()).collect()
@@ -78,12 +78,12 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         Emulation::Standard
     });
     let settings = Settings { emulation, max_steps: args.max_steps, ..Settings::default() };
-    let cast = Cast { emulator: Some(args.emulator.clone()), ..Cast::default() };
+    let roles = Roles { emulator: Some(args.emulator.clone()), ..Roles::default() };
     let sandbox =
-        Sandbox::new(cases, toolkits, settings, cast, args.prompts.prompts(&mut inputs)?)?;
+        Sandbox::new(cases, toolkits, settings, roles, args.prompts.prompts(&mut inputs)?)?;
     let models = args.model.open(&args.emulator, global)?;
-    args.max_cost.map(|_| crate::execution::require_prices(models.terms())).transpose()?;
-    let seat = executor.block_on(models.load(&args.emulator)).map_err(Failure::of_model)?;
+    args.max_cost.map(|_| crate::execution::require_prices(models.model_config())).transpose()?;
+    let client = executor.block_on(models.load(&args.emulator)).map_err(Failure::of_model)?;
     let listening =
         executor.block_on(async { args.port.map(|port| Transport::http(port, false)).transpose() });
     let listening = listening.map_err(|error| {
@@ -95,8 +95,8 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         (models.pins()?, json!({"emulation": emulation, "case": args.case}));
     inputs.add_to(&mut run, [].into_iter());
     let store = Store::create(&global.store)?;
-    let claim = store.start(&run, &sandbox)?;
-    let id = claim.run();
+    let lock = store.start(&run, &sandbox)?;
+    let id = lock.run();
     terminal::note(format!(
         "calls are stored in run {id}. Judge them with `viva sandbox grade {id} --judge MODEL --store {}`",
         global.store.display()
@@ -118,6 +118,6 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         }
     };
     executor
-        .block_on(OpenRun::host(&store, &claim, vec![seat], serve))
+        .block_on(OpenRun::host(&store, &lock, vec![client], serve))
         .map_err(|error| Failure::Stopped(error.to_string()))?
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use viva_sandbox::{Calibration, Import, Sandbox};
 
-use super::material::{self, PromptArgs};
+use super::definitions::{self, PromptArgs};
 use crate::Global;
 use crate::execution::{DetailArgs, Executor};
 use crate::failure::{Failure, Outcome};
@@ -30,9 +30,9 @@ pub struct GradeArgs {
 }
 
 pub fn grade(args: &GradeArgs, global: &Global, executor: &Executor) -> Outcome {
-    let (store, run, earlier) = material::stored(&args.source, global)?;
+    let (store, run, earlier) = definitions::stored(&args.source, global)?;
     let (mut inputs, mut launch) =
-        (material::inputs(), Launch::without_subjects(&args.run, global)?);
+        (definitions::inputs(), Launch::without_subjects(&args.run, global)?);
     launch.add_helpers(std::slice::from_ref(&args.judge))?;
     inputs.list.extend(
         run.provenance.inputs.iter().filter(|input| input.role != crate::inputs::PROMPTS).cloned(),
@@ -76,7 +76,8 @@ pub struct ImportArgs {
 }
 
 pub fn import(args: &ImportArgs, global: &Global, executor: &Executor) -> Outcome {
-    let (mut inputs, mut import, mut stem) = (material::inputs(), Import::default(), String::new());
+    let (mut inputs, mut import, mut stem) =
+        (definitions::inputs(), Import::default(), String::new());
     inputs.read(&[&args.trajectories], "file of trajectories", |source| {
         source.stem().trim_end_matches(".trajectories").clone_into(&mut stem);
         import.read_trajectories(source)
@@ -87,7 +88,7 @@ pub fn import(args: &ImportArgs, global: &Global, executor: &Executor) -> Outcom
     inputs.read(args.helpfulness.as_slice(), "file of verdicts on helpfulness", |source| {
         import.read_verdicts(source, false)
     })?;
-    let (_, toolkits) = material::read(&[], &args.toolkits, &mut inputs)?;
+    let (_, toolkits) = definitions::read(&[], &args.toolkits, &mut inputs)?;
     let (sandbox, warnings) = import.finish(args.agent.as_ref().unwrap_or(&stem), toolkits)?;
     warnings.into_iter().for_each(|warning| inputs.warn(warning));
     let mut run = args.naming.new_run();
@@ -115,9 +116,9 @@ pub struct CalibrateArgs {
 
 pub fn calibrate(args: &CalibrateArgs, global: &Global, executor: &Executor) -> Outcome {
     let (mut inputs, mut launch) =
-        (material::inputs(), Launch::without_subjects(&args.run, global)?);
+        (definitions::inputs(), Launch::without_subjects(&args.run, global)?);
     launch.add_helpers(&args.judges)?;
-    let mut of_prompts = material::inputs();
+    let mut of_prompts = definitions::inputs();
     let mut calibration = Calibration {
         judges: args.judges.clone(),
         prompts: args.prompts.prompts(&mut of_prompts)?,

@@ -274,6 +274,6 @@ impl<E: Evaluation> Plan for E {
     }
 
     fn store(&self, ready: Ready, store: &Store) -> Outcome<String> {
-        Ok(ready.start(store, self)?.claim.run().to_owned())
+        Ok(ready.start(store, self)?.lock.run().to_owned())
     }
 }

@@ -153,9 +153,9 @@ fn carry_out(
     if store.status(&run.id)? == Status::Complete {
         return Ok(());
     }
-    let (claim, suite) = (store.claim(&run.id)?, store.suite(run)?);
+    let (lock, suite) = (store.lock(&run.id)?, store.suite(run)?);
     let limit = args.max_cost.or(run.max_cost);
-    store.update(&claim, limit, &run.provenance)?;
+    store.update(&lock, limit, &run.provenance)?;
     let charged = || {
         suite
             .members
@@ -181,7 +181,7 @@ fn carry_out(
         }
     }
     match unanswered {
-        0 => Ok(store.mark_complete(&claim)?),
+        0 => Ok(store.mark_complete(&lock)?),
         count => Err(args.explain(Stop::Unanswered(count), store, &run.id, charged()?)),
     }
 }

@@ -153,8 +153,8 @@ fn store(
             concurrency,
             prices: ready
                 .models
-                .terms()
-                .filter_map(|terms| Some((terms.name.clone(), terms.price?)))
+                .model_config()
+                .filter_map(|model_config| Some((model_config.name.clone(), model_config.price?)))
                 .collect(),
         };
         opened.push((member, baseline, plan, ready));
@@ -200,17 +200,17 @@ fn store(
         ));
     }
     let suite = Suite { members, gates };
-    let claim = match earlier.filter(|(known, last)| {
+    let lock = match earlier.filter(|(known, last)| {
         *known == suite && store.status(&last.id).is_ok_and(|status| status == Status::Stopped)
     }) {
         Some((_, last)) => {
-            let claim = store.claim(&last.id)?;
-            store.update(&claim, run.max_cost.or(last.max_cost), &run.provenance)?;
-            claim
+            let lock = store.lock(&last.id)?;
+            store.update(&lock, run.max_cost.or(last.max_cost), &run.provenance)?;
+            lock
         }
         None => store.start_suite(&run, &suite)?,
     };
-    Ok(store.find(claim.run())?)
+    Ok(store.find(lock.run())?)
 }
 
 fn fingerprint(entry: &Entry, ready: &Ready) -> String {

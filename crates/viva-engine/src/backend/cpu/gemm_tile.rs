@@ -1,0 +1,153 @@
+//! Some rows times one band of weights. Each output is its bias plus one sum for each chunk of
+//! inputs, however many rows there are, so a row's result does not depend on the others.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use pulp::Simd;
+
+use super::Cpu;
+use super::activations::Activations;
+use super::buffer::Buffer;
+use super::linear::{Linear, words_for};
+use super::prefetch::{PAGE, prefetch, prefetch_across_pages};
+use super::unpack::CHUNK;
+use super::vectors::{Fused, Multiply, Strip, TILE, vectorised};
+use crate::checkpoint::Encoding;
+
+/// The left side of products.
+pub(super) struct Input<'a> {
+    pub rows: &'a Activations,
+    /// The same rounded to bf16, two to a word, if that is how they are multiplied.
+    pub pairs: Option<Activations>,
+}
+
+impl<S: Simd, const N: usize> Cpu<S, N> {
+    /// Room for [`Self::band_product`] to unpack weights.
+    pub(super) fn band_scratch(&self) -> Buffer {
+        Buffer::dirty(CHUNK * Self::WIDTH)
+    }
+
+    /// Sets `sums`, a whole number of tiles, to one band's outputs for the rows in `range`.
+    #[inline(never)]
+    pub(super) fn band_product(
+        &self,
+        input: &Input<'_>,
+        range: Range<usize>,
+        (linear, band): (&Linear, usize),
+        sums: &mut [Strip<S, N>],
+        scratch: &mut [f32],
+    ) {
+        let (encoding, words) = linear.band(band);
+        vectorised(
+            self.simd,
+            #[inline(always)]
+            || {
+                sums.fill(cast_slice(linear.bias(band))[0]);
+                if let Some(pairs) = &input.pairs {
+                    return self.pair_product(pairs, range.clone(), cast_slice(words), sums);
+                }
+                if range.len() == 1 {
+                    let row = input.rows.row(range.start);
+                    return self.row_product(row, (encoding, words), &mut sums[0]);
+                }
+                let scratch = &mut cast_slice_mut::<f32, Strip<S, N>>(scratch)[..CHUNK];
+                let pace = Self::bytes_per_input(encoding);
+                for first in (0..linear.inputs).step_by(CHUNK) {
+                    let count = CHUNK.min(linear.inputs - first);
+                    self.unpack(
+                        encoding,
+                        cast_slice(words),
+                        (first, count),
+                        #[inline(always)]
+                        |index, strip| scratch[index] = strip,
+                    );
+                    let next = words.as_ptr().cast::<u8>().wrapping_add((first + count) * pace);
+                    let (place, strips) = ((range.clone(), first), &scratch[..count]);
+                    self.sweep(Fused, input.rows, place, strips, (next, CHUNK * pace), sums);
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn bytes_per_input(encoding: Encoding) -> usize {
+        4 * Self::WIDTH * words_for(encoding, 2 * CHUNK) / (2 * CHUNK)
+    }
+
+    /// With one row, nothing is gained by keeping the unpacked weights.
+    #[inline(always)]
+    fn row_product(
+        &self,
+        row: &[f32],
+        (encoding, words): (Encoding, &[u32]),
+        out: &mut Strip<S, N>,
+    ) {
+        let (band, pace) = (cast_slice(words), Self::bytes_per_input(encoding));
+        for (index, row) in row.chunks(CHUNK).enumerate() {
+            let inputs = (index * CHUNK, row.len());
+            let here = words.as_ptr().cast::<u8>().wrapping_add(inputs.0 * pace);
+            let mut sum = [self.splat(0.0)];
+            // Floats wait for memory. Quantised weights wait for unpacking, and a plain hint will do.
+            if encoding.is_quantised() {
+                self.unpack(
+                    encoding,
+                    band,
+                    inputs,
+                    #[inline(always)]
+                    |index, strip| {
+                        prefetch(here.wrapping_add(PAGE + index * pace));
+                        self.accumulate(Fused, &mut sum, [row[index]], strip);
+                    },
+                );
+            } else {
+                self.unpack(
+                    encoding,
+                    band,
+                    inputs,
+                    #[inline(always)]
+                    |index, strip| {
+                        if index % 4 == 0 {
+                            prefetch_across_pages(here.wrapping_add(index * pace), 4 * pace);
+                        }
+                        self.accumulate(Fused, &mut sum, [row[index]], strip);
+                    },
+                );
+            }
+            self.add_to(out, sum[0]);
+        }
+    }
+
+    /// Adds to `sums` the product of `strips` with the rows in `range`, from column `first` on.
+    /// Meanwhile it has the `next` weights fetched, of which it is given the start and the bytes.
+    #[inline(always)]
+    pub(super) fn sweep(
+        &self,
+        multiply: impl Multiply<S>,
+        rows: &Activations,
+        (range, first): (Range<usize>, usize),
+        strips: &[Strip<S, N>],
+        (next, next_bytes): (*const u8, usize),
+        sums: &mut [Strip<S, N>],
+    ) {
+        // An even pace lets memory work all the while that the processor does.
+        let pace = next_bytes.div_ceil(range.len().div_ceil(TILE) * strips.len());
+        for (index, start) in range.clone().step_by(TILE).enumerate() {
+            let row = |offset: usize| &rows.row((range.end - 1).min(start + offset))[first..];
+            let ahead = (next.wrapping_add(index * strips.len() * pace), pace);
+            let sums = &mut sums[index * TILE..];
+            match range.end - start {
+                ..=2 => self.add_tile(sums, self.tile::<2>(multiply, row, strips, ahead)),
+                3..=4 => self.add_tile(sums, self.tile::<4>(multiply, row, strips, ahead)),
+                _ => self.add_tile(sums, self.tile::<TILE>(multiply, row, strips, ahead)),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_tile<const ROWS: usize>(&self, sums: &mut [Strip<S, N>], tile: [Strip<S, N>; ROWS]) {
+        for (sum, strip) in sums[..ROWS].iter_mut().zip(&tile) {
+            self.add_to(sum, *strip);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Matrix products, with the bias, the activation and the residual sum folded in.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use pulp::Simd;
+use rayon::prelude::*;
+
+use super::Cpu;
+use super::activations::{Activations, by_column};
+use super::buffer::Buffer;
+use super::linear::Linear;
+use super::unpack::CHUNK;
+use super::vectors::{Strip, TILE, activate, vectorised};
+use crate::checkpoint::Activation;
+
+/// A block of rows meets each band in turn, while it stays in the second-level cache.
+const BLOCK_ROWS: usize = 24 * TILE;
+
+/// The size of the even blocks, in whole tiles, that `len` rows are cut into.
+pub(super) fn block_rows(len: usize) -> usize {
+    len.div_ceil(len.div_ceil(BLOCK_ROWS)).next_multiple_of(TILE)
+}
+
+/// What becomes of a product.
+#[derive(Clone, Copy)]
+pub(super) enum Finish<'a> {
+    Store,
+    /// It is added to what the output holds.
+    Add,
+    Activate(Activation),
+    /// It is multiplied by the activated product with these other weights.
+    Gate(&'a Linear, Activation),
+}
+
+impl<S: Simd, const N: usize> Cpu<S, N> {
+    pub(super) fn product(
+        &self,
+        out: &mut Activations,
+        rows: &Activations,
+        linear: &Linear,
+        finish: Finish<'_>,
+    ) {
+        let gate = if let Finish::Gate(gate, _) = finish { Some(gate) } else { None };
+        let input = self.input(rows, [linear].into_iter().chain(gate));
+        let (block, stride) = (block_rows(rows.len()), out.stride);
+        out.values.par_chunks_mut(block * stride).enumerate().for_each(|(index, out)| {
+            let range = index * block..index * block + out.len() / stride;
+            let buffers = || (Buffer::dirty(2 * block * Self::WIDTH), self.band_scratch());
+            let mut pieces = by_column(out, stride, Self::WIDTH, linear.band_count());
+            let bands = pieces.par_chunks_mut(range.len()).enumerate();
+            bands.for_each_init(buffers, |(sums, scratch), (band, pieces)| {
+                let (sums, gates) = cast_slice_mut::<f32, Strip<S, N>>(sums).split_at_mut(block);
+                self.band_product(&input, range.clone(), (linear, band), sums, scratch);
+                if let Some(gate) = gate {
+                    self.band_product(&input, range.clone(), (gate, band), gates, scratch);
+                }
+                vectorised(
+                    self.simd,
+                    #[inline(always)]
+                    || {
+                        for ((piece, sum), gate) in pieces.iter_mut().zip(&*sums).zip(&*gates) {
+                            self.finish(&mut cast_slice_mut(piece)[0], sum, gate, finish);
+                        }
+                    },
+                );
+            });
+        });
+    }
+
+    #[inline(always)]
+    fn finish(
+        &self,
+        out: &mut Strip<S, N>,
+        sum: &Strip<S, N>,
+        gate: &Strip<S, N>,
+        how: Finish<'_>,
+    ) {
+        let simd = self.simd;
+        for part in 0..N {
+            out[part] = match how {
+                Finish::Store => sum[part],
+                Finish::Add => simd.add_f32s(out[part], sum[part]),
+                Finish::Activate(activation) => activate(simd, activation, sum[part]),
+                Finish::Gate(_, activation) => {
+                    simd.mul_f32s(sum[part], activate(simd, activation, gate[part]))
+                }
+            };
+        }
+    }
+
+    /// The weights of the outputs with these numbers.
+    pub(super) fn weights_of(&self, table: &Linear, ids: &[u32]) -> Activations {
+        let mut rows = Activations::dirty(ids.len(), table.inputs);
+        rows.values.par_chunks_mut(rows.stride).zip(ids).for_each(|(row, &id)| {
+            let (encoding, words) = table.band(id as usize / Self::WIDTH);
+            let lane = id as usize % Self::WIDTH;
+            vectorised(
+                self.simd,
+                #[inline(always)]
+                || {
+                    for first in (0..table.inputs).step_by(CHUNK) {
+                        self.unpack(
+                            encoding,
+                            cast_slice(words),
+                            (first, CHUNK.min(table.inputs - first)),
+                            #[inline(always)]
+                            |index, strip| row[first + index] = cast_slice(&strip)[lane],
+                        );
+                    }
+                },
+            );
+        });
+        rows
+    }
+}

@@ -1,0 +1,33 @@
+//! The judges, and how one is asked for a verdict.
+
+mod call;
+mod fastchat;
+mod judgment;
+mod prompts;
+
+use serde::{Deserialize, Serialize};
+pub(crate) use viva_grade::verdict::{self, Choice, Grade, Verdict};
+
+pub(crate) use self::call::{JUDGE, JudgeCall, USUAL_ANSWER_TOKENS, UnscoredCause, solution};
+pub use self::fastchat::FastChatPrompts;
+pub(crate) use self::judgment::{BothOrders, Judgment};
+pub use self::prompts::Prompts;
+pub(crate) use self::prompts::{Case, Prompt};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct PlanError(pub(crate) String);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Judge {
+    pub name: String,
+    pub max_tokens: u32,
+    /// It is also asked how likely each verdict is.
+    pub gives_probabilities: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct JudgePanel {
+    pub judges: Vec<Judge>,
+    pub prompts: Prompts,
+}

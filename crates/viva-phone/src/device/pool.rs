@@ -1,0 +1,197 @@
+//! A run's devices. An episode has one to itself: a phone, or a browser's fresh profile.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::android::Android;
+use super::browser::{Chromium, Tab};
+use super::{BrowserSettings, Confinement, Device, DeviceError, Outcome};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Devices {
+    Browser(BrowserSettings),
+    /// Their serials; an empty one stands for the only device attached.
+    Android(Vec<String>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DevicePool {
+    pub devices: Devices,
+    pub within: Confinement,
+    /// The deadline for one call of a device.
+    seconds: f64,
+    #[serde(skip)]
+    chromium: tokio::sync::Mutex<Option<Arc<Chromium>>>,
+    #[serde(skip)]
+    phones: OnceLock<Phones>,
+}
+
+struct Phones {
+    turns: Semaphore,
+    state: Mutex<PoolState>,
+}
+
+struct PoolState {
+    idle: Vec<String>,
+    working: usize,
+    last_loss: String,
+}
+
+impl Phones {
+    fn roll(&self) -> MutexGuard<'_, PoolState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A phone that is out on loan.
+struct Turn<'a> {
+    phones: &'a Phones,
+    serial: String,
+    permit: Option<SemaphorePermit<'a>>,
+}
+
+impl Turn<'_> {
+    fn retire(mut self, cause: &str) {
+        self.permit.take().into_iter().for_each(SemaphorePermit::forget);
+        let mut roll = self.phones.roll();
+        (roll.working, roll.last_loss) = (roll.working - 1, cause.to_owned());
+        if roll.working == 0 {
+            self.phones.turns.close();
+        }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        if self.permit.is_some() {
+            self.phones.roll().idle.push(std::mem::take(&mut self.serial));
+        }
+    }
+}
+
+pub struct Lease<'a> {
+    pub device: Box<dyn Device>,
+    turn: Option<Turn<'a>>,
+}
+
+impl Lease<'_> {
+    /// Of a device that no rack holds.
+    pub(crate) fn of(device: impl Device + 'static) -> Self {
+        Self { device: Box::new(device), turn: None }
+    }
+
+    /// Takes a phone out of use. Returns whether it was one.
+    pub(crate) fn retire(self, cause: &str) -> bool {
+        self.turn.map(|turn| turn.retire(cause)).is_some()
+    }
+}
+
+impl DevicePool {
+    pub const ANDROID: &str = "android";
+    const BROWSER: &str = "browser";
+
+    pub fn new(devices: Devices, within: Confinement, seconds: f64) -> Self {
+        Self { devices, within, seconds, chromium: Default::default(), phones: OnceLock::new() }
+    }
+
+    pub fn is_android(&self) -> bool {
+        matches!(self.devices, Devices::Android(_))
+    }
+
+    pub(crate) fn has_session(&self) -> bool {
+        matches!(&self.devices, Devices::Browser(browser) if browser.session.is_some() || browser.save_session.is_some())
+    }
+
+    /// Devices of one kind can stand in for each other. A folder of pages goes by its name.
+    pub(crate) fn kind(&self) -> String {
+        match &self.devices {
+            Devices::Android(_) => Self::ANDROID.to_owned(),
+            Devices::Browser(BrowserSettings { folder: Some(folder), .. }) => {
+                kind_of_folder(folder)
+            }
+            Devices::Browser(_) => Self::BROWSER.to_owned(),
+        }
+    }
+
+    /// The kind of `browser`, `android[:SERIAL]` or a folder, and its serial or path.
+    pub fn offered(device: &str) -> Result<(String, String), String> {
+        let (kind, serial) = device.split_once(':').unwrap_or((device, ""));
+        if kind.eq_ignore_ascii_case(Self::ANDROID) || device.eq_ignore_ascii_case(Self::BROWSER) {
+            return Ok((kind.to_lowercase(), serial.to_owned()));
+        }
+        match Path::new(device).canonicalize() {
+            Ok(folder) if folder.is_dir() => {
+                Ok((kind_of_folder(&folder), folder.display().to_string()))
+            }
+            _ => Err(format!(
+                "{device} is no device. Give browser, android, android:SERIAL, or a folder of pages"
+            )),
+        }
+    }
+
+    /// Takes serials or a path, as [`Self::offered`] gives them.
+    pub(crate) fn replace_devices(&mut self, offered: &[String]) -> Result<(), String> {
+        let missing = || format!("there is no device {}. Offer one with --device", self.kind());
+        let first = offered.first().ok_or_else(missing)?;
+        match &mut self.devices {
+            Devices::Android(serials) => {
+                *serials =
+                    Vec::from_iter(std::collections::BTreeSet::from_iter(offered.iter().cloned()));
+            }
+            Devices::Browser(browser) => {
+                browser.folder = browser.folder.as_ref().map(|_| PathBuf::from(first))
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for a device. `Lost` means that none is left.
+    pub async fn lease(&self) -> Outcome<Lease<'_>> {
+        let deadline = Duration::from_secs_f64(self.seconds);
+        let serials = match &self.devices {
+            Devices::Android(serials) => serials,
+            Devices::Browser(settings) => {
+                let tab = Tab::open(self.chromium(deadline).await?, settings, &self.within).await?;
+                return Ok(Lease::of(tab));
+            }
+        };
+        let phones = self.phones.get_or_init(|| Phones {
+            turns: Semaphore::new(serials.len()),
+            state: Mutex::new(PoolState {
+                idle: serials.clone(),
+                working: serials.len(),
+                last_loss: String::new(),
+            }),
+        });
+        loop {
+            let permit = phones
+                .turns
+                .acquire()
+                .await
+                .map_err(|_| DeviceError::Lost(phones.roll().last_loss.clone()))?;
+            let turn = Turn { phones, serial: phones.roll().idle.remove(0), permit: Some(permit) };
+            match Android::connect(&turn.serial, deadline).await {
+                Ok(phone) => return Ok(Lease { device: Box::new(phone), turn: Some(turn) }),
+                Err(error) if serials.len() == 1 => return Err(error),
+                Err(error) => turn.retire(&error.to_string()),
+            }
+        }
+    }
+
+    async fn chromium(&self, deadline: Duration) -> Outcome<Arc<Chromium>> {
+        let mut held = self.chromium.lock().await;
+        match held.clone().filter(|chromium| chromium.is_running()) {
+            Some(chromium) => Ok(chromium),
+            None => Ok(held.insert(Arc::new(Chromium::launch(deadline).await?)).clone()),
+        }
+    }
+}
+
+fn kind_of_folder(folder: &Path) -> String {
+    format!("…/{}", folder.file_name().unwrap_or_default().display())
+}

@@ -1,0 +1,295 @@
+//! A model with the terms on which it is used.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::Instant;
+use viva_model::{
+    Fault, FaultKind, Listener, Model, ModelError, Piece, Reply, Request, ScoreRequest, Scores,
+    Tokens,
+};
+
+use super::context::CallRecorder;
+use super::price::RequestCost;
+use super::rate_limiter::RateLimiter;
+use super::retries::{Attempts, RetryPolicy};
+use super::{Answer, Call, Limits, Money, Preset, Price};
+
+/// After so many blank replies in a row, the last stands as the model's own.
+const MAX_BLANKS: u32 = 4;
+
+/// The role of a model that is being measured.
+pub const SUBJECT: &str = "subject";
+
+#[derive(Clone, Default)]
+pub struct ModelConfig {
+    /// As the user spelled it.
+    pub name: String,
+    pub preset: Preset,
+    /// In any role but the subject's. What a command says of its subjects is not in it.
+    pub helping_preset: Preset,
+    /// All besides the request that decides a reply. `None` if that cannot be known, so that no
+    /// other run may reuse its replies.
+    pub identity: Option<String>,
+    pub price: Option<Price>,
+    /// Its requests may fail by chance, and are not to be abandoned once sent.
+    pub is_remote: bool,
+    pub retries: u32,
+    pub limits: Limits,
+    /// Tells the user, now and then, why a reply is late.
+    pub note: Option<fn(String)>,
+}
+
+impl ModelConfig {
+    pub(crate) fn preset_as(&self, role: &str) -> &Preset {
+        if role == SUBJECT { &self.preset } else { &self.helping_preset }
+    }
+}
+
+pub struct ModelClient {
+    model: Arc<dyn Model>,
+    model_config: ModelConfig,
+    limiter: RateLimiter,
+    retry_policy: Mutex<RetryPolicy>,
+    /// The most tokens that the server has counted beyond what a request can hold, as a gateway
+    /// that adds to the prompt does.
+    excess_input: AtomicU64,
+}
+
+pub(super) struct Delivery {
+    pub answer: Answer,
+    pub receipt: RequestLog,
+}
+
+/// What is known of one request, whatever came of it.
+pub(super) struct RequestLog {
+    /// That of its entry in the store.
+    pub number: Option<i64>,
+    pub bill: RequestCost,
+    pub latency: Duration,
+}
+
+impl ModelClient {
+    pub fn new(model: Arc<dyn Model>, model_config: ModelConfig) -> Self {
+        let (retry_policy, excess_input) = Default::default();
+        Self {
+            model,
+            limiter: RateLimiter::new(model_config.limits, model_config.is_remote),
+            model_config,
+            retry_policy,
+            excess_input,
+        }
+    }
+
+    pub(crate) fn on_model_config(self, model_config: ModelConfig) -> Self {
+        Self::new(self.model, model_config)
+    }
+
+    pub fn model_config(&self) -> &ModelConfig {
+        &self.model_config
+    }
+
+    pub(super) fn note_earlier_answer(&self) {
+        self.retry_policy().answered_earlier();
+    }
+
+    fn retry_policy(&self) -> MutexGuard<'_, RetryPolicy> {
+        self.retry_policy.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Sends a call until it is answered or given up.
+    pub(super) async fn deliver(
+        &self,
+        call: &Call,
+        listener: Option<Listener<'_>>,
+        account: Option<CallRecorder<'_>>,
+    ) -> Result<Delivery, ModelError> {
+        let account = account.as_ref();
+        let was_heard = AtomicBool::new(false);
+        let relay = |piece: Piece<'_>| {
+            was_heard.store(true, Relaxed);
+            listener.inspect(|listener| listener(piece));
+        };
+        let mut attempts = self
+            .retry_policy()
+            .begin(self.model_config.retries, account.and_then(CallRecorder::set));
+        let mut blanks = 0;
+        loop {
+            let (outcome, receipt) =
+                self.request(call, listener.map(|_| &relay as Listener<'_>), account).await?;
+            // What a listener has heard cannot be taken back.
+            let may_repeat = self.model_config.is_remote && !was_heard.load(Relaxed);
+            let wait = match outcome {
+                Ok(answer)
+                    if answer.is_blank()
+                        && may_repeat
+                        && blanks < self.model_config.retries.min(MAX_BLANKS - 1) =>
+                {
+                    blanks += 1;
+                    Ok(Duration::ZERO)
+                }
+                Ok(answer) => {
+                    self.retry_policy().answered();
+                    return Ok(Delivery { answer, receipt });
+                }
+                Err(ModelError::Transient(fault)) if may_repeat => {
+                    self.wait_after(&mut attempts, fault)
+                }
+                Err(ModelError::Unanswerable(cause)) if self.model_config.is_remote => {
+                    Err(self.retry_policy().rejected(&attempts, cause))
+                }
+                Err(error) => Err(error),
+            };
+            let wait = wait.map_err(|error| self.given_up(error, account));
+            if let Some(account) = account.filter(|_| self.model_config.is_remote) {
+                account.note_failure(receipt).await?;
+            }
+            unless_stopping(account, tokio::time::sleep(wait?)).await?;
+        }
+    }
+
+    /// An error that concerns the model stops the run at once, before another request can go.
+    fn given_up(&self, error: ModelError, account: Option<&CallRecorder<'_>>) -> ModelError {
+        if !matches!(error, ModelError::Misconfigured(_) | ModelError::Unavailable(_)) {
+            return error;
+        }
+        let error = error.reworded(|cause| format!("{}: {cause}", self.model_config.name));
+        account.inspect(|account| account.context.model_failed(&error));
+        error
+    }
+
+    fn wait_after(&self, attempts: &mut Attempts, fault: Fault) -> Result<Duration, ModelError> {
+        let (mut retry_policy, cause) = (self.retry_policy(), fault.cause.clone());
+        let wait = retry_policy.after(attempts, fault)?;
+        if let Some(note) =
+            self.model_config.note.filter(|_| retry_policy.deserves_note(attempts, wait))
+        {
+            note(format!(
+                "{}: {cause}. Trying again in {:.1} s",
+                self.model_config.name,
+                wait.as_secs_f64()
+            ));
+        }
+        Ok(wait)
+    }
+
+    /// One request. The outer error says why it was not sent.
+    async fn request(
+        &self,
+        call: &Call,
+        listener: Option<Listener<'_>>,
+        account: Option<&CallRecorder<'_>>,
+    ) -> Result<(Result<Answer, ModelError>, RequestLog), ModelError> {
+        let ModelConfig { price, is_remote, .. } = self.model_config;
+        let most = price.map(|_| call.most_tokens()).unwrap_or_default();
+        // How long a model thinks may follow from its limit on tokens.
+        let may_shorten = matches!(call, Call::Generate(request) if request.sampling.wants_reasoning() != Some(true));
+        let hold = match account.zip(price) {
+            Some((CallRecorder { context, .. }, price)) => {
+                let input = most.input + self.excess_input.load(Relaxed);
+                Some(
+                    unless_stopping(
+                        account,
+                        context.budget.hold(price, Tokens { input, ..most }, may_shorten),
+                    )
+                    .await??,
+                )
+            }
+            None => None,
+        };
+        let shortened = match (call, hold.as_ref().and_then(|hold| hold.max_tokens)) {
+            (Call::Generate(request), Some(max_tokens)) => {
+                let mut request = request.clone();
+                request.sampling.max_tokens = max_tokens;
+                Some(Call::Generate(request))
+            }
+            _ => None,
+        };
+        let tokens = || call.usual_tokens(is_remote).input + call.most_tokens().output;
+        let pass = unless_stopping(account, self.limiter.admit(tokens)).await?;
+        let pace = account.and_then(|account| account.context.paces.get(&self.model_config.name));
+        if let Some(pace) = pace {
+            unless_stopping(account, pace.wait(tokens())).await?;
+        }
+
+        let at_most = hold.as_ref().map_or(Money::ZERO, |hold| hold.amount);
+        let number = match account.filter(|_| is_remote) {
+            Some(account) => Some(account.note_sending(at_most).await?),
+            None => None,
+        };
+        let started = Instant::now();
+        let sending = shortened.as_ref().unwrap_or(call).send(&*self.model, listener);
+        let mut outcome = unless_stopping(account.filter(|_| !is_remote), sending).await?;
+        let latency = match &outcome {
+            Ok(Answer::Scores(Scores { work: Some(work), .. })) => *work,
+            _ => started.elapsed(),
+        };
+
+        let mut bill = RequestCost::default();
+        match &outcome {
+            Ok(answer) => {
+                bill.tokens = answer.tokens();
+                bill.cost = price.and_then(|price| price.of(bill.tokens));
+                bill.charge = bill.cost.unwrap_or(at_most);
+                let counted = bill.tokens.map_or(0, |tokens| tokens.input);
+                self.excess_input.fetch_max(counted.saturating_sub(most.input), Relaxed);
+                let used = bill.tokens.map(|tokens| tokens.input + tokens.output);
+                pace.zip(used).inspect(|(pace, used)| pace.settle(tokens(), *used));
+                pass.answered(used);
+            }
+            Err(ModelError::Transient(fault)) => match fault.kind {
+                FaultKind::RateLimited => pass.protested(fault.retry_after),
+                FaultKind::TimedOut | FaultKind::Broken => bill.charge = at_most,
+                FaultKind::Unreachable | FaultKind::Failed => {}
+            },
+            Err(ModelError::Unanswerable(_)) => {
+                bill.charge = Money::of_dollars(price.map_or(0.0, |price| price.call))
+            }
+            Err(_) => {}
+        }
+        if let Some(hold) = hold {
+            hold.spend(bill.charge);
+        }
+        // The lower limit was Viva's doing, so what it causes is not the model's result.
+        let is_spoilt = match &outcome {
+            Ok(answer) => answer.is_cut_short(),
+            Err(error) => matches!(error, ModelError::Unanswerable(_)),
+        };
+        if shortened.is_some() && is_spoilt {
+            outcome = Err(ModelError::OverBudget);
+        }
+        Ok((outcome, RequestLog { number, bill, latency }))
+    }
+}
+
+async fn unless_stopping<T>(
+    account: Option<&CallRecorder<'_>>,
+    work: impl Future<Output = T>,
+) -> Result<T, ModelError> {
+    let Some(CallRecorder { context, .. }) = account else { return Ok(work.await) };
+    tokio::select! {
+        biased;
+        () = context.stopping.cancelled() => Err(ModelError::Withdrawn),
+        done = work => Ok(done),
+    }
+}
+
+/// Outside a run: with presets, limits and retries, but nothing stored.
+#[async_trait]
+impl Model for ModelClient {
+    async fn generate(
+        &self,
+        request: &Request,
+        listener: Option<Listener<'_>>,
+    ) -> Result<Reply, ModelError> {
+        let call = self.model_config.preset.applied_to(Call::Generate(request.clone()));
+        self.deliver(&call, listener, None).await?.answer.into_reply()
+    }
+
+    async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
+        let call = self.model_config.preset.applied_to(Call::Score(request.clone()));
+        self.deliver(&call, None, None).await?.answer.into_scores()
+    }
+}

@@ -1,0 +1,81 @@
+//! A second way to attempt items: in chunks, on other machines. `dispatch` is the submitter's
+//! side and `host` a worker's. How a chunk gets from one to the other is a [`WorkQueue`]'s affair.
+
+mod dispatcher;
+mod leases;
+mod messages;
+mod worker;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::dispatcher::Dispatcher;
+pub(crate) use self::messages::SavedReply;
+pub use self::worker::{ChunkWorker, Plan};
+use crate::calls::ModelConfig;
+
+/// Of orders and their returns. Machines work together only if theirs are the same.
+pub const CHUNK_VERSION: u32 = 2;
+
+/// Where a run's items go, if not to this machine.
+#[derive(Clone, Copy)]
+pub struct Distributed<'a> {
+    pub queue: &'a dyn WorkQueue,
+    /// Of all the run's models. Their presets, prices and limits on rate hold on every machine.
+    pub model_config: &'a [ModelConfig],
+}
+
+/// Names a chunk.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ChunkRef {
+    pub run: String,
+    pub chunk: String,
+    pub queue: String,
+    /// It carries money, so once begun it must not be begun again.
+    pub spends: bool,
+}
+
+/// Workers that offer the same, and share a queue.
+pub struct WorkerGroup {
+    pub queue: String,
+    /// How many chunks they take at once.
+    pub slots: usize,
+    /// How many items they have in progress at once.
+    pub desks: usize,
+}
+
+/// What a worker made of a chunk.
+#[derive(Default)]
+pub struct ChunkResult {
+    pub results: Vec<u8>,
+    pub pictures: Vec<Vec<u8>>,
+}
+
+pub enum ChunkOutcome {
+    Returned(ChunkResult),
+    /// No worker began it.
+    Untouched,
+    /// Its worker has gone, or failed, after spending nobody knows how much. With the cause.
+    Lost(String),
+}
+
+/// Errors say the cause and the remedy.
+#[async_trait(?Send)]
+pub trait WorkQueue {
+    /// Gives workers a run's stored evaluation.
+    async fn publish(&self, run: &str, plan: Vec<u8>) -> Result<(), String>;
+    /// Those that have all these models and this kind of device now. An error if there is none.
+    async fn crews(
+        &self,
+        models: &[String],
+        device: Option<&str>,
+    ) -> Result<Vec<WorkerGroup>, String>;
+    async fn send(&self, chunk_ref: &ChunkRef, order: Vec<u8>) -> Result<(), String>;
+    /// Also for a chunk that an earlier process sent, or failed to.
+    async fn wait(&self, chunk_ref: &ChunkRef) -> Result<ChunkOutcome, String>;
+    /// Asks its worker to stop, and to return what it has.
+    async fn recall(&self, chunk_ref: &ChunkRef);
+    /// Removes what is kept of it, in the background.
+    fn discard_chunk(&self, chunk_ref: &ChunkRef);
+    async fn discard_run(&self, run: &str);
+}
