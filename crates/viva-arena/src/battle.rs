@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use viva_model::{ModelError, estimated_tokens};
 use viva_run::{
-    Attempt, Conversation, Evaluation, Exchange, ItemScores, Measure, Models, Record, Records, Run,
-    Stage, Store, StoreError, Summary, View,
+    Attempt, Conversation, Evaluation, Exchange, ItemScores, Measure, Models, Stage, Summary, View,
 };
+use viva_store::{Record, Records, Run, Store, StoreError};
 
 use crate::leaderboard::{Ranking, Settings};
 use crate::style::Style;
@@ -19,7 +19,7 @@ pub struct Arena {}
 impl Arena {
     pub fn votes(store: &Store, run: &Run, wants_styles: bool) -> Result<Vec<Vote>, StoreError> {
         // This refuses a run of a newer format.
-        store.evaluation::<Self>(run)?;
+        viva_run::load_evaluation::<Self>(store, run)?;
         store.records(&run.id).map(|record| Ok(Battle::vote(&record?, wants_styles))).collect()
     }
 }

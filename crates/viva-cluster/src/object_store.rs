@@ -8,7 +8,8 @@ use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt, RetryConfig};
-use viva_run::{ChunkRef, ChunkResult};
+use viva_run::ChunkResult;
+use viva_store::ChunkRef;
 
 use crate::connection::root_cause;
 

@@ -10,7 +10,8 @@ use temporalio_client::tonic::Code;
 use temporalio_client::{Client, WorkflowHandle, WorkflowStartOptions};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
-use viva_run::{ChunkOutcome, ChunkRef, WorkQueue, WorkerGroup};
+use viva_run::{ChunkOutcome, WorkQueue, WorkerGroup};
+use viva_store::ChunkRef;
 
 use crate::connection::{ClusterConnection, root_cause};
 use crate::heartbeat::{self, Liveness};

@@ -11,7 +11,8 @@ use temporalio_sdk::{
 };
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
-use viva_run::{ChunkRef, ChunkResult};
+use viva_run::ChunkResult;
+use viva_store::ChunkRef;
 
 use crate::object_store::{ChunkObject, ObjectStore, wrapped};
 

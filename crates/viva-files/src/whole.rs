@@ -28,7 +28,9 @@ pub fn write_whole<E: From<io::Error>>(
 pub fn check_writable(path: &Path) -> io::Result<()> {
     let path = &linked_file(path);
     match path.symlink_metadata() {
-        _ if path.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        _ if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) => {
+            Err(io::ErrorKind::IsADirectory.into())
+        }
         // To open a pipe or a device could already have an effect.
         Ok(existing) if !existing.is_file() => Ok(()),
         _ => draft_beside(path).map(drop),

@@ -6,11 +6,10 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
+use viva_store::{NewRun, Record, Records, Run, RunLock, Store, StoreError, Unscored, Usage};
 
+use crate::metric::{Metric, Reference};
 use crate::models::Models;
-use crate::report::{Metric, Reference};
-use crate::store::{Records, StoreError};
-use crate::usage::Usage;
 use crate::view::{Exchange, Group, ItemScores, Measure, View};
 
 /// An evaluation is a value: its settings, and all that it needs of its input files. It is
@@ -159,65 +158,6 @@ pub struct Attempt<O> {
     pub unscored: Option<Unscored>,
 }
 
-/// A failure of the harness, which is never a score.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Unscored {
-    /// One word that such failures share.
-    pub reason: String,
-    pub detail: String,
-}
-
-impl Unscored {
-    /// A run is not complete while it has such items.
-    pub(crate) const UNANSWERED: &str = "unanswered";
-    pub(crate) const UNANSWERABLE: &str = "unanswerable";
-
-    pub fn new(reason: &str, detail: impl Into<String>) -> Self {
-        Self { reason: reason.to_owned(), detail: detail.into() }
-    }
-
-    /// For a failure that another try may not meet.
-    pub fn passing(detail: String) -> Self {
-        Self::new(Self::UNANSWERED, detail)
-    }
-
-    /// Resuming the run may score it.
-    pub fn is_transient(&self) -> bool {
-        self.reason == Self::UNANSWERED
-    }
-}
-
-impl TryFrom<ModelError> for Unscored {
-    type Error = ModelError;
-
-    /// Gives the error back if it concerns the model, not the item.
-    fn try_from(error: ModelError) -> Result<Self, ModelError> {
-        let reason = match error {
-            ModelError::Overflow(_) => "overflow",
-            ModelError::Unanswerable(_) => Self::UNANSWERABLE,
-            ModelError::Transient(_) => Self::UNANSWERED,
-            _ => return Err(error),
-        };
-        Ok(Self { reason: reason.to_owned(), detail: error.to_string() })
-    }
-}
-
-/// What became of one item. It serialises as a line of the JSON export.
-#[derive(Serialize)]
-pub struct Record<O> {
-    pub id: String,
-    pub subject: String,
-    #[serde(flatten)]
-    pub outcome: O,
-    pub unscored: Option<Unscored>,
-    #[serde(skip)]
-    pub stage: usize,
-    #[serde(skip)]
-    pub position: u32,
-    #[serde(skip)]
-    pub is_measurement: bool,
-}
-
 #[derive(Default)]
 pub struct Summary {
     pub metrics: Vec<Metric>,
@@ -231,4 +171,17 @@ pub struct Summary {
     pub gate_blockers: Vec<String>,
     /// Its items are to be graded later, so it is no failure that none has a score.
     pub awaits_grading: bool,
+}
+
+/// Stores a run with its evaluation, and locks it.
+pub fn start_run<E: Evaluation>(
+    store: &Store,
+    run: &NewRun,
+    evaluation: &E,
+) -> Result<RunLock, StoreError> {
+    store.start_as(run, (E::KIND, E::VERSION, evaluation.measurements()), evaluation)
+}
+
+pub fn load_evaluation<E: Evaluation>(store: &Store, run: &Run) -> Result<E, StoreError> {
+    store.plan(run, E::VERSION)
 }

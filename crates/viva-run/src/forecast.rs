@@ -5,12 +5,12 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use async_trait::async_trait;
 use serde::Serialize;
 use viva_model::{Finish, Likelihood, Listener, Message, ModelError, Reply, Scores};
+use viva_store::{Answer, Records};
 
-use crate::calls::{Answer, Call, ModelConfig};
+use crate::calls::{Call, ModelConfig};
 use crate::evaluation::Evaluation;
 use crate::models::{CallRouter, Models, unplanned};
 use crate::runner::Stop;
-use crate::store::Records;
 
 const SAMPLED_IDS: usize = 200;
 

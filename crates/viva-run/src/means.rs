@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use viva_stats::{Bounds, Clustered};
 
-use crate::report::{ALL, Metric};
+use crate::metric::{ALL, Metric};
 use crate::view::Measure;
 
 #[derive(Default)]

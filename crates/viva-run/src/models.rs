@@ -5,9 +5,9 @@ use std::ops::Deref;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 use viva_model::{Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores};
+use viva_store::{Answer, ImageStore};
 
-use crate::calls::{Answer, Call, ModelClient};
-use crate::store::ImageStore;
+use crate::calls::{Call, ModelClient};
 
 /// Turns a model's name into a model.
 #[async_trait]

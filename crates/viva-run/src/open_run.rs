@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 use serde::Serialize;
 use viva_model::{Listener, Model, ModelError};
+use viva_store::{Answer, Place, Record, RecordRow, RunLock, Store, StoreError};
 
-use crate::calls::{Answer, Call, CallContext, JournalWriter, ModelClient, Place};
-use crate::evaluation::Record;
+use crate::calls::{Call, CallContext, JournalWriter, ModelClient};
 use crate::models::{CallRouter, ModelHandle, unplanned};
 use crate::runner::Observer;
-use crate::store::{RecordRow, RunLock, Store, StoreError};
 
 pub struct OpenRun {
     context: CallContext,

@@ -3,9 +3,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use viva_store::{Records, Store, StoreError};
+
 use crate::evaluation::Evaluation;
 use crate::stage_executor::sets;
-use crate::store::{Records, Store, StoreError};
 
 /// A round may be expected to take this share of the money that is left.
 const SHARE: f64 = 0.5;

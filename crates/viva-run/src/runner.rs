@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::Semaphore;
 use viva_model::ModelError;
+use viva_store::{RunLock, Store, StoreError};
 
 use crate::calls::{CallContext, JournalWriter};
 use crate::distributed::{Dispatcher, Distributed};
@@ -12,7 +13,6 @@ use crate::evaluation::{Evaluation, Stage};
 use crate::models::{Approver, ModelLoader, RunServices};
 use crate::rounds::Rounds;
 use crate::stage_executor::{ModelClients, StageExecutor, sets};
-use crate::store::{RunLock, Store, StoreError};
 
 /// How long a run that stops of its own accord waits for replies that it has asked for.
 const PATIENCE: Duration = Duration::from_secs(3600);

@@ -10,12 +10,12 @@ use futures::stream::FuturesUnordered;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use viva_model::{Listener, ModelError};
+use viva_store::{Answer, Place, Record, RecordRow};
 
-use crate::calls::{Answer, Call, CallContext, ModelClient, PROBATION, Place};
-use crate::evaluation::{Evaluation, Item, Record};
+use crate::calls::{Call, CallContext, ModelClient, PROBATION};
+use crate::evaluation::{Evaluation, Item};
 use crate::models::{CallRouter, Models, RunServices, unplanned};
 use crate::runner::Stop;
-use crate::store::RecordRow;
 
 pub(crate) type ModelClients = HashMap<String, ModelClient>;
 

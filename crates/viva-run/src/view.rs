@@ -4,9 +4,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use viva_store::{Record, Unscored};
 
-use crate::evaluation::{Evaluation, Record, Unscored};
-use crate::report::Better;
+use crate::evaluation::Evaluation;
+use crate::metric::Better;
 
 /// Something of which an item has a value, and a report the mean.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -169,7 +170,7 @@ impl Shown {
     }
 
     /// What the subject was told and what it said, if that is more than `prompt` and `reply` hold.
-    pub(crate) fn dialogue(&self) -> &[Exchange] {
+    pub fn dialogue(&self) -> &[Exchange] {
         let is_own = |one: &&Conversation| one.model.is_empty() || one.model == self.subject;
         self.view
             .conversations

@@ -9,7 +9,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::{Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores, Tokens};
+use viva_report::report;
 use viva_run::*;
+use viva_store::{Counts, NewRun, Record, Records, Status, Store, StoreError, Unscored};
 
 /// The first stage says each number; the second says ten times each record of the first.
 #[derive(Serialize, Deserialize)]
@@ -146,7 +148,7 @@ impl Observer for Script {
 async fn a_later_stage_is_planned_from_records_and_only_missing_items_are_attempted_again() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::create(folder.path()).unwrap();
-    let lock = store.start(&NewRun::default(), &Echo).unwrap();
+    let lock = viva_run::start_run(&store, &NewRun::default(), &Echo).unwrap();
     let script = Script::default();
     let runner = Runner {
         distributed: None,

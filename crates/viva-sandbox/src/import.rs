@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 use viva_files::{FileError, Reading, Source};
-use viva_run::Unscored;
+use viva_grade::first_object;
+use viva_store::Unscored;
 
 use crate::SandboxError;
 use crate::definitions::{Case, Fields, Toolkit, each_entry};
@@ -10,7 +11,6 @@ use crate::episode::{Call, Episode, Step};
 use crate::judges::{Scale, Verdict};
 use crate::prompts::Prompts;
 use crate::sandbox::{Given, Outcome, Sandbox};
-use viva_grade::first_object;
 
 /// Entries meet by their place in their files, since `eval_id` starts again in each shard. So one
 /// that cannot be read keeps its place.

@@ -12,6 +12,7 @@ const MAX_DEPTH: usize = 32;
 /// HTML in the text is shown as text. Images are not fetched, and links lead only to the web. Marks
 /// that may be part of code or a formula stay, and a text that would lose a letter is not formatted.
 pub(crate) fn to_html(text: &str) -> String {
+    let text = &*with_visible_overrides(text);
     let mut page =
         Converter { text, events: Vec::new(), open: Vec::new(), shown_to: 0, is_whole: true };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
@@ -32,6 +33,11 @@ pub(crate) fn to_html(text: &str) -> String {
     written
         .replace("<a href=", "<a target=\"_blank\" rel=\"noopener noreferrer\" href=")
         .replace("<pre>", "<pre tabindex=\"0\">")
+}
+
+/// These two would have a browser write what follows them backwards.
+pub(crate) fn with_visible_overrides(text: &str) -> String {
+    text.replace('\u{202d}', "⟨U+202D⟩").replace('\u{202e}', "⟨U+202E⟩")
 }
 
 struct Converter<'a> {
@@ -127,7 +133,13 @@ impl<'a> Converter<'a> {
     fn is_emphasis(&self, marks: &str, place: &Range<usize>) -> bool {
         let before = self.text.get(..place.start).unwrap_or_default().trim_end_matches('*');
         let after = self.text.get(place.end..).unwrap_or_default().trim_start_matches('*');
-        ["*", "**", "~~"].contains(&marks)
+        let inside = self.text.get(place.clone()).unwrap_or_default().trim_matches('*');
+        let is_words = inside
+            .starts_with(|mark: char| mark.is_alphanumeric() || "\"“(".contains(mark))
+            && !inside.ends_with(['/', '_'])
+            && !inside.contains('*')
+            && !after.starts_with(['(', '/']);
+        (["**", "~~"].contains(&marks) || (marks == "*" && is_words))
             && !before.ends_with(|mark: char| {
                 mark.is_ascii_alphanumeric() || "/.)]}^=_$\\".contains(mark)
             })
@@ -172,6 +184,8 @@ mod tests {
             r"\(a\) \\ \* C:\_x",
             "/*a*/ ~5 or 9~",
             "f[i](x)",
+            "cp *.py src/*.py",
+            "f(*args, **kw) and (a+b)*(c+d)",
             "![a](b.png)",
         ] {
             assert_eq!(to_html(text), format!("<p>{text}</p>\n"));

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
-use viva_run::{Card, Evaluation, ExportError, Run, RunIndex, Shown, Store};
+use viva_report::{Card, ExportError, RunIndex};
+use viva_run::{Evaluation, Shown};
+use viva_store::{Run, Store};
 
 use crate::pages::{card_context, figures, heading, shown};
 use crate::templates::{STYLE, render};

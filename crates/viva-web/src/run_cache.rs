@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use viva_exam::Review;
-use viva_run::{Kinds, Run, RunIndex, RunOverview, Status, Store, StoreError, Suite};
+use viva_bank::Review;
+use viva_report::{Kinds, RunIndex, RunOverview, Suite};
+use viva_store::{Run, Status, Store, StoreError};
 
 /// A digest of 250,000 items takes about 100 MB.
 const DIGESTS_AT_HAND: usize = 6;

@@ -9,7 +9,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Error, Value};
 
-use crate::markdown::to_html;
+use crate::markdown::{to_html, with_visible_overrides};
 
 pub(crate) const STYLE: &str = concat!(
     include_str!("../assets/viva.css"),
@@ -29,6 +29,17 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
         .add_filter("figure", |value: Option<f64>| value.map_or_else(|| "–".to_owned(), figure));
     environment.add_filter("signed", |value: f64| {
         format!("{}{}", if value < 0.0 { '−' } else { '+' }, figure(value.abs()))
+    });
+    environment.set_formatter(|out, state, value| {
+        match value
+            .as_str()
+            .filter(|text| !value.is_safe() && text.contains(['\u{202d}', '\u{202e}']))
+        {
+            Some(text) if state.name() != "review" => {
+                minijinja::escape_formatter(out, state, &with_visible_overrides(text).into())
+            }
+            _ => minijinja::escape_formatter(out, state, value),
+        }
     });
     environment.add_filter("markdown", |text: &str| Value::from_safe_string(to_html(text)));
 

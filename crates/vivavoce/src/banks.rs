@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_exam::{AnswerFormat, Bank, BankError, BankReader, Manifest, QUESTIONS};
+use viva_bank::{AnswerFormat, Bank, BankError, BankReader, Manifest, QUESTIONS};
 use viva_files::{Encoding, Source};
-use viva_run::Input;
+use viva_store::Input;
 
 use crate::commands::{Choices, choice};
 use crate::failure::{Failure, Outcome};

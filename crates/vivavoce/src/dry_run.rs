@@ -1,7 +1,9 @@
 //! What `--dry-run` prints.
 
 use serde_json::json;
-use viva_run::{Counts, Estimate, Forecast, REPORT_VERSION, dollars};
+use viva_report::REPORT_VERSION;
+use viva_run::{Estimate, Forecast};
+use viva_store::{Counts, dollars};
 
 use crate::failure::Outcome;
 use crate::terminal;
@@ -81,7 +83,7 @@ pub fn print(kind: &str, runs: &[DryRun], max_cost: Option<f64>, json: bool) -> 
 impl DryRun {
     fn line(&self, estimate: &Estimate) -> String {
         let Estimate { model, role, calls, input_tokens, output_tokens, .. } = estimate;
-        let role = if role == viva_run::SUBJECT { String::new() } else { format!(" as {role}") };
+        let role = if role == viva_store::SUBJECT { String::new() } else { format!(" as {role}") };
         let cost = match estimate.cost_usd.zip(estimate.max_cost_usd) {
             Some((usual, most)) if most > usual => {
                 format!(

@@ -6,21 +6,20 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
-#[cfg(unix)]
-use tokio::signal::unix::{SignalKind, signal};
 use viva_model::ModelError;
-use viva_run::{
-    Approver, Detail, Distributed, Evaluation, ModelConfig, NoApprover, Provenance, Run, RunLock,
-    Runner, Stop, Store, dollars, report,
-};
+use viva_report::{Detail, report};
+use viva_run::{Approver, Distributed, Evaluation, ModelConfig, NoApprover, Runner, Stop};
+use viva_store::{Provenance, Run, RunLock, Store, dollars};
 
-use crate::Global;
 use crate::approver::TerminalApprover;
 use crate::cluster::{Cluster, ClusterArgs};
 use crate::failure::{Failure, Outcome};
 use crate::models::{Models, RetryArgs, is_recorded, number};
 use crate::progress::Progress;
-use crate::terminal;
+use crate::{Global, terminal};
+
+#[cfg(unix)]
+use tokio::signal::unix::{SignalKind, signal};
 
 pub const CONCURRENCY: NonZeroU32 = NonZeroU32::MIN.saturating_add(7);
 /// How long an interrupted run waits for replies that are paid for. Someone at a terminal can end the

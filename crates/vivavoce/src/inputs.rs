@@ -6,7 +6,8 @@ use std::sync::Arc;
 use viva_arena::{Answers, Arena, Vote, VoteReader};
 use viva_files::{FileError, Reading, Rejection, Source, TABLE_EXTENSIONS};
 use viva_judge::{Judging, Question, QuestionReader};
-use viva_run::{Evaluation, Input, NewRun, Run, Store, StoreError, Template, Templates};
+use viva_run::{Evaluation, Template, Templates};
+use viva_store::{Input, NewRun, Run, Store, StoreError};
 
 use crate::failure::{Failure, Outcome};
 use crate::models::recorded_pin;

@@ -1,11 +1,14 @@
 //! The one place that knows which evaluation each kind of stored run holds.
 
 use viva_arena::Arena;
-use viva_exam::{BankJob, Exam};
+use viva_bank::BankJob;
+use viva_exam::Exam;
 use viva_judge::{Audit, Judging};
 use viva_phone::Phone;
-use viva_run::{Address, Baseline, Evaluation, Kinds, Run, RunIndex, Shown, Store, StoreError};
+use viva_report::{Baseline, Kinds, RunIndex};
+use viva_run::{Evaluation, Shown};
 use viva_sandbox::{Authoring, Calibration, Sandbox};
+use viva_store::{Address, Run, Store, StoreError};
 
 use crate::api::Custom;
 use crate::failure::Outcome;
@@ -50,7 +53,7 @@ pub trait Visitor {
 }
 
 pub fn visit<V: Visitor>(store: &Store, run: &Run, visitor: V) -> Outcome<V::Output> {
-    with_kind!(store, run, E => visitor.visit(store, run, &store.evaluation::<E>(run)?))
+    with_kind!(store, run, E => visitor.visit(store, run, &viva_run::load_evaluation::<E>(&store, run)?))
 }
 
 #[cfg(feature = "cluster")]
@@ -63,7 +66,7 @@ pub struct AllKinds;
 
 impl Kinds for AllKinds {
     fn digest(&self, store: &Store, run: &Run) -> Result<RunIndex, StoreError> {
-        with_kind!(store, run, E => RunIndex::build(store, run, &store.evaluation::<E>(run)?))
+        with_kind!(store, run, E => RunIndex::build(store, run, &viva_run::load_evaluation::<E>(&store, run)?))
     }
 
     fn item(&self, store: &Store, run: &Run, at: Address) -> Result<Option<Shown>, StoreError> {

@@ -1,6 +1,7 @@
 //! What every command that starts a run shares: its flags, and the start itself.
 
-use viva_run::{Counts, Evaluation, ModelConfig, NewRun, Provenance, Run, Store, forecast};
+use viva_run::{Evaluation, ModelConfig, forecast};
+use viva_store::{Counts, NewRun, Provenance, Run, Store};
 
 use crate::cluster::Cluster;
 use crate::commands::count;
@@ -89,7 +90,7 @@ pub fn start_without_models<E: Evaluation>(
     executor: &Executor,
 ) -> Outcome<String> {
     let store = Store::create(&global.store)?;
-    let lock = store.start(run, evaluation)?;
+    let lock = viva_run::start_run(&store, run, evaluation)?;
     let id = lock.run().to_owned();
     let job = Job {
         store: &store,
@@ -273,7 +274,7 @@ impl Ready {
         store: &'a Store,
         evaluation: &'a E,
     ) -> Outcome<Job<'a, E>> {
-        let lock = store.start(&self.run, evaluation)?;
+        let lock = viva_run::start_run(&store, &self.run, evaluation)?;
         Ok(Job {
             store,
             lock,

@@ -4,7 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use viva_files::Source;
-use viva_run::{ExportError, Input};
+use viva_report::ExportError;
+use viva_store::Input;
 
 use crate::failure::{Failure, Outcome};
 use crate::terminal;

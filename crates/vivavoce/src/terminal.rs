@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 use indicatif::WeakProgressBar;
 use serde::Serialize;
-use viva_run::{Card, Detail, Report, TextTable, grids};
+use viva_report::{Card, Detail, Report, TextTable, grids};
 
 use crate::failure::{Failure, Outcome};
 

@@ -4,8 +4,9 @@ mod corrected;
 
 use std::collections::{BTreeMap, HashMap};
 
-use viva_run::{ALL, Counts, Metric, Summary};
+use viva_run::{ALL, Metric, Summary};
 use viva_stats::{Bounds, Clustered};
+use viva_store::Counts;
 
 use crate::votes::Vote;
 

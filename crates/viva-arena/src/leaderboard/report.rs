@@ -1,7 +1,9 @@
 //! A ranking as metrics, and as tables.
 
-use viva_run::{ALL, Better, Counts, Metric, Summary, TextTable};
+use viva_report::TextTable;
+use viva_run::{ALL, Better, Metric, Summary};
 use viva_stats::Estimate;
+use viva_store::Counts;
 
 use super::{Leaderboard, Ranking, Row, Slice, warnings};
 

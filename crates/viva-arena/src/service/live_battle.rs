@@ -6,7 +6,8 @@ use std::time::Instant;
 
 use tokio::sync::watch;
 use viva_model::{Finish, Message, Model, ModelError, Piece, Reply, Request, Sampling};
-use viva_run::{OpenRun, Record, Unscored};
+use viva_run::OpenRun;
+use viva_store::{Record, Unscored};
 
 use super::blind_view::{BlindView, Phase, Progress, Refusal};
 use crate::battle::{Battle, ChatMessage};
@@ -76,7 +77,7 @@ impl LiveBattle {
                 write(&|written| written.text.push_str(text));
             }
         };
-        let model = run.model(self.position, &self.models[side], viva_run::SUBJECT);
+        let model = run.model(self.position, &self.models[side], viva_store::SUBJECT);
         let reply = model.generate(&request, Some(&listener)).await;
         let reply = reply.and_then(|reply| match reply.text.trim() {
             "" => Err(ModelError::Unanswerable("its answer was empty".to_owned())),

@@ -7,12 +7,13 @@ use std::ops::Range;
 
 use candle_core::Device;
 
-pub(crate) use self::cpu::{lanes, weight_bytes};
 use crate::checkpoint::{Activation, Checkpoint, ModelArch, NormSource, Projection};
 use crate::decoder::{Decode, Decoder};
 use crate::error::{EngineError, Result};
 use crate::pack::{Pack, Target};
 use crate::settings::{Accelerator, Kernels, Precision, Settings};
+
+pub(crate) use self::cpu::{lanes, weight_bytes};
 
 pub(crate) trait Backend: Send + Sync + Sized + 'static {
     /// Activations, one row per token.
@@ -111,7 +112,7 @@ pub(crate) fn device(settings: Settings) -> Result<Option<Device>> {
     if !built {
         return Err(EngineError::Setting(format!(
             "this build has no {feature} support. Build it with `--features {feature}`, or \
-             use --accelerator cpu"
+             use --acceleratorcpu"
         )));
     }
     Ok(Some(open(0)?))

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use viva_grade::{Asked, Retry, ranking};
 use viva_model::{Finish, Framing, Message, Model, ModelError, Request, Sampling, ScoreRequest};
-use viva_run::{Attempt, Unscored};
+use viva_run::Attempt;
 use viva_stats::{Place, SeededRng};
+use viva_store::Unscored;
 
 use super::{Exam, Method, Outcome, Task};
 

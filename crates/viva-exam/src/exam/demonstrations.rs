@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 
 use rayon::prelude::*;
+use viva_bank::wording::folded;
+use viva_bank::{Group, Question, Taxonomy};
 use viva_stats::SeededRng;
 
 use super::Settings;
 use super::prompt::Example;
-use crate::bank::Question;
-use crate::taxonomy::{Group, Taxonomy};
-use crate::wording::folded;
 
 /// The examples that are used, and each question's indices into them.
 pub(super) fn choose(

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use viva_run::{Better, Metric, Record, Summary};
+use viva_run::{Better, Metric, Summary};
 use viva_stats::{Estimate, Tally};
+use viva_store::Record;
 
 use super::{Exam, Outcome, Subject};
 

@@ -1,8 +1,7 @@
 //! People's exam marks in Xiezhi's categories (Gu et al. 2023, arXiv:2306.05783).
 
+use viva_bank::{Dimension, Group};
 use viva_run::Reference;
-
-use crate::taxonomy::{Dimension, Group};
 
 const NOTE: &str = "People's figures are the Xiezhi paper's exam marks, not a score on these \
      questions: context only.";

@@ -17,23 +17,23 @@ mod widening;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::json;
+use viva_bank::wording::on_one_line;
+use viva_bank::{Question, Taxonomy};
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Exchange, Group, Item, ItemScores, Measure, Models, Record, Records,
-    Stage, StoreError, Summary, View,
+    Attempt, Evaluation, Exchange, Group, Item, ItemScores, Measure, Models, Stage, Summary, View,
 };
 use viva_stats::Place;
+use viva_store::{Record, Records, StoreError};
 
 use self::attempt::RankingReply;
-pub use self::health::Unanimous;
-pub use self::plan::{Material, PlanError};
 use self::pool::Pool;
 use self::prompt::{Example, PromptFields, Prompts};
 use self::settings::Headline;
-pub use self::settings::{Language, Layout, Method, Options, Scoring, Settings, Subject};
-use crate::bank::Question;
-use crate::taxonomy::Taxonomy;
-use crate::wording::on_one_line;
+
+pub use self::health::Unanimous;
+pub use self::plan::{Material, PlanError};
+pub use self::settings::{Layout, Method, Options, Scoring, Settings, Subject};
 
 #[derive(Serialize, Deserialize)]
 pub struct Exam {
@@ -264,7 +264,7 @@ impl Evaluation for Exam {
         models: &Models<'_>,
     ) -> Result<Attempt<Outcome>, ModelError> {
         let subject = task.subject.clone();
-        self.put(task, &models.get(&subject, viva_run::SUBJECT)).await
+        self.put(task, &models.get(&subject, viva_store::SUBJECT)).await
     }
 
     fn summarise(&self, records: impl Iterator<Item = Record<Outcome>>) -> Summary {
@@ -286,15 +286,13 @@ impl Evaluation for Exam {
     fn options_digest(Outcome { paper, .. }: &Outcome) -> Option<u32> {
         let own = paper.own_options.iter().filter_map(|&index| paper.options.get(index));
         // A sum, so that their order does not matter.
-        Some(
-            own.fold(0, |sum, option| {
-                sum.wrapping_add(crate::terms::hash(option.as_bytes()) as u32)
-            }),
-        )
+        Some(own.fold(0, |sum, option| {
+            sum.wrapping_add(viva_bank::terms::hash(option.as_bytes()) as u32)
+        }))
     }
 
     fn groups(&self, labels: &[String]) -> Vec<Group> {
-        let described = |group: crate::taxonomy::Group| Group {
+        let described = |group: viva_bank::Group| Group {
             parent: self
                 .taxonomy
                 .parent(&group)

@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 
 use rayon::prelude::*;
+use viva_bank::{Origin, Question, Taxonomy};
 use viva_run::Template;
 use viva_stats::SeededRng;
 
 use super::pool::Pool;
 use super::prompt::{Example, PromptFields, Prompts};
 use super::{Entry, Exam, Layout, Method, Options, Settings, Subject, demonstrations, widening};
-use crate::bank::{Origin, Question};
-use crate::taxonomy::Taxonomy;
 
 pub struct Material {
     pub questions: Vec<Question>,

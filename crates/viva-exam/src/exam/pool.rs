@@ -3,10 +3,9 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest, Sha256};
+use viva_bank::Question;
+use viva_bank::wording::{is_truth_value, needs_its_question, normalised, on_one_line};
 use viva_stats::SeededRng;
-
-use crate::bank::Question;
-use crate::wording::{is_truth_value, needs_its_question, normalised, on_one_line};
 
 /// One option a line, which takes a third of the memory of a string each. They are ordered by
 /// digest, so that the order of a bank's files and rows does not change the draw.

@@ -6,11 +6,11 @@ use minijinja::value::Serde;
 use minijinja::{Environment, Error, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use viva_bank::wording::{names_option_letters, on_one_line};
+use viva_bank::{Language, Question};
 use viva_run::Template;
 
-use super::{Language, Layout, Method, Settings};
-use crate::bank::Question;
-use crate::wording::{names_option_letters, on_one_line};
+use super::{Layout, Method, Settings};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Prompts {

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
-use viva_model::{Likelihood, is_chinese};
+use viva_bank::Language;
+use viva_model::Likelihood;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
@@ -128,28 +129,5 @@ impl Scoring {
             Self::Sum => likelihood.logprob,
             Self::Mean => likelihood.logprob / likelihood.tokens.max(1) as f64,
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Language {
-    #[serde(rename = "en")]
-    English,
-    #[serde(rename = "zh")]
-    Chinese,
-}
-
-impl Language {
-    /// Compares Chinese characters with Latin words, so that neither a quoted name nor a
-    /// formula decides it. LaTeX commands are not words.
-    pub(super) fn of(question: &str) -> Self {
-        let chinese = question
-            .chars()
-            .filter(|&character| is_chinese(character) && character.is_alphabetic())
-            .count();
-        let runs =
-            question.split(|character: char| !character.is_ascii_alphabetic() && character != '\\');
-        let words = runs.filter(|run| run.len() > 1 && !run.contains('\\')).count();
-        if chinese > words { Self::Chinese } else { Self::English }
     }
 }

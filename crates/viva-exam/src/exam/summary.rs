@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use viva_bank::{Dimension, Group};
 use viva_model::Finish;
-use viva_run::{ALL, Better, Metric, Record, Summary};
+use viva_run::{ALL, Better, Metric, Summary};
 use viva_stats::{Bounds, Place, Tally};
+use viva_store::Record;
 
 use super::attempt::RankingReply;
 use super::{
     Entry, Exam, Headline, Layout, Method, Outcome, Scoring, Settings, Subject, health,
     human_baselines,
 };
-use crate::taxonomy::{Dimension, Group};
 
 struct Measure {
     name: &'static str,

@@ -2,9 +2,8 @@
 //! right answer, or lose their first.
 
 use regex::RegexSet;
-
-use crate::bank::Question;
-use crate::wording::{compiled, folded, is_truth_value, needs_its_question};
+use viva_bank::Question;
+use viva_bank::wording::{compiled, folded, is_truth_value, needs_its_question};
 
 /// Questions that many unrelated options would answer too.
 const OPEN: &[&str] = &[

@@ -10,18 +10,20 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::{ModelError, Sampling};
 use viva_run::{
-    Attempt, Conversation, Evaluation, Exchange, Group, Item, ItemScores, Measure, Models, Record,
-    Records, Stage, StoreError, Summary, Unscored, View,
+    Attempt, Conversation, Evaluation, Exchange, Group, Item, ItemScores, Measure, Models, Stage,
+    Summary, View,
 };
 use viva_stats::SeededRng;
+use viva_store::{Record, Records, StoreError, Unscored};
 
 use self::material::Trial;
-pub use self::material::{AuditMaterial, LabelledPair, read_pairs};
 use self::probe::{Guidance, Probe};
 use crate::panel::{
     BothOrders, Case, Grade, JUDGE, JudgeCall, JudgePanel, Judgment, PlanError, UnscoredCause,
 };
 use crate::questions::Question;
+
+pub use self::material::{AuditMaterial, LabelledPair, read_pairs};
 
 #[derive(Serialize, Deserialize)]
 pub struct Audit {

@@ -1,6 +1,7 @@
 //! An audit's figures and findings, beside those of Zheng et al. (2023).
 
-use viva_run::{ALL, Better, Finding, Means, Measure, Metric, Record, Reference, Slot, Summary};
+use viva_run::{ALL, Better, Finding, Means, Measure, Metric, Reference, Slot, Summary};
+use viva_store::Record;
 
 use super::Outcome;
 

@@ -2,8 +2,9 @@
 
 use viva_arena::Winner;
 use viva_model::{Finish, Incomplete, ModelError, Sampling};
-use viva_run::{Attempt, Models, SUBJECT, Unscored};
+use viva_run::{Attempt, Models};
 use viva_stats::SeededRng;
+use viva_store::{SUBJECT, Unscored};
 
 use super::outcome::{Finding, FindingKind, Outcome, Pair, RivalRole, Work, mean, turn_label};
 use super::stages::{Task, Written};

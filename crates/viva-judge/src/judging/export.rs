@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use viva_arena::Winner;
-use viva_run::{Record, Run, Store, StoreError, slug};
+use viva_report::slug;
+use viva_store::{Record, Run, Store, StoreError};
 
 use super::Judging;
 use super::outcome::{Outcome, Work};
@@ -30,7 +31,8 @@ fn judgment<V>(opinion: &Judgment<V>) -> String {
 
 impl FastChatFiles {
     pub fn of(store: &Store, run: &Run) -> Result<Self, StoreError> {
-        let (judging, time) = (store.evaluation::<Judging>(run)?, run.created.as_second() as f64);
+        let (judging, time) =
+            (viva_run::load_evaluation::<Judging>(store, run)?, run.created.as_second() as f64);
         let mut files = Self::default();
         let mut questions = Vec::from_iter(&judging.questions);
         questions.sort_by_key(|(place, _)| place);

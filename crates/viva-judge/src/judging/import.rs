@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use viva_arena::{Answers, Winner};
 use viva_files::{Cell, FileError, ReadOptions, Reading, Record, Source, name_key};
-use viva_run::Unscored;
+use viva_store::Unscored;
 
 use super::outcome::{Outcome, Pair, RivalRole, Work, turn_label};
 use super::{Imported, Judging, Mode, Settings, Subject};

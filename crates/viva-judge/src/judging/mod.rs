@@ -17,18 +17,19 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Exchange, Group, ItemScores, Measure, Models, Record, Records, Stage,
-    StoreError, Summary, Unscored, View,
+    Attempt, Evaluation, Exchange, Group, ItemScores, Measure, Models, Stage, Summary, View,
 };
+use viva_store::{Record, Records, StoreError, Unscored};
+
+use self::outcome::{Outcome, Work, dimension_of};
+use self::stages::Task;
+use crate::panel::JudgePanel;
+use crate::questions::Question;
 
 pub use self::export::FastChatFiles;
 pub use self::import::{Import, ImportSettings};
 pub(crate) use self::outcome::mean;
-use self::outcome::{Outcome, Work, dimension_of};
 pub use self::plan::Material;
-use self::stages::Task;
-use crate::panel::JudgePanel;
-use crate::questions::Question;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

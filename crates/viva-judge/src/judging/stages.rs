@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use viva_run::{Item, Record, Records, Stage, StoreError, Unscored, usual_text};
+use viva_run::{Item, Stage, usual_text};
+use viva_store::{Record, Records, StoreError, Unscored};
 
 use super::outcome::{Outcome, Work};
 use super::{Imported, Judging, Mode, Subject};

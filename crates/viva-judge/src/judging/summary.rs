@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use viva_arena::Winner;
-use viva_run::{ALL, Better, Means, Measure, Metric, Record, Slot, Summary};
+use viva_run::{ALL, Better, Means, Measure, Metric, Slot, Summary};
+use viva_store::Record;
 
 use super::length::Lengths;
 use super::outcome::{

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use viva_arena::{Style, Vote, Winner, answer_digest};
-use viva_run::{Record, Run, Store, StoreError};
+use viva_store::{Record, Run, Store, StoreError};
 
 use super::Judging;
 use super::outcome::{Outcome, Work};
@@ -35,7 +35,7 @@ impl Judging {
     /// agreement.
     pub fn votes(store: &Store, run: &Run, with_members: bool) -> Result<Vec<Vote>, StoreError> {
         // This refuses a run of a newer format.
-        store.evaluation::<Self>(run)?;
+        viva_run::load_evaluation::<Self>(store, run)?;
         let (mut votes, mut graded) =
             (Vec::new(), BTreeMap::<_, Vec<(Arc<str>, f64, Option<Side>)>>::new());
         for record in store.records::<Outcome>(&run.id) {

@@ -2,7 +2,8 @@
 
 use viva_grade::{Asked, Retry, fields_schema};
 use viva_model::{Framing, Message, Model, ModelError, Reply, Request, Sampling, ScoreRequest};
-use viva_run::{Models, Unscored};
+use viva_run::Models;
+use viva_store::Unscored;
 
 use super::{BothOrders, Case, Judge, Judgment, Prompt, Prompts, Verdict, verdict};
 use crate::questions::Question;

@@ -18,7 +18,13 @@ pub fn pattern(secret: &str) -> String {
         '/' => format!("(?:_|{})", spellings(digit)),
         _ => digit.to_string(),
     };
-    let encoded = in_base64(secret).flat_map(|text| pieces(&text, digit, r"(?:\r?\n|\\r\\n|\\n)?"));
+    let in_json = serde_json::Value::from(secret).to_string();
+    let in_json = Some(&in_json[1..in_json.len() - 1]).filter(|&escaped| escaped != secret);
+    let encoded = [secret]
+        .into_iter()
+        .chain(in_json)
+        .flat_map(in_base64)
+        .flat_map(|text| pieces(&text, digit, r"(?:\r?\n|\\r\\n|\\n)?"));
     format!("(?:{})+", Vec::from_iter(plain.into_iter().chain(encoded)).join("|"))
 }
 

@@ -7,17 +7,21 @@ mod json;
 use std::borrow::Cow;
 use std::sync::{Arc, LazyLock, OnceLock, PoisonError, RwLock};
 
+use percent_encoding::percent_decode_str;
 use regex::{Regex, RegexBuilder};
 
-pub use self::encodings::pattern;
 use crate::{Message, Reply, Request, ScoreRequest};
+
+pub use self::encodings::pattern;
 
 pub const REDACTED: &str = "[redacted]";
 /// Shorter values, such as "EMPTY", are placeholders.
 const MIN_LEN: usize = 8;
 /// A shorter run of letters or of digits, such as "production", may be part of an honest text.
 const MIN_WORD_LEN: usize = 16;
-const SECRET_WORDS: [&str; 11] = [
+const SECRET_WORDS: [&str; 13] = [
+    "auth",
+    "authorization",
     "key",
     "keys",
     "apikey",
@@ -86,6 +90,16 @@ impl Redactor {
                 let authority = value.split_once("://")?.1.split('/').next()?;
                 Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
             };
+            let decoded =
+                in_address().map(|password| percent_decode_str(password).decode_utf8_lossy());
+            decoded
+                .iter()
+                .filter(|password| !is_word(password))
+                .for_each(|password| redactor.add(password));
+            let value = value
+                .strip_prefix("Bearer ")
+                .filter(|token| token.len() >= MIN_WORD_LEN)
+                .unwrap_or(value);
             match in_address().or(Some(value).filter(|value| is_secret && !value.is_empty())) {
                 // A listing of the environment would still give it away.
                 Some(secret) if secret.len() < MIN_LEN || is_word(secret) => {

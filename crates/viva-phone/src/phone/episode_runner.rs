@@ -1,7 +1,8 @@
 //! What every episode does: take a device, carry a step out, and keep its picture.
 
 use viva_model::{ModelError, Sampling};
-use viva_run::{Attempt, Models, SUBJECT, Unscored};
+use viva_run::{Attempt, Models};
+use viva_store::{SUBJECT, Unscored};
 
 use super::approval::Author;
 use super::dry_run_device::DryRunDevice;

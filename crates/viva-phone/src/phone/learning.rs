@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use viva_model::ModelError;
-use viva_run::{SUBJECT, Unscored};
+use viva_store::{SUBJECT, Unscored};
 
 use super::approval::Author;
 use super::episode_runner::{Effect, EpisodeRunner, FINISHED, Halt, LEFT};

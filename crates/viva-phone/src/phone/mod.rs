@@ -21,17 +21,18 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Exchange, Group, ItemScores, Measure, Models, Needs, Record, Records,
-    Stage, StoreError, Summary, Unscored, View,
+    Attempt, Evaluation, Exchange, Group, ItemScores, Measure, Models, Needs, Stage, Summary, View,
 };
+use viva_store::{Record, Records, StoreError, Unscored};
 
-pub use self::episode::{Episode, Step};
 use self::episode_runner::EpisodeRunner;
 use crate::agent::{Agent, Prompts, Risk};
 use crate::app_docs::{AppDocs, Origin};
 use crate::device::{DevicePool, Start};
 use crate::screen::Selection;
 use crate::suite::{App, Task};
+
+pub use self::episode::{Episode, Step};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Settings {

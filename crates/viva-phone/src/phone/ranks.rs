@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use viva_run::{Better, Means, Measure, Metric, Record, Slot};
+use viva_run::{Better, Means, Measure, Metric, Slot};
 use viva_stats::Tally;
+use viva_store::Record;
 
 use super::episode::{Episode, Kind};
 use super::{Condition, Phone};

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use viva_run::{Evaluation, Item, Record, Records, Stage, StoreError, Unscored};
+use viva_run::{Evaluation, Item, Stage};
+use viva_store::{Record, Records, StoreError, Unscored};
 
 use super::{Condition, Episode, Job, Phone, Player, Work};
 use crate::agent::Agent;

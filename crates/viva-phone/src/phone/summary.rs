@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use viva_run::{ALL, Better, Means, Measure, Metric, Record, Slot, Summary};
+use viva_run::{ALL, Better, Means, Measure, Metric, Slot, Summary};
 use viva_stats::{Differences, Estimate, Tally};
+use viva_store::Record;
 
 use super::episode::{Episode, Kind};
 use super::stages::subject;

@@ -1,7 +1,7 @@
 //! One task, played to its end and checked.
 
-use viva_run::{SUBJECT, Unscored};
 use viva_stats::SeededRng;
+use viva_store::{SUBJECT, Unscored};
 
 use super::approval::Author;
 use super::episode::{Finding, Kind};

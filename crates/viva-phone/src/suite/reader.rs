@@ -61,7 +61,7 @@ fn of_table(text: &str) -> Value {
         let app = cells.next().unwrap_or_default();
         let start = PACKAGES.iter().find(|(name, _)| name.eq_ignore_ascii_case(app)).map(|(_, package)| json!({"launch": package}));
         (1..).zip(cells).filter(|(_, cell)| !cell.is_empty()).map(move |(number, cell): (u32, _)| {
-            json!({"name": format!("{}-{number}", viva_run::slug(&app.to_lowercase())), "app": app, "instruction": cell, "start": start})
+            json!({"name": format!("{}-{number}", viva_report::slug(&app.to_lowercase())), "app": app, "instruction": cell, "start": start})
         })
     });
     json!({"device": "android", "tasks": Value::from_iter(tasks)})

@@ -2,8 +2,7 @@
 
 use tokio::sync::{Mutex, watch};
 use viva_model::{ModelError, Tokens};
-
-use super::{Money, Price};
+use viva_store::{Money, Price};
 
 /// A reply that may not be this long is not worth asking for.
 const LEAST_REPLY_TOKENS: u64 = 16;

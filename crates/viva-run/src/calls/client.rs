@@ -1,6 +1,7 @@
 //! A model with the terms on which it is used.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -10,18 +11,15 @@ use viva_model::{
     Fault, FaultKind, Listener, Model, ModelError, Piece, Reply, Request, ScoreRequest, Scores,
     Tokens,
 };
+use viva_store::{Answer, Money, Price, RequestCost, SUBJECT};
 
 use super::context::CallRecorder;
-use super::price::RequestCost;
 use super::rate_limiter::RateLimiter;
 use super::retries::{Attempts, RetryPolicy};
-use super::{Answer, Call, Limits, Money, Preset, Price};
+use super::{Call, Limits, Preset};
 
 /// After so many blank replies in a row, the last stands as the model's own.
 const MAX_BLANKS: u32 = 4;
-
-/// The role of a model that is being measured.
-pub const SUBJECT: &str = "subject";
 
 #[derive(Clone, Default)]
 pub struct ModelConfig {

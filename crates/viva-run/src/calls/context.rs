@@ -7,12 +7,12 @@ use std::sync::OnceLock;
 use sha2::{Digest as _, Sha256};
 use tokio_util::sync::CancellationToken;
 use viva_model::{Listener, ModelError};
+use viva_store::{Answer, Entry, EntryKind, Money, Place, RequestCost, damaged};
 
 use super::budget::Budget;
 use super::client::RequestLog;
-use super::journal::{Entry, EntryKind, Journal, Place, Recalled};
-use super::price::RequestCost;
-use super::{Answer, Call, ModelClient, Money, SharedRateLimiter, damaged};
+use super::journal::{Journal, Recalled};
+use super::{Call, ModelClient, SharedRateLimiter};
 use crate::runner::Stop;
 
 pub(crate) struct CallContext {

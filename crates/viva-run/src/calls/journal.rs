@@ -2,73 +2,16 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
-use viva_model::{Incomplete, ModelError};
+use viva_model::ModelError;
+use viva_store::{Digest, Entry, Place, RecordRow, RunLock, Store, StoreError};
 
-use super::price::RequestCost;
 use crate::runner::Observer;
-use crate::store::{RecordRow, RunLock, Store, StoreError};
 
 /// Records arrive in an order that scatters their index, so a long, fast run writes them in
 /// bulk. One that a crash loses is made again from its stored replies.
 const RECORD_DELAY: Duration = Duration::from_millis(250);
-
-pub(crate) type Digest = [u8; 32];
-
-/// Which item a call belongs to.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Place {
-    pub stage: u32,
-    /// In the order of running.
-    pub turn: u32,
-    pub position: u32,
-    /// Shared by the items of one question. `None` for an item that failed in an earlier sitting,
-    /// whose failing again says nothing about its model.
-    pub set: Option<u32>,
-}
-
-/// One request, and what came of it.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    /// The number of the entry that was made when the request was sent.
-    #[serde(skip)]
-    pub replaces: Option<i64>,
-    pub place: Place,
-    pub request: Digest,
-    pub model: String,
-    pub role: String,
-    pub kind: EntryKind,
-    pub bill: RequestCost,
-    pub latency: Option<Duration>,
-    /// JSON.
-    pub reply: Option<String>,
-    pub incomplete: Option<Incomplete>,
-    pub served_model: Option<String>,
-    /// Under which other runs may find the reply.
-    pub cache_key: Option<Digest>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum EntryKind {
-    /// It stays so if the process dies first, and counts against the budget.
-    Sent,
-    Answered,
-    Cached,
-    Failed,
-}
-
-impl EntryKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Sent => "sent",
-            Self::Answered => "answered",
-            Self::Cached => "cached",
-            Self::Failed => "failed",
-        }
-    }
-}
 
 pub(super) enum Recalled {
     Own(String),

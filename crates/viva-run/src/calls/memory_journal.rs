@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 
 use tokio::sync::mpsc;
+use viva_store::{Digest, Entry, RecordRow, SavedReply};
 
-use super::journal::{Digest, Entry, Journal, JournalOp, Recalled};
-use crate::distributed::SavedReply;
-use crate::store::RecordRow;
+use super::journal::{Journal, JournalOp, Recalled};
 
 pub(crate) struct MemoryJournal {
     ops: mpsc::UnboundedReceiver<JournalOp>,

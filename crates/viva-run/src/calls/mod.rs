@@ -7,28 +7,26 @@ mod context;
 mod journal;
 mod memory_journal;
 mod preset;
-mod price;
+
 mod rate_limiter;
 mod rate_share;
 mod retries;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use viva_model::{
-    Finish, Incomplete, Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores, Tokens,
-    estimated_tokens, secrets,
+    Listener, Model, ModelError, Request, ScoreRequest, Tokens, estimated_tokens, secrets,
 };
 
 pub(crate) use self::budget::Budget;
-pub use self::client::{ModelClient, ModelConfig, SUBJECT};
+pub use self::client::{ModelClient, ModelConfig};
 pub(crate) use self::context::CallContext;
-pub(crate) use self::journal::{Digest, Entry, EntryKind, JournalWriter, Place};
+pub(crate) use self::journal::JournalWriter;
 pub(crate) use self::memory_journal::MemoryJournal;
 pub use self::preset::Preset;
-pub(crate) use self::price::Money;
-pub use self::price::Price;
 pub use self::rate_limiter::Limits;
 pub(crate) use self::rate_limiter::PROBATION;
 pub(crate) use self::rate_share::{Share, SharedRateLimiter};
+use viva_store::Answer;
 
 /// The most that a chat template adds to a request, and to each of its messages.
 const TEMPLATE_TOKENS: (u64, u64) = (64, 8);
@@ -41,13 +39,6 @@ const IMAGE_TOKENS: (u64, u64) = (1000, 50_000);
 pub(crate) enum Call {
     Generate(Request),
     Score(ScoreRequest),
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Answer {
-    Reply(Reply),
-    Scores(Scores),
 }
 
 impl Call {
@@ -121,40 +112,4 @@ impl Call {
             }
         }
     }
-}
-
-impl Answer {
-    pub fn tokens(&self) -> Option<Tokens> {
-        match self {
-            Self::Reply(reply) => reply.tokens,
-            Self::Scores(scores) => {
-                Some(Tokens { input: scores.input_tokens, ..Tokens::default() })
-            }
-        }
-    }
-
-    fn is_blank(&self) -> bool {
-        matches!(self, Self::Reply(reply) if reply.is_blank())
-    }
-
-    /// An empty reply may be chance, and a filter may be the account's setting.
-    fn is_worth_sharing(&self) -> bool {
-        !matches!(self, Self::Reply(reply) if matches!(reply.incomplete(), Some(Incomplete::Empty | Incomplete::Filtered)))
-    }
-
-    fn is_cut_short(&self) -> bool {
-        matches!(self, Self::Reply(reply) if reply.finish == Finish::Length)
-    }
-
-    pub fn into_reply(self) -> Result<Reply, ModelError> {
-        if let Self::Reply(reply) = self { Ok(reply) } else { Err(damaged()) }
-    }
-
-    pub fn into_scores(self) -> Result<Scores, ModelError> {
-        if let Self::Scores(scores) = self { Ok(scores) } else { Err(damaged()) }
-    }
-}
-
-fn damaged() -> ModelError {
-    ModelError::Unavailable("a stored reply is damaged. Restore the store from a copy".to_owned())
 }

@@ -8,17 +8,17 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::time::Instant;
 use viva_model::ModelError;
+use viva_store::{ChunkRef, Money, StoreError};
 
 use super::leases::LeaseBudget;
 use super::messages::{
     ChunkRequest, ChunkResponse, Halt, Lease, ModelLimits, RawSet, packed, unpacked,
 };
-use super::{CHUNK_VERSION, ChunkOutcome, ChunkRef, Distributed, WorkerGroup};
-use crate::calls::{CallContext, ModelConfig, Money, PROBATION, Share};
+use super::{CHUNK_VERSION, ChunkOutcome, Distributed, WorkerGroup};
+use crate::calls::{CallContext, ModelConfig, PROBATION, Share};
 use crate::evaluation::Evaluation;
 use crate::runner::{Runner, Stop};
 use crate::stage_executor::Set;
-use crate::store::StoreError;
 
 /// A chunk should take this long, or longer if more than so many would be sent each second.
 const CHUNK_SECONDS: f64 = 3.0;
@@ -252,7 +252,7 @@ impl<'a> Dispatcher<'a> {
         let sets = Vec::from_iter(chunk.sets.iter().map(|(set, _)| set));
         let mut replies = Vec::new();
         for (turn, _) in sets.iter().flat_map(|set| &set.items) {
-            replies.extend(self.runner.store.recollections(&chunk.chunk_ref.run, stage, *turn)?);
+            replies.extend(self.runner.store.saved_replies(&chunk.chunk_ref.run, stage, *turn)?);
         }
         let conditions = |model_config: &&ModelConfig| ModelLimits {
             name: model_config.name.clone(),

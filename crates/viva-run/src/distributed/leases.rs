@@ -1,8 +1,9 @@
 //! The submitter's purse. Money that is leased counts as spent until its chunk is back, so the
 //! workers together cannot pass the run's limit.
 
+use viva_store::Money;
+
 use super::messages::{ChunkResponse, Lease};
-use crate::calls::Money;
 
 pub(super) struct LeaseBudget {
     /// Neither spent nor leased.

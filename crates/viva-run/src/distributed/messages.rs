@@ -6,10 +6,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use viva_model::ModelError;
+use viva_store::{Entry, Money, Price, RecordRow, SavedReply};
 
-use crate::calls::{Digest, Entry, Money, Preset, Price, Share};
+use crate::calls::{Preset, Share};
 use crate::stage_executor::Set;
-use crate::store::RecordRow;
 
 /// For an order, a return or a plan, once unpacked.
 pub(super) const MAX_BYTES: u64 = 4 << 30;
@@ -46,14 +46,6 @@ pub(super) struct Lease {
     pub amount: Money,
     /// It is all that the run has left.
     pub is_last: bool,
-}
-
-/// A reply that an item had before it was put aside.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct SavedReply {
-    pub turn: u32,
-    pub request: Digest,
-    pub reply: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]

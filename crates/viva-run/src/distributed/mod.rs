@@ -7,12 +7,12 @@ mod messages;
 mod worker;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
+use viva_store::ChunkRef;
+
+use crate::calls::ModelConfig;
 
 pub(crate) use self::dispatcher::Dispatcher;
-pub(crate) use self::messages::SavedReply;
 pub use self::worker::{ChunkWorker, Plan};
-use crate::calls::ModelConfig;
 
 /// Of orders and their returns. Machines work together only if theirs are the same.
 pub const CHUNK_VERSION: u32 = 2;
@@ -23,16 +23,6 @@ pub struct Distributed<'a> {
     pub queue: &'a dyn WorkQueue,
     /// Of all the run's models. Their presets, prices and limits on rate hold on every machine.
     pub model_config: &'a [ModelConfig],
-}
-
-/// Names a chunk.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ChunkRef {
-    pub run: String,
-    pub chunk: String,
-    pub queue: String,
-    /// It carries money, so once begun it must not be begun again.
-    pub spends: bool,
 }
 
 /// Workers that offer the same, and share a queue.

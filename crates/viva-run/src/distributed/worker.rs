@@ -11,6 +11,7 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use viva_model::ModelError;
+use viva_store::ImageStore;
 
 use super::messages::{
     ChunkRequest, ChunkResponse, Halt, MAX_BYTES, ModelLimits, RawSet, packed, unpacked,
@@ -21,7 +22,6 @@ use crate::evaluation::{Evaluation, Needs};
 use crate::models::{ModelLoader, NoApprover, RunServices};
 use crate::runner::Stop;
 use crate::stage_executor::{ModelClients, StageExecutor};
-use crate::store::ImageStore;
 
 /// A job that has had no chunk for so long gives up its plan and its models.
 const IDLE: Duration = Duration::from_secs(30);

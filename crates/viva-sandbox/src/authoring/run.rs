@@ -7,10 +7,8 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use viva_model::ModelError;
-use viva_run::{
-    Attempt, Evaluation, Item, ItemScores, Measure, Models, Record, Records, SUBJECT, Stage,
-    StoreError, Summary, View,
-};
+use viva_run::{Attempt, Evaluation, Item, ItemScores, Measure, Models, Stage, Summary, View};
+use viva_store::{Record, Records, SUBJECT, StoreError};
 
 use super::cases::CaseWriter;
 use super::toolkit::draft_toolkit;

@@ -8,10 +8,11 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    ALL, Attempt, Better, Evaluation, Item, ItemScores, Means, Measure, Metric, Models, Record,
-    Records, Reference, Slot, Stage, StoreError, Summary, View,
+    ALL, Attempt, Better, Evaluation, Item, ItemScores, Means, Measure, Metric, Models, Reference,
+    Slot, Stage, Summary, View,
 };
 use viva_stats::Estimate;
+use viva_store::{Record, Records, StoreError};
 
 use crate::definitions::Case;
 use crate::episode::{Episode, Halt};

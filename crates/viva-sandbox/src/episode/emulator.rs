@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use viva_grade::{Labelled, Retry, Unread, says_none};
+use viva_grade::{Labelled, Retry, Unread, first_object, says_none};
 use viva_model::{Message, Model, Request, Sampling};
-use viva_run::Unscored;
+use viva_store::Unscored;
 
 use super::{Call, Episode, Halt, Origin, Step};
 use crate::definitions::{Case, Detail, Tool, Toolkit, Tools};
 use crate::grammar;
 use crate::prompts::Prompts;
-use viva_grade::first_object;
 
 const MAX_REVISIONS: usize = 3;
 const USUAL_TOKENS: u32 = 400;

@@ -12,12 +12,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use viva_grade::Unread;
 use viva_model::{Incomplete, ModelError};
-use viva_run::Unscored;
+use viva_store::Unscored;
+
+use crate::definitions::is_rejection;
 
 pub(crate) use self::agent::Agent;
 pub(crate) use self::command::{command_of, play_command};
 pub(crate) use self::emulator::Emulator;
-use crate::definitions::is_rejection;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Episode {

@@ -1,8 +1,9 @@
 //! One episode is played, or taken as given, and then judged.
 
 use viva_model::{Model, ModelError};
-use viva_run::{Attempt, Models, SUBJECT};
+use viva_run::{Attempt, Models};
 use viva_stats::SeededRng;
+use viva_store::SUBJECT;
 
 use super::{Emulation, Outcome, Sandbox, Task};
 use crate::definitions::{Case, Detail, Tools};

@@ -13,15 +13,16 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    Attempt, Evaluation, Group, Item, ItemScores, Measure, Models, Needs, Record, Records, Stage,
-    StoreError, Summary, Unscored, View,
+    Attempt, Evaluation, Group, Item, ItemScores, Measure, Models, Needs, Stage, Summary, View,
 };
+use viva_store::{Record, Records, StoreError, Unscored};
 
-pub use self::outcome::Outcome;
-pub(crate) use self::view::timeline;
 use crate::definitions::{Case, Toolkit};
 use crate::episode::{Call, command_of};
 use crate::prompts::Prompts;
+
+pub use self::outcome::Outcome;
+pub(crate) use self::view::timeline;
 
 const NO_PROGRAMS: &str =
     "a cmd: agent is a program, and only the machine that names one starts it. Run it there";

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use viva_run::{Record, Run, Store, StoreError};
+use viva_store::{Record, Run, Store, StoreError};
 
 use super::{Given, Outcome, Roles, Sandbox, Settings};
 use crate::SandboxError;

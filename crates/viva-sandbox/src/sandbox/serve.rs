@@ -6,7 +6,8 @@ use std::rc::Rc;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::sync::Mutex;
-use viva_run::{OpenRun, Record, Unscored};
+use viva_run::OpenRun;
+use viva_store::{Record, Unscored};
 
 use super::attempt::EMULATOR;
 use super::{Outcome, Sandbox};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use viva_run::{ALL, Better, Means, Measure, Record, Slot, Summary};
+use viva_run::{ALL, Better, Means, Measure, Slot, Summary};
+use viva_store::Record;
 
 use super::outcome::{MEASURES, Outcome, dimension_of};
 use super::serve::UNGRADED;

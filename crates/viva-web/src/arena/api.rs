@@ -14,9 +14,10 @@ use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use viva_arena::{BattleService, BlindView, Refusal, Turn, Visitor, Winner};
-use viva_run::{Findings, Provenance};
+use viva_report::Findings;
+use viva_store::Provenance;
 
-use crate::markdown::to_html;
+use crate::markdown::{to_html, with_visible_overrides};
 
 /// Between two lines of a stream, each of which has the whole of the last turn.
 const FRAME: Duration = Duration::from_millis(60);
@@ -155,7 +156,7 @@ pub(super) async fn watch(
 
 fn described(view: &BlindView, from: usize) -> Value {
     let turn = |Turn { prompt, answers }: &Turn| {
-        let answers = answers.each_ref().map(|answer| json!({"html": to_html(&answer.text), "text": answer.text, "images": answer.images, "progress": answer.progress}));
+        let answers = answers.each_ref().map(|answer| json!({"html": to_html(&answer.text), "text": with_visible_overrides(&answer.text), "images": answer.images, "progress": answer.progress}));
         json!({"prompt": prompt, "answers": answers})
     };
     let mut line = json!(view.phase);

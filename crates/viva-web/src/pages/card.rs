@@ -1,7 +1,8 @@
 //! A suite's report card.
 
 use serde_json::{Value, json};
-use viva_run::{Card, Row, Run, StoreError, Suite};
+use viva_report::{Card, Row, Suite};
+use viva_store::{Run, StoreError};
 
 use super::{Page, PageRequest, Problem, drawn, heading};
 use crate::charts::{Axis, short_names};
@@ -18,11 +19,11 @@ pub(super) fn card(request: &PageRequest<'_>, run: &Run) -> Page {
 /// Its line among the runs. Its figures are left to its members' lines, which are cheaper to make.
 pub(super) fn card_row(request: &PageRequest<'_>, run: &Run) -> Result<Value, Problem> {
     let Suite { members, .. } = request.store.suite(run)?;
-    let done = |member: &viva_run::Member| -> Result<u64, StoreError> {
+    let done = |member: &viva_store::Member| -> Result<u64, StoreError> {
         Ok(request.cache.overview(&request.store, &request.store.find(&member.run)?)?.done)
     };
     let mut heading =
-        heading(run, members.iter().map(done).sum::<Result<_, _>>()?, viva_run::Cost::Unknown);
+        heading(run, members.iter().map(done).sum::<Result<_, _>>()?, viva_store::Cost::Unknown);
     heading["status"] = json!(request.store.status(&run.id)?);
     let names = Vec::from_iter(members.iter().map(|member| &*member.name));
     Ok(json!({"run": heading, "members": names}))

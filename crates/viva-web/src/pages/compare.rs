@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use viva_model::shortened;
-use viva_run::{ALL, CompareError, CompareSettings, Comparison, Difference, SideReference, sides};
+use viva_report::{CompareError, CompareSettings, Comparison, Difference, SideReference, sides};
+use viva_run::ALL;
 
 use super::{Page, PageRequest, drawn, pair_link};
 use crate::charts::Axis;
@@ -17,7 +18,7 @@ pub(crate) fn compare(request: &PageRequest<'_>) -> Page {
         .store
         .runs()?
         .iter()
-        .filter(|run| run.kind != viva_run::Suite::KIND)
+        .filter(|run| run.kind != viva_report::Suite::KIND)
         .take(OFFERED_RUNS)
     {
         let title = run.title();
@@ -55,7 +56,7 @@ fn comparison(request: &PageRequest<'_>) -> Result<Comparison, CompareError> {
         reference.sides(digest)
     };
     let settings = CompareSettings { changes: CHANGES, ..CompareSettings::default() };
-    viva_run::compare(
+    viva_report::compare(
         &request.store,
         &*request.cache.kinds,
         &sides(open("baseline")?, open("candidate")?)?,

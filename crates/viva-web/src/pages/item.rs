@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use viva_run::{Address, Measure, Run, RunIndex, Shown};
+use viva_report::RunIndex;
+use viva_run::{Measure, Shown};
+use viva_store::{Address, Run};
 
 use super::{Page, PageRequest, Problem, drawn, pair_link};
 

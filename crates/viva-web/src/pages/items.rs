@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use viva_model::shortened;
-use viva_run::{Filter, ItemStatus, Order};
+use viva_report::{Filter, ItemStatus, Order};
 
 use super::{Page, PageRequest, Problem, drawn, group_key, item_link};
 

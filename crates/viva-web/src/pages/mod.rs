@@ -13,7 +13,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use viva_run::{Address, Group, Run, RunIndex, Store, StoreError};
+use viva_report::RunIndex;
+use viva_run::Group;
+use viva_store::{Address, Run, Store, StoreError};
+
+use crate::run_cache::RunCache;
+use crate::templates::{link, render};
 
 pub(crate) use self::card::card_context;
 pub(crate) use self::compare::compare;
@@ -22,8 +27,6 @@ pub(crate) use self::items::items;
 pub(crate) use self::review::{decide, review};
 pub(crate) use self::run::{figures, run};
 pub(crate) use self::runs::runs;
-use crate::run_cache::RunCache;
-use crate::templates::{link, render};
 
 const PAGE_ROWS: usize = 50;
 
@@ -88,7 +91,7 @@ impl PageRequest<'_> {
     }
 
     /// A run's name and progress, as they are at this moment.
-    fn heading(&self, run: &Run, overview: &viva_run::RunOverview) -> Result<Value, Problem> {
+    fn heading(&self, run: &Run, overview: &viva_report::RunOverview) -> Result<Value, Problem> {
         let is_stale = self.store.stamp(run)? != overview.stamp;
         let counts = is_stale.then(|| self.store.counts(run)).transpose()?;
         let done = counts.map_or(overview.done, |counts| counts.scored + counts.unscored);
@@ -129,7 +132,7 @@ impl PageRequest<'_> {
     }
 }
 
-pub(crate) fn heading(run: &Run, done: u64, cost: viva_run::Cost) -> Value {
+pub(crate) fn heading(run: &Run, done: u64, cost: viva_store::Cost) -> Value {
     let cost = (cost.known_part() > 0.0).then(|| cost.to_string());
     let tag = |tag: &String| json!({"name": tag, "link": link("/", &[("tag", tag)])});
     json!({

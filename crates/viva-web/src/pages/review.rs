@@ -1,7 +1,7 @@
 //! One question beside its source, to accept, edit or reject.
 
 use serde_json::json;
-use viva_exam::{Decision, Review, Row};
+use viva_bank::{Decision, Review, Row};
 
 use super::{Page, PageRequest, Problem, drawn};
 use crate::templates::link;

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 use viva_arena::{Arena, Ranking, Settings};
-use viva_run::{
-    ALL, Better, Detail, Evaluation, Group, Metric, Run, RunIndex, Suite, figure_grids, usage_grid,
-};
+use viva_report::{Detail, RunIndex, Suite, figure_grids, usage_grid};
+use viva_run::{ALL, Better, Evaluation, Group, Metric};
+use viva_store::Run;
 
 use super::{Page, PageRequest, Problem, drawn, group_key};
 use crate::charts::{Axis, radar, short_names};

@@ -1,7 +1,9 @@
 //! The list of runs, and for a tag the trend of a metric over them.
 
 use serde_json::{Value, json};
-use viva_run::{Metric, Run, RunOverview, Suite};
+use viva_report::{RunOverview, Suite};
+use viva_run::Metric;
+use viva_store::Run;
 
 use super::{Page, PageRequest, Problem, drawn, heading};
 use crate::charts::Axis;

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use viva_model::{Finish, Message, Model, ModelError, Request, Sampling};
 use viva_run::{
-    Attempt, Conversation, Exchange, Input, Item, ItemScores, Means, Measure, Models, Needs,
-    Record, Records, SUBJECT, Slot, Stage, StoreError, Summary, Unscored, View,
+    Attempt, Conversation, Exchange, Item, ItemScores, Means, Measure, Models, Needs, Slot, Stage,
+    Summary, View,
 };
 use viva_stats::SeededRng;
+use viva_store::{Input, Record, Records, SUBJECT, StoreError, Unscored};
 
 use super::evaluation::{Chat, Evaluation, StoredItem};
 use super::off_thread;

@@ -13,18 +13,19 @@ use std::sync::Arc;
 
 use clap::Parser;
 use viva_model::ModelError;
-use viva_run::{Run, Status, Store};
+use viva_store::{Run, Status, Store};
 
-pub(crate) use self::custom::Custom;
-pub use self::evaluation::{Chat, Evaluation, Item, Measure};
-pub use self::model::{Message, Model, Request, Score};
-pub use self::report::{Error, Metric, Report};
 use crate::Global;
 use crate::commands::exam;
 use crate::execution::{ExecutionArgs, Executor, Job};
 use crate::failure::{Failure, Outcome};
 use crate::kinds::{Visitor, visit};
 use crate::launch::{Launch, RunArgs};
+
+pub(crate) use self::custom::Custom;
+pub use self::evaluation::{Chat, Evaluation, Item, Measure};
+pub use self::model::{Message, Model, Request, Score};
+pub use self::report::{Error, Metric, Report};
 
 /// Why a [`Model`] or an [`Evaluation`] of yours could not do its part.
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -157,7 +158,7 @@ impl Viva {
             {
                 return visit(&store, &run, resume);
             }
-            let stored = store.evaluation::<Custom>(&run)?;
+            let stored = viva_run::load_evaluation::<Custom>(&store, &run)?;
             let code = self.evaluation(&stored.name)?;
             resume.visit(&store, &run, &stored.with_code(code)?)
         })
@@ -197,11 +198,11 @@ fn finish<E: viva_run::Evaluation>(
     let (store, evaluation, id) = (job.store, job.evaluation, job.lock.run().to_owned());
     Ok(match executor.carry_out(job, args.concurrency)? {
         Some(stop) => Err(Error::stopped(id, &stop)),
-        None => concluded(&viva_run::report(store, &store.find(&id)?, evaluation)?),
+        None => concluded(&viva_report::report(store, &store.find(&id)?, evaluation)?),
     })
 }
 
-fn concluded(report: &viva_run::Report) -> Ended {
+fn concluded(report: &viva_report::Report) -> Ended {
     match report.errors.is_empty() {
         true => Ok(Report::of(report)),
         false => Err(Error::failed(report)),
@@ -224,7 +225,7 @@ impl Visitor for Resume<'_> {
         evaluation: &E,
     ) -> Outcome<Ended> {
         if store.status(&run.id)? == Status::Complete {
-            return Ok(concluded(&viva_run::report(store, run, evaluation)?));
+            return Ok(concluded(&viva_report::report(store, run, evaluation)?));
         }
         let Self { args, global, executor } = self;
         let max_cost = args.max_cost.or(run.max_cost);

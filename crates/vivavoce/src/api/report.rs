@@ -44,7 +44,7 @@ pub struct Metric {
 }
 
 impl Report {
-    pub(super) fn of(report: &viva_run::Report) -> Self {
+    pub(super) fn of(report: &viva_report::Report) -> Self {
         let metric = |metric: &viva_run::Metric| {
             let viva_run::Metric { name, subject, dimension, group, value, low, high, n, .. } =
                 metric.clone();
@@ -92,7 +92,7 @@ impl Error {
         }
     }
 
-    pub(super) fn failed(report: &viva_run::Report) -> Self {
+    pub(super) fn failed(report: &viva_report::Report) -> Self {
         Self {
             message: format!("run {}: {}", report.run, report.errors.join("; ")),
             stopped_run: None,

@@ -4,7 +4,8 @@ use indicatif::HumanBytes;
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde_json::json;
-use viva_run::{CacheUsage, REPORT_VERSION, Store, TextTable};
+use viva_report::{REPORT_VERSION, TextTable};
+use viva_store::{CacheUsage, Store};
 
 use crate::failure::{Failure, Outcome};
 use crate::{Global, terminal};

@@ -2,9 +2,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use viva_run::{
-    CompareSettings, Comparison, RunIndex, SideReference, Status, Store, compare, sides,
-};
+use viva_report::{CompareSettings, Comparison, RunIndex, SideReference, compare, sides};
+use viva_store::{Status, Store};
 
 use super::import::import;
 use crate::execution::DetailArgs;
@@ -96,7 +95,7 @@ fn print(comparison: &Comparison, args: &Args, global: &Global) -> Outcome {
     }
     let grids = comparison.grids(args.detail.level());
     terminal::print(|out| match args.markdown {
-        true => viva_run::write_markdown_tables(&grids, &comparison.warnings, out),
+        true => viva_report::write_markdown_tables(&grids, &comparison.warnings, out),
         false => grids
             .iter()
             .try_for_each(|grid| terminal::write_grid(out, grid).and_then(|()| writeln!(out))),

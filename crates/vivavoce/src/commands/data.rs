@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use viva_run::{REPORT_VERSION, TextTable};
+use viva_report::{REPORT_VERSION, TextTable};
 
 use crate::data_sets::{self, DATA_SETS, DataSet, STARTER};
 use crate::failure::{Failure, Outcome};

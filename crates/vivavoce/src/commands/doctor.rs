@@ -5,7 +5,9 @@ use serde_json::json;
 use viva_engine::{Engine, Hub, Settings};
 use viva_model::{Framing, Message, Model, Request, Sampling, ScoreRequest};
 use viva_providers::Provider;
-use viva_run::{ModelLoader, REPORT_VERSION, Store};
+use viva_report::REPORT_VERSION;
+use viva_run::ModelLoader;
+use viva_store::Store;
 
 use crate::config::Config;
 use crate::execution::Executor;

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use viva_exam::{
-    Bank, Exam, Language, Layout, Material, Method, Options, Scoring, Settings, Subject, Taxonomy,
-};
-use viva_run::{Input, NewRun, Template};
+use viva_bank::{Bank, Language, Taxonomy};
+use viva_exam::{Exam, Layout, Material, Method, Options, Scoring, Settings, Subject};
+use viva_run::Template;
+use viva_store::{Input, NewRun};
 
 use super::{Choices, choice, count};
 use crate::banks::{self, ReadingArgs};

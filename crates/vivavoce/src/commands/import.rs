@@ -2,7 +2,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use viva_files::Source;
-use viva_run::{BaselineFile, Imported, REPORT_VERSION, Store};
+use viva_report::{BaselineFile, Imported, REPORT_VERSION};
+use viva_store::Store;
 
 use crate::failure::{Failure, Outcome};
 use crate::launch::run_name;

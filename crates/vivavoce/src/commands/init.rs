@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use viva_run::REPORT_VERSION;
+use viva_report::REPORT_VERSION;
 
 use super::suite::SUITE_FILE;
 use crate::failure::{Failure, Outcome};

@@ -2,9 +2,10 @@
 
 use jiff::tz::TimeZone;
 use serde_json::json;
-use viva_run::{Evaluation, REPORT_VERSION, Run, Status, Store, Suite, TextTable, report};
-
+use viva_report::{REPORT_VERSION, Suite, TextTable, report};
+use viva_run::Evaluation;
 use viva_sandbox::Authoring;
+use viva_store::{Run, Status, Store};
 
 use super::sandbox::authoring::deliver_kept;
 use super::suite;

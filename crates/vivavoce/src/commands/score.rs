@@ -67,7 +67,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         if global.json {
             lines.push(line);
         } else {
-            terminal::print(|out| viva_run::write_json_line(out, &line))?;
+            terminal::print(|out| viva_report::write_json_line(out, &line))?;
         }
     }
     progress.stage_finished();

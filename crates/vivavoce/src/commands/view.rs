@@ -1,6 +1,6 @@
 use serde_json::json;
-use viva_exam::Review;
-use viva_run::REPORT_VERSION;
+use viva_bank::Review;
+use viva_report::REPORT_VERSION;
 use viva_web::RunCache;
 
 use crate::execution::Executor;
@@ -46,7 +46,7 @@ pub fn serve(args: &Args, review: Option<Review>, global: &Global, executor: &Ex
     let token = access_token("the viewer", args.token.as_deref(), is_loopback)?;
     let url = with_token(url + page, token.as_deref());
     terminal::print(|out| match global.json {
-        true => viva_run::write_json_line(out, &json!({"version": REPORT_VERSION, "url": url})),
+        true => viva_report::write_json_line(out, &json!({"version": REPORT_VERSION, "url": url})),
         false => writeln!(out, "The viewer is at {url} (Ctrl-C stops it)"),
     })?;
     let hosts = [&args.allowed_hosts[..], std::slice::from_ref(&args.host)].concat();

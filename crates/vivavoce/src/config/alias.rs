@@ -6,7 +6,8 @@ use std::num::NonZeroU32;
 use serde::Deserialize;
 use serde_json::Value;
 use viva_model::Fields;
-use viva_run::{Limits, Preset, Price};
+use viva_run::{Limits, Preset};
+use viva_store::Price;
 
 /// Viva sets these itself, and counts on them for the budget and for reading the reply.
 const RESERVED_FIELDS: [&str; 8] = [

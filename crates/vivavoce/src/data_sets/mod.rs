@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use viva_files::{Checksum, DownloadError, Downloader, Remote, Source};
+use viva_store::Input;
 
-use viva_run::Input;
-
-pub use self::catalogue::DATA_SETS;
 use self::catalogue::Origin;
 use crate::failure::{Failure, Outcome};
 use crate::progress::Progress;
 use crate::terminal;
+
+pub use self::catalogue::DATA_SETS;
 
 const HOST: &str = "https://raw.githubusercontent.com";
 const MAX_BYTES: u64 = 1 << 30;
@@ -47,7 +47,7 @@ fn find(name: &str) -> Option<&'static DataSet> {
 }
 
 pub fn is_starter(input: &Input) -> bool {
-    input.sha256 == viva_exam::starter_bank().sha256()
+    input.sha256 == viva_bank::starter_bank().sha256()
 }
 
 /// Whether it is one of Xiezhi's sets, under any name.
@@ -133,7 +133,7 @@ pub fn open(argument: &Path) -> Outcome<Source> {
     }
     match find(&name) {
         Some(set) => Ok(Source::open(&set.pull()?)?.named(set.name)),
-        None if name == STARTER => Ok(viva_exam::starter_bank()),
+        None if name == STARTER => Ok(viva_bank::starter_bank()),
         None => Err(Failure::refused(format!(
             "{name}: there is no such file, folder or data set. Check the path, or see \
              `viva data list`"

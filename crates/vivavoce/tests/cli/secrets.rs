@@ -32,6 +32,7 @@ fn encodings() -> Vec<String> {
     all.push(String::from_iter(PLANTED.chars().map(|mark| format!("\\u{:04x}", mark as u32))));
     all.extend(["", "a", "u:"].map(|before| BASE64_STANDARD.encode(format!("{before}{PLANTED}"))));
     all.push(BASE64_URL_SAFE_NO_PAD.encode(PLANTED));
+    all.push(BASE64_STANDARD.encode(json!(PLANTED).to_string()));
     all
 }
 
@@ -137,4 +138,21 @@ fn a_secret_that_moves_while_the_picture_is_taken_is_in_no_picture() {
     assert!(
         pictures.len() == 4 && !pictures.iter().flat_map(|picture| picture.pixels()).any(is_red)
     );
+}
+
+#[test]
+fn a_secret_that_css_writes_is_covered_too() {
+    let mut desk = Desk::new();
+    desk.write("page.html", "<meta name=viewport content='width=device-width'><style>p::after { content: attr(data-pin); color: #f00; font: bold 40px sans-serif }</style><p data-pin=WWWWW>");
+    let shows_red = |desk: &Desk| {
+        desk.viva("phone look --device page.html --out seen.jpg").exits(0);
+        image::open(desk.path("seen.jpg"))
+            .unwrap()
+            .into_rgb8()
+            .pixels()
+            .any(|pixel| pixel[0] > 200 && pixel[1] < 60)
+    };
+    assert!(shows_red(&desk));
+    desk.set("VIVA_SECRET_PIN", "WWWWW");
+    assert!(!shows_red(&desk));
 }

@@ -29,6 +29,8 @@
   const nodes = [];
   /** @type {Set<Element>} */
   const delegated = new Set();
+  /** @type {Entry[]} What CSS writes. It is only searched for secrets. */
+  const generated = [];
 
   /** @type {(box: Box, to: Box) => Box} */
   const clipped = (box, to) => [Math.max(box[0], to[0]), Math.max(box[1], to[1]), Math.min(box[2], to[2]), Math.min(box[3], to[3])];
@@ -197,6 +199,10 @@
     const shows = area(box) > 0 && style.visibility === "visible" && element.checkVisibility();
     const clickable = shows && !namesAControl && (control !== null || isTarget(element, style, box));
     const more = shows ? hiddenSides(element, style) : [];
+    for (const part of shows ? ["::before", "::after", ...(style.display === "list-item" ? ["::marker"] : [])] : []) {
+      const hint = `${getComputedStyle(element, part).content} ${part === "::marker" ? style.listStyleType : ""}`;
+      if (/"[^"]{4,}"/.test(hint)) generated.push({ class: "#text", hint, covered: true, bounds: pixels(part === "::marker" ? [at.clip[0], ...box.slice(1)] : box) });
+    }
     const isListed = shows && (clickable || more.length > 0 || style.display !== "inline" || element.matches("img[alt], [aria-label], iframe, embed, object"));
     const inner = { ...at, isSaid: at.isSaid || namesAControl };
     const ways = clickable || more.length > 0 ? reaches(element, at) : [];
@@ -239,5 +245,5 @@
   walk(document.documentElement, { clip: screenBox, frame: screenBox, x: 0, y: 0, parent: null, isSaid: false });
   /** @type {(key: string, value: unknown) => unknown} */
   const plain = (key, value) => (key === "element" ? undefined : typeof value === "string" ? /** @type {any} */ (value).toWellFormed() : value);
-  return JSON.stringify({ nodes, place: location.href, scale }, plain);
+  return JSON.stringify({ nodes: [...nodes, ...generated], place: location.href, scale }, plain);
 })();

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 use viva_arena::{Ranking, Settings, Slice, Vote};
-use viva_run::{Findings, Provenance};
+use viva_report::Findings;
 use viva_stats::Intervals;
+use viva_store::Provenance;
 
 use crate::failure::{Failure, Outcome};
 use crate::inputs::{Inputs, Wanted};

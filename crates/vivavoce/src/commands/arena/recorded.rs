@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use viva_arena::{Answer, Recorded, RecordedQuestion};
-use viva_run::{Evaluation, Run, Store};
+use viva_run::Evaluation;
+use viva_store::{Run, Store};
 
 use crate::failure::{Failure, Outcome};
 use crate::inputs::{Inputs, run_named};

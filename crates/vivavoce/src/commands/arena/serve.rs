@@ -3,10 +3,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use viva_arena::{Arena, BattleService, Contestant, Rules};
-use viva_run::{
-    Evaluation, ModelLoader, NewRun, OpenRun, Provenance, REPORT_VERSION, RunLock, Store,
-    StoreError,
-};
+use viva_report::REPORT_VERSION;
+use viva_run::{Evaluation, ModelLoader, OpenRun};
+use viva_store::{NewRun, Provenance, RunLock, Store, StoreError};
 
 use crate::commands::count;
 use crate::execution::{Executor, interruption, require_prices};
@@ -136,7 +135,8 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         None => {
             let provenance = Provenance { models: pins, inputs: inputs.list, ..provenance() };
             let (name, tags) = (Some(name.clone()), args.tags.clone());
-            store.start(
+            viva_run::start_run(
+                &store,
                 &NewRun { name, tags, provenance, max_cost, is_open: true, ..NewRun::default() },
                 &Arena {},
             )?
@@ -164,7 +164,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let serve = async |run| -> Outcome {
         let service = BattleService::new(run, rules, contestants, recorded, votes)?;
         terminal::print(|out| match global.json {
-            true => viva_run::write_json_line(
+            true => viva_report::write_json_line(
                 out,
                 &json!({"version": REPORT_VERSION, "run": lock.run(), "url": url}),
             ),
@@ -198,7 +198,7 @@ fn arena_name(args: &Args, global: &Global) -> Outcome<String> {
 /// The run keeps a description of every model that it has had.
 fn reopen(
     store: &Store,
-    mut run: viva_run::Run,
+    mut run: viva_store::Run,
     pins: Vec<Value>,
     max_cost: Option<f64>,
 ) -> Outcome<RunLock> {

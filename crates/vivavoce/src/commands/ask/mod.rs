@@ -4,12 +4,14 @@ mod files;
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use serde_json::{Value, json};
 use viva_model::{Finish, Listener, Message, Model, Piece, Reply, Request, Sampling};
-use viva_run::{ModelClient, ModelLoader, REPORT_VERSION};
+use viva_report::REPORT_VERSION;
+use viva_run::{ModelClient, ModelLoader};
 
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};

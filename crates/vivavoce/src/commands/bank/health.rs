@@ -3,7 +3,9 @@
 use serde_json::json;
 use viva_exam::{Exam, Unanimous};
 use viva_model::shortened;
-use viva_run::{Evaluation, REPORT_VERSION, Store};
+use viva_report::REPORT_VERSION;
+use viva_run::Evaluation;
+use viva_store::Store;
 
 use crate::failure::{Failure, Outcome};
 use crate::{Global, terminal};
@@ -11,7 +13,9 @@ use crate::{Global, terminal};
 pub fn run(reference: &str, global: &Global) -> Outcome {
     let store = Store::open(&global.store)?;
     let run = store.find(reference)?;
-    let exam = (run.kind == Exam::KIND).then(|| store.evaluation::<Exam>(&run)).transpose()?;
+    let exam = (run.kind == Exam::KIND)
+        .then(|| viva_run::load_evaluation::<Exam>(&store, &run))
+        .transpose()?;
     let exam = exam.filter(|exam| exam.models() > 1).ok_or_else(|| {
         Failure::refused(format!(
             "run {} is no exam of several models. Run one with --model for each",

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_exam::{BankJob, BankTask, Labelled, Language, label_names, passages};
+use viva_bank::{BankJob, BankTask, Labelled, Language, label_names, passages};
 use viva_files::{PROSE_EXTENSIONS, Source};
-use viva_run::{Input, Store};
+use viva_store::{Input, Store};
 
 use super::Args;
 use crate::commands::exam::LANGUAGES;
@@ -99,7 +99,7 @@ pub fn harvest_to(questions: &[Labelled], path: Option<&Path>, global: &Global) 
     if global.json && path.is_none() {
         return terminal::print_json(&questions);
     }
-    deliver(path, |out| viva_run::write_json_lines(questions.iter().map(Ok), out))?;
+    deliver(path, |out| viva_report::write_json_lines(questions.iter().map(Ok), out))?;
     path.inspect(|path| {
         terminal::note(format!("questions in {}: {}", path.display(), questions.len()))
     });

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_exam::{BankTask, Labeller, Taxonomy};
+use viva_bank::{BankTask, Labeller, Taxonomy};
 use viva_files::Source;
-use viva_run::{Counts, Findings, Input, Provenance, TextTable};
+use viva_report::{Findings, TextTable};
+use viva_store::{Counts, Input, Provenance};
 
 use super::Args;
 use super::jobs::{WorkArgs, harvest_to};

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::json;
-use viva_run::REPORT_VERSION;
+use viva_report::REPORT_VERSION;
 
 use crate::banks::{self, ReadingArgs};
 use crate::execution::Executor;
@@ -83,7 +83,7 @@ fn convert(args: &Args, global: &Global) -> Outcome {
         return terminal::print_json(&bank.questions);
     }
     terminal::print(|out| {
-        bank.questions.iter().try_for_each(|question| viva_run::write_json_line(out, question))
+        bank.questions.iter().try_for_each(|question| viva_report::write_json_line(out, question))
     })
 }
 

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use viva_exam::{Change, QUESTIONS, Release, diff};
+use viva_bank::{Change, QUESTIONS, Release, diff};
 use viva_model::shortened;
-use viva_run::REPORT_VERSION;
+use viva_report::REPORT_VERSION;
 
 use super::Args;
 use crate::banks::{self, ReadingArgs};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use viva_exam::Review;
+use viva_bank::Review;
 
 use crate::Global;
 use crate::commands::view;

@@ -3,7 +3,9 @@
 use std::io::Write;
 use std::path::Path;
 
-use viva_run::{Card, Evaluation, Run, Status, Store, Suite};
+use viva_report::{Card, Suite};
+use viva_run::Evaluation;
+use viva_store::{Run, Status, Store};
 
 use super::Format;
 use crate::failure::{Failure, Outcome};
@@ -20,8 +22,8 @@ pub fn export_card(store: &Store, run: &Run, format: Format, out: Option<&Path>)
     }
     let card = || Card::of(store, run, &AllKinds);
     match format {
-        Format::Md => deliver(out, |out| Ok(viva_run::write_markdown_card(&card()?, out)?)),
-        Format::Junit => deliver(out, |out| Ok(viva_run::write_junit(&card()?, out)?)),
+        Format::Md => deliver(out, |out| Ok(viva_report::write_markdown_card(&card()?, out)?)),
+        Format::Junit => deliver(out, |out| Ok(viva_report::write_junit(&card()?, out)?)),
         Format::Html => deliver(out, |out| viva_web::write_html_card(run, &card()?, out)),
         Format::Baseline => export_baseline(store, run, out),
         _ => Err(Failure::refused(format!(
@@ -69,6 +71,6 @@ impl Visitor for Baseline<'_> {
             )));
         }
         let is_first = self.bytes.is_empty();
-        Ok(viva_run::write_baseline((store, run, evaluation), self.name, is_first, self.bytes)?)
+        Ok(viva_report::write_baseline((store, run, evaluation), self.name, is_first, self.bytes)?)
     }
 }

@@ -5,21 +5,20 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use viva_arena::{Arena, Battle};
-use viva_exam::BankJob;
+use viva_bank::BankJob;
 use viva_judge::{FastChatFiles, Judging};
-use viva_run::{
-    Eee, Evaluation, Metric, ModelRun, REPORT_VERSION, Run, Status, Store, StoreError, Suite,
-    report,
-};
-
+use viva_report::{Eee, ModelRun, REPORT_VERSION, Suite, report};
+use viva_run::{Evaluation, Metric};
 use viva_sandbox::Authoring;
+use viva_store::{Run, Status, Store, StoreError};
 
-pub use self::card::export_card;
 use super::runs::RunArg;
 use crate::failure::{Failure, Outcome};
 use crate::kinds::{Visitor, visit};
 use crate::output::{deliver, inside, spare_inputs};
 use crate::{Global, terminal};
+
+pub use self::card::export_card;
 
 const LARGE_PAGE_ITEMS: u64 = 20_000;
 
@@ -140,18 +139,18 @@ impl Visitor for Export<'_> {
         let records = || store.records::<E::Outcome>(&run.id);
         match self.format {
             Format::Jsonl if self.json && self.out.is_none() => {
-                deliver(None, |out| viva_run::write_json_list(records(), out))
+                deliver(None, |out| viva_report::write_json_list(records(), out))
             }
-            Format::Jsonl => deliver(self.out, |out| viva_run::write_json_lines(records(), out)),
-            Format::Csv => deliver(self.out, |out| viva_run::write_csv::<E>(records(), out)),
+            Format::Jsonl => deliver(self.out, |out| viva_report::write_json_lines(records(), out)),
+            Format::Csv => deliver(self.out, |out| viva_report::write_csv::<E>(records(), out)),
             Format::Md => deliver(self.out, |out| {
-                Ok(viva_run::write_markdown(&report(store, run, evaluation)?, out)?)
+                Ok(viva_report::write_markdown(&report(store, run, evaluation)?, out)?)
             }),
             Format::Html => {
                 deliver(self.out, |out| viva_web::write_html(store, run, evaluation, out))
             }
             Format::Bank if run.kind == BankJob::KIND => {
-                let job = store.evaluation::<BankJob>(run)?;
+                let job = viva_run::load_evaluation::<BankJob>(&store, run)?;
                 self.lines(job.harvest(store.records(&run.id)).map(|question| Ok(json!(question?))))
             }
             Format::Bank => Err(Failure::refused(format!(
@@ -198,7 +197,7 @@ impl Export<'_> {
             .try_for_each(|name| spare_inputs(&folder.join(name), &run.provenance.inputs))?;
         files.0.into_iter().try_for_each(|(name, lines)| {
             deliver(Some(&inside(folder, &name)?), |out| {
-                viva_run::write_json_lines(lines.iter().map(Ok), out)
+                viva_report::write_json_lines(lines.iter().map(Ok), out)
             })
         })
     }
@@ -208,8 +207,8 @@ impl Export<'_> {
         let is_list =
             self.out.map_or(self.json, |path| path.extension().is_some_and(|end| end == "json"));
         deliver(self.out, |out| match is_list {
-            true => viva_run::write_json_list(lines, out),
-            false => viva_run::write_json_lines(lines, out),
+            true => viva_report::write_json_list(lines, out),
+            false => viva_report::write_json_lines(lines, out),
         })
     }
 
@@ -235,7 +234,7 @@ impl Export<'_> {
         let folder = self.folder();
         if measures.is_empty() {
             return Err(Failure::refused(
-                "this format needs a score for each item, which a battle lacks. Use --format fastchat",
+                "this format needs a score for each item, which this run lacks. Use --format fastchat for an arena, or cases for written cases",
             ));
         }
         if all.is_empty() {
@@ -257,8 +256,9 @@ impl Export<'_> {
                 None => Ok(self.out.map(Path::to_owned)),
             };
             if self.format == Format::Inspect {
-                let path = inside(&format!("{}-{number}-{}.eval", run.id, viva_run::slug(model)))?;
-                deliver(path.as_deref(), |out| viva_run::write_inspect(&source, out))?;
+                let path =
+                    inside(&format!("{}-{number}-{}.eval", run.id, viva_report::slug(model)))?;
+                deliver(path.as_deref(), |out| viva_report::write_inspect(&source, out))?;
                 continue;
             }
             let (eee, mut count) = (Eee(&source), None);

@@ -1,7 +1,9 @@
 use std::path::PathBuf;
 
 use viva_arena::Agreement;
-use viva_run::{Counts, Detail, Findings, Metric, Provenance, TextTable, figure_grids};
+use viva_report::{Detail, Findings, TextTable, figure_grids};
+use viva_run::Metric;
+use viva_store::{Counts, Provenance};
 use wildmatch::WildMatch;
 
 use crate::failure::{Failure, Outcome};

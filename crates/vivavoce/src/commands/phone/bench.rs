@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use viva_phone::{Condition, DocsFolder, Phone, Settings, Suite, Work, starter};
-use viva_run::{Evaluation, report};
+use viva_report::report;
+use viva_run::Evaluation;
 
 use super::agent::{AgentArgs, AgentLaunch, PlayArgs};
 use super::device::{DeviceArgs, read_docs};

@@ -1,6 +1,6 @@
 use serde_json::json;
 use viva_phone::DocsFolder;
-use viva_run::REPORT_VERSION;
+use viva_report::REPORT_VERSION;
 
 use super::device::{AppArgs, read_docs};
 use crate::failure::{Failure, Outcome};

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use viva_files::Source;
 use viva_phone::{AppDocs, DocsFolder, Picture, Screen, TaggedScreen, parse_dump};
-use viva_run::REPORT_VERSION;
+use viva_report::REPORT_VERSION;
 
 use super::agent::SelectionArgs;
 use super::device::{TargetArgs, device_failure, read_docs};

@@ -8,7 +8,8 @@ mod replay;
 mod tasks;
 
 use viva_phone::{Episode, Phone};
-use viva_run::{Evaluation, Record, Run, Store};
+use viva_run::Evaluation;
+use viva_store::{Record, Run, Store};
 
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
@@ -62,8 +63,10 @@ fn stored(reference: &str, global: &Global) -> Outcome<(Store, Run, Phone, Vec<R
             run.id, run.kind
         )));
     }
-    let (phone, records) =
-        (store.evaluation(&run)?, store.records(&run.id).collect::<Result<_, _>>()?);
+    let (phone, records) = (
+        viva_run::load_evaluation(&store, &run)?,
+        store.records(&run.id).collect::<Result<_, _>>()?,
+    );
     Ok((store, run, phone, records))
 }
 

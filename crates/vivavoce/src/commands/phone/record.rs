@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot, watch};
 use viva_phone::{DeviceError, Recorder, Stroke};
-use viva_run::REPORT_VERSION;
+use viva_report::REPORT_VERSION;
 use viva_web::{RecorderCommand, RecorderCommands, RecorderView};
 
 use super::agent::SelectionArgs;
@@ -21,7 +21,9 @@ use crate::{Global, terminal};
 
 const USUAL_PORT: u16 = 8484;
 /// For the last answer to reach the page.
-const FAREWELL: Duration = Duration::from_millis(300);
+const LAST_REPLY: Duration = Duration::from_millis(300);
+/// For the page to learn of a failure, which it asks about every second.
+const LAST_POLL: Duration = Duration::from_millis(1300);
 
 #[derive(clap::Args)]
 #[command(
@@ -70,7 +72,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         session.show();
         tokio::spawn(viva_web::serve_recording(listener, token, staged, orders.clone()));
         terminal::print(|out| match global.json {
-            true => viva_run::write_json_line(out, &json!({"version": REPORT_VERSION, "url": url, "demonstration": folder})),
+            true => viva_report::write_json_line(out, &json!({"version": REPORT_VERSION, "url": url, "demonstration": folder})),
             false => writeln!(out, "Show the task at {url}\nor type steps here, such as: tap 3, text 2 \"hello\", swipe 5 up, back, stop"),
         })?;
         session.list();
@@ -81,7 +83,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         };
         if let Err(cause) = &ended {
             session.stage.send_modify(|stage| stage.failure = Some(cause.to_string()));
-            tokio::time::sleep(FAREWELL).await;
+            tokio::time::sleep(LAST_POLL).await;
         }
         match session.recorder.saved {
             0 => terminal::note("no step was kept, so there is no demonstration"),
@@ -181,7 +183,7 @@ impl RecordingSession<'_> {
                     let outcome = match order {
                         RecorderCommand::Finish => {
                             let _ = answer.send(Ok(()));
-                            tokio::time::sleep(FAREWELL).await;
+                            tokio::time::sleep(LAST_REPLY).await;
                             return Ok(());
                         }
                         RecorderCommand::Undo => self.recorder.undo(),

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use viva_run::{Run, Store, report};
+use viva_report::report;
 use viva_sandbox::{Authoring, CaseWriter, Endpoint, Wanted, convert_toolkit, list_tools, written};
+use viva_store::{Run, Store};
 
 use super::definitions::{self, PromptArgs};
 use crate::commands::count;
@@ -61,7 +62,7 @@ pub fn deliver_kept(store: &Store, run: &Run, before: &[Value]) -> Outcome {
         run.provenance.settings["out"].as_str().map(Path::new),
         Authoring::kept(store.records(&run.id))?,
     );
-    report(store, run, &store.evaluation::<Authoring>(run)?)?
+    report(store, run, &viva_run::load_evaluation::<Authoring>(&store, run)?)?
         .conclusions
         .iter()
         .for_each(terminal::note);

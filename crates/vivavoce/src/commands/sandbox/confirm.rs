@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use serde_json::json;
-use viva_run::REPORT_VERSION;
+use viva_report::REPORT_VERSION;
 use viva_sandbox::{Confirmation, Jail, Sandbox};
 
 use super::definitions;

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use viva_run::{Counts, Evaluation, Findings, Provenance, Run, Store, Summary};
+use viva_report::Findings;
+use viva_run::{Evaluation, Summary};
 use viva_sandbox::{Case, DOCUMENT_EXTENSIONS, Library, Prompts, Sandbox, Toolkit};
+use viva_store::{Counts, Provenance, Run, Store};
 
 use crate::failure::{Failure, Outcome};
 use crate::inputs::{Inputs, templates};
@@ -59,7 +61,7 @@ pub fn stored(reference: &str, global: &Global) -> Outcome<(Store, Run, Sandbox)
             run.id, run.kind
         )));
     }
-    let sandbox = store.evaluation(&run)?;
+    let sandbox = viva_run::load_evaluation(&store, &run)?;
     Ok((store, run, sandbox))
 }
 

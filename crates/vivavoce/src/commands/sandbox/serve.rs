@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use viva_run::{ModelLoader, NewRun, OpenRun, REPORT_VERSION, Store};
+use viva_report::REPORT_VERSION;
+use viva_run::{ModelLoader, OpenRun};
 use viva_sandbox::{Case, Emulation, Roles, Sandbox, Settings, Transport};
+use viva_store::{NewRun, Store};
 
 use super::definitions::{self, PromptArgs};
 use super::run::EMULATIONS;
@@ -95,7 +97,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         (models.pins()?, json!({"emulation": emulation, "case": args.case}));
     inputs.add_to(&mut run, [].into_iter());
     let store = Store::create(&global.store)?;
-    let lock = store.start(&run, &sandbox)?;
+    let lock = viva_run::start_run(&store, &run, &sandbox)?;
     let id = lock.run();
     terminal::note(format!(
         "calls are stored in run {id}. Judge them with `viva sandbox grade {id} --judge MODEL --store {}`",
@@ -103,7 +105,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     ));
     if let Some((url, _)) = &listening {
         terminal::print(|out| match global.json {
-            true => viva_run::write_json_line(
+            true => viva_report::write_json_line(
                 out,
                 &json!({"version": REPORT_VERSION, "run": id, "url": url}),
             ),

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use viva_run::{Run, Status, Store, StoreError, Suite};
+use viva_report::Suite;
+use viva_store::{Run, Status, Store, StoreError};
 
 use super::entry::Table;
 use crate::commands::import::Read;
@@ -55,7 +56,7 @@ impl Baseline {
         } else if run.kind != Suite::KIND {
             return Ok(Self::Stored(vec![(None, run)]));
         }
-        let members = store.suite(&run)?.members.into_iter();
+        let members = store.suite::<viva_report::Gate>(&run)?.members.into_iter();
         let members = members.map(|member| Ok((Some(member.name), store.find(&member.run)?)));
         members.collect::<Outcome<_>>().map(Self::Stored)
     }

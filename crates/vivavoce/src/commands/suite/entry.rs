@@ -3,7 +3,9 @@
 use clap::error::ContextKind;
 use clap::{Arg, ArgAction, Args as _, Command, FromArgMatches};
 use toml::Value;
-use viva_run::{Evaluation, HEADLINE, Measure, Store};
+use viva_report::HEADLINE;
+use viva_run::{Evaluation, Measure};
+use viva_store::Store;
 
 use crate::Global;
 use crate::commands::{exam, judge, phone, sandbox};

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use toml::{Spanned, Value};
-use viva_run::Gate;
+use viva_report::Gate;
 
 use super::entry::{Kind, Setting, Table};
 use crate::failure::{Failure, Outcome};

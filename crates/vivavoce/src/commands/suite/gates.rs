@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use viva_run::{Better, CARD_METRICS, Gate, Measure, QUALITY};
+use viva_report::{CARD_METRICS, Gate, QUALITY};
+use viva_run::{Better, Measure};
 
 use super::start::Planned;
 use crate::toml_file::nearest;

@@ -9,7 +9,9 @@ mod start;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf, absolute};
 
-use viva_run::{Card, Evaluation, Run, Status, Stop, Store, StoreError};
+use viva_report::Card;
+use viva_run::{Evaluation, Stop};
+use viva_store::{Run, Status, Store, StoreError};
 
 use super::count;
 use super::export::{Format, export_card};
@@ -90,10 +92,11 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let written = outputs
         .iter()
         .try_for_each(|(format, path)| export_card(&store, &run, *format, Some(path)));
-    let shown = store.members(&store.suite(&run)?)?.into_iter().flat_map(|member| {
-        let name = member.title().rsplit('/').next().unwrap_or_default().to_owned();
-        member.warnings.into_iter().map(move |warning| format!("{name}: {warning}"))
-    });
+    let shown =
+        store.members(&store.suite::<viva_report::Gate>(&run)?)?.into_iter().flat_map(|member| {
+            let name = member.title().rsplit('/').next().unwrap_or_default().to_owned();
+            member.warnings.into_iter().map(move |warning| format!("{name}: {warning}"))
+        });
     let shown = Vec::from_iter(shown.chain(run.warnings.clone()));
     let concluded = conclude(&store, &run, ended, &shown, &global);
     written.and(concluded)
@@ -153,7 +156,7 @@ fn carry_out(
     if store.status(&run.id)? == Status::Complete {
         return Ok(());
     }
-    let (lock, suite) = (store.lock(&run.id)?, store.suite(run)?);
+    let (lock, suite) = (store.lock(&run.id)?, store.suite::<viva_report::Gate>(run)?);
     let limit = args.max_cost.or(run.max_cost);
     store.update(&lock, limit, &run.provenance)?;
     let charged = || {

@@ -5,7 +5,9 @@ use std::path::{Path, absolute};
 use serde_json::json;
 use toml::Value;
 use viva_files::Source;
-use viva_run::{Gate, HEADLINE, Measure, Member, NewRun, Run, Status, Store, Suite};
+use viva_report::{Gate, HEADLINE, Suite};
+use viva_run::Measure;
+use viva_store::{Member, NewRun, Run, Status, Store};
 
 use super::baseline::Baseline;
 use super::entry::{Entry, Plan, Setting};
@@ -15,7 +17,6 @@ use crate::dry_run::{self, DryRun};
 use crate::execution::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::launch::{Launch, Ready};
-
 use crate::{Global, banks, terminal};
 
 pub(super) struct Planned<'a> {
@@ -164,10 +165,10 @@ fn store(
         store.runs()?.into_iter().find(|known| known.kind == Suite::KIND && known.name == run.name);
     let earlier = match last.filter(|_| !args.fresh) {
         Some(last) if store.status(&last.id)? == Status::Running => {
-            return Err(viva_run::StoreError::Running(last.id).into());
+            return Err(viva_store::StoreError::Running(last.id).into());
         }
         Some(last) if args.reuse || store.status(&last.id)? == Status::Stopped => {
-            Some((store.suite(&last)?, last))
+            Some((store.suite::<viva_report::Gate>(&last)?, last))
         }
         _ => None,
     };

@@ -1,0 +1,21 @@
+//! Question banks: reading, writing, labelling, reviewing and releasing them.
+
+mod bank;
+mod jobs;
+mod labeller;
+mod language;
+mod release;
+mod review;
+mod taxonomy;
+pub mod terms;
+pub mod wording;
+
+pub use bank::{
+    AnswerFormat, Bank, BankError, BankReader, Origin, Problem, Question, starter_bank,
+};
+pub use jobs::{BankJob, BankTask, label_names, passages};
+pub use labeller::{Labelled, Labeller};
+pub use language::Language;
+pub use release::{Change, Manifest, QUESTIONS, Release, diff};
+pub use review::{Decision, Review, Row};
+pub use taxonomy::{Dimension, Group, Taxonomy, TaxonomyError};

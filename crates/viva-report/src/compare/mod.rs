@@ -1,0 +1,245 @@
+//! Candidates against a baseline, paired on the items that they share.
+
+mod choice;
+mod evidence;
+mod pairing;
+mod tables;
+mod verdicts;
+mod warnings;
+
+use serde::Serialize;
+use viva_run::Better;
+use viva_stats::Differences;
+use viva_store::{Address, Counts, Status, Store, StoreError};
+
+use self::pairing::Paired;
+use crate::index::Kinds;
+use crate::report::REPORT_VERSION;
+
+pub use self::choice::{Reference as SideReference, Side, Sides, sides};
+
+/// A p-value under this is significant.
+pub(crate) const LEVEL: f64 = 0.05;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompareError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{0}")]
+    Refused(String),
+}
+
+#[derive(Default)]
+pub struct CompareSettings {
+    /// Empty for all.
+    pub metrics: Vec<String>,
+    /// In place of the candidate's own.
+    pub headline: Option<String>,
+    /// A worsening up to this is no regression. For a metric whose range is over 1, it is a share
+    /// of that range.
+    pub margin: f64,
+    /// How many of the most changed items to name, each way.
+    pub changes: usize,
+}
+
+/// In the shape of a report.
+#[derive(Serialize)]
+pub struct Comparison {
+    pub version: u32,
+    /// The first candidate's.
+    pub run: String,
+    pub kind: &'static str,
+    pub status: Status,
+    /// `scored` counts paired items, and `unscored` those that were left out.
+    pub counts: Counts,
+    pub metrics: Vec<Difference>,
+    pub regressions: usize,
+    pub pairs: Vec<Pairing>,
+    pub usage: [(); 0],
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Difference {
+    pub name: String,
+    pub subject: String,
+    pub dimension: String,
+    pub group: String,
+    /// The candidate's figure less the baseline's.
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+    pub n: u64,
+    pub unscored: u64,
+    pub better: Better,
+    pub method: String,
+    /// Corrected for the number of figures in its family. The headline is a family of its own.
+    pub p: f64,
+    pub p_uncorrected: f64,
+    pub verdict: Verdict,
+    /// It is significantly worse by more than the margin.
+    pub regression: bool,
+    /// How many more items would settle an unclear result, if the difference is as it seems.
+    pub more_items: Option<u64>,
+    pub baseline_value: f64,
+    pub candidate_value: f64,
+    #[serde(skip)]
+    differences: Differences,
+    #[serde(skip)]
+    range: f64,
+    /// It says nothing that another figure does not, so tables leave it out.
+    #[serde(skip)]
+    pub redundant: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Better,
+    Worse,
+    Unclear,
+}
+
+#[derive(Serialize)]
+pub struct Pairing {
+    /// What its metrics' `subject` is.
+    pub subject: String,
+    pub baseline: Named,
+    pub candidate: Named,
+    /// The metric that decides first.
+    pub headline: String,
+    pub paired: u64,
+    pub left_out: LeftOut,
+    /// Groups of five items or more, of which the candidate scored none.
+    pub unjudged: Vec<String>,
+    /// Why a gate cannot pass on this pair, whatever its figures, each with the remedy.
+    pub gate_blockers: Vec<String>,
+    /// By the headline: the greatest losses, then the greatest gains.
+    pub changes: Vec<Change>,
+}
+
+#[derive(Serialize)]
+pub struct Named {
+    pub run: String,
+    pub model: String,
+    /// The model and the run, for people.
+    pub label: String,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct LeftOut {
+    pub only_in_baseline: u64,
+    pub only_in_candidate: u64,
+    pub unscored_in_baseline: u64,
+    /// Scored in the baseline.
+    pub unscored_in_candidate: u64,
+    /// One id stands for different questions, options or right answers.
+    pub reworded: u64,
+}
+
+#[derive(Serialize)]
+pub struct Change {
+    pub id: String,
+    pub question: String,
+    pub is_loss: bool,
+    pub baseline_value: f64,
+    pub candidate_value: f64,
+    pub baseline_item: Address,
+    pub candidate_item: Address,
+}
+
+impl LeftOut {
+    pub fn total(&self) -> u64 {
+        self.parts().iter().map(|(count, _)| count).sum()
+    }
+
+    /// `None` if nothing is left out.
+    fn in_words(&self) -> Option<String> {
+        let parts = self.parts().into_iter().filter(|&(count, _)| count > 0);
+        let parts = Vec::from_iter(parts.map(|(count, why)| format!("{count} {why}")));
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+
+    fn parts(&self) -> [(u64, &'static str); 5] {
+        [
+            (self.only_in_baseline, "only in the baseline"),
+            (self.only_in_candidate, "only in the candidate"),
+            (self.unscored_in_baseline, "unscored in the baseline"),
+            (self.unscored_in_candidate, "unscored in the candidate"),
+            (self.reworded, "whose question or right answer differs, or its options"),
+        ]
+    }
+}
+
+pub fn compare(
+    store: &Store,
+    kinds: &dyn Kinds,
+    Sides { pairs: sides, unmatched }: &Sides,
+    settings: &CompareSettings,
+) -> Result<Comparison, CompareError> {
+    let mut comparison = Comparison {
+        version: REPORT_VERSION,
+        run: sides.first().map(|(_, candidate)| candidate.run.id.clone()).unwrap_or_default(),
+        kind: "compare",
+        status: Status::Complete,
+        counts: Counts::default(),
+        metrics: Vec::new(),
+        regressions: 0,
+        pairs: Vec::new(),
+        usage: [],
+        warnings: unmatched
+            .iter()
+            .map(|side| format!("{} has no candidate, and is left out", side.named().label))
+            .collect(),
+    };
+    for (baseline, candidate) in sides {
+        let is_unique = |name: &dyn Fn(&Side) -> String| {
+            sides.iter().filter(|(_, other)| name(other) == name(candidate)).count() == 1
+        };
+        let names: [&dyn Fn(&Side) -> String; 2] =
+            [&|side| side.model().to_owned(), &|side| side.named().label];
+        let subject = match names.into_iter().find(|name| is_unique(name)) {
+            Some(name) => name(candidate),
+            None => format!("{} in {}", candidate.model(), candidate.run.id),
+        };
+        let paired = Paired::new(baseline, candidate, settings)?;
+        let mut differences = paired.differences(&subject, settings);
+        verdicts::decide(&mut differences, paired.headline(), settings.margin);
+        comparison.metrics.extend(differences);
+        let (left_out, changes) = (paired.left_out, paired.changes(store, kinds)?);
+        for warning in warnings::of(baseline, candidate, &left_out) {
+            comparison
+                .warnings
+                .extend((!comparison.warnings.contains(&warning)).then_some(warning));
+        }
+        let unjudged = paired.unjudged_groups();
+        comparison.warnings.extend((!unjudged.is_empty()).then(|| {
+            format!(
+                "{subject} left every item unscored in {}, which cannot be compared",
+                unjudged.join(", ")
+            )
+        }));
+        for status in [baseline, candidate].map(|side| side.digest.details.report.status) {
+            comparison.status = if status == Status::Complete { comparison.status } else { status };
+        }
+        comparison.counts.items += paired.count + left_out.total();
+        comparison.counts.scored += paired.count;
+        comparison.counts.unscored += left_out.total();
+        let gate_blockers = evidence::gate_blockers(baseline, candidate, &paired);
+        let (baseline, candidate) = (baseline.named(), candidate.named());
+        comparison.pairs.push(Pairing {
+            subject,
+            baseline,
+            candidate,
+            headline: paired.headline().to_owned(),
+            paired: paired.count,
+            left_out,
+            unjudged,
+            gate_blockers,
+            changes,
+        });
+    }
+
+    comparison.regressions = comparison.metrics.iter().filter(|metric| metric.regression).count();
+    Ok(comparison)
+}

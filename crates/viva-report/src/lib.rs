@@ -1,0 +1,26 @@
+//! What is made of stored runs: reports, comparisons, report cards with their gates, and exports.
+
+mod baseline;
+mod compare;
+mod export;
+mod index;
+mod report;
+mod standings;
+mod suite;
+mod text_table;
+
+pub use baseline::{Baseline, BaselineError, BaselineFile, Imported, write_baseline};
+pub use compare::{
+    CompareError, CompareSettings, Comparison, Difference, Side, SideReference, Sides, Verdict,
+    compare, sides,
+};
+pub use export::{
+    Eee, ExportError, ModelRun, slug, write_csv, write_inspect, write_json_line, write_json_lines,
+    write_json_list, write_markdown, write_markdown_card, write_markdown_tables,
+};
+pub use index::{Filter, ItemStatus, Kinds, Order, RunIndex, RunOverview};
+pub use report::{Findings, HEADLINE, REPORT_VERSION, Report, report};
+pub use suite::{
+    CARD_METRICS, Card, Cell, Check, Gate, GateVerdict, Placed, QUALITY, Row, Suite, write_junit,
+};
+pub use text_table::{Detail, TextTable, figure_grids, grids, usage_grid};
