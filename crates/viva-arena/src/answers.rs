@@ -32,7 +32,7 @@ impl Answers {
         self.models.iter().find(|(name, _)| name == model)?.1.get(question)
     }
 
-    pub fn shelf(&mut self, model: &str) -> &mut HashMap<String, Answer> {
+    pub fn of_model(&mut self, model: &str) -> &mut HashMap<String, Answer> {
         let index = self.models.iter().position(|(name, _)| name == model).unwrap_or_else(|| {
             self.models.push((model.to_owned(), HashMap::new()));
             self.models.len() - 1
@@ -52,7 +52,7 @@ impl Answers {
             let id = record.id(ID).ok_or("the row has no question_id. Add it")?;
             let model = record.text(&["model"]).unwrap_or(&stem);
             let answer = answer(record, folder)?;
-            repeats += usize::from(self.shelf(model).insert(id.to_owned(), answer).is_some());
+            repeats += usize::from(self.of_model(model).insert(id.to_owned(), answer).is_some());
             Ok(())
         })?;
         let repeated =

@@ -1,6 +1,7 @@
 //! The languages that prompts are written in.
 
 use serde::{Deserialize, Serialize};
+use viva_launch::Choices;
 use viva_model::is_chinese;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,3 +26,6 @@ impl Language {
         if chinese > words { Self::Chinese } else { Self::English }
     }
 }
+
+pub const LANGUAGES: Choices<Option<Language>> =
+    &[("auto", None), ("en", Some(Language::English)), ("zh", Some(Language::Chinese))];

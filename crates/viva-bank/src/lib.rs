@@ -1,6 +1,7 @@
 //! Question banks: reading, writing, labelling, reviewing and releasing them.
 
 mod bank;
+pub mod files;
 mod jobs;
 mod labeller;
 mod language;
@@ -15,7 +16,7 @@ pub use bank::{
 };
 pub use jobs::{BankJob, BankTask, label_names, passages};
 pub use labeller::{Labelled, Labeller};
-pub use language::Language;
+pub use language::{LANGUAGES, Language};
 pub use release::{Change, Manifest, QUESTIONS, Release, diff};
 pub use review::{Decision, Review, Row};
 pub use taxonomy::{Dimension, Group, Taxonomy, TaxonomyError};

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use crate::object_store::ObjectStore;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct ClusterConnection {
@@ -45,8 +45,8 @@ impl ClusterConnection {
                  TEMPORAL_TLS settings, or start one with `temporal server start-dev`"
             )
         };
-        let silent = |_| absent(format!("nothing came in {} s", PATIENCE.as_secs()));
-        let connection = timeout(PATIENCE, Connection::connect(options)).await.map_err(silent)?;
+        let silent = |_| absent(format!("nothing came in {} s", TIMEOUT.as_secs()));
+        let connection = timeout(TIMEOUT, Connection::connect(options)).await.map_err(silent)?;
         let connection = connection.map_err(|error| absent(root_cause(&error)))?;
         let client = Client::new(connection, ClientOptions::new(&namespace).build())
             .map_err(|error| absent(root_cause(&error)))?;
@@ -54,7 +54,7 @@ impl ClusterConnection {
         let request =
             DescribeNamespaceRequest { namespace: namespace.clone(), ..Default::default() };
         let mut service = client.connection().workflow_service();
-        if let Err(status) = timeout(PATIENCE, service.describe_namespace(request.into_request()))
+        if let Err(status) = timeout(TIMEOUT, service.describe_namespace(request.into_request()))
             .await
             .map_err(silent)?
         {
@@ -78,7 +78,7 @@ impl ClusterConnection {
     pub(crate) async fn answers(&self) -> bool {
         let mut service = self.client.connection().workflow_service();
         let asking = service.get_system_info(GetSystemInfoRequest::default().into_request());
-        matches!(timeout(PATIENCE, asking).await, Ok(Ok(_)))
+        matches!(timeout(TIMEOUT, asking).await, Ok(Ok(_)))
     }
 
     /// Whether the server says that nobody has asked it for this queue's work lately.
@@ -89,8 +89,7 @@ impl ClusterConnection {
             ..Default::default()
         };
         let mut service = self.client.connection().workflow_service();
-        let described =
-            timeout(PATIENCE, service.describe_task_queue(request.into_request())).await;
+        let described = timeout(TIMEOUT, service.describe_task_queue(request.into_request())).await;
         matches!(described, Ok(Ok(queue)) if queue.get_ref().pollers.is_empty())
     }
 }

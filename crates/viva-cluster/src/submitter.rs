@@ -1,4 +1,4 @@
-//! A run's courier: finds the workers that suit it, and starts and follows a workflow for each chunk.
+//! A run's work queue: finds the workers that suit it, and starts and follows a workflow for each chunk.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};

@@ -1,4 +1,4 @@
-//! What a worker offers. It writes its card to the object store again and again while it lives.
+//! What a worker offers. It writes this to the object store again and again while it lives.
 
 use std::collections::{BTreeMap, BTreeSet};
 

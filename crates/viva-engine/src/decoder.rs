@@ -74,7 +74,7 @@ impl<B: Backend> Decoder<B> {
         packs.map(sequence).collect()
     }
 
-    /// The final state of each strand's rows that are read.
+    /// The final state of each sequence's rows that are read.
     fn pass(&self, sequences: &mut [Sequence<'_, B>]) -> Result<B::Activations> {
         let mut rows = self.embed(sequences)?;
         for number in 0..self.parts.layers.len() {

@@ -92,13 +92,13 @@ pub struct Downloader {
 
 impl Downloader {
     /// `token` goes to the addresses asked for, and never along a redirect to another host.
-    /// `patience` bounds each wait for more bytes.
-    pub fn new(token: Option<String>, patience: Duration) -> Result<Self, DownloadError> {
+    /// `timeout` bounds each wait for more bytes.
+    pub fn new(token: Option<String>, timeout: Duration) -> Result<Self, DownloadError> {
         let client = |policy| {
             Client::builder()
                 .user_agent(concat!("viva/", env!("CARGO_PKG_VERSION")))
                 .connect_timeout(CONNECT_TIMEOUT)
-                .timeout(patience)
+                .timeout(timeout)
                 .redirect(policy)
                 .build()
                 .map_err(|error| DownloadError::unreachable("the network", &error))
@@ -119,10 +119,10 @@ impl Downloader {
     }
 
     /// Follows redirects on the same server only: the last of those describes the file.
-    pub fn head(&self, url: &str, patience: Duration) -> Result<Head, DownloadError> {
+    pub fn head(&self, url: &str, timeout: Duration) -> Result<Head, DownloadError> {
         let mut address = url.to_owned();
         for _ in 0..MAX_REDIRECTS {
-            let response = self.send(self.direct.head(&address).timeout(patience), url)?;
+            let response = self.send(self.direct.head(&address).timeout(timeout), url)?;
             let next = response
                 .headers()
                 .get(LOCATION)

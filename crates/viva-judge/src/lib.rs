@@ -1,11 +1,15 @@
 //! Open-ended questions, answered by models and judged by others; and audits of such a judge.
 
 mod audit;
+mod inputs;
 mod judging;
 mod panel;
 mod questions;
 
+pub use audit::spec::AuditSpec;
 pub use audit::{Audit, AuditMaterial, LabelledPair, read_pairs};
+pub use inputs::{ANSWERS, Wanted, read_answers, read_questions, read_votes};
+pub use judging::spec::JudgeSpec;
 pub use judging::{
     FastChatFiles, Import, ImportSettings, Judging, Material, Mode, Settings, Subject,
 };

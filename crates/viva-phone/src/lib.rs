@@ -13,6 +13,7 @@ mod phone;
 mod properties;
 mod screen;
 mod secrets;
+pub mod spec;
 mod suite;
 
 pub use action::{Action, Layout, Move};
@@ -47,19 +48,8 @@ impl From<viva_files::FileError> for PhoneError {
     }
 }
 
-/// Refuses a file of a newer format. One that names no version is of the first.
-fn versioned(
-    document: &serde_json::Value,
-    known: u64,
-    file: impl std::fmt::Display,
-) -> Result<(), String> {
-    match &document["version"] {
-        found if found.is_null() || found.as_u64().is_some_and(|found| found <= known) => Ok(()),
-        found if !found.is_u64() => {
-            Err(format!("{file}: the version {found} is no whole number. Write {known}, unquoted"))
-        }
-        found => Err(format!(
-            "{file} is of version {found}, and this Viva reads version {known}. Upgrade Viva; the file is untouched"
-        )),
+impl From<viva_files::VersionError> for PhoneError {
+    fn from(error: viva_files::VersionError) -> Self {
+        Self(error.to_string())
     }
 }

@@ -33,8 +33,6 @@ pub struct RemoteSettings {
     pub streams: Option<bool>,
     /// Whether options are scored in the chat template, if the server has one.
     pub uses_template: bool,
-    /// Tells the user what Viva finds out about the server.
-    pub note: fn(String),
 }
 
 pub struct Remote {
@@ -126,9 +124,7 @@ impl Remote {
                         && let Quirk::Lacks(name @ ("temperature" | "top_p")) = quirk
                     {
                         let model = &self.settings.name;
-                        (self.settings.note)(format!(
-                            "{model} takes no {name}, so it uses its own"
-                        ));
+                        tracing::info!("{model} takes no {name}, so it uses its own");
                     }
                 }
                 None if self.settings.provider != Provider::Anthropic

@@ -116,7 +116,7 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
         HashMap::new()
     }
 
-    /// The pictures in the store's album that go with the first of those exchanges.
+    /// The pictures in the image store that go with the first of those exchanges.
     fn images(_: &Self::Outcome) -> Vec<String> {
         Vec::new()
     }

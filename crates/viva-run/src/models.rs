@@ -1,4 +1,4 @@
-//! What an attempt is handed: its models, the store's album, and whoever attends the run.
+//! What an attempt is handed: its models, the image store, and whoever approves its steps.
 
 use std::ops::Deref;
 
@@ -96,7 +96,7 @@ impl<'a> Models<'a> {
     }
 }
 
-/// One model, in one role, behind a switchboard that is borrowed or owned.
+/// One model, in one role, behind a router that is borrowed or owned.
 pub(crate) struct ModelHandle<'a, S> {
     pub router: S,
     pub name: &'a str,

@@ -56,7 +56,7 @@ impl OpenRun {
         writer.close().map(|()| outcome)
     }
 
-    /// One that no other item has, in this sitting or an earlier one.
+    /// One that no other item has, now or before the run was resumed.
     pub fn new_position(&self) -> u32 {
         self.next_position.fetch_add(1, Relaxed)
     }

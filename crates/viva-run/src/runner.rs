@@ -15,7 +15,7 @@ use crate::rounds::Rounds;
 use crate::stage_executor::{ModelClients, StageExecutor, sets};
 
 /// How long a run that stops of its own accord waits for replies that it has asked for.
-const PATIENCE: Duration = Duration::from_secs(3600);
+const LONGEST_GRACE: Duration = Duration::from_secs(3600);
 
 /// Told how a run is going.
 pub trait Observer {
@@ -49,7 +49,7 @@ pub struct Runner<'a> {
     pub concurrency: NonZeroUsize,
     /// How long an interrupted run waits for replies that it has asked for.
     pub grace: Duration,
-    /// With this, no item is attempted here, and the roster and the concurrency are not used.
+    /// With this, no item is attempted here, and the loader and the concurrency are not used.
     pub distributed: Option<Distributed<'a>>,
 }
 
@@ -64,12 +64,12 @@ impl Runner<'_> {
         let (mut writer, journal) = JournalWriter::new(self.store, self.lock, self.observer);
         let context =
             CallContext::new(journal, run.max_cost, self.store.charged(&run.id)?, run.reads_cache);
-        let patience = async {
+        let grace_period = async {
             let notice = async {
                 context.stopping.cancelled().await;
                 tokio::time::sleep(Duration::from_millis(500)).await;
                 self.observer.awaiting_replies();
-                tokio::time::sleep(PATIENCE).await;
+                tokio::time::sleep(LONGEST_GRACE).await;
             };
             let grace = async {
                 interruption().await;
@@ -86,13 +86,13 @@ impl Runner<'_> {
         };
         let outcome = tokio::select! {
             biased;
-            () = patience => Ok(()),
+            () = grace_period => Ok(()),
             outcome = self.run_stages(evaluation, &context) => outcome,
             error = writer.serve() => Err(error.into()),
         };
         let closed = writer.close();
         self.observer.stage_finished();
-        // A plan is published again with each sitting, so only chunks that are out need it.
+        // A plan is published again on each resumption, so only chunks that are out need it.
         if let Some(distributed) = self
             .distributed
             .filter(|_| self.store.open_chunks(&run.id).is_ok_and(|out| out.is_empty()))
@@ -131,7 +131,7 @@ impl Runner<'_> {
                     evaluation.plan(number, self.store.records_before(run, number))?
             {
                 let feeds_later_stages = !stage.measures && !E::PASSES_ON_GAPS;
-                // A server's seat holds no weights, and must keep its limits on rate.
+                // A server's client holds no weights, and must keep its limits on rate.
                 clients.retain(|name, client| {
                     stage.models.contains(name) || client.model_config().is_remote
                 });

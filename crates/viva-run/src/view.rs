@@ -89,7 +89,7 @@ pub struct TimelineStep {
 /// One screen of an episode, with what was made of it.
 #[derive(Default, Serialize)]
 pub struct Frame {
-    /// Its name in the store's album.
+    /// Its name in the image store.
     pub picture: String,
     pub title: String,
     pub flags: Vec<String>,

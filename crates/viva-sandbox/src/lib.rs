@@ -6,6 +6,7 @@ mod definitions;
 mod episode;
 mod grammar;
 mod import;
+pub mod inputs;
 mod jail;
 mod judges;
 mod mcp;
@@ -20,6 +21,7 @@ pub use import::Import;
 pub use jail::{Confirmation, Jail};
 pub use mcp::{Endpoint, Transport, list_tools};
 pub use prompts::Prompts;
+pub use sandbox::spec::{EMULATIONS, SandboxSpec};
 pub use sandbox::{Emulation, Protocol, Roles, Sandbox, Settings, Variant};
 
 /// Why something cannot be done, with the remedy.

@@ -47,7 +47,7 @@ impl Store {
                 "SELECT model, count(*), sum(octet_length(reply)), min(created), max(created)
                  FROM cache GROUP BY model ORDER BY model",
             )?;
-            let shelf = |row: &rusqlite::Row<'_>| {
+            let usage = |row: &rusqlite::Row<'_>| {
                 let (model, replies, bytes, oldest, newest) =
                     <(String, i64, i64, i64, i64)>::try_from(row)?;
                 let [oldest, newest] = [oldest, newest]
@@ -55,7 +55,7 @@ impl Store {
                 let [replies, bytes] = [replies, bytes].map(i64::unsigned_abs);
                 Ok(CacheUsage { model, replies, bytes, oldest, newest })
             };
-            statement.query_and_then([], shelf)?.collect()
+            statement.query_and_then([], usage)?.collect()
         })
     }
 

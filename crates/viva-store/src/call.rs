@@ -19,7 +19,7 @@ pub struct Place {
     /// In the order of running.
     pub turn: u32,
     pub position: u32,
-    /// Shared by the items of one question. `None` for an item that failed in an earlier sitting,
+    /// Shared by the items of one question. `None` for an item that failed before the run was resumed,
     /// whose failing again says nothing about its model.
     pub set: Option<u32>,
 }

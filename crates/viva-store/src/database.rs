@@ -11,14 +11,12 @@ use crate::images::ImageStore;
 use crate::permissions::{self, create_private_folder};
 
 const DATABASE: &str = "viva.db";
-/// Each brings a database to the next version, from blank.
-const MIGRATIONS: [&str; 4] = [
-    include_str!("schema/1.sql"),
-    include_str!("schema/2.sql"),
-    include_str!("schema/3.sql"),
-    include_str!("schema/4.sql"),
-];
-const VERSION: u32 = MIGRATIONS.len() as u32;
+/// The first version that was released.
+const OLDEST: u32 = 3;
+/// Each with the version that it brings a database to.
+const MIGRATIONS: [(u32, &str); 2] =
+    [(OLDEST, include_str!("schema/3.sql")), (4, include_str!("schema/4.sql"))];
+const VERSION: u32 = MIGRATIONS[MIGRATIONS.len() - 1].0;
 /// "Viva", in SQLite's header.
 const APPLICATION_ID: u32 = 0x5669_7661;
 /// How long to wait for another process's write.
@@ -111,7 +109,8 @@ impl Store {
             store.switch_to_write_ahead_log()?;
             let transaction = store.write()?;
             // Another process may have been quicker.
-            for migration in &MIGRATIONS[store.version()? as usize..] {
+            let version = store.version()?;
+            for (_, migration) in MIGRATIONS.iter().filter(|(brings, _)| *brings > version) {
                 transaction.execute_batch(migration)?;
             }
             transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
@@ -130,7 +129,7 @@ impl Store {
                       FROM pragma_application_id, pragma_user_version";
         match self.connection.query_row(header, [], |row| <(u32, u32, u32)>::try_from(row))? {
             (0, 0, 0) => Ok(0),
-            (APPLICATION_ID, version @ 1..=VERSION, _) => Ok(version),
+            (APPLICATION_ID, version @ OLDEST..=VERSION, _) => Ok(version),
             (APPLICATION_ID, found, _) if found > VERSION => {
                 let what = format!("the store {}", self.folder.display());
                 Err(StoreError::Newer { what, found, known: VERSION }.into())

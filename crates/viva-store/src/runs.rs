@@ -67,7 +67,7 @@ pub struct NewRun {
     /// What was found while planning.
     pub warnings: Vec<String>,
     pub provenance: Provenance,
-    /// In dollars, for all its sittings together.
+    /// In dollars, across all resumptions.
     pub max_cost: Option<f64>,
     pub ignores_cache: bool,
     /// It has no plan to finish, so it is complete whenever nothing is adding to it.

@@ -1,5 +1,5 @@
-//! The store's digests, kept at hand and up to date. A page never waits for a large run that is
-//! still growing: it gets the last digest, while a thread makes the next.
+//! The store's indexes, kept at hand and up to date. A page never waits for a large run that is
+//! still growing: it gets the last index, while a thread makes the next.
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use viva_bank::Review;
 use viva_report::{Kinds, RunIndex, RunOverview, Suite};
 use viva_store::{Run, Status, Store, StoreError};
 
-/// A digest of 250,000 items takes about 100 MB.
+/// An index of 250,000 items takes about 100 MB.
 const DIGESTS_AT_HAND: usize = 6;
 /// A run of up to so many items is read again while a page waits.
 const QUICK_ITEMS: u64 = 3000;
@@ -51,7 +51,7 @@ impl RunCache {
         self.cached.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Brings every run's digest up to date, and says when one will take a while. A run that
+    /// Brings every run's index up to date, and says when one will take a while. A run that
     /// cannot be read says why on its own page.
     pub fn refresh(&self, reading: &dyn Fn(&Run)) -> Result<(), StoreError> {
         let store = self.store()?;
@@ -73,7 +73,7 @@ impl RunCache {
         Ok(())
     }
 
-    /// Takes the newest runs' digests in hand, since those are the ones that people open first.
+    /// Takes the newest runs' indexes in hand, since those are the ones that people open first.
     pub fn warm_up(&self) -> Result<(), StoreError> {
         let store = self.store()?;
         for run in store.runs()?.iter().take(DIGESTS_AT_HAND / 2) {

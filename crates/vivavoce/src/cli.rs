@@ -1,20 +1,23 @@
 //! The `viva` command.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use viva_launch::{Executor, Failure, Global, Outcome, SpecType};
 
+use crate::api::{CustomSpec, Evaluation};
+use crate::approver::TerminalApprover;
 use crate::commands::{
     arena, ask, bank, cache, compare, completions, data, doctor, exam, export, import, init, judge,
-    phone, runs, sandbox, score, suite, view,
+    phone, runs, sandbox, score, suite, view, worker,
 };
-use crate::config::Config;
-use crate::execution::Executor;
-use crate::failure::Outcome;
-use crate::models::Plugged;
-use crate::{cluster, failure};
+use crate::progress::Progress;
+use crate::registry::Evaluations;
+use crate::start::start_spec;
+use crate::{logging, terminal};
 
 /// Examine language models, with error bars.
 #[derive(Parser)]
@@ -30,32 +33,6 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     global: Global,
-}
-
-#[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "Everywhere")]
-pub struct Global {
-    /// Print one JSON document on standard output
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// The folder that holds runs and the cache of replies
-    #[arg(long, global = true, env = "VIVA_STORE", default_value = ".viva", value_name = "DIR")]
-    pub store: PathBuf,
-    /// The file with aliases and prices [default: viva.toml]
-    #[arg(long, global = true, env = "VIVA_CONFIG", value_name = "FILE")]
-    pub config: Option<PathBuf>,
-    #[arg(skip)]
-    pub plugged: BTreeMap<String, Plugged>,
-}
-
-impl Global {
-    /// `stored` is the file that a run began with.
-    pub fn config(&self, stored: Option<&Path>) -> Outcome<Config> {
-        Ok(Config {
-            plugged: self.plugged.clone(),
-            ..Config::load(self.config.as_deref().or(stored))?
-        })
-    }
 }
 
 #[derive(Subcommand)]
@@ -99,7 +76,7 @@ enum Command {
     #[command(after_help = "Example:\n  viva resume latest")]
     Resume(runs::ResumeArgs),
     /// Do the work of runs that other machines start with --cluster
-    Worker(cluster::WorkerArgs),
+    Worker(worker::Args),
     /// Find out whether a difference between models is real
     Compare(compare::Args),
     /// Look at runs in a browser
@@ -119,55 +96,120 @@ enum Command {
 /// Does what the `viva` binary does with the process's arguments. It takes over the process's
 /// signals, may change its working folder or end it, and starts the program again to parse documents.
 pub fn run_command_line() -> ExitCode {
-    let mut arguments = std::env::args_os().skip(1);
-    if arguments.next().is_some_and(|first| first == viva_files::PARSER_ARGUMENT) {
-        return viva_files::serve_as_parser(
-            &arguments.next().unwrap_or_default().to_string_lossy(),
-        );
-    }
-    std::env::current_exe().into_iter().for_each(viva_files::isolate_parsers);
-    let parsed = Cli::from_arg_matches(&definition().get_matches());
-    let Cli { command, global } = parsed.unwrap_or_else(|error| error.exit());
-    failure::exit_code(dispatch(command, &global))
+    CommandLine::new().run()
 }
 
-fn definition() -> clap::Command {
-    Cli::command().mut_subcommands(|group| {
-        let first_example = |command: &clap::Command| {
-            command.get_after_help()?.to_string().lines().nth(1).map(str::to_owned)
-        };
-        let examples = Vec::from_iter(group.get_subcommands().filter_map(first_example));
-        match group.get_after_help() {
-            Some(_) => group,
-            None => group.after_help(format!("Examples:\n{}", examples.join("\n"))),
+/// The `viva` command, to which a program can add evaluations of its own.
+#[derive(Default)]
+pub struct CommandLine(Evaluations);
+
+impl CommandLine {
+    /// With the built-in commands.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds the command `NAME run`, and tables `[NAME.…]` to suites. The fields of `T` are their flags
+    /// and settings. They are stored with the run, so that `resume` can make the same `T` again.
+    #[must_use]
+    pub fn with<T: Evaluation + clap::Args + Serialize + DeserializeOwned>(
+        mut self,
+        name: &'static str,
+    ) -> Self {
+        self.0.specs.push(SpecType::named(name, move |spec: &mut CustomSpec<T>| spec.name = name));
+        self.0.added.insert(name.to_owned(), Arc::new(|spec| Ok(Arc::new(T::deserialize(spec)?))));
+        self
+    }
+
+    fn added(&self) -> impl Iterator<Item = &SpecType> {
+        self.0.specs.iter().filter(|spec| self.0.added.contains_key(spec.name))
+    }
+
+    /// As [`run_command_line`].
+    pub fn run(self) -> ExitCode {
+        let mut arguments = std::env::args_os().skip(1);
+        if arguments.next().is_some_and(|first| first == viva_files::PARSER_ARGUMENT) {
+            return viva_files::serve_as_parser(
+                &arguments.next().unwrap_or_default().to_string_lossy(),
+            );
         }
-    })
+        std::env::current_exe().into_iter().for_each(viva_files::isolate_parsers);
+        exit_code(self.dispatch(&self.definition().get_matches()))
+    }
+
+    fn definition(&self) -> clap::Command {
+        let added = self.added().map(|spec| {
+            let run =
+                (spec.add_flags)(clap::Command::new("run")).about("Run it on one or more models");
+            let about = (spec.add_flags)(clap::Command::new(spec.name))
+                .get_about()
+                .cloned()
+                .unwrap_or_default();
+            clap::Command::new(spec.name).about(about).subcommand_required(true).subcommand(run)
+        });
+        Cli::command()
+            .mut_subcommands(|group| {
+                let first_example = |command: &clap::Command| {
+                    command.get_after_help()?.to_string().lines().nth(1).map(str::to_owned)
+                };
+                let examples = Vec::from_iter(group.get_subcommands().filter_map(first_example));
+                match group.get_after_help() {
+                    Some(_) => group,
+                    None => group.after_help(format!("Examples:\n{}", examples.join("\n"))),
+                }
+            })
+            .subcommands(added)
+    }
+
+    fn dispatch(&self, matches: &ArgMatches) -> Outcome {
+        let (global, registry) = (&Global::from_arg_matches(matches)?, &self.0);
+        let _ = tracing::subscriber::set_global_default(logging::subscriber(global.verbose));
+        viva_launch::log::show_downloads_with(Progress::default());
+        let executor =
+            Executor::new(Box::new(Progress::default()), Box::new(TerminalApprover::default()))?;
+        for spec in self.added() {
+            if let Some(flags) = matches
+                .subcommand_matches(spec.name)
+                .and_then(|group| group.subcommand_matches("run"))
+            {
+                return start_spec(&*(spec.parse)(flags)?, global, &executor);
+            }
+        }
+        match Command::from_arg_matches(matches)? {
+            Command::Exam(exam::Command::Run(args)) => start_spec(&*args, global, &executor),
+            Command::Judge(command) => judge::run(command, global, &executor),
+            Command::Arena(command) => arena::run(command, global, &executor),
+            Command::Sandbox(command) => sandbox::run(command, global, &executor),
+            Command::Phone(command) => phone::run(command, global, &executor),
+            Command::Suite(args) => suite::run(registry, &args, global, &executor),
+            Command::Init(args) => init::run(&args, global),
+            Command::Import(args) => import::run(&args, global),
+            Command::Completions(args) => completions::run(&args, self.definition()),
+            Command::Bank(command) => bank::run(command, global, &executor),
+            Command::Data(command) => data::run(command, global),
+            Command::Ask(args) => ask::run(&args, global, &executor),
+            Command::Score(args) => score::run(&args, global, &executor),
+            Command::Runs(args) => runs::list(&args, global),
+            Command::Show(args) => runs::show(&args, global),
+            Command::Resume(args) => runs::resume(registry, &args, global, &executor),
+            Command::Worker(args) => worker::run(&args, global, &executor),
+            Command::Compare(args) => compare::run(&args, global),
+            Command::View(args) => view::run(&args, global, &executor),
+            Command::Export(args) => export::run(&args, global),
+            Command::Cache(args) => cache::run(&args, global),
+            Command::Doctor(args) => doctor::run(&args, global, &executor),
+        }
+    }
 }
 
-fn dispatch(command: Command, global: &Global) -> Outcome {
-    let executor = Executor::new()?;
-    match command {
-        Command::Exam(exam::Command::Run(args)) => exam::run(&args, global, &executor),
-        Command::Judge(command) => judge::run(command, global, &executor),
-        Command::Arena(command) => arena::run(command, global, &executor),
-        Command::Sandbox(command) => sandbox::run(command, global, &executor),
-        Command::Phone(command) => phone::run(command, global, &executor),
-        Command::Suite(args) => suite::run(&args, global, &executor),
-        Command::Init(args) => init::run(&args, global),
-        Command::Import(args) => import::run(&args, global),
-        Command::Completions(args) => completions::run(&args, definition()),
-        Command::Bank(command) => bank::run(command, global, &executor),
-        Command::Data(command) => data::run(command, global),
-        Command::Ask(args) => ask::run(&args, global, &executor),
-        Command::Score(args) => score::run(&args, global, &executor),
-        Command::Runs(args) => runs::list(&args, global),
-        Command::Show(args) => runs::show(&args, global),
-        Command::Resume(args) => runs::resume(&args, global, &executor),
-        Command::Worker(args) => cluster::serve(&args, global, &executor),
-        Command::Compare(args) => compare::run(&args, global),
-        Command::View(args) => view::run(&args, global, &executor),
-        Command::Export(args) => export::run(&args, global),
-        Command::Cache(args) => cache::run(&args, global),
-        Command::Doctor(args) => doctor::run(&args, global, &executor),
-    }
+fn exit_code(outcome: Outcome) -> ExitCode {
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    let code = match failure {
+        Failure::ClosedPipe => 0,
+        Failure::Check | Failure::Failed(_) => 1,
+        Failure::Refused(_) => 2,
+        Failure::Stopped(_) => 3,
+    };
+    failure.messages().iter().for_each(terminal::error);
+    ExitCode::from(code)
 }

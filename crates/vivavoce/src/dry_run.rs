@@ -1,23 +1,12 @@
 //! What `--dry-run` prints.
 
 use serde_json::json;
+use viva_launch::{DryRun, Outcome};
 use viva_report::REPORT_VERSION;
-use viva_run::{Estimate, Forecast};
+use viva_run::Estimate;
 use viva_store::{Counts, dollars};
 
-use crate::failure::Outcome;
 use crate::terminal;
-
-/// Of one run.
-pub struct DryRun {
-    /// Its name in a suite.
-    pub evaluation: Option<String>,
-    pub counts: Counts,
-    pub forecast: Forecast,
-    pub warnings: Vec<String>,
-    /// The models that are not on this machine.
-    pub remote: Vec<String>,
-}
 
 pub fn print(kind: &str, runs: &[DryRun], max_cost: Option<f64>, json: bool) -> Outcome {
     let usage = || {
@@ -60,7 +49,7 @@ pub fn print(kind: &str, runs: &[DryRun], max_cost: Option<f64>, json: bool) -> 
             run.forecast
                 .usage
                 .iter()
-                .try_for_each(|estimate| writeln!(out, "  {}", run.line(estimate)))?;
+                .try_for_each(|estimate| writeln!(out, "  {}", line(run, estimate)))?;
         }
         if lone.is_some() {
             writeln!(out, "\nThe first prompt, before any chat template:\n")?;
@@ -80,27 +69,25 @@ pub fn print(kind: &str, runs: &[DryRun], max_cost: Option<f64>, json: bool) -> 
     })
 }
 
-impl DryRun {
-    fn line(&self, estimate: &Estimate) -> String {
-        let Estimate { model, role, calls, input_tokens, output_tokens, .. } = estimate;
-        let role = if role == viva_store::SUBJECT { String::new() } else { format!(" as {role}") };
-        let cost = match estimate.cost_usd.zip(estimate.max_cost_usd) {
-            Some((usual, most)) if most > usual => {
-                format!(
-                    "about {}, or {} if every reply reaches --max-tokens",
-                    dollars(usual),
-                    dollars(most)
-                )
-            }
-            Some((usual, _)) => format!("about {}", dollars(usual)),
-            None if self.remote.contains(model) => {
-                "cost unknown, since viva.toml gives no price".to_owned()
-            }
-            None => "on this machine".to_owned(),
-        };
-        let model = terminal::inert(model);
-        format!(
-            "{model}{role}: {calls} calls, roughly {input_tokens} tokens in and {output_tokens} out; {cost}"
-        )
-    }
+fn line(run: &DryRun, estimate: &Estimate) -> String {
+    let Estimate { model, role, calls, input_tokens, output_tokens, .. } = estimate;
+    let role = if role == viva_store::SUBJECT { String::new() } else { format!(" as {role}") };
+    let cost = match estimate.cost_usd.zip(estimate.max_cost_usd) {
+        Some((usual, most)) if most > usual => {
+            format!(
+                "about {}, or {} if every reply reaches --max-tokens",
+                dollars(usual),
+                dollars(most)
+            )
+        }
+        Some((usual, _)) => format!("about {}", dollars(usual)),
+        None if run.remote.contains(model) => {
+            "cost unknown, since viva.toml gives no price".to_owned()
+        }
+        None => "on this machine".to_owned(),
+    };
+    let model = terminal::inert(model);
+    format!(
+        "{model}{role}: {calls} calls, roughly {input_tokens} tokens in and {output_tokens} out; {cost}"
+    )
 }

@@ -3,7 +3,8 @@
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, TcpListener};
 
-use crate::failure::{Failure, Outcome};
+use viva_launch::{Failure, Outcome};
+
 use crate::terminal;
 
 const SHORTEST_SOUND_TOKEN: usize = 16;

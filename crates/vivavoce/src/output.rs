@@ -3,19 +3,11 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use viva_files::Source;
+use viva_launch::{Failure, Outcome, is_input, unwritable};
 use viva_report::ExportError;
 use viva_store::Input;
 
-use crate::failure::{Failure, Outcome};
 use crate::terminal;
-
-/// Whether the file holds one of the run's own inputs.
-pub fn is_input(path: &Path, inputs: &[Input]) -> bool {
-    let digest =
-        path.is_file().then(|| Source::open(path).ok()).flatten().map(|source| source.sha256());
-    inputs.iter().any(|input| Some(&input.sha256) == digest.as_ref())
-}
 
 pub fn spare_inputs(path: &Path, inputs: &[Input]) -> Outcome {
     if is_input(path, inputs) {
@@ -34,28 +26,6 @@ pub fn inside(folder: &Path, name: &str) -> Outcome<PathBuf> {
         .map_or(Ok(()), std::fs::create_dir_all)
         .map_err(|error| unwritable(&path, &error))?;
     Ok(path)
-}
-
-fn unwritable(path: &Path, error: &io::Error) -> Failure {
-    Failure::refused(format!(
-        "{} cannot be written: {error}. Check its folder and the free space",
-        path.display()
-    ))
-}
-
-/// For a file that is written after long or costly work. Returns its absolute path.
-pub fn writable(path: &Path) -> Outcome<PathBuf> {
-    viva_files::check_writable(path)
-        .and_then(|()| std::path::absolute(path))
-        .map_err(|error| unwritable(path, &error))
-}
-
-/// For a file whose folders are made when it is first written.
-pub fn writable_with_folders(path: &Path) -> Outcome {
-    let path = std::path::absolute(path)?;
-    let first_missing = path.ancestors().take_while(|above| !above.exists()).last();
-    viva_files::check_writable(first_missing.unwrap_or(&path))
-        .map_err(|error| unwritable(&path, &error))
 }
 
 /// Writes to a file, or without one to standard output.

@@ -7,9 +7,8 @@ use std::sync::{Mutex, PoisonError};
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 use indicatif::WeakProgressBar;
 use serde::Serialize;
+use viva_launch::{Failure, Outcome};
 use viva_report::{Card, Detail, Report, TextTable, grids};
-
-use crate::failure::{Failure, Outcome};
 
 /// A name wider than this is cut in a table.
 const MAX_NAME_WIDTH: usize = 60;
@@ -65,6 +64,10 @@ pub fn rejected(message: impl Display) {
 
 pub fn note(message: impl Display) {
     remark("note:", Style::new().cyan(), message);
+}
+
+pub fn log(elapsed: std::time::Duration, message: impl Display) {
+    remark(&format!("[{:8.3} s]", elapsed.as_secs_f64()), Style::new().dim(), message);
 }
 
 pub fn question(message: impl Display) {

@@ -22,7 +22,7 @@ pub(super) struct LiveBattle {
     pub position: u32,
     pub question_id: String,
     pub category: Option<String>,
-    /// Left and right, among the hall's contestants.
+    /// Left and right, among the service's contestants.
     pub pair: [usize; 2],
     pub models: [String; 2],
     pub images: Vec<PathBuf>,

@@ -46,8 +46,6 @@ pub struct Rules {
     pub max_prompt: usize,
     /// Prompts, or recorded battles, for each visitor.
     pub per_minute: usize,
-    /// Tells whoever runs the arena what voters must not hear.
-    pub note: fn(String),
 }
 
 pub struct Contestant {
@@ -82,7 +80,7 @@ pub struct BattleService {
 }
 
 impl BattleService {
-    /// `earlier` holds the votes of this arena's earlier sittings.
+    /// `earlier` holds the votes of the times that this arena was served before.
     pub fn new(
         run: Arc<OpenRun>,
         rules: Rules,
@@ -267,7 +265,7 @@ impl BattleService {
     }
 
     async fn give_up(&self, live: &LiveBattle, cause: String, message: &'static str) {
-        (self.rules.note)(format!("a battle failed, and is not rated. {cause}"));
+        tracing::warn!("a battle failed, and is not rated. {cause}");
         let _ = self.keep(live, Err(cause)).await;
         live.view.send_modify(|view| view.phase = Phase::Failed { message });
     }

@@ -1,4 +1,4 @@
-//! What a hall must remember, behind one lock.
+//! What the service must remember, behind one lock.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -69,7 +69,7 @@ impl ServiceState {
         fit.or_else(|| self.schedule.draw(&mut self.rng, |_, _| true))
     }
 
-    /// `pair` is `None` if one of its models is not in this sitting.
+    /// `pair` is `None` if one of its models is not being served now.
     pub fn count(&mut self, vote: Vote, pair: Option<[usize; 2]>) {
         if let Some(([first, second], score)) = pair.zip(vote.score()) {
             self.schedule.finish(first, second, score);

@@ -56,12 +56,7 @@ impl Labeller {
         let version = contents.as_ref().map(|contents| contents.viva_labeller);
         let version = version
             .or_else(|| Some(serde_json::from_slice::<Header>(source.bytes()).ok()?.viva_labeller));
-        if let Some(version) = version.filter(|&version| version > VERSION) {
-            return Err(format!(
-                "{} is of version {version}, and this Viva reads version {VERSION}. Upgrade Viva",
-                source.name()
-            ));
-        }
+        viva_files::check_version(&version.into(), VERSION.into(), source.name())?;
         let Contents { paths, calibration, biases, terms, postings, .. } =
             contents.ok_or_else(foreign)?;
         let is_sound = paths.len() == biases.len()

@@ -46,14 +46,10 @@ impl Manifest {
         let Ok(document) = Source::open(&path).and_then(Source::into_document) else {
             return Ok(None);
         };
+        viva_files::check_version(&document["viva_release"], VERSION, path.display())?;
         match document["viva_release"] {
             Value::Null => Ok(None),
-            ref version if version.as_u64().is_none_or(|version| version > VERSION) => {
-                Err(format!(
-                    "{} is of version {version}, and this Viva reads version {VERSION}. Upgrade Viva",
-                    path.display()
-                ))
-            }
+
             _ => serde_json::from_value(document).map_err(|error| {
                 format!("{} is damaged: {error}. Restore the release from a copy", path.display())
             }),

@@ -98,10 +98,8 @@ pub struct Outcome {
     /// The option with the highest score.
     top: Option<String>,
     prompt: String,
-    #[serde(default)]
     method: Method,
     /// From 1.
-    #[serde(default = "settings::once")]
     repeat: u32,
     /// Says which measures it has.
     #[serde(default)]

@@ -17,7 +17,6 @@ pub(super) struct Prompts {
     english: Template,
     chinese: Template,
     /// For ranking by instruction, in English and in Chinese.
-    #[serde(default)]
     ranking: Option<[Template; 2]>,
     #[serde(skip)]
     environment: OnceLock<Environment<'static>>,

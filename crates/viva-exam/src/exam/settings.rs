@@ -13,7 +13,6 @@ pub struct Settings {
     pub seed: u64,
     pub limit: Option<usize>,
     /// How many times a model that ranks by instruction is asked each question.
-    #[serde(default = "once")]
     pub repeats: u32,
 }
 
@@ -50,10 +49,6 @@ impl Headline {
     }
 }
 
-pub(super) fn once() -> u32 {
-    1
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
@@ -74,7 +69,7 @@ impl Method {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(from = "StoredSubject")]
+
 pub struct Subject {
     pub name: String,
     pub method: Method,
@@ -82,31 +77,6 @@ pub struct Subject {
     /// so that only one such is in memory at a time.
     #[serde(rename = "sits_together")]
     pub shares_stage: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum StoredSubject {
-    Version1(String),
-    Version2 {
-        name: String,
-        method: Method,
-        #[serde(rename = "sits_together")]
-        shares_stage: bool,
-    },
-}
-
-impl From<StoredSubject> for Subject {
-    fn from(stored: StoredSubject) -> Self {
-        match stored {
-            StoredSubject::Version1(name) => {
-                Self { name, method: Method::Probability, shares_stage: false }
-            }
-            StoredSubject::Version2 { name, method, shares_stage } => {
-                Self { name, method, shares_stage }
-            }
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -332,12 +332,12 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
             overflowed |= record.unscored.as_ref().is_some_and(|cause| cause.reason == "overflow")
         })
         .peekable();
-    let sitting =
+    let key =
         |record: &Record<Outcome>| (record.stage, record.position / exam.settings.repeats.max(1));
     while let Some(first) = records.next() {
         let mut question = Results::default();
         question.observe(&first.outcome);
-        while let Some(repeat) = records.next_if(|next| sitting(next) == sitting(&first)) {
+        while let Some(repeat) = records.next_if(|next| key(next) == key(&first)) {
             question.observe(&repeat.outcome);
         }
         let subject = exam.subjects.iter().position(|subject| subject.name == first.subject);

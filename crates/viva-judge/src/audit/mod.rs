@@ -2,6 +2,7 @@
 
 mod material;
 mod probe;
+pub(crate) mod spec;
 mod summary;
 
 use std::collections::HashMap;

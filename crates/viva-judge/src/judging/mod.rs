@@ -6,6 +6,7 @@ mod import;
 mod length;
 mod outcome;
 mod plan;
+pub(crate) mod spec;
 mod stages;
 mod summary;
 mod view;

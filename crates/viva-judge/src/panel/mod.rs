@@ -1,5 +1,6 @@
 //! The judges, and how one is asked for a verdict.
 
+mod args;
 mod call;
 mod fastchat;
 mod judgment;
@@ -8,6 +9,7 @@ mod prompts;
 use serde::{Deserialize, Serialize};
 pub(crate) use viva_grade::verdict::{self, Choice, Grade, Verdict};
 
+pub(crate) use self::args::PanelArgs;
 pub(crate) use self::call::{JUDGE, JudgeCall, USUAL_ANSWER_TOKENS, UnscoredCause, solution};
 pub use self::fastchat::FastChatPrompts;
 pub(crate) use self::judgment::{BothOrders, Judgment};

@@ -9,7 +9,7 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 use viva_files::{Source, name_key, write_whole};
 
 use super::{AppDocs, Entry};
-use crate::{PhoneError, versioned};
+use crate::PhoneError;
 
 const VERSION: u64 = 1;
 const LIST: &str = "element";
@@ -27,7 +27,7 @@ struct Contents {
 pub(super) fn read(source: Source) -> Result<AppDocs, PhoneError> {
     let file = source.name().to_owned();
     let document = crate::normalised(source.into_document()?);
-    versioned(&document, VERSION, &file)?;
+    viva_files::check_version(&document["version"], VERSION, &file)?;
     let contents =
         Contents::deserialize(document).map_err(|error| format!("{file}: {error}. Mend it"))?;
     let entry = |(number, entry): (u32, Value)| match Entry::deserialize(entry) {

@@ -12,10 +12,10 @@ use serde_json::json;
 use viva_files::{Reading, Source, write_whole};
 
 pub use self::recorder::Recorder;
+use crate::PhoneError;
 use crate::action::{Action, Located};
 use crate::app_docs::{Key, Slot};
 use crate::screen::TaggedScreen;
-use crate::{PhoneError, versioned};
 
 const VERSION: u64 = 1;
 const FILE: &str = "demo.json";
@@ -97,7 +97,7 @@ impl Demonstration {
             return appagent::read(folder);
         }
         let document = Source::open(&path)?.into_document()?;
-        versioned(&document, VERSION, path.display())?;
+        viva_files::check_version(&document["version"], VERSION, path.display())?;
         let mut demonstration = Self::deserialize(document)
             .map_err(|error| format!("{}: {error}. Mend it, or record it again", path.display()))?;
         for (number, screen) in (1..).zip(&mut demonstration.screens) {

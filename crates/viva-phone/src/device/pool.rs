@@ -80,7 +80,7 @@ pub struct Lease<'a> {
 }
 
 impl Lease<'_> {
-    /// Of a device that no rack holds.
+    /// Of a device that no pool holds.
     pub(crate) fn of(device: impl Device + 'static) -> Self {
         Self { device: Box::new(device), turn: None }
     }

@@ -152,7 +152,7 @@ impl Phone {
                     } else {
                         conditions.iter().copied().map(Some).collect()
                     };
-                    let sittings = agents.iter().flat_map(|agent| {
+                    let episodes = agents.iter().flat_map(|agent| {
                         conditions.iter().flat_map(move |&condition| {
                             (1..=self.settings.repeats)
                                 .map(move |repeat| (agent, condition, repeat))
@@ -184,7 +184,7 @@ impl Phone {
                             repeat,
                         )
                     };
-                    (0..).zip(sittings).map(player).collect()
+                    (0..).zip(episodes).map(player).collect()
                 }
                 Work::Replay(episodes) => {
                     let own =

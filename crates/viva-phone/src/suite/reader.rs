@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use viva_files::{Reading, Rejection, Source};
 
 use super::{App, Practice, Suite, Task};
+use crate::PhoneError;
 use crate::agent::Risk;
 use crate::app_docs::{AppDocs, Entry};
 use crate::device::{Confinement, FILES, Start, Viewport};
 use crate::lenient::normalised;
-use crate::{PhoneError, versioned};
 
 const VERSION: u64 = 1;
 const MAX_STEPS: usize = 1000;
@@ -84,7 +84,7 @@ impl Suite {
         if let Some(site) = document.get_mut("within").filter(|site| site.is_string()) {
             *site = json!([site]);
         }
-        versioned(&document, VERSION, &file)?;
+        viva_files::check_version(&document["version"], VERSION, &file)?;
         let contents =
             Contents::deserialize(document).map_err(|error| format!("{file}: {error}. Mend it"))?;
         let Viewport { width, height, scale, .. } = contents.screen;

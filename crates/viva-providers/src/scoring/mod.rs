@@ -140,11 +140,11 @@ async fn probe(via: &Transport, settings: &RemoteSettings) -> Result<Probed, Mod
         Err(error) => return Err(error),
     }
     if let Some(cause) = lack {
-        (settings.note)(format!(
+        tracing::info!(
             "{} is scored in plain text, as a base model, since its server applies no chat \
              template ({cause})",
             settings.name
-        ));
+        );
     }
     Ok(probed)
 }

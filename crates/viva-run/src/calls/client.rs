@@ -20,6 +20,8 @@ use super::{Call, Limits, Preset};
 
 /// After so many blank replies in a row, the last stands as the model's own.
 const MAX_BLANKS: u32 = 4;
+/// A shorter one is not logged.
+const NOTABLE_WAIT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
 pub struct ModelConfig {
@@ -36,8 +38,6 @@ pub struct ModelConfig {
     pub is_remote: bool,
     pub retries: u32,
     pub limits: Limits,
-    /// Tells the user, now and then, why a reply is late.
-    pub note: Option<fn(String)>,
 }
 
 impl ModelConfig {
@@ -161,14 +161,10 @@ impl ModelClient {
     fn wait_after(&self, attempts: &mut Attempts, fault: Fault) -> Result<Duration, ModelError> {
         let (mut retry_policy, cause) = (self.retry_policy(), fault.cause.clone());
         let wait = retry_policy.after(attempts, fault)?;
-        if let Some(note) =
-            self.model_config.note.filter(|_| retry_policy.deserves_note(attempts, wait))
-        {
-            note(format!(
-                "{}: {cause}. Trying again in {:.1} s",
-                self.model_config.name,
-                wait.as_secs_f64()
-            ));
+        let (model, seconds) = (&self.model_config.name, wait.as_secs_f64());
+        match retry_policy.deserves_note(attempts, wait) {
+            true => tracing::info!("{model}: {cause}. Trying again in {seconds:.1} s"),
+            false => tracing::debug!(%model, seconds, %cause, "retry"),
         }
         Ok(wait)
     }
@@ -180,7 +176,8 @@ impl ModelClient {
         listener: Option<Listener<'_>>,
         account: Option<&CallRecorder<'_>>,
     ) -> Result<(Result<Answer, ModelError>, RequestLog), ModelError> {
-        let ModelConfig { price, is_remote, .. } = self.model_config;
+        let ModelConfig { name: ref model, price, is_remote, .. } = self.model_config;
+        let queued = Instant::now();
         let most = price.map(|_| call.most_tokens()).unwrap_or_default();
         // How long a model thinks may follow from its limit on tokens.
         let may_shorten = matches!(call, Call::Generate(request) if request.sampling.wants_reasoning() != Some(true));
@@ -218,6 +215,10 @@ impl ModelClient {
             None => None,
         };
         let started = Instant::now();
+        if started - queued > NOTABLE_WAIT {
+            tracing::debug!(%model, waited = ?(started - queued), "wait for a rate limit, the budget or the store");
+        }
+        tracing::debug!(%model, input_tokens = call.usual_tokens(is_remote).input, "request");
         let sending = shortened.as_ref().unwrap_or(call).send(&*self.model, listener);
         let mut outcome = unless_stopping(account.filter(|_| !is_remote), sending).await?;
         let latency = match &outcome {
@@ -225,6 +226,12 @@ impl ModelClient {
             _ => started.elapsed(),
         };
 
+        match &outcome {
+            Ok(answer) => {
+                tracing::debug!(%model, ?latency, output_tokens = answer.tokens().map(|tokens| tokens.output), "reply")
+            }
+            Err(error) => tracing::debug!(%model, ?latency, %error, "failure"),
+        }
         let mut bill = RequestCost::default();
         match &outcome {
             Ok(answer) => {

@@ -1,4 +1,4 @@
-//! What all the calls of one sitting of a run share. A reply is looked for in the store before it
+//! What all the calls of a run, from its start or resumption, share. A reply is looked for in the store before it
 //! is asked for, and stored before it is used.
 
 use std::collections::HashMap;
@@ -28,7 +28,7 @@ pub(crate) struct CallContext {
     cause: OnceLock<Stop>,
 }
 
-/// The shift and the entry to which a call's requests are put down.
+/// The context and the entry to which a call's requests are put down.
 pub(super) struct CallRecorder<'a> {
     pub context: &'a CallContext,
     entry: &'a Entry,

@@ -1,4 +1,4 @@
-//! Attempts reach the store through one clerk, who writes whatever has gathered in one transaction.
+//! Attempts reach the store through one writer, which writes whatever has gathered in one transaction.
 
 use std::time::Duration;
 

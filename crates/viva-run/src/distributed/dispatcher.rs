@@ -1,5 +1,5 @@
 //! The submitter: cuts a stage into chunks, keeps every worker supplied, and stores what returns.
-//! Which worker gets a chunk, and what happens when one dies, is left to the courier.
+//! Which worker gets a chunk, and what happens when one dies, is left to the work queue.
 
 use std::collections::{HashSet, VecDeque};
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! The submitter's purse. Money that is leased counts as spent until its chunk is back, so the
+//! The submitter's budget. Money that is leased counts as spent until its chunk is back, so the
 //! workers together cannot pass the run's limit.
 
 use viva_store::Money;

@@ -10,7 +10,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout};
 use crate::SandboxError;
 use crate::process_group::ProcessGroup;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_PAGES: usize = 100;
 const MAX_BYTES: usize = 64 << 20;
 
@@ -164,8 +164,8 @@ pub async fn list_tools(endpoint: Endpoint) -> Result<Value, SandboxError> {
         }
         Err(format!("its list has over {MAX_PAGES} pages"))
     };
-    let listed = tokio::time::timeout(PATIENCE, listing)
+    let listed = tokio::time::timeout(TIMEOUT, listing)
         .await
-        .unwrap_or_else(|_| Err(format!("it took over {} s", PATIENCE.as_secs())));
+        .unwrap_or_else(|_| Err(format!("it took over {} s", TIMEOUT.as_secs())));
     listed.map_err(|cause| format!("the MCP server's tools cannot be listed: {cause}. Check its address or command, and any --header").into())
 }

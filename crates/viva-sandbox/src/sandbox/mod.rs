@@ -4,6 +4,7 @@ mod attempt;
 mod outcome;
 mod plan;
 mod serve;
+pub(crate) mod spec;
 mod summary;
 mod view;
 
@@ -139,10 +140,10 @@ impl Evaluation for Sandbox {
         let Roles { agents, emulator, judge, user } = &self.roles;
         let block = agents.len() as u32 * self.settings.repeats;
         let played = self.cases.iter().enumerate().flat_map(move |(index, (place, case))| {
-            let sittings = agents
+            let episodes = agents
                 .iter()
                 .flat_map(|agent| (1..=self.settings.repeats).map(move |repeat| (agent, repeat)));
-            (place * block..).zip(sittings).map(move |(position, (agent, repeat))| Item {
+            (place * block..).zip(episodes).map(move |(position, (agent, repeat))| Item {
                 id: case.name.clone(),
                 subject: agent.clone(),
                 position,

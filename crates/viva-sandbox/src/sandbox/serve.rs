@@ -30,12 +30,7 @@ struct Session {
 
 impl Sandbox {
     /// Serves its one case until the transport closes. `note` hears of failures.
-    pub async fn serve(
-        &self,
-        run: &OpenRun,
-        mut transport: Transport,
-        note: fn(String),
-    ) -> Result<(), SandboxError> {
+    pub async fn serve(&self, run: &OpenRun, mut transport: Transport) -> Result<(), SandboxError> {
         let (_, case) =
             self.cases.first().ok_or("there is no case to serve. Name one with --case")?;
         let tools = Tools::of(&self.toolkits, &case.toolkits)?;
@@ -69,7 +64,7 @@ impl Sandbox {
                     Halt::Run(error) => error.to_string(),
                     Halt::Episode(cause) => cause.detail,
                 };
-                note(format!("a call could not be emulated: {cause}"));
+                tracing::warn!("a call could not be emulated: {cause}");
                 session.fault = Some(Unscored::new("emulator", cause));
                 Some(error_reply(&message, "the tool is unavailable"))
             });

@@ -1,4 +1,4 @@
-//! What the battle page asks of the hall. A body must be typed as JSON, which no other site's form
+//! What the battle page asks of the service. A body must be typed as JSON, which no other site's form
 //! can do.
 
 use std::convert::Infallible;

@@ -80,7 +80,7 @@ fn find(
     Ok((at, shown(item, run, &digest.details.measures, |name| Some(format!("/pictures/{name}")))))
 }
 
-/// An item as templates take it. `source` gives the address of a picture in the store's album.
+/// An item as templates take it. `source` gives the address of a picture in the image store.
 pub(crate) fn shown(
     mut item: Shown,
     run: &Run,

@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use viva_launch::{Failure, Global, Launch, MODEL_HELP, Outcome, RunArgs, Spec};
 use viva_model::{Finish, Message, Model, ModelError, Request, Sampling};
 use viva_run::{
     Attempt, Conversation, Exchange, Item, ItemScores, Means, Measure, Models, Needs, Slot, Stage,
@@ -16,13 +18,45 @@ use viva_stats::SeededRng;
 use viva_store::{Input, Record, Records, SUBJECT, StoreError, Unscored};
 
 use super::evaluation::{Chat, Evaluation, StoredItem};
-use super::off_thread;
-use crate::failure::{Failure, Outcome};
-use crate::launch::{Launch, RunArgs};
+use super::threads::off_thread;
+
+/// The setting in which a run keeps its evaluation's own flags.
+pub(crate) const SPEC: &str = "spec";
+
+#[derive(clap::Args)]
+pub(super) struct CommonArgs {
+    #[arg(long = "model", short, required = true, value_name = "MODEL", help = format!("{MODEL_HELP}; can be repeated"))]
+    pub models: Vec<String>,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct CustomSpec<T: clap::Args> {
+    #[arg(skip)]
+    pub name: &'static str,
+    #[command(flatten)]
+    own: T,
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+impl<T: Evaluation + clap::Args + Serialize + DeserializeOwned> Spec for CustomSpec<T> {
+    type Evaluation = Custom;
+
+    fn plan<'a>(&'a self, global: &'a Global) -> Outcome<(Launch<'a>, Custom)> {
+        let mut launch = Launch::new(&self.common.models, &self.common.run, global)?;
+        // Made from what is stored, so that a resumed run has the very same one.
+        let spec = serde_json::to_value(&self.own)?;
+        let custom = Custom::plan(self.name, Arc::new(T::deserialize(&spec)?), &mut launch)?;
+        launch.run.provenance.settings[SPEC] = spec;
+        Ok((launch, custom))
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Custom {
-    pub(super) name: String,
+    pub(crate) name: String,
     measures: Vec<Measure>,
     items: Vec<StoredItem>,
     /// The models of each stage. One on this machine has a stage to itself, to spare memory.
@@ -99,7 +133,7 @@ impl Custom {
         Ok(Self { name: name.to_owned(), measures, items, stages, seed, repeats, code: Some(code) })
     }
 
-    pub(super) fn with_code(self, code: Arc<dyn Evaluation>) -> Outcome<Self> {
+    pub(crate) fn with_code(self, code: Arc<dyn Evaluation>) -> Outcome<Self> {
         if json!(Vec::from_iter(code.measures().into_iter().map(|measure| measure.0)))
             != json!(self.measures)
         {

@@ -4,25 +4,26 @@ mod custom;
 mod evaluation;
 mod model;
 mod report;
+mod threads;
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Parser;
-use viva_model::ModelError;
-use viva_store::{Run, Status, Store};
+use viva_exam::ExamSpec;
+use viva_launch::{
+    AnyEvaluation, ExecutionArgs, Executor, Failure, Global, Job, Launch, Outcome, Registry,
+    RunArgs, Spec,
+};
+use viva_store::{Status, Store};
 
-use crate::Global;
-use crate::commands::exam;
-use crate::execution::{ExecutionArgs, Executor, Job};
-use crate::failure::{Failure, Outcome};
-use crate::kinds::{Visitor, visit};
-use crate::launch::{Launch, RunArgs};
+use self::custom::CommonArgs;
+use crate::progress::Progress;
+use crate::registry::Evaluations;
 
-pub(crate) use self::custom::Custom;
+pub(crate) use self::custom::{Custom, CustomSpec, SPEC};
 pub use self::evaluation::{Chat, Evaluation, Item, Measure};
 pub use self::model::{Message, Model, Request, Score};
 pub use self::report::{Error, Metric, Report};
@@ -32,11 +33,12 @@ pub type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// A store of runs, with the models and evaluations that you have plugged in.
 ///
-/// Its methods block until their run ends. Progress and warnings go to standard error.
+/// Its methods block until their run ends. Progress and warnings go to standard error; if your program has a
+/// `tracing` subscriber, warnings go to that.
 #[derive(Clone)]
 pub struct Viva {
     global: Global,
-    evaluations: BTreeMap<String, Arc<dyn Evaluation>>,
+    evaluations: Evaluations,
 }
 
 /// The flags of a run, as the command line has them.
@@ -88,20 +90,12 @@ struct Flags<A: clap::Args> {
     args: A,
 }
 
-#[derive(clap::Args)]
-struct CustomArgs {
-    #[arg(long = "model", required = true)]
-    models: Vec<String>,
-    #[command(flatten)]
-    run: RunArgs,
-}
-
 impl Viva {
     /// Keeps runs in this folder, which `viva --store` can open too.
     pub fn new(store: impl Into<PathBuf>) -> Self {
         Self {
             global: Global { store: store.into(), ..Global::default() },
-            evaluations: BTreeMap::new(),
+            evaluations: Evaluations::default(),
         }
     }
 
@@ -122,7 +116,8 @@ impl Viva {
     /// Adds an evaluation, for [`Viva::evaluate`] to name.
     #[must_use]
     pub fn with_evaluation(mut self, name: &str, evaluation: impl Evaluation) -> Self {
-        self.evaluations.insert(name.to_owned(), Arc::new(evaluation));
+        let code: Arc<dyn Evaluation> = Arc::new(evaluation);
+        self.evaluations.added.insert(name.to_owned(), Arc::new(move |_| Ok(code.clone())));
         self
     }
 
@@ -130,8 +125,8 @@ impl Viva {
     pub fn exam(&self, bank: impl AsRef<Path>, settings: &Settings) -> Result<Report, Error> {
         let bank = bank.as_ref();
         on_own_thread(|executor| {
-            let args = settings.parse::<exam::Args>(Some(bank))?;
-            let (launch, exam) = exam::plan(&args, &self.global)?;
+            let spec = settings.parse::<ExamSpec>(Some(bank))?;
+            let (launch, exam) = spec.plan(&self.global)?;
             self.start(launch, &exam, executor)
         })
     }
@@ -139,7 +134,7 @@ impl Viva {
     /// Runs an evaluation that you have added. It takes the flags that all runs share.
     pub fn evaluate(&self, name: &str, settings: &Settings) -> Result<Report, Error> {
         on_own_thread(|executor| {
-            let args = settings.parse::<CustomArgs>(None)?;
+            let args = settings.parse::<CommonArgs>(None)?;
             let mut launch = Launch::new(&args.models, &args.run, &self.global)?;
             let custom = Custom::plan(name, self.evaluation(name)?, &mut launch)?;
             self.start(launch, &custom, executor)
@@ -150,32 +145,41 @@ impl Viva {
     /// or `latest`. Of `settings`, it takes those of `viva resume`.
     pub fn resume(&self, run: &str, settings: &Settings) -> Result<Report, Error> {
         on_own_thread(|executor| {
-            let (args, store) = (settings.parse(None)?, Store::open(&self.global.store)?);
-            let (run, resume) =
-                (store.find(run)?, Resume { args: &args, global: &self.global, executor });
-            if run.kind != <Custom as viva_run::Evaluation>::KIND
-                || store.status(&run.id)? == Status::Complete
-            {
-                return visit(&store, &run, resume);
+            let (args, store) =
+                (settings.parse::<ExecutionArgs>(None)?, Store::open(&self.global.store)?);
+            let run = store.find(run)?;
+            if store.status(&run.id)? == Status::Complete {
+                return Ok(concluded(&crate::registry::load(&store, &run)?.report(&store, &run)?));
             }
-            let stored = viva_run::load_evaluation::<Custom>(&store, &run)?;
-            let code = self.evaluation(&stored.name)?;
-            resume.visit(&store, &run, &stored.with_code(code)?)
+            let (evaluation, max_cost) =
+                (self.evaluations.load(&store, &run)?, args.max_cost.or(run.max_cost));
+            finish(
+                Job::resumed(
+                    (&store, &run, &*evaluation),
+                    max_cost,
+                    &args,
+                    &self.global,
+                    executor,
+                )?,
+                &args,
+                executor,
+            )
         })
     }
 
     fn evaluation(&self, name: &str) -> Outcome<Arc<dyn Evaluation>> {
-        self.evaluations.get(name).cloned().ok_or_else(|| {
+        let restore = self.evaluations.added.get(name).ok_or_else(|| {
             Failure::refused(format!(
                 "there is no evaluation \"{name}\". Add it with Viva::with_evaluation"
             ))
-        })
+        })?;
+        restore(&serde_json::Value::Null)
     }
 
-    fn start<E: viva_run::Evaluation>(
+    fn start(
         &self,
         launch: Launch<'_>,
-        evaluation: &E,
+        evaluation: &dyn AnyEvaluation,
         executor: &Executor,
     ) -> Outcome<Ended> {
         let RunArgs { execution, dry_run, .. } = launch.args;
@@ -190,15 +194,11 @@ impl Viva {
 /// A run that began: its report, or why it stopped.
 type Ended = Result<Report, Error>;
 
-fn finish<E: viva_run::Evaluation>(
-    job: Job<'_, E>,
-    args: &ExecutionArgs,
-    executor: &Executor,
-) -> Outcome<Ended> {
+fn finish(job: Job<'_>, args: &ExecutionArgs, executor: &Executor) -> Outcome<Ended> {
     let (store, evaluation, id) = (job.store, job.evaluation, job.lock.run().to_owned());
     Ok(match executor.carry_out(job, args.concurrency)? {
         Some(stop) => Err(Error::stopped(id, &stop)),
-        None => concluded(&viva_report::report(store, &store.find(&id)?, evaluation)?),
+        None => concluded(&evaluation.report(store, &store.find(&id)?)?),
     })
 }
 
@@ -209,56 +209,20 @@ fn concluded(report: &viva_report::Report) -> Ended {
     }
 }
 
-struct Resume<'a> {
-    args: &'a ExecutionArgs,
-    global: &'a Global,
-    executor: &'a Executor,
-}
-
-impl Visitor for Resume<'_> {
-    type Output = Ended;
-
-    fn visit<E: viva_run::Evaluation>(
-        self,
-        store: &Store,
-        run: &Run,
-        evaluation: &E,
-    ) -> Outcome<Ended> {
-        if store.status(&run.id)? == Status::Complete {
-            return Ok(concluded(&viva_report::report(store, run, evaluation)?));
-        }
-        let Self { args, global, executor } = self;
-        let max_cost = args.max_cost.or(run.max_cost);
-        finish(
-            Job::resumed((store, run, evaluation), max_cost, args, global, executor)?,
-            args,
-            executor,
-        )
-    }
-}
-
 /// The caller's thread may belong to an async runtime, inside which no other can start.
 fn on_own_thread(work: impl FnOnce(&Executor) -> Outcome<Ended> + Send) -> Ended {
+    let has_subscriber = tracing::dispatcher::get_default(|current| {
+        !current.is::<tracing::subscriber::NoSubscriber>()
+    });
     let ended = std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .stack_size(8 << 20)
-            .spawn_scoped(scope, || Executor::embedded(work))?;
+        let thread = std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, || {
+            // A program with a subscriber of its own gets the remarks as events.
+            let _printing = (!has_subscriber)
+                .then(|| tracing::subscriber::set_default(crate::logging::subscriber(false)));
+            viva_launch::log::show_downloads_with(Progress::default());
+            Executor::embedded(Box::new(Progress::default()), work)
+        })?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?
     });
     ended.map_err(Error::refused)?
-}
-
-/// Runs the user's code, which may block. A pool could fill with evaluations that wait for models.
-async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, ModelError> {
-    let (sender, receiver) = tokio::sync::oneshot::channel();
-    std::thread::Builder::new().spawn(move || drop(sender.send(work()))).map_err(|error| {
-        ModelError::Unavailable(format!("no thread can be started: {error}. Lower the concurrency"))
-    })?;
-    receiver.await.map_err(|_| {
-        ModelError::Unavailable(
-            "the program's own model or evaluation panicked. Mend it".to_owned(),
-        )
-    })
 }

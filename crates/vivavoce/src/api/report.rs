@@ -2,9 +2,8 @@
 
 use std::fmt;
 
+use viva_launch::Failure;
 use viva_run::{ALL, Stop};
-
-use crate::failure::Failure;
 
 /// The figures of a finished run.
 #[derive(Clone, Debug)]

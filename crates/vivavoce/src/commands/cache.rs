@@ -4,11 +4,11 @@ use indicatif::HumanBytes;
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde_json::json;
+use viva_launch::{Failure, Global, Outcome};
 use viva_report::{REPORT_VERSION, TextTable};
 use viva_store::{CacheUsage, Store};
 
-use crate::failure::{Failure, Outcome};
-use crate::{Global, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  viva cache list\n  viva cache prune --older-than 30d")]

@@ -2,15 +2,13 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use viva_launch::{DetailArgs, Failure, Global, Outcome, number};
 use viva_report::{CompareSettings, Comparison, RunIndex, SideReference, compare, sides};
 use viva_store::{Status, Store};
 
 use super::import::import;
-use crate::execution::DetailArgs;
-use crate::failure::{Failure, Outcome};
-use crate::kinds::AllKinds;
-use crate::models::number;
-use crate::{Global, terminal};
+use crate::registry::AllKinds;
+use crate::terminal;
 
 /// How many regressions are named on standard error.
 const NAMED_REGRESSIONS: usize = 10;

@@ -1,6 +1,6 @@
 use clap_complete::Shell;
+use viva_launch::Outcome;
 
-use crate::failure::Outcome;
 use crate::terminal;
 
 #[derive(clap::Args)]

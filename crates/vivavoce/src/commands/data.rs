@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
+use viva_launch::data_sets::{DATA_SETS, DataSet, STARTER};
+use viva_launch::{Failure, Global, Outcome, data_sets};
 use viva_report::{REPORT_VERSION, TextTable};
 
-use crate::data_sets::{self, DATA_SETS, DataSet, STARTER};
-use crate::failure::{Failure, Outcome};
-use crate::{Global, terminal};
+use crate::terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -3,17 +3,17 @@
 use serde::Serialize;
 use serde_json::json;
 use viva_engine::{Engine, Hub, Settings};
+use viva_launch::{
+    Choice, Config, EngineArgs, Executor, Failure, Flags, Global, MODEL_HELP, Models, Outcome,
+    RetryArgs, kernels,
+};
 use viva_model::{Framing, Message, Model, Request, Sampling, ScoreRequest};
 use viva_providers::Provider;
 use viva_report::REPORT_VERSION;
 use viva_run::ModelLoader;
 use viva_store::Store;
 
-use crate::config::Config;
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
-use crate::models::{Choice, EngineArgs, Flags, MODEL_HELP, Models, RetryArgs, kernels};
-use crate::{Global, terminal};
+use crate::terminal;
 
 /// A check should not keep the user waiting as a run may.
 const RETRIES: RetryArgs = RetryArgs { timeout: Some(60.0), retries: Some(0) };

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
 use serde_json::json;
+use viva_launch::{Failure, Global, Outcome};
 use viva_report::REPORT_VERSION;
+use viva_suite::SUITE_FILE;
 
-use super::suite::SUITE_FILE;
-use crate::failure::{Failure, Outcome};
 use crate::output::deliver;
-use crate::{Global, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  viva init")]

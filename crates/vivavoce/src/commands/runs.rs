@@ -2,18 +2,16 @@
 
 use jiff::tz::TimeZone;
 use serde_json::json;
-use viva_report::{REPORT_VERSION, Suite, TextTable, report};
+use viva_launch::{DetailArgs, ExecutionArgs, Executor, Failure, Global, Job, Outcome, Registry};
+use viva_report::{REPORT_VERSION, Suite, TextTable};
 use viva_run::Evaluation;
 use viva_sandbox::Authoring;
 use viva_store::{Run, Status, Store};
 
 use super::sandbox::authoring::deliver_kept;
 use super::suite;
-use crate::api::Custom;
-use crate::execution::{DetailArgs, ExecutionArgs, Executor, Job, Printing};
-use crate::failure::{Failure, Outcome};
-use crate::kinds::{Visitor, visit};
-use crate::{Global, terminal};
+use crate::start::{Printing, finish};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct RunArg {
@@ -98,74 +96,60 @@ pub fn show(args: &ShowArgs, global: &Global) -> Outcome {
     let run = store.find(&args.run.run)?;
     match run.kind == Suite::KIND {
         true => suite::show(&store, &run, global),
-        false => visit(&store, &run, Show { detail: &args.detail, json: global.json })
+        false => print_report(&store, &run, &args.detail, global)
             .map(|errors| errors.iter().for_each(terminal::warning)),
     }
 }
 
-pub fn resume(args: &ResumeArgs, global: &Global, executor: &Executor) -> Outcome {
+pub fn resume(
+    registry: &dyn Registry,
+    args: &ResumeArgs,
+    global: &Global,
+    executor: &Executor,
+) -> Outcome {
     let store = Store::open(&global.store)?;
     let (run, args) = (store.find(&args.run.run)?, &args.execution);
+    let go_on = |keeps_stdout| {
+        let evaluation = registry.load(&store, &run)?;
+        let job = Job::resumed(
+            (&store, &run, &*evaluation),
+            args.max_cost.or(run.max_cost),
+            args,
+            global,
+            executor,
+        )?;
+        finish(
+            job,
+            args,
+            Printing { json: global.json, keeps_stdout, ..Printing::default() },
+            executor,
+        )
+    };
     match &*run.kind {
-        Suite::KIND => suite::resume(&run, args, global, executor),
+        Suite::KIND => suite::resume(registry, &run, args, global, executor),
         Authoring::KIND => {
             let before = Authoring::kept(store.records(&run.id))?;
             let keeps_stdout = run.provenance.settings["out"].is_null() || !global.json;
             let resumed = match store.status(&run.id)? {
                 Status::Complete => Ok(()),
-                _ => visit(&store, &run, Resume { args, global, executor, keeps_stdout }),
+                _ => go_on(keeps_stdout),
             };
             deliver_kept(&store, &run, &before).and(resumed)
         }
         _ if store.status(&run.id)? == Status::Complete => {
-            Failure::if_any(visit(&store, &run, Show { detail: &args.detail, json: global.json })?)
+            Failure::if_any(print_report(&store, &run, &args.detail, global)?)
         }
-        Custom::KIND => Err(Failure::refused(format!(
-            "run {} has its evaluation in another program. Resume it there, with Viva::resume",
-            run.id
-        ))),
-        _ => visit(&store, &run, Resume { args, global, executor, keeps_stdout: false }),
+        _ => go_on(false),
     }
 }
 
-struct Show<'a> {
-    detail: &'a DetailArgs,
-    json: bool,
-}
-
-impl Visitor for Show<'_> {
-    /// The run's errors.
-    type Output = Vec<String>;
-
-    fn visit<E: Evaluation>(
-        self,
-        store: &Store,
-        run: &Run,
-        evaluation: &E,
-    ) -> Outcome<Vec<String>> {
-        let report = report(store, run, evaluation)?;
-        terminal::print_report(&report, self.json, self.detail.level(), &[]).map(|()| report.errors)
-    }
-}
-
-struct Resume<'a> {
-    args: &'a ExecutionArgs,
-    global: &'a Global,
-    executor: &'a Executor,
-    keeps_stdout: bool,
-}
-
-impl Visitor for Resume<'_> {
-    type Output = ();
-
-    fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
-        let Self { args, global, executor, keeps_stdout } = self;
-        let max_cost = args.max_cost.or(run.max_cost);
-        let job = Job::resumed((store, run, evaluation), max_cost, args, global, executor)?;
-        executor.finish(
-            job,
-            args,
-            Printing { json: global.json, keeps_stdout, ..Printing::default() },
-        )
-    }
+/// Returns the run's errors.
+fn print_report(
+    store: &Store,
+    run: &Run,
+    detail: &DetailArgs,
+    global: &Global,
+) -> Outcome<Vec<String>> {
+    let report = crate::registry::load(store, run)?.report(store, run)?;
+    terminal::print_report(&report, global.json, detail.level(), &[]).map(|()| report.errors)
 }

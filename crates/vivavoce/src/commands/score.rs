@@ -4,14 +4,14 @@ use futures::StreamExt;
 use serde_json::json;
 use viva_engine::{Settings, TemplateUse};
 use viva_files::{Cell, Content, ReadOptions};
+use viva_launch::{
+    Choice, EngineArgs, Executor, Failure, Flags, Global, Models, Outcome, RetryArgs, data_sets,
+};
 use viva_model::{Model, ModelError, ScoreRequest};
 use viva_run::{ModelLoader, Observer};
 
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
-use crate::models::{Choice, EngineArgs, Flags, Models, RetryArgs};
 use crate::progress::Progress;
-use crate::{Global, data_sets, terminal};
+use crate::terminal;
 
 /// So many lines wait for the engine together, and can share a pass.
 const ENGINE_LINES: usize = 32;

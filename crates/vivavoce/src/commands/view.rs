@@ -1,13 +1,12 @@
 use serde_json::json;
 use viva_bank::Review;
+use viva_launch::{Executor, Global, Outcome};
 use viva_report::REPORT_VERSION;
 use viva_web::RunCache;
 
-use crate::execution::Executor;
-use crate::failure::Outcome;
-use crate::kinds::AllKinds;
 use crate::listening::{Listening, access_token, listen, token, with_token};
-use crate::{Global, terminal};
+use crate::registry::AllKinds;
+use crate::terminal;
 
 const USUAL_PORT: u16 = 8482;
 
@@ -53,7 +52,7 @@ pub fn serve(args: &Args, review: Option<Review>, global: &Global, executor: &Ex
     executor.block_on(async {
         tokio::select! {
             served = viva_web::serve(listener, cache, hosts, token.as_deref()) => Ok(served?),
-            () = crate::execution::interruption() => Ok(()),
+            () = viva_launch::interruption() => Ok(()),
         }
     })
 }

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use crate::support::*;
 use crate::vendors::*;
 
+const FLAGS: &str = "docs/flags.md";
+
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
@@ -20,11 +22,12 @@ fn files_in(folder: &str) -> Vec<PathBuf> {
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let all =
-        [root().join("README.md"), root().join("ARCHITECTURE.md"), root().join("CHANGELOG.md")]
-            .into_iter()
-            .chain(files_in("docs"));
-    let pages = all.filter(|path| path.extension().is_some_and(|end| end == "md"));
+    let all = ["README.md", "ARCHITECTURE.md", "CHANGELOG.md", "CONTRIBUTING.md"]
+        .map(|name| root().join(name))
+        .into_iter()
+        .chain(files_in("docs"));
+    let pages = all
+        .filter(|path| path.extension().is_some_and(|end| end == "md") && !path.ends_with(FLAGS));
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 
@@ -47,20 +50,49 @@ fn assert_parses(desk: &Desk, words: &[String]) {
     assert!(run(desk, words, &["--help"]).exits(0).stdout.contains("Usage:"), "{words:?}");
 }
 
+/// Each command with its help, in the order in which they are listed.
+fn helps(desk: &Desk, command: &[String]) -> Vec<(Vec<String>, String)> {
+    let help = run(desk, command, &["--help"]).exits(0).stdout;
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let below = names
+        .filter(|name| !["", "help"].contains(name))
+        .flat_map(|name| helps(desk, &[command, &[name.to_owned()]].concat()));
+    [(command.to_vec(), help.clone())].into_iter().chain(below).collect()
+}
+
+#[test]
+fn the_reference_of_flags_is_what_the_program_says() {
+    let section = |(command, help): (Vec<String>, String)| {
+        // The flags that every command takes are listed once.
+        let parts = help
+            .split("\n\n")
+            .filter(|part| command.is_empty() || !part.starts_with("Everywhere:"));
+        let text = Vec::from_iter(parts).join("\n\n");
+        let lines = Vec::from_iter(text.lines().map(str::trim_end)).join("\n");
+        format!("\n## {}\n\n```text\n{lines}\n```\n", format!("viva {}", command.join(" ")).trim())
+    };
+    let mut desk = Desk::new();
+    desk.set("COLUMNS", 100);
+    let page = "# Commands and flags\n\nThis page is generated from `viva --help`.\n".to_owned()
+        + &String::from_iter(helps(&desk, &[]).into_iter().map(section));
+    if std::env::var_os("VIVA_WRITE_DOCS").is_some() {
+        std::fs::write(root().join(FLAGS), &page).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(root().join(FLAGS)).unwrap() == page,
+        "run this test with VIVA_WRITE_DOCS=1"
+    );
+}
+
 #[test]
 fn every_help_has_an_example_that_parses() {
-    let (desk, mut waiting, mut seen) = (Desk::new(), vec![Vec::<String>::new()], 0);
-    while let Some(command) = waiting.pop() {
-        let help = run(&desk, &command, &["--help"]).exits(0).stdout;
-        let listed = help
-            .lines()
-            .skip_while(|line| *line != "Commands:")
-            .skip(1)
-            .take_while(|line| !line.is_empty());
-        let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-        for name in names.filter(|name| !["", "help"].contains(name)) {
-            waiting.push([&command[..], &[name.to_owned()]].concat());
-        }
+    let (desk, mut seen) = (Desk::new(), 0);
+    for (command, help) in helps(&desk, &[]) {
         let examples =
             help.split_once("\nExample").unwrap_or_else(|| panic!("{command:?} has no example")).1;
         // Long ones are wrapped.

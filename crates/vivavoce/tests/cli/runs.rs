@@ -199,30 +199,6 @@ fn a_closed_pipe_ends_quietly() {
     assert_eq!(Ran::from(child.wait_with_output().unwrap()).exits(0).stderr, "");
 }
 
-/// The fixture was written with format 1, and must never be made anew.
-#[test]
-fn a_stopped_run_in_format_1_still_resumes_to_the_same_papers() {
-    let desk = Desk::new();
-    desk.copy_model("qwen3", "model");
-    std::fs::create_dir(desk.path(".viva")).unwrap();
-    let database = Connection::open(desk.path(".viva/viva.db")).unwrap();
-    let dump = std::fs::read_to_string(beside_tests("fixtures/store-1.sql")).unwrap();
-    database.execute_batch(&dump.replace("FOLDER", desk.path("model").to_str().unwrap())).unwrap();
-    let before = desk.viva("export latest").exits(0).lines();
-    let usage = &desk.report("show latest")["usage"][0];
-    assert!(
-        usage["calls"] == 4 && number(&usage["input_tokens"]) > 100.0 && usage["cost_usd"] == 0.0
-    );
-    database
-        .execute_batch("DELETE FROM records WHERE position > 0; UPDATE runs SET complete = 0")
-        .unwrap();
-
-    assert_eq!(desk.report("resume latest")["counts"]["scored"], 4);
-    let after = desk.viva("export latest").lines();
-    assert_eq!(column(&after, "prompt"), column(&before, "prompt"));
-    assert!(after.iter().zip(&before).all(|(after, before)| after["rank"] == before["rank"]));
-}
-
 #[cfg(not(feature = "cluster"))]
 #[test]
 fn a_build_without_clusters_says_how_to_get_them() {

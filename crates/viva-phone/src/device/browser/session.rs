@@ -9,7 +9,6 @@ use viva_files::Source;
 
 use super::Tab;
 use crate::device::{DeviceError, Outcome};
-use crate::versioned;
 
 const VERSION: u64 = 1;
 
@@ -24,7 +23,7 @@ struct Session {
 fn read(path: &Path) -> Result<Session, String> {
     let document =
         Source::open(path).and_then(Source::into_document).map_err(|error| error.to_string())?;
-    versioned(&document, VERSION, path.display())?;
+    viva_files::check_version(&document["version"], VERSION, path.display())?;
     Session::deserialize(document).map_err(|error| {
         format!("{} is no saved session: {error}. Make one with --save-session", path.display())
     })

@@ -2,9 +2,7 @@ mod rank;
 mod recorded;
 mod serve;
 
-use crate::Global;
-use crate::execution::Executor;
-use crate::failure::Outcome;
+use viva_launch::{Executor, Global, Outcome};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use serde_json::json;
 use viva_arena::{Ranking, Settings, Slice, Vote};
+use viva_judge::Wanted;
+use viva_launch::{Failure, Global, Inputs, Outcome, number};
 use viva_report::Findings;
 use viva_stats::Intervals;
 use viva_store::Provenance;
 
-use crate::failure::{Failure, Outcome};
-use crate::inputs::{Inputs, Wanted};
-use crate::models::number;
-use crate::{Global, terminal};
+use crate::terminal;
 
 /// With fewer, an interval's ends are mostly luck.
 const FEWEST_SOUND_ROUNDS: u32 = 100;
@@ -121,8 +120,7 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
             "bootstrap": args.bootstrap, "anchor": args.anchor, "style_control": args.style_control, "category": args.category,
             "language": args.language, "turn": args.turn, "independent_votes": args.independent_votes, "seed": args.seed,
         });
-        let provenance =
-            Provenance { settings, inputs: inputs.list, ..crate::launch::provenance() };
+        let provenance = Provenance { settings, inputs: inputs.list, ..viva_launch::provenance() };
         return terminal::print_json(&Findings::new(
             "arena",
             ranking.counts(inputs.rejected),
@@ -144,13 +142,14 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
 }
 
 fn chosen_votes(args: &Args, global: &Global, inputs: &mut Inputs) -> Outcome<Vec<Vote>> {
-    let mut votes = inputs.votes(
+    let mut votes = viva_judge::read_votes(
+        inputs,
         &args.votes,
         &global.store,
         Wanted { styles: args.style_control, ..Wanted::default() },
     )?;
     if !args.questions.is_empty() {
-        let questions = inputs.questions(&args.questions)?.into_iter();
+        let questions = viva_judge::read_questions(inputs, &args.questions)?.into_iter();
         let categories: HashMap<_, Arc<str>> = questions
             .filter_map(|question| Some((question.id, question.category?.into())))
             .collect();
@@ -174,7 +173,7 @@ fn chosen_votes(args: &Args, global: &Global, inputs: &mut Inputs) -> Outcome<Ve
         ));
     }
     if !args.answers.is_empty() {
-        let answers = inputs.answers(&args.answers, crate::inputs::ANSWERS)?;
+        let answers = viva_judge::read_answers(inputs, &args.answers, viva_judge::ANSWERS)?;
         votes.iter_mut().for_each(|vote| answers.add_styles(vote));
     }
     Ok(votes)

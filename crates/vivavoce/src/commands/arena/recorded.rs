@@ -4,12 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use viva_arena::{Answer, Recorded, RecordedQuestion};
+use viva_launch::{Failure, Inputs, Outcome, run_named};
 use viva_run::Evaluation;
 use viva_store::{Run, Store};
 
-use crate::failure::{Failure, Outcome};
-use crate::inputs::{Inputs, run_named};
-use crate::kinds::{Visitor, visit};
+use crate::registry::{Visitor, visit};
 
 pub fn gather(
     sources: &[PathBuf],
@@ -40,8 +39,9 @@ pub fn gather(
             category: question.category,
             turns: question.turns,
         };
-        recorded.questions = inputs.questions(questions)?.into_iter().map(of_sheet).collect();
-        recorded.answers = inputs.answers(&folders, crate::inputs::ANSWERS)?;
+        recorded.questions =
+            viva_judge::read_questions(inputs, questions)?.into_iter().map(of_sheet).collect();
+        recorded.answers = viva_judge::read_answers(inputs, &folders, viva_judge::ANSWERS)?;
     }
     for run in runs {
         visit(&Store::open(store)?, &run, Gatherer { recorded: &mut recorded, inputs })?;
@@ -116,7 +116,7 @@ impl Visitor for Gatherer<'_> {
                 true => format!("{} in {}", record.subject, run.title()),
                 false => record.subject,
             };
-            answers.shelf(&model).entry(record.id).or_insert(Answer { turns, images });
+            answers.of_model(&model).entry(record.id).or_insert(Answer { turns, images });
         }
         // A system prompt that only some models had would tell the voter which they are.
         if let [Some(system)] = Vec::from_iter(systems)[..] {

@@ -3,20 +3,17 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use viva_arena::{Arena, BattleService, Contestant, Rules};
+use viva_launch::{
+    Choice, EngineArgs, Executor, Failure, Flags, Global, Inputs, MODEL_HELP, Models, Outcome,
+    RetryArgs, SamplingArgs, count, interruption, number, provenance, recorded_pin, require_prices,
+    run_name,
+};
 use viva_report::REPORT_VERSION;
 use viva_run::{Evaluation, ModelLoader, OpenRun};
 use viva_store::{NewRun, Provenance, RunLock, Store, StoreError};
 
-use crate::commands::count;
-use crate::execution::{Executor, interruption, require_prices};
-use crate::failure::{Failure, Outcome};
-use crate::inputs::Inputs;
-use crate::launch::{provenance, run_name};
 use crate::listening::{Listening, access_token, listen, token, with_token};
-use crate::models::{
-    Choice, EngineArgs, Flags, MODEL_HELP, Models, RetryArgs, SamplingArgs, number, recorded_pin,
-};
-use crate::{Global, terminal};
+use crate::terminal;
 
 const USUAL_PORT: u16 = 8483;
 const MAX_MODELS: usize = 200;
@@ -159,8 +156,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         ));
     }
     let url = with_token(url, token.as_deref());
-    let rules =
-        Rules { max_prompt: args.max_prompt, per_minute: args.rate, note: terminal::warning };
+    let rules = Rules { max_prompt: args.max_prompt, per_minute: args.rate };
     let serve = async |run| -> Outcome {
         let service = BattleService::new(run, rules, contestants, recorded, votes)?;
         terminal::print(|out| match global.json {
@@ -183,7 +179,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
 fn arena_name(args: &Args, global: &Global) -> Outcome<String> {
     let mut sources = Vec::new();
     for source in &args.from {
-        let run = crate::inputs::run_named(source, &global.store)?;
+        let run = viva_launch::run_named(source, &global.store)?;
         let of_folder = || {
             let path = source.canonicalize().unwrap_or_else(|_| source.clone());
             let digest = viva_files::sha256(path.as_os_str().as_encoded_bytes());

@@ -6,9 +6,8 @@ use std::path::Path;
 use base64::Engine;
 use serde_json::Value;
 use viva_files::Source;
+use viva_launch::{Failure, Outcome};
 use viva_model::{Image, Message, Reply, Tool, ToolCall};
-
-use crate::failure::{Failure, Outcome};
 
 /// No provider takes more.
 const MAX_IMAGE_BYTES: u64 = 20 << 20;

@@ -9,14 +9,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use serde_json::{Value, json};
+use viva_launch::{
+    Choice, EngineArgs, Executor, Failure, Flags, Global, MODEL_HELP, Models, Outcome, RetryArgs,
+    SamplingArgs,
+};
 use viva_model::{Finish, Listener, Message, Model, Piece, Reply, Request, Sampling};
 use viva_report::REPORT_VERSION;
 use viva_run::{ModelClient, ModelLoader};
 
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
-use crate::models::{Choice, EngineArgs, Flags, MODEL_HELP, Models, RetryArgs, SamplingArgs};
-use crate::{Global, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 use viva_exam::{Exam, Unanimous};
+use viva_launch::{Failure, Global, Outcome};
 use viva_model::shortened;
 use viva_report::REPORT_VERSION;
 use viva_run::Evaluation;
 use viva_store::Store;
 
-use crate::failure::{Failure, Outcome};
-use crate::{Global, terminal};
+use crate::terminal;
 
 pub fn run(reference: &str, global: &Global) -> Outcome {
     let store = Store::open(&global.store)?;

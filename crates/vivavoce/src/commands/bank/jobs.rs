@@ -2,20 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_bank::{BankJob, BankTask, Labelled, Language, label_names, passages};
+use viva_bank::{BankJob, BankTask, LANGUAGES, Labelled, Language, files, label_names, passages};
 use viva_files::{PROSE_EXTENSIONS, Source};
+use viva_launch::{
+    Executor, Failure, Global, Inputs, Launch, MODEL_HELP, Outcome, RunArgs, choice, count,
+    data_sets, templates,
+};
 use viva_store::{Input, Store};
 
 use super::Args;
-use crate::commands::exam::LANGUAGES;
-use crate::commands::{choice, count};
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
-use crate::inputs::{Inputs, templates};
-use crate::launch::{Launch, RunArgs};
-use crate::models::MODEL_HELP;
 use crate::output::deliver;
-use crate::{Global, banks, data_sets, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct WorkArgs {
@@ -33,8 +30,8 @@ impl WorkArgs {
     /// An earlier file may hold people's reviews.
     pub fn check_out(&self, inputs: &[Input]) -> Outcome {
         let Some(path) = &self.out else { return Ok(()) };
-        crate::output::writable(path)?;
-        banks::refuse_to_replace(path, inputs)?;
+        viva_launch::writable(path)?;
+        files::refuse_to_replace(path, inputs)?;
         match path.metadata() {
             Ok(found) if found.is_dir() || found.len() > 0 => Err(Failure::refused(format!(
                 "{} exists already. Name another with --out, or remove it",
@@ -79,7 +76,7 @@ impl WorkArgs {
         launch.run.provenance.settings =
             serde_json::json!({"seed": self.run.seed, "limit": self.run.limit});
         launch.keeps_stdout = self.out.is_none();
-        let run = launch.start_and_name(&job, executor).map_err(|failure| match failure {
+        let run = crate::start::start(launch, &job, executor).map_err(|failure| match failure {
             Failure::Stopped(cause) => Failure::Stopped(format!(
                 "{cause}; `viva export RUN --format bank` then gives the questions"
             )),
@@ -138,7 +135,7 @@ pub fn write(args: &WriteArgs, global: &Global, executor: &Executor) -> Outcome 
     for file in files.concat() {
         let name = file.display().to_string();
         match Source::open(&file)
-            .and_then(|source| Ok((banks::input("document", &source), source.into_pages()?)))
+            .and_then(|source| Ok((viva_launch::input("document", &source), source.into_pages()?)))
         {
             Ok((input, pages)) => {
                 let (own, blank) = (
@@ -197,7 +194,7 @@ pub struct TranslateArgs {
 }
 
 pub fn translate(args: &TranslateArgs, global: &Global, executor: &Executor) -> Outcome {
-    let (bank, inputs) = banks::read_some(&args.banks.banks, &args.banks.reading, "bank")?;
+    let (bank, inputs) = files::read_some(&args.banks.banks, &args.banks.reading, "bank")?;
     let names = args
         .label_names
         .as_deref()

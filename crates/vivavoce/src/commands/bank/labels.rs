@@ -2,20 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_bank::{BankTask, Labeller, Taxonomy};
+use viva_bank::{BankTask, Labeller, Taxonomy, files};
 use viva_files::Source;
+use viva_launch::{Executor, Failure, Global, MODEL_HELP, Outcome, count, data_sets, provenance};
 use viva_report::{Findings, TextTable};
 use viva_store::{Counts, Input, Provenance};
 
 use super::Args;
 use super::jobs::{WorkArgs, harvest_to};
-use crate::commands::count;
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
-use crate::launch::provenance;
-use crate::models::MODEL_HELP;
 use crate::output::deliver;
-use crate::{Global, banks, data_sets, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(
@@ -34,16 +30,16 @@ pub struct TrainArgs {
 
 pub fn taxonomy(path: Option<&Path>, inputs: &mut Vec<Input>) -> Outcome<Option<Taxonomy>> {
     let source = path.map(data_sets::open).transpose()?;
-    inputs.extend(source.iter().map(|source| banks::input("taxonomy", source)));
+    inputs.extend(source.iter().map(|source| viva_launch::input("taxonomy", source)));
     Ok(source.map(Taxonomy::read).transpose()?)
 }
 
 pub fn train(args: &TrainArgs, global: &Global) -> Outcome {
-    let (bank, mut inputs) = banks::read_some(&args.banks.banks, &args.banks.reading, "bank")?;
+    let (bank, mut inputs) = files::read_some(&args.banks.banks, &args.banks.reading, "bank")?;
     let taxonomy = taxonomy(args.taxonomy.as_deref(), &mut inputs)?
         .unwrap_or_else(|| Taxonomy::flat(&bank.questions));
-    banks::refuse_to_replace(&args.out, &inputs)?;
-    crate::output::writable(&args.out)?;
+    files::refuse_to_replace(&args.out, &inputs)?;
+    viva_launch::writable(&args.out)?;
     let name = args.out.display().to_string();
     if let Some(old) = Source::open(&args.out).ok().filter(|old| !old.bytes().is_empty()) {
         Labeller::read(&old).map_err(|_| {
@@ -109,7 +105,7 @@ pub struct LabelArgs {
 }
 
 pub fn label(args: &LabelArgs, global: &Global, executor: &Executor) -> Outcome {
-    let (bank, mut inputs) = banks::read_some(&args.banks.banks, &args.banks.reading, "bank")?;
+    let (bank, mut inputs) = files::read_some(&args.banks.banks, &args.banks.reading, "bank")?;
     let mut labelled = match (&args.labeller, &args.model) {
         (Some(path), _) => {
             args.work.check_out(&inputs)?;

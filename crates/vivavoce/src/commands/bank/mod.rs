@@ -8,12 +8,12 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::json;
+use viva_bank::files;
+use viva_bank::files::ReadingArgs;
+use viva_launch::{Executor, Failure, Global, Outcome};
 use viva_report::REPORT_VERSION;
 
-use crate::banks::{self, ReadingArgs};
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
-use crate::{Global, terminal};
+use crate::terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -71,7 +71,7 @@ pub fn run(command: Command, global: &Global, executor: &Executor) -> Outcome {
 }
 
 fn convert(args: &Args, global: &Global) -> Outcome {
-    let (bank, _) = banks::read_some(&args.banks, &args.reading, "bank")?;
+    let (bank, _) = files::read_some(&args.banks, &args.reading, "bank")?;
     if bank.rejected() > 0 {
         terminal::warning(format!(
             "questions converted: {}; rows rejected: {}",
@@ -88,7 +88,7 @@ fn convert(args: &Args, global: &Global) -> Outcome {
 }
 
 fn check(args: &Args, global: &Global) -> Outcome {
-    let (bank, files) = banks::read(&args.banks, &args.reading, "bank")?;
+    let (bank, files) = files::read(&args.banks, &args.reading, "bank")?;
     let labels: HashSet<&String> =
         bank.questions.iter().flat_map(|question| &question.labels).collect();
     let printed = if global.json {

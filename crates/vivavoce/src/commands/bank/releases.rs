@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use viva_bank::{Change, QUESTIONS, Release, diff};
+use viva_bank::files::ReadingArgs;
+use viva_bank::{Change, QUESTIONS, Release, diff, files};
+use viva_launch::{Failure, Global, Outcome, count};
 use viva_model::shortened;
 use viva_report::REPORT_VERSION;
 
 use super::Args;
-use crate::banks::{self, ReadingArgs};
-use crate::commands::count;
-use crate::failure::{Failure, Outcome};
-use crate::{Global, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(
@@ -66,7 +65,7 @@ fn releases_in(folder: &Path) -> Outcome<Vec<PathBuf>> {
     );
     files.sort();
     let releases =
-        banks::with_releases(files)?.into_iter().filter(|(_, release)| release.is_some());
+        files::with_releases(files)?.into_iter().filter(|(_, release)| release.is_some());
     Ok(releases.filter_map(|(file, _)| file.parent().map(Path::to_owned)).collect())
 }
 
@@ -82,7 +81,7 @@ pub fn release(args: &ReleaseArgs, global: &Global) -> Outcome {
             folder.display()
         )));
     }
-    let (bank, mut inputs) = banks::read_some(&args.banks.banks, &args.banks.reading, "bank")?;
+    let (bank, mut inputs) = files::read_some(&args.banks.banks, &args.banks.reading, "bank")?;
     let taxonomy =
         super::labels::taxonomy(args.taxonomy.as_deref(), &mut inputs)?.unwrap_or_default();
     let (earlier, mut known) = (releases_in(&args.out)?, Vec::new());
@@ -90,7 +89,7 @@ pub fn release(args: &ReleaseArgs, global: &Global) -> Outcome {
         ("an earlier release", "earlier release", &earlier),
         ("the training bank", "training bank", &args.train),
     ] {
-        let (other, read) = banks::read(sources, &args.banks.reading, role)?;
+        let (other, read) = files::read(sources, &args.banks.reading, role)?;
         inputs.extend(read);
         known.push((what, other.questions));
     }
@@ -154,7 +153,7 @@ pub struct DiffArgs {
 }
 
 pub fn show_diff(args: &DiffArgs, global: &Global) -> Outcome {
-    let read = |path: &PathBuf| banks::read_some(std::slice::from_ref(path), &args.reading, "bank");
+    let read = |path: &PathBuf| files::read_some(std::slice::from_ref(path), &args.reading, "bank");
     let (old, new) = (read(&args.old)?.0.questions, read(&args.new)?.0.questions);
     let changes = diff(&old, &new);
     let [added, removed, changed] = ["added", "removed", "changed"]

@@ -3,11 +3,9 @@
 use std::path::PathBuf;
 
 use viva_bank::Review;
+use viva_launch::{Executor, Failure, Global, Outcome};
 
-use crate::Global;
 use crate::commands::view;
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Args)]
 #[group(skip)]

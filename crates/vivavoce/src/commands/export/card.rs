@@ -3,18 +3,18 @@
 use std::io::Write;
 use std::path::Path;
 
+use viva_launch::{Failure, Outcome};
 use viva_report::{Card, Suite};
 use viva_run::Evaluation;
 use viva_store::{Run, Status, Store};
 
 use super::Format;
-use crate::failure::{Failure, Outcome};
-use crate::kinds::{AllKinds, Visitor, visit};
 use crate::output::{deliver, spare_inputs};
+use crate::registry::{AllKinds, Visitor, visit};
 
 pub fn export_card(store: &Store, run: &Run, format: Format, out: Option<&Path>) -> Outcome {
     if let Some(path) = out {
-        let members = store.members(&store.suite(run)?)?;
+        let members = store.members(&store.suite::<viva_report::Gate>(run)?)?;
         members
             .iter()
             .chain([run])
@@ -42,7 +42,7 @@ pub fn export_baseline(store: &Store, run: &Run, out: Option<&Path>) -> Outcome 
     }
     let mut bytes = Vec::new();
     if run.kind == Suite::KIND {
-        for member in store.suite(run)?.members {
+        for member in store.suite::<viva_report::Gate>(run)?.members {
             visit(
                 store,
                 &store.find(&member.run)?,

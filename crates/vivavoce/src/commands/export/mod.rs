@@ -7,16 +7,16 @@ use serde_json::{Value, json};
 use viva_arena::{Arena, Battle};
 use viva_bank::BankJob;
 use viva_judge::{FastChatFiles, Judging};
+use viva_launch::{Failure, Global, Outcome};
 use viva_report::{Eee, ModelRun, REPORT_VERSION, Suite, report};
 use viva_run::{Evaluation, Metric};
 use viva_sandbox::Authoring;
 use viva_store::{Run, Status, Store, StoreError};
 
 use super::runs::RunArg;
-use crate::failure::{Failure, Outcome};
-use crate::kinds::{Visitor, visit};
 use crate::output::{deliver, inside, spare_inputs};
-use crate::{Global, terminal};
+use crate::registry::{Visitor, visit};
+use crate::terminal;
 
 pub use self::card::export_card;
 
@@ -150,7 +150,7 @@ impl Visitor for Export<'_> {
                 deliver(self.out, |out| viva_web::write_html(store, run, evaluation, out))
             }
             Format::Bank if run.kind == BankJob::KIND => {
-                let job = viva_run::load_evaluation::<BankJob>(&store, run)?;
+                let job = viva_run::load_evaluation::<BankJob>(store, run)?;
                 self.lines(job.harvest(store.records(&run.id)).map(|question| Ok(json!(question?))))
             }
             Format::Bank => Err(Failure::refused(format!(

@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 
 use viva_arena::Agreement;
+use viva_judge::Wanted;
+use viva_launch::{Failure, Global, Inputs, Outcome};
 use viva_report::{Detail, Findings, TextTable, figure_grids};
 use viva_run::Metric;
 use viva_store::{Counts, Provenance};
 use wildmatch::WildMatch;
 
-use crate::failure::{Failure, Outcome};
-use crate::inputs::{Inputs, Wanted};
-use crate::{Global, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -28,7 +28,8 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
     let mut inputs = Inputs::default();
-    let mut people = inputs.votes(&args.people, &global.store, Wanted::ANSWERS)?;
+    let mut people =
+        viva_judge::read_votes(&mut inputs, &args.people, &global.store, Wanted::ANSWERS)?;
     for glob in &args.exclude_voters {
         let (pattern, before) = (WildMatch::new(glob), people.len());
         people.retain(|vote| !vote.voter.as_ref().is_some_and(|voter| pattern.matches(voter)));
@@ -38,7 +39,8 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
     }
     let verdicts = match args.verdicts.is_empty() {
         true => Vec::new(),
-        false => inputs.votes(
+        false => viva_judge::read_votes(
+            &mut inputs,
             &args.verdicts,
             &global.store,
             Wanted { judges: true, ..Wanted::ANSWERS },
@@ -55,8 +57,7 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
         summary.warnings.splice(..0, inputs.warnings);
         summary.metrics.extend(win_rates);
         let settings = serde_json::json!({"exclude_voters": args.exclude_voters});
-        let provenance =
-            Provenance { settings, inputs: inputs.list, ..crate::launch::provenance() };
+        let provenance = Provenance { settings, inputs: inputs.list, ..viva_launch::provenance() };
         return terminal::print_json(&Findings::new(
             "agree",
             Counts { rejected: inputs.rejected, ..counts },

@@ -2,12 +2,7 @@ use std::path::PathBuf;
 
 use viva_arena::Answers;
 use viva_judge::{Import, ImportSettings};
-
-use crate::Global;
-use crate::execution::{DetailArgs, Executor};
-use crate::failure::Outcome;
-use crate::inputs::Inputs;
-use crate::launch::NamingArgs;
+use viva_launch::{DetailArgs, Executor, Global, Inputs, NamingArgs, Outcome};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -46,12 +41,15 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     };
     let (mut inputs, mut import) = (Inputs::default(), Import::new(settings));
     inputs.read(&args.files, "file of judgments", |source| import.read(source))?;
-    let questions =
-        if args.questions.is_empty() { Vec::new() } else { inputs.questions(&args.questions)? };
+    let questions = if args.questions.is_empty() {
+        Vec::new()
+    } else {
+        viva_judge::read_questions(&mut inputs, &args.questions)?
+    };
     let answers = if args.answers.is_empty() {
         Answers::default()
     } else {
-        inputs.answers(&args.answers, crate::inputs::ANSWERS)?
+        viva_judge::read_answers(&mut inputs, &args.answers, viva_judge::ANSWERS)?
     };
     let (judging, warnings) = import.finish(&questions, &answers)?;
     warnings.into_iter().for_each(|warning| inputs.warn(warning));
@@ -59,5 +57,5 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let settings = judging.settings();
     run.provenance.settings = serde_json::json!({"mode": settings.mode, "baseline": settings.baseline, "average_repeats": args.average_repeats, "reread": args.reread});
     inputs.add_to(&mut run, judging.recorded());
-    crate::launch::start_without_models(&run, &judging, args.detail, global, executor).map(drop)
+    crate::start::start_without_models(&run, &judging, args.detail, global, executor).map(drop)
 }

@@ -1,11 +1,10 @@
 use serde_json::json;
+use viva_launch::{Failure, Global, Inputs, Outcome};
 use viva_phone::DocsFolder;
+use viva_phone::spec::{AppArgs, read_docs};
 use viva_report::REPORT_VERSION;
 
-use super::device::{AppArgs, read_docs};
-use crate::failure::{Failure, Outcome};
-use crate::inputs::Inputs;
-use crate::{Global, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  viva phone docs --app Amazon --docs AppAgent/apps --save apps")]

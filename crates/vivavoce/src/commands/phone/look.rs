@@ -2,16 +2,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use viva_files::Source;
+use viva_launch::{Executor, Failure, Global, Inputs, Outcome};
+use viva_phone::spec::{SelectionArgs, TargetArgs, device_failure, read_docs};
 use viva_phone::{AppDocs, DocsFolder, Picture, Screen, TaggedScreen, parse_dump};
 use viva_report::REPORT_VERSION;
 
-use super::agent::SelectionArgs;
-use super::device::{TargetArgs, device_failure, read_docs};
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
-use crate::inputs::Inputs;
 use crate::output::deliver;
-use crate::{Global, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \

@@ -1,19 +1,16 @@
-mod agent;
 pub mod bench;
-mod device;
 mod docs;
 mod look;
 mod record;
 mod replay;
 mod tasks;
 
+use viva_launch::{Executor, Failure, Global, Outcome};
 use viva_phone::{Episode, Phone};
 use viva_run::Evaluation;
 use viva_store::{Record, Run, Store};
 
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
-use crate::{Global, terminal};
+use crate::terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -30,7 +27,7 @@ pub enum Command {
     /// Repeat a successful run without a model, and fail where the app differs
     Replay(Box<replay::Args>),
     /// Find out how often models succeed at a suite of tasks
-    Bench(Box<bench::Args>),
+    Bench(Box<viva_phone::spec::PhoneSpec>),
     /// See that each task's checks fail at its start, and pass after its solution
     Check(Box<bench::CheckArgs>),
     /// Add people's votes on open-ended tasks to a run's report
@@ -47,7 +44,7 @@ pub fn run(command: Command, global: &Global, executor: &Executor) -> Outcome {
         Command::Learn(args) => tasks::learn(&args, global, executor),
         Command::Docs(args) => docs::run(&args, global),
         Command::Replay(args) => replay::run(&args, global, executor),
-        Command::Bench(args) => bench::run(&args, global, executor),
+        Command::Bench(args) => crate::start::start_spec(&*args, global, executor),
         Command::Check(args) => bench::check(&args, global, executor),
         Command::Rank(args) => bench::rank(&args, global),
         Command::Look(args) => look::run(&args, global, executor),

@@ -6,18 +6,16 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot, watch};
+use viva_launch::{Executor, Global, Outcome, interruption};
+use viva_phone::spec::{SelectionArgs, TargetArgs, device_failure};
 use viva_phone::{DeviceError, Recorder, Stroke};
 use viva_report::REPORT_VERSION;
 use viva_web::{RecorderCommand, RecorderCommands, RecorderView};
 
-use super::agent::SelectionArgs;
-use super::device::{TargetArgs, device_failure};
 use super::tasks::sentence;
 use crate::approver::typed_line;
-use crate::execution::{Executor, interruption};
-use crate::failure::Outcome;
 use crate::listening::{Listening, listen};
-use crate::{Global, terminal};
+use crate::terminal;
 
 const USUAL_PORT: u16 = 8484;
 /// For the last answer to reach the page.
@@ -54,7 +52,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
             .strftime("demo_%Y-%m-%d_%H-%M-%S%.3f")
             .to_string(),
     );
-    crate::output::writable_with_folders(&folder)?;
+    viva_launch::writable_with_folders(&folder)?;
     let Listening { listener, url, .. } =
         listen("the recording page", "127.0.0.1", args.port, USUAL_PORT)?;
     let token = viva_run::secret()?;

@@ -1,14 +1,10 @@
 //! Steps that need no model.
 
+use viva_launch::{DetailArgs, Executor, Failure, Global, Inputs, NamingArgs, Outcome};
+use viva_phone::spec::{ConfirmArgs, DeviceArgs};
 use viva_phone::{DevicePool, Phone, Prompts, Settings, Suite, Work};
 
-use super::agent::ConfirmArgs;
-use super::device::DeviceArgs;
-use crate::Global;
-use crate::execution::{DetailArgs, Executor};
-use crate::failure::{Failure, Outcome};
-use crate::inputs::Inputs;
-use crate::launch::{NamingArgs, start_without_models};
+use crate::start::start_without_models;
 
 #[derive(clap::Args)]
 pub struct ScriptArgs {

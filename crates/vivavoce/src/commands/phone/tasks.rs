@@ -3,21 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use viva_files::Source;
+use viva_launch::{Executor, Failure, Global, Inputs, MODEL_HELP, Outcome};
+use viva_phone::spec::{
+    AgentArgs, AgentLaunch, AppArgs, EXPLORE_STEPS, PlayArgs, TargetArgs, USUAL_DOCS,
+    demonstrations, read_docs, without_sample,
+};
 use viva_phone::{
-    App, Check, Demonstration, DevicePool, Devices, DocsFolder, Instruction, Origin, Practice,
-    Selector, Settings, Suite, Task, Work,
+    App, Check, DevicePool, Devices, DocsFolder, Instruction, Origin, Practice, Selector, Settings,
+    Suite, Task, Work,
 };
 
-use super::agent::{AgentArgs, AgentLaunch, PlayArgs, without_sample};
-use super::device::{AppArgs, TargetArgs, USUAL_DOCS, read_docs};
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
-use crate::inputs::Inputs;
-use crate::models::MODEL_HELP;
-use crate::{Global, terminal};
+use crate::start::start;
+use crate::terminal;
 
 const TASK_STEPS: usize = 20;
-pub const EXPLORE_STEPS: usize = 40;
 
 #[derive(clap::Args)]
 #[command(
@@ -96,7 +95,8 @@ pub fn carry_out(args: &DoArgs, global: &Global, executor: &Executor) -> Outcome
     )?;
     let work = Work::Play { agents: launch.agents.clone(), conditions: Vec::new() };
     let settings = Settings { narrates: true, ..args.play.settings() };
-    let run = launch.start((target.suite, target.pool), work, settings, inputs, executor)?;
+    let (launch, phone) = launch.plan((target.suite, target.pool), work, settings, inputs)?;
+    let run = start(launch, &phone, executor)?;
     run.map_or(Ok(()), |run| super::require_success(&run, global))
 }
 
@@ -138,16 +138,15 @@ impl LearnerArgs {
         inputs: Inputs,
         executor: &Executor,
     ) -> Outcome {
-        crate::output::writable_with_folders(&docs_folder.file)?;
+        viva_launch::writable_with_folders(&docs_folder.file)?;
         let work = Work::Study {
             agent: launch.agents[0].clone(),
             source,
             file: std::path::absolute(&docs_folder.file)?,
         };
         let settings = Settings { narrates: true, refine: self.refine, ..settings };
-        if launch.start(stage, work, settings, inputs, executor)?.is_some()
-            && docs_folder.file.exists()
-        {
+        let (launch, phone) = launch.plan(stage, work, settings, inputs)?;
+        if start(launch, &phone, executor)?.is_some() && docs_folder.file.exists() {
             terminal::note(format!("the documents are in {}", docs_folder.file.display()));
         }
         Ok(())
@@ -200,17 +199,6 @@ pub struct LearnArgs {
     app: AppArgs,
     #[command(flatten, next_help_heading = "The model")]
     agent_model: AgentArgs,
-}
-
-pub fn demonstrations(folders: &[PathBuf], inputs: &mut Inputs) -> Outcome<Vec<Demonstration>> {
-    let mut all = Vec::new();
-    for folder in folders {
-        let (demonstration, reading) = Demonstration::read(folder)?;
-        inputs.note(reading);
-        inputs.add_digest("demonstration", folder, &demonstration)?;
-        all.extend((!demonstration.steps.is_empty()).then_some(demonstration));
-    }
-    Ok(all)
 }
 
 pub fn learn(args: &LearnArgs, global: &Global, executor: &Executor) -> Outcome {

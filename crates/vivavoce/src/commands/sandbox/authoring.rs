@@ -3,18 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use viva_launch::{Executor, Failure, Global, Inputs, Launch, Outcome, RunArgs, count, data_sets};
 use viva_report::report;
+use viva_sandbox::inputs::{self as definitions, PromptArgs};
 use viva_sandbox::{Authoring, CaseWriter, Endpoint, Wanted, convert_toolkit, list_tools, written};
 use viva_store::{Run, Store};
 
-use super::definitions::{self, PromptArgs};
-use crate::commands::count;
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
-use crate::inputs::Inputs;
-use crate::launch::{Launch, RunArgs};
 use crate::output::deliver;
-use crate::{Global, data_sets, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 struct OutArgs {
@@ -36,7 +32,7 @@ impl OutArgs {
                     "that format is read but not written. End --out in .yaml or .json",
                 ))
             }
-            Some(path) => crate::output::writable(path).map(drop),
+            Some(path) => viva_launch::writable(path).map(drop),
             None => Ok(()),
         }
     }
@@ -62,7 +58,7 @@ pub fn deliver_kept(store: &Store, run: &Run, before: &[Value]) -> Outcome {
         run.provenance.settings["out"].as_str().map(Path::new),
         Authoring::kept(store.records(&run.id))?,
     );
-    report(store, run, &viva_run::load_evaluation::<Authoring>(&store, run)?)?
+    report(store, run, &viva_run::load_evaluation::<Authoring>(store, run)?)?
         .conclusions
         .iter()
         .for_each(terminal::note);
@@ -115,9 +111,10 @@ impl AuthorArgs {
         launch.run.provenance.settings =
             json!({"seed": seed, "out": out.as_deref().map(Path::to_string_lossy)});
         launch.keeps_stdout = out.is_none() || !global.json;
-        launch
-            .start_then(&authoring, executor, |store, run| deliver_kept(store, run, &[]))
-            .map(drop)
+        crate::start::start_then(launch, &authoring, executor, |store, run| {
+            deliver_kept(store, run, &[])
+        })
+        .map(drop)
     }
 }
 

@@ -1,15 +1,13 @@
 use std::io::{self, Write};
 
 use serde_json::json;
+use viva_launch::{Executor, Failure, Global, Outcome};
 use viva_report::REPORT_VERSION;
-use viva_sandbox::{Confirmation, Jail, Sandbox};
+use viva_sandbox::{Confirmation, Jail, Sandbox, inputs as definitions};
 
-use super::definitions;
 use crate::commands::runs::RunArg;
-use crate::execution::Executor;
-use crate::failure::{Failure, Outcome};
+use crate::terminal;
 use crate::terminal::inert;
-use crate::{Global, terminal};
 
 const SHOWN_PATHS: usize = 20;
 

@@ -1,20 +1,17 @@
 pub mod authoring;
+mod check;
 mod confirm;
-mod definitions;
-pub mod run;
 mod serve;
 mod verdicts;
 
-use crate::Global;
-use crate::execution::Executor;
-use crate::failure::Outcome;
+use viva_launch::{Executor, Global, Outcome};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Let an agent use emulated tools, and judge what it did
-    Run(Box<run::Args>),
+    Run(Box<viva_sandbox::SandboxSpec>),
     /// Count cases and toolkits, and name every problem
-    Check(definitions::CheckArgs),
+    Check(check::CheckArgs),
     /// Offer emulated tools over MCP, and store the calls
     Serve(Box<serve::Args>),
     /// Judge the episodes of a served, imported or earlier run
@@ -33,8 +30,8 @@ pub enum Command {
 
 pub fn run(command: Command, global: &Global, executor: &Executor) -> Outcome {
     match command {
-        Command::Run(args) => run::run(&args, global, executor),
-        Command::Check(args) => definitions::check(&args, global),
+        Command::Run(args) => crate::start::start_spec(&*args, global, executor),
+        Command::Check(args) => check::check(&args, global),
         Command::Serve(args) => serve::run(&args, global, executor),
         Command::Grade(args) => verdicts::grade(&args, global, executor),
         Command::Import(args) => verdicts::import(&args, global, executor),

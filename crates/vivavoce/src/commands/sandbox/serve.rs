@@ -1,19 +1,17 @@
 use std::path::PathBuf;
 
 use serde_json::json;
+use viva_launch::{
+    Executor, Failure, Global, HelperModelArgs, NamingArgs, Outcome, choice, count, interruption,
+    number,
+};
 use viva_report::REPORT_VERSION;
 use viva_run::{ModelLoader, OpenRun};
-use viva_sandbox::{Case, Emulation, Roles, Sandbox, Settings, Transport};
+use viva_sandbox::inputs::{self as definitions, PromptArgs};
+use viva_sandbox::{Case, EMULATIONS, Emulation, Roles, Sandbox, Settings, Transport};
 use viva_store::{NewRun, Store};
 
-use super::definitions::{self, PromptArgs};
-use super::run::EMULATIONS;
-use crate::commands::{choice, count};
-use crate::execution::{Executor, interruption};
-use crate::failure::{Failure, Outcome};
-use crate::launch::NamingArgs;
-use crate::models::{HelperModelArgs, number};
-use crate::{Global, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -84,7 +82,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let sandbox =
         Sandbox::new(cases, toolkits, settings, roles, args.prompts.prompts(&mut inputs)?)?;
     let models = args.model.open(&args.emulator, global)?;
-    args.max_cost.map(|_| crate::execution::require_prices(models.model_config())).transpose()?;
+    args.max_cost.map(|_| viva_launch::require_prices(models.model_config())).transpose()?;
     let client = executor.block_on(models.load(&args.emulator)).map_err(Failure::of_model)?;
     let listening =
         executor.block_on(async { args.port.map(|port| Transport::http(port, false)).transpose() });
@@ -115,7 +113,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let serve = async |run: std::sync::Arc<OpenRun>| -> Outcome {
         let transport = listening.map_or_else(Transport::stdio, |(_, transport)| transport);
         tokio::select! {
-            served = sandbox.serve(&run, transport, terminal::warning) => Ok(served?),
+            served = sandbox.serve(&run, transport) => Ok(served?),
             () = interruption() => Ok(()),
         }
     };

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use serde_json::json;
+use viva_launch::{
+    DetailArgs, Executor, Failure, Global, Launch, NamingArgs, Outcome, RunArgs, without_subjects,
+};
+use viva_sandbox::inputs::{self as definitions, PromptArgs};
 use viva_sandbox::{Calibration, Import, Sandbox};
 
-use super::definitions::{self, PromptArgs};
-use crate::Global;
-use crate::execution::{DetailArgs, Executor};
-use crate::failure::{Failure, Outcome};
-use crate::launch::{Launch, NamingArgs, RunArgs, start_without_models, without_subjects};
+use crate::start::start_without_models;
 
 #[derive(clap::Args)]
 #[command(
@@ -35,7 +35,7 @@ pub fn grade(args: &GradeArgs, global: &Global, executor: &Executor) -> Outcome 
         (definitions::inputs(), Launch::without_subjects(&args.run, global)?);
     launch.add_helpers(std::slice::from_ref(&args.judge))?;
     inputs.list.extend(
-        run.provenance.inputs.iter().filter(|input| input.role != crate::inputs::PROMPTS).cloned(),
+        run.provenance.inputs.iter().filter(|input| input.role != viva_launch::PROMPTS).cloned(),
     );
     let sandbox = earlier.graded(
         Sandbox::episodes(&store, &run)?,
@@ -46,7 +46,7 @@ pub fn grade(args: &GradeArgs, global: &Global, executor: &Executor) -> Outcome 
     launch.run.provenance.settings =
         json!({"episodes_of": run.id, "seed": args.run.seed, "limit": args.run.limit});
     inputs.add_to(&mut launch.run, sandbox.outsiders().into_iter());
-    launch.start(&sandbox, executor)
+    crate::start::start(launch, &sandbox, executor).map(drop)
 }
 
 #[derive(clap::Args)]
@@ -135,5 +135,5 @@ pub fn calibrate(args: &CalibrateArgs, global: &Global, executor: &Executor) -> 
     [inputs, of_prompts]
         .into_iter()
         .for_each(|inputs| inputs.add_to(&mut launch.run, [].into_iter()));
-    launch.start(&calibration, executor)
+    crate::start::start(launch, &calibration, executor).map(drop)
 }

@@ -1,0 +1,189 @@
+//! Reads the banks that a command names, and tells the user what was wrong with them.
+
+use std::path::{Path, PathBuf};
+
+use viva_files::Encoding;
+use viva_launch::{Choices, Failure, Outcome, choice, data_sets, input, log};
+use viva_store::Input;
+
+use crate::{AnswerFormat, Bank, BankError, BankReader, Manifest, QUESTIONS};
+
+const ANSWER_FORMATS: Choices<AnswerFormat> = &[
+    ("text", AnswerFormat::Text),
+    ("letter", AnswerFormat::Letter),
+    ("from-0", AnswerFormat::From0),
+    ("from-1", AnswerFormat::From1),
+];
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading banks")]
+pub struct ReadingArgs {
+    /// How answers are written [default: told from the rows]
+    #[arg(long, value_name = "FORMAT", value_parser = choice(ANSWER_FORMATS))]
+    answer_format: Option<AnswerFormat>,
+    /// The files' encoding, such as gbk or windows-1252 [default: detected]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+}
+
+/// Names every bad row on standard error, and fails with every file that cannot be read.
+pub fn read(arguments: &[PathBuf], args: &ReadingArgs, role: &str) -> Outcome<(Bank, Vec<Input>)> {
+    read_without(arguments, &[], args, role)
+}
+
+fn read_without(
+    arguments: &[PathBuf],
+    left_out: &[PathBuf],
+    args: &ReadingArgs,
+    role: &str,
+) -> Outcome<(Bank, Vec<Input>)> {
+    let mut reader = BankReader::new(args.encoding, args.answer_format);
+    let (mut inputs, mut errors, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());
+    let mut releases = Vec::new();
+    for argument in arguments {
+        if argument.join("config.json").exists() && argument.join("tokenizer.json").exists() {
+            return Err(Failure::refused(format!(
+                "{} is a model, not a bank. Put --model before each model",
+                argument.display()
+            )));
+        }
+        let mut files = data_sets::expand(argument, viva_files::TABLE_EXTENSIONS)?;
+        let has_several = files.len() > 1;
+        files.retain(|file| !left_out.contains(file));
+        for (file, release) in with_releases(files)? {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            let has_company = has_several && release.is_none();
+            let is_starter = file == Path::new(data_sets::STARTER) && !file.exists();
+            let source = match if is_starter {
+                Ok(crate::bank::starter_bank())
+            } else {
+                data_sets::open(&file)
+            } {
+                Ok(source) => source,
+                Err(Failure::Refused(messages)) => {
+                    errors.extend(messages);
+                    continue;
+                }
+                Err(other) => return Err(other),
+            };
+            let input = input(role, &source);
+            if let Some(release) = release {
+                release.vouch_for(&name, &source).map_err(Failure::refused)?;
+                releases.push(Input {
+                    role: format!("release of the {role}"),
+                    name: release.name,
+                    sha256: input.sha256.clone(),
+                });
+            }
+            match reader.add(source, has_company) {
+                Ok(()) => inputs.push(input),
+                Err(BankError::NotABank { file, cause }) if has_company => {
+                    passed_over.push(format!("{file} is passed over: {cause}"))
+                }
+                Err(error) => errors.push(error.to_string()),
+            }
+        }
+    }
+    inputs.extend(releases);
+    let mut bank = reader.finish();
+    bank.notes.extend(passed_over);
+    bank.notes.iter().for_each(log::warning);
+    for problem in &bank.problems {
+        if problem.rejected { log::rejected(problem) } else { log::warning(problem) }
+    }
+    if errors.is_empty() { Ok((bank, inputs)) } else { Err(Failure::Refused(errors)) }
+}
+
+/// The files of the `dev` and `train` splits, where a `test` or `val` split is given with them, as
+/// in MMLU and C-Eval.
+pub fn demonstration_files(arguments: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for argument in arguments {
+        files.extend(data_sets::expand(argument, viva_files::TABLE_EXTENSIONS)?);
+    }
+    let is_asked = |file: &PathBuf| is_in_split(file, &["test", "val", "validation"]);
+    let has_splits = files.iter().any(is_asked);
+    files.retain(|file| {
+        has_splits && !is_asked(file) && is_in_split(file, &["dev", "train", "auxiliary_train"])
+    });
+    Ok(files)
+}
+
+/// As in `dev/law.csv`, `law_dev.csv` or `dev-00000-of-00001.parquet`.
+fn is_in_split(file: &Path, splits: &[&str]) -> bool {
+    let [folder, stem] = [file.parent().and_then(Path::file_name), file.file_stem()]
+        .map(|name| name.unwrap_or_default().to_string_lossy().to_lowercase());
+    let names = [Some(&*folder), stem.rsplit('_').next(), stem.split("-0").next()];
+    names.iter().flatten().any(|name| splits.contains(name))
+}
+
+fn release_of(file: &Path) -> Outcome<Option<Manifest>> {
+    Manifest::of_folder(file.parent().unwrap_or(Path::new(""))).map_err(Failure::refused)
+}
+
+/// Each file with the release that it is in. Among several, a release is its questions alone, and
+/// one that another supersedes is left out.
+pub fn with_releases(files: Vec<PathBuf>) -> Outcome<Vec<(PathBuf, Option<Manifest>)>> {
+    let is_alone = files.len() == 1;
+    let mut files = files
+        .into_iter()
+        .map(|file| release_of(&file).map(|release| (file, release)))
+        .collect::<Outcome<Vec<_>>>()?;
+    let superseded = |(file, release): &(PathBuf, Option<Manifest>)| {
+        let names = release.iter().flat_map(|release| &release.supersedes);
+        Vec::from_iter(
+            names.filter_map(|name| Some(file.parent()?.with_file_name(name).join(QUESTIONS))),
+        )
+    };
+    let superseded = Vec::from_iter(files.iter().flat_map(superseded));
+    files.retain(|(file, release)| {
+        is_alone || release.is_none() || (file.ends_with(QUESTIONS) && !superseded.contains(file))
+    });
+    Ok(files)
+}
+
+pub fn refuse_to_replace(path: &Path, inputs: &[Input]) -> Outcome {
+    if release_of(path)?.is_some() {
+        return Err(Failure::refused(format!(
+            "{} is in a release, which never changes. Name another with --out",
+            path.display()
+        )));
+    }
+    match viva_launch::is_input(path, inputs) {
+        true => Err(Failure::refused(format!(
+            "{} is one of the inputs, and would be lost. Name another with --out",
+            path.display()
+        ))),
+        false => Ok(()),
+    }
+}
+
+/// As [`read`], for commands that have nothing to do without a question.
+pub fn read_some(
+    arguments: &[PathBuf],
+    args: &ReadingArgs,
+    role: &str,
+) -> Outcome<(Bank, Vec<Input>)> {
+    read_some_without(arguments, &[], args, role)
+}
+
+pub fn read_some_without(
+    arguments: &[PathBuf],
+    left_out: &[PathBuf],
+    args: &ReadingArgs,
+    role: &str,
+) -> Outcome<(Bank, Vec<Input>)> {
+    let (bank, inputs) = read_without(arguments, left_out, args, role)?;
+    if bank.questions.is_empty() {
+        let names: Vec<_> = arguments.iter().map(|argument| argument.to_string_lossy()).collect();
+        return Err(Failure::refused(format!(
+            "{}: no question could be read. Mend what is named above",
+            names.join(", ")
+        )));
+    }
+    Ok((bank, inputs))
+}
+
+pub fn is_starter(input: &Input) -> bool {
+    input.sha256 == crate::starter_bank().sha256()
+}

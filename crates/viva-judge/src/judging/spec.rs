@@ -1,0 +1,204 @@
+//! What a user can say of a judged run, and its plan.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use viva_arena::{Answer, Answers};
+use viva_files::{Cell, Source};
+use viva_launch::{
+    Choices, Failure, Global, Inputs, Launch, MODEL_HELP, Outcome, RunArgs, Spec, choice, data_sets,
+};
+
+use crate::panel::PanelArgs;
+use crate::{Check, Criterion, Judging, Material, Mode, Question, Settings, Subject, Test};
+
+const MODES: Choices<Mode> =
+    &[("single", Mode::Single), ("baseline", Mode::Baseline), ("all-pairs", Mode::AllPairs)];
+/// FastChat's.
+const USUAL_BASELINE: &str = "gpt-3.5-turbo";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  \
+    viva judge run --model ./base --model ./tuned --judge openai:gpt-4.1 --mode all-pairs\n  \
+    viva judge run support.xlsx --model my-bot --judge anthropic:claude-sonnet-4-5 --criterion 'polite: It is courteous'\n  \
+    viva judge run mt-bench --answers model_answer/ --judge openai:gpt-4 --prompts mt-bench-prompts --references mt-bench-references",
+    mut_arg("max_tokens", |flag| flag.help("The longest answer [default: 1024; 16384 for reasoning models]")),
+    mut_arg("temperature", |flag| flag.help("How freely the answers' tokens are drawn [default: by category]")),
+    mut_arg("seed", |flag| flag.help("Decides the sample and the sampled answers"))
+)]
+pub struct JudgeSpec {
+    /// Files, folders or known data sets
+    #[arg(value_name = "QUESTIONS", default_value = data_sets::STARTER)]
+    questions: Vec<PathBuf>,
+    #[arg(long = "model", short, value_name = "MODEL", required_unless_present = "answers", help = format!("{MODEL_HELP}, or a model in --answers; can be repeated"))]
+    models: Vec<String>,
+    /// FastChat's model_answer folder, whose models are not asked again
+    #[arg(long, value_name = "DIR")]
+    answers: Vec<PathBuf>,
+    /// Grade each answer, or compare it with a baseline's or with every other [default: single]
+    #[arg(long, value_parser = choice(MODES))]
+    mode: Option<Mode>,
+    /// The model against which the others are set [default: gpt-3.5-turbo, else the first]
+    #[arg(long, value_name = "MODEL")]
+    baseline: Option<String>,
+    /// Reference answers, in the layout of a model's answers
+    #[arg(long, value_name = "FILE")]
+    references: Option<PathBuf>,
+    /// Something for the judge to decide of every conversation, as NAME: TEXT; can be repeated
+    #[arg(long = "criterion", value_name = "TEXT")]
+    criteria: Vec<String>,
+    /// Check that every answer has this text, in any letter case; can be repeated
+    #[arg(long, value_name = "TEXT")]
+    contains: Vec<String>,
+    /// Check that no answer has this text; can be repeated
+    #[arg(long, value_name = "TEXT")]
+    not_contains: Vec<String>,
+    /// Check that every answer has a match for this; can be repeated
+    #[arg(long, value_name = "PATTERN")]
+    regex: Vec<String>,
+    /// Check that every answer is JSON that follows this JSON Schema
+    #[arg(long, value_name = "FILE")]
+    schema: Option<PathBuf>,
+    #[command(flatten)]
+    panel: PanelArgs,
+    /// Where there is no reference, have the judge work the answer out before it assesses
+    #[arg(long, conflicts_with = "prompts")]
+    solve_first: bool,
+    /// Do not ask a judge that gives probabilities how likely each verdict is
+    #[arg(long)]
+    no_probabilities: bool,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+impl Spec for JudgeSpec {
+    type Evaluation = Judging;
+
+    fn plan<'a>(&'a self, global: &'a Global) -> Outcome<(Launch<'a>, Judging)> {
+        let mut inputs = Inputs::default();
+        let mut questions = crate::inputs::read_questions(&mut inputs, &self.questions)?;
+        let demands = add_demands(self, &mut questions)?;
+        let answers = if self.answers.is_empty() {
+            Answers::default()
+        } else {
+            crate::inputs::read_answers(&mut inputs, &self.answers, crate::inputs::ANSWERS)?
+        };
+        let mut recorded: HashMap<_, _> = answers.models.iter().cloned().collect();
+        let names = subject_names(self, &answers)?;
+        let live =
+            Vec::from_iter(names.iter().filter(|name| !recorded.contains_key(*name)).cloned());
+        let mut launch = Launch::new(&live, &self.run, global)?;
+        let subject = |name: &String| Subject {
+            name: name.clone(),
+            sits_together: launch
+                .choices
+                .iter()
+                .any(|choice| choice.model_config.name == *name && choice.model_config.is_remote),
+            recorded: recorded.remove(name).map(|answers| {
+                answers.into_iter().map(|(id, answer)| (id, answer.turns)).collect()
+            }),
+        };
+        let subjects = names.iter().map(subject).collect();
+        let mode = self.mode.unwrap_or(if self.baseline.is_some() {
+            Mode::Baseline
+        } else {
+            Mode::Single
+        });
+        if self.baseline.is_some() && mode != Mode::Baseline {
+            return Err(Failure::refused(
+                "--baseline is for --mode baseline. Leave one of them out",
+            ));
+        }
+        let usual = names.iter().find(|name| *name == USUAL_BASELINE).or(names.first());
+        let settings = Settings {
+            mode,
+            baseline: self.baseline.as_ref().or(usual).filter(|_| mode == Mode::Baseline).cloned(),
+            solve_first: self.solve_first,
+            system: self.run.system(),
+            seed: self.run.seed,
+            limit: self.run.limit,
+            repeats: self.run.repeats,
+        };
+        let material = Material { questions, references: references(self, &mut inputs)? };
+        let panel = self.panel.panel(&mut launch, &mut inputs, !self.no_probabilities)?;
+        launch.run.provenance.settings = self.panel.described(serde_json::to_value(&settings)?);
+        launch.run.provenance.settings["criteria_and_checks"] =
+            Some(demands).filter(|text| !text.is_empty()).into();
+        let (judging, warnings) = Judging::new(material, settings, subjects, panel)?;
+        warnings.into_iter().for_each(|warning| inputs.warn(warning));
+        inputs.add_to(&mut launch.run, judging.recorded());
+        Ok((launch, judging))
+    }
+}
+
+/// The folder's models take part unless --model picks among them.
+fn subject_names(args: &JudgeSpec, answers: &Answers) -> Outcome<Vec<String>> {
+    if let Some((_, name)) =
+        args.models.iter().enumerate().find(|&(index, name)| args.models[..index].contains(name))
+    {
+        return Err(Failure::refused(format!("{name} is named twice. Give each --model once")));
+    }
+    let recorded = Vec::from_iter(answers.models.iter().map(|(name, _)| name.clone()));
+    let is_picked = args.models.iter().any(|name| recorded.contains(name))
+        || (!args.models.is_empty()
+            && args.baseline.as_ref().is_some_and(|name| recorded.contains(name)));
+    let mut names =
+        if is_picked { args.models.clone() } else { [recorded, args.models.clone()].concat() };
+    names.extend(args.baseline.clone().filter(|baseline| !names.contains(baseline)));
+    Ok(names)
+}
+
+/// Returns them in words, by which two runs can be told to differ.
+fn add_demands(args: &JudgeSpec, questions: &mut [Question]) -> Outcome<String> {
+    let schema = Vec::from_iter(
+        args.schema.as_deref().map(|path| Source::open(path)?.into_text()).transpose()?,
+    );
+    let mut checks = Vec::new();
+    for (kind, texts) in [
+        ("contains", &args.contains),
+        ("notcontains", &args.not_contains),
+        ("regex", &args.regex),
+        ("schema", &schema),
+    ] {
+        for (text, test) in
+            texts.iter().filter_map(|text| Some((text, Test::of(kind, &Cell::Text(text.clone()))?)))
+        {
+            let test = test.map_err(Failure::refused)?;
+            let name = if kind == "schema" {
+                format!("{kind} {}", &viva_files::sha256(text.as_bytes())[..6])
+            } else {
+                format!("{} {text}", test.kind())
+            };
+            checks.push(Check { name, turn: None, test });
+        }
+    }
+    for question in questions {
+        question.checks.extend_from_slice(&checks);
+        question.criteria.extend(args.criteria.iter().map(|text| Criterion::parse(text)));
+    }
+    Ok(Vec::from_iter(
+        args.criteria.iter().cloned().chain(checks.into_iter().map(|check| check.name)),
+    )
+    .join("; "))
+}
+
+/// Without --references, those that FastChat would use: the judge's file beside the questions.
+fn references(args: &JudgeSpec, inputs: &mut Inputs) -> Outcome<Option<HashMap<String, Answer>>> {
+    let beside = || {
+        let judge = args.panel.judges.first()?.rsplit(':').next()?;
+        Some(args.questions.first()?.parent()?.join(format!("reference_answer/{judge}.jsonl")))
+            .filter(|path| path.is_file())
+    };
+    let Some(path) = args.references.clone().or_else(beside) else { return Ok(None) };
+    let mut files =
+        crate::inputs::read_answers(inputs, std::slice::from_ref(&path), "set of references")?
+            .models;
+    if files.len() > 1 {
+        return Err(Failure::refused(format!(
+            "{} holds several sets of references. Name one file",
+            path.display()
+        )));
+    }
+    Ok(files.pop().map(|(_, answers)| answers))
+}

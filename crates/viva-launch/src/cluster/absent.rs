@@ -1,0 +1,24 @@
+//! What a build without the cargo feature `cluster` has.
+
+use viva_run::WorkQueue;
+
+use super::ClusterArgs;
+use crate::execution::Executor;
+use crate::failure::{Failure, Outcome};
+use crate::models::WorkerModel;
+
+pub enum Cluster {}
+
+impl Cluster {
+    pub fn join(_: &ClusterArgs, _: &Executor) -> Outcome<Self> {
+        Err(Failure::refused(super::NO_CLUSTER))
+    }
+
+    pub fn find(&mut self, _: &str) -> Result<WorkerModel, String> {
+        match *self {}
+    }
+
+    pub fn queue(&self) -> &dyn WorkQueue {
+        match *self {}
+    }
+}

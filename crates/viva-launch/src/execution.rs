@@ -1,0 +1,255 @@
+//! Carries a stored run to its end or to an interruption, and prints its report.
+
+use std::io;
+use std::io::IsTerminal;
+use std::mem::ManuallyDrop;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::runtime::{Builder, Runtime};
+use viva_model::ModelError;
+use viva_report::Detail;
+use viva_run::{Approver, Distributed, ModelConfig, NoApprover, Observer, Runner, Stop};
+use viva_store::{Provenance, Run, RunLock, Store, dollars};
+
+use crate::cluster::{Cluster, ClusterArgs};
+use crate::failure::{Failure, Outcome};
+use crate::global::Global;
+use crate::log;
+use crate::models::{Models, RetryArgs, is_recorded, number};
+use crate::registry::AnyEvaluation;
+
+#[cfg(unix)]
+use tokio::signal::unix::{SignalKind, signal};
+
+pub const CONCURRENCY: NonZeroU32 = NonZeroU32::MIN.saturating_add(7);
+/// How long an interrupted run waits for replies that are paid for. Someone at a terminal can end the
+/// wait; a supervisor usually kills a process 10 s after asking it to end.
+const ATTENDED_GRACE: Duration = Duration::from_secs(600);
+const UNATTENDED_GRACE: Duration = Duration::from_secs(7);
+
+/// How a run is carried out and shown. None of this changes an item's result.
+#[derive(Default, clap::Args)]
+pub struct ExecutionArgs {
+    /// How many items are in progress at once; fewer go to a server that answers 429 [default: 8]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
+    pub concurrency: Option<u32>,
+    /// Stop before the run's whole cost passes this; needs prices in viva.toml
+    #[arg(long, value_name = "USD", value_parser = number(0.0..=1e9))]
+    pub max_cost: Option<f64>,
+    #[command(flatten)]
+    pub detail: DetailArgs,
+    #[command(flatten)]
+    pub retry: RetryArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+impl ExecutionArgs {
+    pub fn has_cluster(&self) -> bool {
+        self.cluster.is_given()
+    }
+
+    /// `None` if the run is to be carried out on this machine.
+    pub fn cluster_for(
+        &self,
+        evaluation: &dyn AnyEvaluation,
+        executor: &Executor,
+    ) -> Outcome<Option<Cluster>> {
+        if !self.cluster.is_given() {
+            return Ok(None);
+        } else if let Some(cause) = evaluation.needs().own_machine {
+            return Err(Failure::refused(format!("this run cannot go to a cluster: {cause}")));
+        } else if self.concurrency.is_some() {
+            log::warning("with --cluster, each worker's own --concurrency applies instead");
+        }
+        Cluster::join(&self.cluster, executor).map(Some)
+    }
+
+    /// Says why a run stopped, and how to go on. `charged` is what counts against its limit.
+    pub fn explain(&self, stop: Stop, store: &Store, run: &str, charged: f64) -> Failure {
+        let resume = format!(
+            "viva resume {run} --store {}{}",
+            store.folder().display(),
+            self.cluster.flags()
+        );
+        Failure::Stopped(match stop {
+            Stop::Interrupted | Stop::Unanswered(_) => format!("{stop}. Continue with `{resume}`"),
+            Stop::Model(ModelError::OverBudget) => format!(
+                "the next request could pass the limit of {}, against which {} is counted; a \
+                 request with no count of tokens counts as if it had reached --max-tokens. \
+                 Continue with `{resume} --max-cost USD`, giving a higher limit for the whole run",
+                dollars(store.find(run).ok().and_then(|run| run.max_cost).unwrap_or_default()),
+                dollars(charged),
+            ),
+            _ => format!("{stop}. Then continue with `{resume}`"),
+        })
+    }
+}
+
+pub fn require_prices<'a>(models: impl Iterator<Item = &'a ModelConfig>) -> Outcome {
+    let refusal = |ModelConfig { name, .. }: &ModelConfig| {
+        format!(
+            "--max-cost needs a price for {name}. In viva.toml, under [models.\"{name}\"], write \
+             price = {{ input = 2.0, output = 8.0 }}, in dollars for a million tokens"
+        )
+    };
+    let unpriced =
+        models.filter(|model_config| model_config.is_remote && model_config.price.is_none());
+    let refusals = Vec::from_iter(unpriced.map(refusal));
+    if refusals.is_empty() { Ok(()) } else { Err(Failure::Refused(refusals)) }
+}
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct DetailArgs {
+    /// Show every group in the table, not just the largest
+    #[arg(long)]
+    all_groups: bool,
+}
+
+impl DetailArgs {
+    pub fn level(&self) -> Detail {
+        if self.all_groups { Detail::Full } else { Detail::Brief }
+    }
+}
+
+pub struct Executor {
+    /// To drop it would be to wait for a pass whose result nobody will read.
+    runtime: ManuallyDrop<Runtime>,
+    /// The process, with its signals and its keyboard, is another program's.
+    is_embedded: bool,
+    observer: Box<dyn Observer>,
+    approver: Box<dyn Approver>,
+}
+
+/// A claimed run, ready to go on.
+pub struct Job<'a> {
+    pub store: &'a Store,
+    pub lock: RunLock,
+    pub evaluation: &'a dyn AnyEvaluation,
+    pub models: Models,
+    pub cluster: Option<Cluster>,
+    /// It has just been started, not resumed.
+    pub is_new: bool,
+}
+
+impl<'a> Job<'a> {
+    /// Claims a stored run, opens its models again, and gives it this limit on cost.
+    pub fn resumed(
+        (store, run, evaluation): (&'a Store, &Run, &'a dyn AnyEvaluation),
+        max_cost: Option<f64>,
+        args: &ExecutionArgs,
+        global: &Global,
+        executor: &Executor,
+    ) -> Outcome<Self> {
+        let lock = store.lock(&run.id)?;
+        let (pins, heard) = (&run.provenance.models, store.models_heard(&run.id)?);
+        let mut cluster = args.cluster_for(evaluation, executor)?;
+        let models = Models::open_again(cluster.as_mut(), pins, &heard, global, args.retry)?;
+        if max_cost.is_some() {
+            require_prices(models.model_config())?;
+        }
+        for (model_config, price) in models
+            .model_config()
+            .filter_map(|model_config| Some((model_config, model_config.price?)))
+        {
+            store.price_calls(&lock, &model_config.name, price)?;
+        }
+        let recorded = pins.iter().filter(|pin| is_recorded(pin)).cloned();
+        let pins = recorded.chain(models.pins()?).collect();
+        store.update(&lock, max_cost, &Provenance { models: pins, ..run.provenance.clone() })?;
+        Ok(Self { store, lock, evaluation, models, cluster, is_new: false })
+    }
+}
+
+impl Executor {
+    pub fn new(observer: Box<dyn Observer>, approver: Box<dyn Approver>) -> io::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        // Unless SIGXFSZ is caught, a limit on file size kills the process instead of failing a write.
+        #[cfg(unix)]
+        runtime.block_on(async { signal(SignalKind::from_raw(25)).map(drop) })?;
+        Ok(Self { runtime: ManuallyDrop::new(runtime), is_embedded: false, observer, approver })
+    }
+
+    /// Lends one that leaves nothing behind in the process.
+    pub fn embedded<T>(
+        observer: Box<dyn Observer>,
+        work: impl FnOnce(&Self) -> T,
+    ) -> io::Result<T> {
+        let runtime = ManuallyDrop::new(Builder::new_current_thread().enable_all().build()?);
+        let executor =
+            Self { runtime, is_embedded: true, observer, approver: Box::new(NoApprover) };
+        let done = work(&executor);
+        ManuallyDrop::into_inner(executor.runtime).shutdown_background();
+        Ok(done)
+    }
+
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
+    /// Returns why the run stopped early, if it did. A new run whose set-up proves wrong before it
+    /// has cost or scored anything is removed, and that is a failure.
+    pub fn carry_out(&self, job: Job<'_>, concurrency: Option<u32>) -> Outcome<Option<Stop>> {
+        let Job { store, lock, evaluation, mut models, cluster, is_new } = job;
+
+        let concurrency =
+            concurrency.unwrap_or_else(|| models.settle_concurrency(CONCURRENCY).get().min(4096));
+        let model_config = Vec::from_iter(models.model_config().cloned());
+        let runner = Runner {
+            distributed: cluster
+                .as_ref()
+                .map(|cluster| Distributed { queue: cluster.queue(), model_config: &model_config }),
+            store,
+            lock: &lock,
+            loader: &models,
+            observer: &*self.observer,
+            approver: &*self.approver,
+            concurrency: NonZeroUsize::new(concurrency as usize).unwrap_or(NonZeroUsize::MIN),
+            grace: if io::stderr().is_terminal() { ATTENDED_GRACE } else { UNATTENDED_GRACE },
+        };
+        let is_embedded = self.is_embedded;
+        let interruption = || match is_embedded {
+            true => std::future::pending().boxed_local(),
+            false => interruption().boxed_local(),
+        };
+        let outcome = self.block_on(evaluation.run(&runner, &interruption));
+        if let Err(Stop::Model(ModelError::Misconfigured(cause))) = &outcome
+            && is_new
+            && !has_paid_for_replies(store, lock.run(), &models)?
+            && store.discard_if_fruitless(&lock)?
+        {
+            return Err(Failure::refused(cause));
+        }
+        Ok(outcome.err())
+    }
+}
+
+fn has_paid_for_replies(store: &Store, run: &str, models: &Models) -> Outcome<bool> {
+    let heard = store.models_heard(run)?;
+    Ok(models
+        .model_config()
+        .any(|model_config| model_config.is_remote && heard.contains(&model_config.name)))
+}
+
+/// Completes on Ctrl-C, a request to terminate, or the loss of the terminal.
+pub async fn interruption() {
+    #[cfg(unix)]
+    let (terminated, hung_up) = {
+        let received = async |kind| signal(kind).ok()?.recv().await;
+        // Without a terminal the run may be under `nohup`, which a handler would undo.
+        let has_terminal = io::stderr().is_terminal();
+        let hung_up =
+            async move { if has_terminal { received(SignalKind::hangup()).await } else { None } };
+        (received(SignalKind::terminate()), hung_up)
+    };
+    #[cfg(not(unix))]
+    let (terminated, hung_up) = (async { None::<()> }, async { None::<()> });
+    tokio::select! {
+        Ok(()) = tokio::signal::ctrl_c() => {}
+        Some(()) = terminated => {}
+        Some(()) = hung_up => {}
+        else => std::future::pending().await,
+    }
+}

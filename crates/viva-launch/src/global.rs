@@ -1,0 +1,37 @@
+//! The settings that every command takes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::config::Config;
+use crate::failure::Outcome;
+use crate::models::Plugged;
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Global {
+    /// Print one JSON document on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// The folder that holds runs and the cache of replies
+    #[arg(long, global = true, env = "VIVA_STORE", default_value = ".viva", value_name = "DIR")]
+    pub store: PathBuf,
+    /// The file with aliases and prices [default: viva.toml]
+    #[arg(long, global = true, env = "VIVA_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Log each request, retry and wait on standard error; VIVA_LOG filters the log by crate and level
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
+    #[arg(skip)]
+    pub plugged: BTreeMap<String, Plugged>,
+}
+
+impl Global {
+    /// `stored` is the file that a run began with.
+    pub fn config(&self, stored: Option<&Path>) -> Outcome<Config> {
+        Ok(Config {
+            plugged: self.plugged.clone(),
+            ..Config::load(self.config.as_deref().or(stored))?
+        })
+    }
+}

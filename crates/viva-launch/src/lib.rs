@@ -1,0 +1,37 @@
+//! From a spec to a run in progress: the flags that all runs share, and what the names of models and
+//! data sets mean.
+
+mod args;
+mod cluster;
+mod config;
+pub mod data_sets;
+mod execution;
+mod failure;
+mod global;
+mod inputs;
+mod launch;
+pub mod log;
+mod models;
+mod registry;
+mod toml_file;
+mod writable;
+
+pub use args::{Choices, choice, count};
+pub use cluster::{ClusterArgs, NO_CLUSTER};
+pub use config::{CONFIG_FILE, Config};
+pub use execution::{
+    CONCURRENCY, DetailArgs, ExecutionArgs, Executor, Job, interruption, require_prices,
+};
+pub use failure::{Failure, Outcome};
+pub use global::Global;
+pub use inputs::{Inputs, PROMPTS, input, run_named, templates};
+pub use launch::{
+    DryRun, Launch, NamingArgs, Ready, RunArgs, provenance, run_name, without_subjects,
+};
+pub use models::{
+    Choice, EngineArgs, Flags, HelperModelArgs, MODEL_HELP, Models, Plugged, RetryArgs,
+    SamplingArgs, kernels, number, recorded_pin,
+};
+pub use registry::{AnyEvaluation, AnySpec, Registry, Spec, SpecType};
+pub use toml_file::{TomlFile, nearest, no_such_setting};
+pub use writable::{is_input, unwritable, writable, writable_with_folders};

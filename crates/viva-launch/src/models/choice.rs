@@ -1,0 +1,191 @@
+//! What a model's name means. Nothing is contacted or downloaded here, and no key is read.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use viva_model::Model;
+use viva_providers::{Connection, Provider};
+use viva_run::ModelConfig;
+
+use super::args::Flags;
+use super::local::Location;
+use crate::config::{Alias, Config};
+use crate::failure::{Failure, Outcome};
+use crate::toml_file::nearest;
+
+const TIMEOUT_SECONDS: f64 = 600.0;
+const RETRIES: u32 = 7;
+/// Room for a model to think before it answers.
+const REASONING_TOKENS: u32 = 16_384;
+
+pub struct Choice {
+    pub target: Target,
+    pub(super) alias: Alias,
+    pub(super) flags: Flags,
+    /// Still without an identity.
+    pub model_config: ModelConfig,
+}
+
+pub enum Target {
+    Local(Location),
+    Provider { provider: Provider, model: String },
+    Application,
+    Plugged(Plugged),
+}
+
+/// A model of the program that uses Viva as a library.
+#[derive(Clone)]
+pub struct Plugged {
+    pub model: Arc<dyn Model>,
+    pub can_score: bool,
+}
+
+impl Choice {
+    pub fn all(names: &[String], config: &Config, flags: &Flags) -> Outcome<Vec<Self>> {
+        let choose = |(index, name): (usize, &String)| {
+            if names[..index].contains(name) {
+                return Err(Failure::refused(format!(
+                    "{name} is named twice. Name each model once"
+                )));
+            }
+            Self::of(name, config, flags.clone(), None)
+        };
+        names.iter().enumerate().map(choose).collect()
+    }
+
+    /// `location` is where a stored run found the model.
+    pub(super) fn of(
+        name: &str,
+        config: &Config,
+        flags: Flags,
+        location: Option<Location>,
+    ) -> Outcome<Self> {
+        let mut alias = config.aliases.get(name).cloned().unwrap_or_default();
+        if let Some(base) = alias.model.as_ref().and_then(|model| config.aliases.get(model)) {
+            alias = alias.over(base);
+        }
+        let target = match location {
+            Some(location) => Target::Local(location),
+            None => target(name, &alias, config)
+                .map_err(|cause| Failure::refused(format!("{name}: {cause}")))?,
+        };
+        let model_config = ModelConfig {
+            name: name.to_owned(),
+            preset: flags.preset.clone().or(alias.preset()),
+            helping_preset: alias.preset(),
+            identity: None,
+            price: alias.price(),
+            is_remote: !matches!(target, Target::Local(_)),
+            retries: flags.retry.retries.or(alias.retries).unwrap_or(RETRIES),
+            limits: alias.limits(),
+        };
+        let mut choice = Self { target, alias, flags, model_config };
+        let reasons = choice.reasons();
+        for preset in [&mut choice.model_config.preset, &mut choice.model_config.helping_preset] {
+            let tries = preset.reasoning_effort.as_ref().is_some_and(|effort| effort != "none");
+            if preset.max_tokens.is_none() && (reasons || tries || preset.thinking_budget > Some(0))
+            {
+                let beyond_budget = preset.thinking_budget.unwrap_or(0).saturating_add(4096);
+                preset.max_tokens = Some(REASONING_TOKENS.max(beyond_budget));
+            }
+        }
+        Ok(choice)
+    }
+
+    /// The model for which its name is an alias.
+    pub fn aliased(&self) -> Option<String> {
+        self.alias.model.clone()
+    }
+
+    pub fn can_score(&self) -> bool {
+        match self.target {
+            Target::Local(_) => true,
+            Target::Provider { provider, .. } => provider.can_score(),
+            Target::Application => false,
+            Target::Plugged(Plugged { can_score, .. }) => can_score,
+        }
+    }
+
+    pub(super) fn reasons(&self) -> bool {
+        let by_name =
+            matches!(&self.target, Target::Provider { provider, model } if provider.reasons(model));
+        self.alias.reasoning.unwrap_or(by_name)
+    }
+
+    pub(super) fn connection(&self) -> Connection {
+        let seconds = self.flags.retry.timeout.or(self.alias.timeout).unwrap_or(TIMEOUT_SECONDS);
+        Connection {
+            url: self.alias.url.clone(),
+            key_variable: self.alias.key_variable.clone(),
+            headers: self.alias.headers.clone(),
+            timeout: Duration::try_from_secs_f64(seconds).unwrap_or_default(),
+        }
+    }
+}
+
+fn target(name: &str, alias: &Alias, config: &Config) -> Result<Target, String> {
+    if let Some(plugged) = config.plugged.get(name) {
+        return Ok(Target::Plugged(plugged.clone()));
+    } else if alias.body.is_some() {
+        return Ok(Target::Application);
+    }
+    let written = alias.model.as_deref().unwrap_or(name);
+    let (prefix, rest) = written.split_once(':').unwrap_or_default();
+    if let Some(provider) = Provider::ALL.into_iter().find(|provider| provider.prefix() == prefix) {
+        if rest.trim().is_empty() {
+            return Err(format!("the model's name is missing. Write {prefix}:NAME"));
+        }
+        return Ok(Target::Provider { provider, model: rest.to_owned() });
+    }
+    if alias.url.is_some() {
+        return Err(format!(
+            "a `url` needs a provider. For a compatible server, write model = \"openai:{written}\""
+        ));
+    }
+    if prefix == "hf" {
+        let (repository, revision) =
+            rest.split_once('@').unwrap_or((rest, alias.revision.as_deref().unwrap_or("main")));
+        let (repository, revision) = (repository.to_owned(), revision.to_owned());
+        return Ok(Target::Local(Location::Hub { repository, revision }));
+    }
+    // An alias's folder is relative to the file that names it.
+    let beside = config.path.as_deref().and_then(Path::parent).filter(|_| alias.model.is_some());
+    let path = beside.unwrap_or(Path::new("")).join(written);
+    if path.is_dir() || viva_engine::is_gguf(&path) {
+        let path = std::path::absolute(path).map_err(|error| error.to_string())?;
+        return Ok(Target::Local(Location::Path(path)));
+    }
+    if config.aliases.contains_key(written) && written != name {
+        return Err(format!(
+            "its model, {written}, is another alias. Give that alias's model instead"
+        ));
+    }
+    let cause = unknown(written, &path, config);
+    Err(if alias.model.is_some() { format!("its model \"{written}\": {cause}") } else { cause })
+}
+
+fn unknown(written: &str, path: &Path, config: &Config) -> String {
+    let prefixes = Provider::ALL.map(Provider::prefix);
+    let aliases = config.aliases.keys().map(String::as_str).filter(|&alias| alias != written);
+    if path.is_file() {
+        "this is not a GGUF file. Name one, or the folder that holds config.json".to_owned()
+    } else if written.to_lowercase().ends_with(".gguf") {
+        "there is no such file. Check the path, or write hf:ORG/NAME/FILE.gguf".to_owned()
+    } else if let Some((prefix, _)) = written.split_once(':') {
+        match nearest(prefix, prefixes.into_iter().chain(["hf"])) {
+            Some(meant) => format!("there is no provider \"{prefix}\". Did you mean {meant}:?"),
+            None => {
+                format!("there is no provider \"{prefix}\". Begin with hf, {}", prefixes.join(", "))
+            }
+        }
+    } else if let Some(meant) = nearest(written, aliases) {
+        format!("there is no such alias. Did you mean {meant}?")
+    } else if written.matches('/').count() == 1 && !written.starts_with(['.', '/']) {
+        format!("there is no such folder. For the hub's model, write hf:{written}")
+    } else {
+        "this is neither a folder nor an alias in viva.toml. Write hf:ORG/NAME, a folder's path, \
+         or a provider and its model, as in openai:gpt-4.1"
+            .to_owned()
+    }
+}

@@ -1,0 +1,131 @@
+//! What a run keeps of a model, so that it resumes with the very same one. Keys, headers and an
+//! application's body are not kept: they are read again from `viva.toml` and the environment.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use viva_engine::{Settings, TemplateUse};
+use viva_providers::Provider;
+
+use super::args::Flags;
+use super::local::Location;
+use crate::log;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct PinnedModel {
+    /// As the user spelled it.
+    pub name: String,
+    #[serde(flatten)]
+    pub source: Source,
+    pub fingerprint: String,
+    /// The system prompt, sampling settings and extra fields in force.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub preset: Value,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub flags: Flags,
+    /// The file with its alias.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config: Option<PathBuf>,
+}
+
+/// For a model whose answers came from a file, and which is never called.
+pub fn recorded_pin(name: &str) -> Value {
+    serde_json::json!({"name": name, "source": "recorded"})
+}
+
+pub fn is_recorded(pin: &Value) -> bool {
+    pin["source"] == "recorded"
+}
+
+fn is_default(flags: &Flags) -> bool {
+    *flags == Flags::default()
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "source", rename_all = "lowercase")]
+pub(super) enum Source {
+    Hub {
+        repository: String,
+        revision: String,
+        #[serde(flatten)]
+        settings: Settings,
+    },
+    /// Or a GGUF file.
+    Folder {
+        path: PathBuf,
+        #[serde(flatten)]
+        settings: Settings,
+    },
+    Server {
+        provider: Provider,
+        model: String,
+        address: String,
+        is_vendors_own: bool,
+        revision: Option<String>,
+        chat_template: TemplateUse,
+    },
+    Application {
+        address: String,
+        revision: Option<String>,
+    },
+    /// Plugged in through the library.
+    Program,
+}
+
+impl Source {
+    pub fn settings(&self) -> Settings {
+        match *self {
+            Self::Hub { settings, .. } | Self::Folder { settings, .. } => settings,
+            Self::Server { chat_template, .. } => Settings { chat_template, ..Settings::default() },
+            Self::Application { .. } | Self::Program => Settings::default(),
+        }
+    }
+}
+
+impl PinnedModel {
+    pub fn location(&self) -> Option<Location> {
+        match &self.source {
+            Source::Hub { repository, revision, .. } => {
+                Some(Location::Hub { repository: repository.clone(), revision: revision.clone() })
+            }
+            Source::Folder { path, .. } => Some(Location::Path(path.clone())),
+            _ => None,
+        }
+    }
+
+    fn address(&self) -> Option<(&str, bool)> {
+        match &self.source {
+            Source::Server { address, is_vendors_own, .. } => Some((address, *is_vendors_own)),
+            Source::Application { address, .. } => Some((address, false)),
+            _ => None,
+        }
+    }
+
+    /// Says why a run that began with `self` cannot go on with `now`. A server's settings can be
+    /// mended until it `has_replied`.
+    pub fn check_against(&self, now: &Self, has_replied: bool) -> Result<(), String> {
+        if self.fingerprint != now.fingerprint && self.address().is_none() {
+            return Err("its files have changed since the run began. Put the old ones back, or start a new run".to_owned());
+        }
+        let is_bound = has_replied || self.address().is_none();
+        if is_bound && (self.fingerprint != now.fingerprint || self.preset != now.preset) {
+            return Err("its settings have changed since the run began. Put the old ones back, or start a new run".to_owned());
+        }
+        match self.address().zip(now.address()) {
+            Some(((before, was_vendors), (after, is_vendors))) if was_vendors != is_vendors => {
+                Err(format!(
+                    "the run began at {before}, and would go on at {after}. Set its address as it was"
+                ))
+            }
+            Some(((before, _), (after, _))) if before != after => {
+                let name = &self.name;
+                log::warning(format!(
+                    "{name} has moved from {before} to {after}, and is taken to be the same model"
+                ));
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+}

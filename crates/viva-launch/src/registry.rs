@@ -1,0 +1,149 @@
+//! What makes an evaluation known to the command line, suites and the library.
+
+use std::sync::Arc;
+
+use clap::{ArgMatches, Command};
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use viva_report::Report;
+use viva_run::{Evaluation, Forecast, Measure, ModelConfig, Needs, Runner, Stop};
+use viva_store::{NewRun, Run, RunLock, Store, StoreError};
+
+use crate::failure::Outcome;
+use crate::global::Global;
+use crate::launch::Launch;
+
+/// All that a user can say of one kind of run.
+pub trait Spec: clap::Args + 'static {
+    type Evaluation: Evaluation + 'static;
+
+    /// Reads its files and chooses its models. Nothing is asked or stored yet.
+    fn plan<'a>(&'a self, global: &'a Global) -> Outcome<(Launch<'a>, Self::Evaluation)>;
+}
+
+/// A [`Spec`] of any type.
+pub trait AnySpec {
+    fn plan_any<'a>(&'a self, global: &'a Global) -> Outcome<(Launch<'a>, Box<dyn AnyEvaluation>)>;
+}
+
+impl<S: Spec> AnySpec for S {
+    fn plan_any<'a>(&'a self, global: &'a Global) -> Outcome<(Launch<'a>, Box<dyn AnyEvaluation>)> {
+        let (launch, evaluation) = self.plan(global)?;
+        Ok((launch, Box::new(evaluation)))
+    }
+}
+
+type Parser = dyn Fn(&ArgMatches) -> Result<Box<dyn AnySpec>, clap::Error> + Send + Sync;
+
+/// One type of spec, under the name that commands and suites call it by.
+#[derive(Clone)]
+pub struct SpecType {
+    pub name: &'static str,
+    /// Of its stored runs.
+    pub kind: &'static str,
+    pub add_flags: fn(Command) -> Command,
+    pub parse: Arc<Parser>,
+}
+
+impl SpecType {
+    pub fn of<S: Spec>() -> Self {
+        Self::named::<S>(S::Evaluation::KIND, |_| {})
+    }
+
+    /// `prepare` completes each spec once it is parsed.
+    pub fn named<S: Spec>(
+        name: &'static str,
+        prepare: impl Fn(&mut S) + Send + Sync + 'static,
+    ) -> Self {
+        let parse = move |matches: &ArgMatches| {
+            let mut spec = S::from_arg_matches(matches)?;
+            prepare(&mut spec);
+            Ok(Box::new(spec) as Box<dyn AnySpec>)
+        };
+        Self { name, kind: S::Evaluation::KIND, add_flags: S::augment_args, parse: Arc::new(parse) }
+    }
+}
+
+pub trait Registry {
+    fn specs(&self) -> &[SpecType];
+
+    /// A stored run's evaluation, ready to go on.
+    fn load(&self, store: &Store, run: &Run) -> Outcome<Box<dyn AnyEvaluation>>;
+}
+
+pub type Interruption<'a> = &'a dyn Fn() -> LocalBoxFuture<'static, ()>;
+
+/// An [`Evaluation`] of any type.
+pub trait AnyEvaluation {
+    fn kind(&self) -> &'static str;
+    fn measurements(&self) -> u64;
+    fn needs(&self) -> Needs;
+    fn measures(&self) -> Vec<Measure>;
+    fn headline(&self) -> Option<&str>;
+    fn other_metrics(&self) -> Vec<&str>;
+    fn chance(&self, metric: &str, group: Option<&str>) -> Option<f64>;
+    fn forecast<'a>(
+        &'a self,
+        models: &'a [&ModelConfig],
+    ) -> LocalBoxFuture<'a, Result<Forecast, Stop>>;
+    fn start(&self, store: &Store, run: &NewRun) -> Result<RunLock, StoreError>;
+    fn run<'a>(
+        &'a self,
+        runner: &'a Runner<'_>,
+        interruption: Interruption<'a>,
+    ) -> LocalBoxFuture<'a, Result<(), Stop>>;
+    fn report(&self, store: &Store, run: &Run) -> Result<Report, StoreError>;
+}
+
+impl<E: Evaluation> AnyEvaluation for E {
+    fn kind(&self) -> &'static str {
+        E::KIND
+    }
+
+    fn measurements(&self) -> u64 {
+        Evaluation::measurements(self)
+    }
+
+    fn needs(&self) -> Needs {
+        Evaluation::needs(self)
+    }
+
+    fn measures(&self) -> Vec<Measure> {
+        Evaluation::measures(self)
+    }
+
+    fn headline(&self) -> Option<&str> {
+        Evaluation::headline(self)
+    }
+
+    fn other_metrics(&self) -> Vec<&str> {
+        Evaluation::other_metrics(self)
+    }
+
+    fn chance(&self, metric: &str, group: Option<&str>) -> Option<f64> {
+        Evaluation::chance(self, metric, group)
+    }
+
+    fn forecast<'a>(
+        &'a self,
+        models: &'a [&ModelConfig],
+    ) -> LocalBoxFuture<'a, Result<Forecast, Stop>> {
+        viva_run::forecast(self, models).boxed_local()
+    }
+
+    fn start(&self, store: &Store, run: &NewRun) -> Result<RunLock, StoreError> {
+        viva_run::start_run(store, run, self)
+    }
+
+    fn run<'a>(
+        &'a self,
+        runner: &'a Runner<'_>,
+        interruption: Interruption<'a>,
+    ) -> LocalBoxFuture<'a, Result<(), Stop>> {
+        runner.run(self, interruption).boxed_local()
+    }
+
+    fn report(&self, store: &Store, run: &Run) -> Result<Report, StoreError> {
+        viva_report::report(store, run, self)
+    }
+}

@@ -1,0 +1,222 @@
+//! From a suite's file to a stored suite. All that can be wrong is found before a model is asked.
+
+use std::path::{Path, absolute};
+
+use serde_json::json;
+use toml::Value;
+use viva_files::Source;
+use viva_launch::{DryRun, Executor, Failure, Global, Outcome, Ready, Registry, log};
+use viva_report::{Gate, HEADLINE, Suite};
+use viva_store::{Member, NewRun, Run, Status, Store};
+
+use crate::baseline::Baseline;
+use crate::entry::{Entry, Planned, Setting};
+use crate::execution::{FOLDER, enter};
+use crate::file::SuiteFile;
+use crate::spec::SuiteSpec;
+
+pub enum Started {
+    /// With the limit on cost.
+    DryRun(Vec<DryRun>, Option<f64>),
+    /// The suite's run, which may be an earlier one, and the flags to go on with.
+    Stored(Box<Run>, Global),
+}
+
+pub fn start(
+    registry: &dyn Registry,
+    args: &SuiteSpec,
+    global: &Global,
+    executor: &Executor,
+) -> Outcome<Started> {
+    let mut file = SuiteFile::read(&args.file, registry.specs())?;
+    let mut run = args.naming.new_run();
+    let name = run.name.get_or_insert_with(|| file.name.clone()).clone();
+    run.max_cost = args.execution.max_cost.or(file.max_cost);
+    run.provenance.inputs.push(viva_launch::input("suite's file", &Source::open(&args.file)?));
+    let folder = absolute(&args.file)?.parent().map(Path::to_owned).unwrap_or_default();
+    run.provenance.settings = json!({FOLDER: folder.to_string_lossy()});
+    // The command line's paths begin where the user is, and the file's where the file is.
+    let flagged =
+        args.baseline.as_ref().map(|written| Baseline::find(written, &global.store)).transpose()?;
+    let entries = entries(&mut file, args, run.max_cost, &folder)?;
+    let global = enter(&folder, global)?;
+    let own = file.baseline.as_ref().filter(|_| flagged.is_none() && !args.no_baseline);
+    let baseline =
+        own.map(|written| Baseline::find(written, &global.store)).transpose()?.or(flagged);
+
+    let (tables, mut all) = (Vec::from_iter(entries.iter().map(|entry| &entry.table)), Vec::new());
+    for entry in &entries {
+        let (mut launch, plan) = entry.plan(&global)?;
+        (launch.run.name, launch.run.tags) =
+            (Some(format!("{name}/{}", entry.table.name)), Vec::new());
+        let (measures, baseline) = (
+            plan.measures(),
+            baseline.as_ref().and_then(|baseline| baseline.place_of(&entry.table, &tables)),
+        );
+        let chosen = entry.headline(&measures)?;
+        if let Some(name) = &chosen {
+            // So that its standings and comparisons have the same one as the card.
+            launch.run.provenance.settings[HEADLINE] = json!(name);
+        }
+        let usual = plan.headline().or(measures.first().map(|measure| &*measure.name));
+        all.push(Planned {
+            headline: chosen.or(usual.map(str::to_owned)).unwrap_or_default(),
+            entry,
+            launch,
+            plan,
+            measures,
+            baseline,
+        });
+    }
+    for (place, gate) in &file.gates {
+        crate::gates::check(gate, &all, args.no_baseline)
+            .map_err(|cause| Failure::refused(format!("{place}: {cause}")))?;
+    }
+    if args.dry_run {
+        let dry_run = |Planned { entry, launch, plan, .. }: &Planned<'_>| {
+            Ok(DryRun {
+                evaluation: Some(entry.table.name.clone()),
+                ..launch
+                    .dry_run(&**plan, executor)
+                    .map_err(|failure| failure.at(&entry.table.place))?
+            })
+        };
+        let runs = all.iter().map(dry_run).collect::<Outcome<Vec<_>>>()?;
+        return Ok(Started::DryRun(runs, run.max_cost));
+    }
+    let gates = file.gates.into_iter().map(|(_, gate)| gate).collect();
+    let run = store(run, (all, gates, baseline), args, &global, executor)?;
+    Ok(Started::Stored(Box::new(run), global))
+}
+
+fn entries(
+    file: &mut SuiteFile,
+    args: &SuiteSpec,
+    max_cost: Option<f64>,
+    folder: &Path,
+) -> Outcome<Vec<Entry>> {
+    let flag = |key: &str, value| Setting {
+        key: key.to_owned(),
+        value,
+        place: format!("--{}", key.replace('_', "-")),
+    };
+    let is_elsewhere = folder.canonicalize().ok() != Path::new(".").canonicalize().ok();
+    let from_here = |model: &String| match absolute(model) {
+        Ok(path) if is_elsewhere && path.exists() => Value::from(&*path.to_string_lossy()),
+        _ => Value::from(&**model),
+    };
+    if !args.models.is_empty() {
+        file.shared.push(flag("models", Value::Array(args.models.iter().map(from_here).collect())));
+    }
+    let numbers = [
+        ("limit", args.limit.map(|limit| limit.to_string())),
+        ("seed", args.seed.map(|seed| seed.to_string())),
+        ("repeats", args.repeats.map(|repeats| repeats.to_string())),
+        ("max_cost", max_cost.map(|limit| limit.to_string())),
+    ];
+    let given = Vec::from_iter(
+        numbers.into_iter().filter_map(|(key, value)| Some(flag(key, value?.into()))),
+    );
+    let entry = |table: crate::entry::Table| {
+        let is_timed = file
+            .gates
+            .iter()
+            .any(|(_, gate)| gate.needs_fresh_replies() && gate.covers(&table.name));
+        let uncached = (args.no_cache || is_timed).then(|| flag("no_cache", true.into()));
+        Entry::of(table, &file.shared, &[&given[..], uncached.as_slice()].concat())
+    };
+    file.tables.drain(..).map(entry).collect()
+}
+
+fn store(
+    mut run: NewRun,
+    (all, gates, baseline): (Vec<Planned<'_>>, Vec<Gate>, Option<Baseline>),
+    args: &SuiteSpec,
+    global: &Global,
+    executor: &Executor,
+) -> Outcome<Run> {
+    let mut opened = Vec::new();
+    for Planned { entry, launch, plan, headline, baseline, .. } in all {
+        let concurrency = launch.args.execution.concurrency;
+        let ready = launch
+            .open(&*plan, &args.execution, executor)
+            .map_err(|failure| failure.at(&entry.table.place))?;
+        let member = Member {
+            name: entry.table.name.clone(),
+            run: String::new(),
+            fingerprint: fingerprint(entry, &ready),
+            headline,
+            baseline: None,
+            concurrency,
+            prices: ready
+                .models
+                .model_config()
+                .filter_map(|model_config| Some((model_config.name.clone(), model_config.price?)))
+                .collect(),
+        };
+        opened.push((member, baseline, plan, ready));
+    }
+    let store = Store::create(&global.store)?;
+    let last =
+        store.runs()?.into_iter().find(|known| known.kind == Suite::KIND && known.name == run.name);
+    let earlier = match last.filter(|_| !args.fresh) {
+        Some(last) if store.status(&last.id)? == Status::Running => {
+            return Err(viva_store::StoreError::Running(last.id).into());
+        }
+        Some(last) if args.reuse || store.status(&last.id)? == Status::Stopped => {
+            Some((store.suite::<viva_report::Gate>(&last)?, last))
+        }
+        _ => None,
+    };
+    let baselines =
+        baseline.map(|baseline| baseline.into_runs(&store)).transpose()?.unwrap_or_default();
+    let (mut members, mut kept) = (Vec::new(), Vec::new());
+    for (mut member, baseline, plan, ready) in opened {
+        member.baseline = baseline.and_then(|place| baselines.get(place).cloned());
+        for name in ready.run.provenance.model_names() {
+            let pin = json!({"name": name});
+            run.provenance.models.extend((!run.provenance.models.contains(&pin)).then_some(pin));
+        }
+        let mut known = earlier.iter().flat_map(|(suite, _)| &suite.members);
+        member.run = match known
+            .find(|known| (&known.name, &known.fingerprint) == (&member.name, &member.fingerprint))
+        {
+            Some(known) => {
+                kept.push(&*known.name);
+                known.run.clone()
+            }
+            None => ready.start(&store, &*plan)?.lock.run().to_owned(),
+        };
+        members.push(member);
+    }
+    if let Some((_, last)) = earlier.as_ref().filter(|_| !kept.is_empty()) {
+        log::note(format!(
+            "going on from run {} with {}. --fresh starts again",
+            last.id,
+            kept.join(", ")
+        ));
+    }
+    let suite = Suite { members, gates };
+    let lock = match earlier.filter(|(known, last)| {
+        *known == suite && store.status(&last.id).is_ok_and(|status| status == Status::Stopped)
+    }) {
+        Some((_, last)) => {
+            let lock = store.lock(&last.id)?;
+            store.update(&lock, run.max_cost.or(last.max_cost), &run.provenance)?;
+            lock
+        }
+        None => store.start_suite(&run, &suite)?,
+    };
+    Ok(store.find(lock.run())?)
+}
+
+fn fingerprint(entry: &Entry, ready: &Ready) -> String {
+    let provenance = &ready.run.provenance;
+    let inputs = Vec::from_iter(provenance.inputs.iter().map(|input| &input.sha256));
+    let models = provenance
+        .models
+        .iter()
+        .map(|pin| ["name", "fingerprint", "revision", "preset"].map(|field| &pin[field]));
+    let all = json!([entry.table.spec.name, entry.words, inputs, Vec::from_iter(models)]);
+    viva_files::sha256(all.to_string().as_bytes())
+}

@@ -1,0 +1,114 @@
+//! Starts a planned run, carries it to its end or to an interruption, and prints its report.
+
+use viva_launch::{
+    AnyEvaluation, AnySpec, DetailArgs, ExecutionArgs, Executor, Failure, Global, Job, Launch,
+    Models, Outcome,
+};
+use viva_store::{NewRun, Run, Store};
+
+use crate::{dry_run, terminal};
+
+/// How a run's report is printed.
+#[derive(Default)]
+pub struct Printing<'a> {
+    pub json: bool,
+    /// Warnings that the user has seen already.
+    pub shown: &'a [String],
+    /// Only the report's warnings are shown.
+    pub keeps_stdout: bool,
+}
+
+pub fn start_spec(spec: &dyn AnySpec, global: &Global, executor: &Executor) -> Outcome {
+    let (launch, evaluation) = spec.plan_any(global)?;
+    start(launch, &*evaluation, executor).map(drop)
+}
+
+/// Returns the run's id, unless it is a dry run.
+pub fn start(
+    launch: Launch<'_>,
+    evaluation: &dyn AnyEvaluation,
+    executor: &Executor,
+) -> Outcome<Option<String>> {
+    start_then(launch, evaluation, executor, |_, _| Ok(()))
+}
+
+/// `deliver` writes out what the run has made, even if it stopped early.
+pub fn start_then(
+    launch: Launch<'_>,
+    evaluation: &dyn AnyEvaluation,
+    executor: &Executor,
+    deliver: impl FnOnce(&Store, &Run) -> Outcome,
+) -> Outcome<Option<String>> {
+    let Launch { args, global: Global { json, store, .. }, keeps_stdout, .. } = launch;
+    if args.dry_run {
+        let runs = [launch.dry_run(evaluation, executor)?];
+        return dry_run::print(evaluation.kind(), &runs, launch.run.max_cost, *json).map(|()| None);
+    }
+    let ready = launch.open(evaluation, &args.execution, executor)?;
+    let (store, shown) = (Store::create(store)?, ready.run.warnings.clone());
+    let job = ready.start(&store, evaluation)?;
+    let id = job.lock.run().to_owned();
+    let finished = finish(
+        job,
+        &args.execution,
+        Printing { json: *json, shown: &shown, keeps_stdout },
+        executor,
+    );
+    // A run that was set up wrongly has been removed.
+    let delivered = store.find(&id).map_or(Ok(()), |run| deliver(&store, &run));
+    finished.and(delivered).map(|()| Some(id))
+}
+
+/// For a run that asks no model. Returns its id.
+pub fn start_without_models(
+    run: &NewRun,
+    evaluation: &dyn AnyEvaluation,
+    detail: DetailArgs,
+    global: &Global,
+    executor: &Executor,
+) -> Outcome<String> {
+    let store = Store::create(&global.store)?;
+    let lock = evaluation.start(&store, run)?;
+    let id = lock.run().to_owned();
+    let job = Job {
+        store: &store,
+        lock,
+        evaluation,
+        models: Models::default(),
+        cluster: None,
+        is_new: true,
+    };
+    let mut args = ExecutionArgs::default();
+    args.detail = detail;
+    let printing = Printing { json: global.json, shown: &run.warnings, keeps_stdout: false };
+    finish(job, &args, printing, executor).map(|()| id)
+}
+
+pub fn finish(
+    job: Job<'_>,
+    args: &ExecutionArgs,
+    printing: Printing<'_>,
+    executor: &Executor,
+) -> Outcome {
+    let (store, evaluation, id) = (job.store, job.evaluation, job.lock.run().to_owned());
+    let (stop, Printing { json, shown, keeps_stdout }) =
+        (executor.carry_out(job, args.concurrency)?, printing);
+    let report = store.find(&id).and_then(|run| evaluation.report(store, &run));
+    let errors = report.as_ref().map(|report| report.errors.clone()).unwrap_or_default();
+    let printed = report.map_err(Failure::from).and_then(|report| {
+        if !keeps_stdout {
+            return terminal::print_report(&report, json, args.detail.level(), shown);
+        }
+        terminal::note(format!("run {id} is {}: {}", report.status, report.counts));
+        report
+            .warnings
+            .iter()
+            .filter(|message| !shown.contains(message))
+            .for_each(terminal::warning);
+        Ok(())
+    });
+    match stop {
+        Some(stop) => Err(args.explain(stop, store, &id, store.charged(&id)?)),
+        None => Failure::if_any(errors).and(printed),
+    }
+}
