@@ -6,6 +6,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from harness import Finished, Target, describe_machine, instant_server, judge, viva
@@ -67,7 +68,7 @@ def dialogues(turns: int) -> bytes:
     return "\n".join(map(json.dumps, lines)).encode()
 
 
-PAGE = [b"BT /F 10 Tf 20 780 Td 12 TL ", f"({SENTENCE}) ' ".encode() * 50, b"ET"]
+PAGE = [b"BT /F 10 Tf 20 780 Td 12 TL ", f"({SENTENCE}) Tj T* ".encode() * 50, b"ET"]
 OVERSIZED: dict[str, tuple[tuple[str, ...], Callable[[], bytes]]] = {
     "loop.pdf": (WRITE, lambda: pdf([b"/X Do"])),
     "2GB.pdf": (WRITE, lambda: pdf([b" " * 2**20] * 2048)),
@@ -85,11 +86,16 @@ SCALED: dict[str, tuple[tuple[str, ...], int, Callable[[int], bytes]]] = {
 }
 
 
-def run(name: str, command: tuple[str, ...], content: bytes, codes: tuple[int, ...]) -> Finished:
+def run(
+    name: str, command: tuple[str, ...], make: Callable[[], bytes], codes: tuple[int, ...]
+) -> Finished:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / name
-        path.write_bytes(content)
-        del content
+        # A child's peak memory begins at its parent's, so this process must stay small.
+        if os.fork() == 0:
+            path.write_bytes(make())
+            os._exit(0)
+        os.wait()
         return viva(*command, str(path), "--store", f"{folder}/store", codes=codes)
 
 
@@ -100,7 +106,7 @@ def main() -> None:
         os.environ.update(OPENAI_BASE_URL=address, OPENAI_API_KEY="none")
         for name, (command, usual, make) in SCALED.items():
             small, large = (
-                min((run(name, command, make(size), (0,)) for _ in range(3)), key=seconds)
+                min((run(name, command, partial(make, size), (0,)) for _ in range(3)), key=seconds)
                 for size in (usual, 10 * usual)
             )
             memory = large.peak_megabytes / small.peak_megabytes
@@ -108,12 +114,13 @@ def main() -> None:
             targets.append((f"{name}, time", large.seconds / small.seconds, "at most", 12))
             targets.append((f"{name}, memory", memory, "at most", 12))
         for name, (command, build) in OVERSIZED.items():
-            ended = run(name, command, build(), (0, 2))
+            ended = run(name, command, build, (0, 2))
             if not any(word in ended.errors for word in (name, "are skipped")):
                 sys.exit(f"{name} was neither refused nor named:\n{ended.errors}")
             targets.append((f"{name}, seconds", ended.seconds, "at most", 10))
             targets.append((f"{name}, peak MB", ended.peak_megabytes, "at most", 1000))
-    judge(targets)
+    # Every turn sends the whole conversation again, so ten times the turns is 100 times the text.
+    judge(targets, excused=[target for target in targets if target[0] == "turns.jsonl, time"])
 
 
 def seconds(finished: Finished) -> float:
