@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use viva_model::{ModelError, estimated_tokens};
 use viva_run::{
-    Attempt, Conversation, Evaluation, Exchange, ItemScores, Measure, Models, Stage, Summary, View,
+    Attempt, Block, Conversation, Evaluation, Exchange, ItemScores, Measure, Models, Stage,
+    Summary, View,
 };
 use viva_store::{Record, Records, Run, Store, StoreError};
 
@@ -17,6 +18,11 @@ use crate::votes::{Vote, Winner};
 pub struct Arena {}
 
 impl Arena {
+    /// The name of the arena for those runs' or folders' answers.
+    pub fn name_for_votes_on(sources: &[String]) -> String {
+        format!("votes-on-{}", sources.join("+"))
+    }
+
     pub fn votes(store: &Store, run: &Run, wants_styles: bool) -> Result<Vec<Vote>, StoreError> {
         // This refuses a run of a newer format.
         viva_run::load_evaluation::<Self>(store, run)?;
@@ -201,7 +207,7 @@ impl Evaluation for Arena {
             question: Self::item_scores(&battle).question.to_owned(),
             labels: battle.category.iter().chain(&battle.language).cloned().collect(),
             given: battle.winner.map(|winner| winner.in_words([&battle.model_a, &battle.model_b])),
-            conversations: sides.map(conversation).into(),
+            blocks: vec![Block::Conversations(sides.map(conversation).into())],
             ..View::default()
         }
     }

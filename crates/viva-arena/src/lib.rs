@@ -12,6 +12,7 @@ mod style;
 mod votes;
 
 pub use agreement::Agreement;
+pub use agreement::tables::agreement_tables;
 pub use answers::{Answer, Answers};
 pub use battle::{Arena, Battle};
 pub use leaderboard::{Leaderboard, RankError, Ranking, Row, Settings, Slice};

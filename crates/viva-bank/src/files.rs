@@ -6,7 +6,7 @@ use viva_files::Encoding;
 use viva_launch::{Choices, Failure, Outcome, choice, data_sets, input, log};
 use viva_store::Input;
 
-use crate::{AnswerFormat, Bank, BankError, BankReader, Manifest, QUESTIONS};
+use crate::{AnswerFormat, Bank, BankError, BankReader, Manifest, QUESTIONS, Taxonomy};
 
 const ANSWER_FORMATS: Choices<AnswerFormat> = &[
     ("text", AnswerFormat::Text),
@@ -186,4 +186,25 @@ pub fn read_some_without(
 
 pub fn is_starter(input: &Input) -> bool {
     input.sha256 == crate::starter_bank().sha256()
+}
+
+#[derive(clap::Args)]
+pub struct BankArgs {
+    /// Files, folders or known data sets; - reads standard input
+    #[arg(value_name = "BANK", required = true)]
+    pub banks: Vec<PathBuf>,
+    #[command(flatten)]
+    pub reading: ReadingArgs,
+}
+
+impl BankArgs {
+    pub fn read(&self) -> Outcome<(Bank, Vec<Input>)> {
+        read_some(&self.banks, &self.reading, "bank")
+    }
+}
+
+pub fn read_taxonomy(path: Option<&Path>, inputs: &mut Vec<Input>) -> Outcome<Option<Taxonomy>> {
+    let source = path.map(data_sets::open).transpose()?;
+    inputs.extend(source.iter().map(|source| input("taxonomy", source)));
+    Ok(source.map(Taxonomy::read).transpose()?)
 }

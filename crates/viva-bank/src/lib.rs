@@ -7,6 +7,7 @@ mod labeller;
 mod language;
 mod release;
 mod review;
+pub mod spec;
 mod taxonomy;
 pub mod terms;
 pub mod wording;

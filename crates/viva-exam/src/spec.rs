@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use viva_bank::files::ReadingArgs;
-use viva_bank::{Bank, LANGUAGES, Language, Taxonomy, files};
+use viva_bank::{Bank, LANGUAGES, Language, files};
 use viva_launch::{
     Choice, Choices, Failure, Global, Launch, MODEL_HELP, Outcome, RunArgs, Spec, choice, count,
     data_sets, log,
@@ -127,10 +127,7 @@ fn exam(args: &ExamSpec, subjects: Vec<Subject>, run: &mut NewRun) -> Outcome<Ex
     let is_xiezhi = files.clone().all(data_sets::is_xiezhi);
     let is_made_for_widening =
         is_xiezhi || files.all(|file| files::is_starter(file) || data_sets::is_xiezhi(file));
-    let taxonomy = args.taxonomy.as_deref().map(data_sets::open).transpose()?;
-    run.provenance
-        .inputs
-        .extend(taxonomy.iter().map(|source| viva_launch::input("taxonomy", source)));
+    let taxonomy = files::read_taxonomy(args.taxonomy.as_deref(), &mut run.provenance.inputs)?;
     let template = |source: viva_files::Source| -> Outcome<_> {
         Ok(Template { name: source.name().to_owned(), source: source.into_text()? })
     };
@@ -138,7 +135,7 @@ fn exam(args: &ExamSpec, subjects: Vec<Subject>, run: &mut NewRun) -> Outcome<Ex
         is_xiezhi,
         questions,
         training,
-        taxonomy: taxonomy.map(Taxonomy::read).transpose()?,
+        taxonomy,
         template: args
             .template
             .as_deref()

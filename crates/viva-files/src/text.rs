@@ -66,7 +66,7 @@ pub(crate) fn decode(mut bytes: Vec<u8>, declared: Option<Encoding>) -> Result<D
     // Some editors pad a file with NUL, or end it with Ctrl-Z.
     text.truncate(text.trim_end_matches(['\0', '\x1a']).len());
     if text.bytes().take(SAMPLE_BYTES).filter(|&byte| byte == 0).count() > 8 {
-        return Err(Fault::Unsupported("binary data"));
+        return Err(Fault::Unsupported("binary data, or UTF-16 without a byte-order mark"));
     }
     if text.contains('\r') {
         text = unix_line_ends(text);

@@ -9,6 +9,7 @@ mod questions;
 pub use audit::spec::AuditSpec;
 pub use audit::{Audit, AuditMaterial, LabelledPair, read_pairs};
 pub use inputs::{ANSWERS, Wanted, read_answers, read_questions, read_votes};
+pub use judging::import_spec::ImportSpec;
 pub use judging::spec::JudgeSpec;
 pub use judging::{
     FastChatFiles, Import, ImportSettings, Judging, Material, Mode, Settings, Subject,

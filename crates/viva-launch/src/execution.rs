@@ -4,6 +4,7 @@ use std::io;
 use std::io::IsTerminal;
 use std::mem::ManuallyDrop;
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -130,6 +131,8 @@ pub struct Job<'a> {
     pub evaluation: &'a dyn AnyEvaluation,
     pub models: Models,
     pub cluster: Option<Cluster>,
+    /// Where a user's program starts; empty for the working folder.
+    pub folder: PathBuf,
     /// It has just been started, not resumed.
     pub is_new: bool,
 }
@@ -159,7 +162,15 @@ impl<'a> Job<'a> {
         let recorded = pins.iter().filter(|pin| is_recorded(pin)).cloned();
         let pins = recorded.chain(models.pins()?).collect();
         store.update(&lock, max_cost, &Provenance { models: pins, ..run.provenance.clone() })?;
-        Ok(Self { store, lock, evaluation, models, cluster, is_new: false })
+        Ok(Self {
+            store,
+            lock,
+            evaluation,
+            models,
+            cluster,
+            folder: global.folder.clone(),
+            is_new: false,
+        })
     }
 }
 
@@ -192,7 +203,7 @@ impl Executor {
     /// Returns why the run stopped early, if it did. A new run whose set-up proves wrong before it
     /// has cost or scored anything is removed, and that is a failure.
     pub fn carry_out(&self, job: Job<'_>, concurrency: Option<u32>) -> Outcome<Option<Stop>> {
-        let Job { store, lock, evaluation, mut models, cluster, is_new } = job;
+        let Job { store, lock, evaluation, mut models, cluster, folder, is_new } = job;
 
         let concurrency =
             concurrency.unwrap_or_else(|| models.settle_concurrency(CONCURRENCY).get().min(4096));
@@ -203,6 +214,7 @@ impl Executor {
                 .map(|cluster| Distributed { queue: cluster.queue(), model_config: &model_config }),
             store,
             lock: &lock,
+            folder: &folder,
             loader: &models,
             observer: &*self.observer,
             approver: &*self.approver,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::config::Config;
+use crate::config::{CONFIG_FILE, Config};
 use crate::failure::Outcome;
 use crate::models::Plugged;
 
@@ -22,15 +22,25 @@ pub struct Global {
     /// Log each request, retry and wait on standard error; VIVA_LOG filters the log by crate and level
     #[arg(long, short, global = true)]
     pub verbose: bool,
+    /// Where relative paths begin, if not in the working folder.
+    #[arg(skip)]
+    pub folder: PathBuf,
     #[arg(skip)]
     pub plugged: BTreeMap<String, Plugged>,
 }
 
 impl Global {
+    /// For a file in `folder`, whose paths begin there, and whose `viva.toml` is the one beside it.
+    pub fn in_folder(&self, folder: &Path) -> Self {
+        let beside = Some(folder.join(CONFIG_FILE)).filter(|path| path.exists());
+        Self { folder: folder.to_owned(), config: self.config.clone().or(beside), ..self.clone() }
+    }
+
     /// `stored` is the file that a run began with.
     pub fn config(&self, stored: Option<&Path>) -> Outcome<Config> {
         Ok(Config {
             plugged: self.plugged.clone(),
+            folder: self.folder.clone(),
             ..Config::load(self.config.as_deref().or(stored))?
         })
     }

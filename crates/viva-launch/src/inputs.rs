@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use viva_files::{FileError, Reading, Rejection, Source, TABLE_EXTENSIONS};
-use viva_run::{Template, Templates};
+use viva_run::{Evaluation, Template, Templates};
 use viva_store::{Input, NewRun, Run, Store, StoreError};
 
 use crate::failure::{Failure, Outcome};
+use crate::global::Global;
 use crate::models::recorded_pin;
 use crate::{data_sets, log};
 
@@ -140,4 +141,20 @@ pub fn run_named(argument: &Path, store: &Path) -> Outcome<Option<Run>> {
 
 pub fn input(role: &str, source: &Source) -> Input {
     Input { role: role.to_owned(), name: source.name().to_owned(), sha256: source.sha256() }
+}
+
+/// The stored run that `reference` names, which must be of this kind.
+pub fn stored_run<E: Evaluation>(reference: &str, global: &Global) -> Outcome<(Store, Run, E)> {
+    let store = Store::open(&global.store)?;
+    let run = store.find(reference)?;
+    if run.kind != E::KIND {
+        return Err(Failure::refused(format!(
+            "run {} is of the kind \"{}\". Name a {} run",
+            run.id,
+            run.kind,
+            E::KIND
+        )));
+    }
+    let evaluation = viva_run::load_evaluation(&store, &run)?;
+    Ok((store, run, evaluation))
 }

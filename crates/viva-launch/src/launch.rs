@@ -208,6 +208,10 @@ pub struct Ready {
 }
 
 impl Ready {
+    pub fn without_models(run: NewRun) -> Self {
+        Self { run, models: Models::default(), cluster: None }
+    }
+
     pub fn start<'a>(
         self,
         store: &'a Store,
@@ -220,6 +224,7 @@ impl Ready {
             evaluation,
             models: self.models,
             cluster: self.cluster,
+            folder: Default::default(),
             is_new: true,
         })
     }

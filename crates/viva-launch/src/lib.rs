@@ -24,7 +24,7 @@ pub use execution::{
 };
 pub use failure::{Failure, Outcome};
 pub use global::Global;
-pub use inputs::{Inputs, PROMPTS, input, run_named, templates};
+pub use inputs::{Inputs, PROMPTS, input, run_named, stored_run, templates};
 pub use launch::{
     DryRun, Launch, NamingArgs, Ready, RunArgs, provenance, run_name, without_subjects,
 };
@@ -32,6 +32,6 @@ pub use models::{
     Choice, EngineArgs, Flags, HelperModelArgs, MODEL_HELP, Models, Plugged, RetryArgs,
     SamplingArgs, kernels, number, recorded_pin,
 };
-pub use registry::{AnyEvaluation, AnySpec, Registry, Spec, SpecType};
+pub use registry::{AnyEvaluation, AnySpec, OfflineSpec, Registry, Spec, SpecType};
 pub use toml_file::{TomlFile, nearest, no_such_setting};
 pub use writable::{is_input, unwritable, writable, writable_with_folders};

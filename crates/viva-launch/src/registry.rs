@@ -21,6 +21,14 @@ pub trait Spec: clap::Args + 'static {
     fn plan<'a>(&'a self, global: &'a Global) -> Outcome<(Launch<'a>, Self::Evaluation)>;
 }
 
+/// The same for a run that asks no model, such as an import.
+pub trait OfflineSpec: clap::Args {
+    type Evaluation: Evaluation;
+
+    /// Adds its settings, inputs and warnings to `run`.
+    fn plan(&self, run: &mut NewRun, global: &Global) -> Outcome<Self::Evaluation>;
+}
+
 /// A [`Spec`] of any type.
 pub trait AnySpec {
     fn plan_any<'a>(&'a self, global: &'a Global) -> Outcome<(Launch<'a>, Box<dyn AnyEvaluation>)>;

@@ -21,8 +21,8 @@ pub use agent::{Agent, Prompts, Risk};
 pub use app_docs::{AppDocs, DocsFolder, Origin};
 pub use demo::{Demonstration, Recorder};
 pub use device::{
-    BrowserSettings, Confinement, DeviceError, DevicePool, Devices, FILES, STARTER, Start, Stroke,
-    Viewport,
+    BrowserSettings, Confinement, DeviceError, DeviceKind, DevicePool, Devices, FILES, STARTER,
+    Start, Stroke, Viewport,
 };
 pub use guarded_device::GuardedDevice;
 pub use lenient::normalised;

@@ -9,7 +9,7 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
-use crate::provider::{AZURE_TOKEN, Provider};
+use crate::provider::{AZURE_TOKEN, Api, Provider};
 use crate::secrets::{Secrets, names_a_secret};
 
 #[derive(Debug, thiserror::Error)]
@@ -67,7 +67,7 @@ impl Endpoint {
             .or_else(|| first_set(conventions.url_variables).map(|(_, url)| url))
             .or(conventions.default_url.map(str::to_owned))
             .ok_or_else(|| unset(conventions.url_variables[0]))?;
-        let url = if provider == Provider::Ollama { as_ollama_reads(&url) } else { url };
+        let url = if conventions.api == Api::Ollama { as_ollama_reads(&url) } else { url };
         let mut endpoint = Self::at(&url, connection)?;
         let path = endpoint.url.path().trim_end_matches('/');
         let path = path.strip_suffix("/chat/completions").unwrap_or(path);
@@ -82,35 +82,24 @@ impl Endpoint {
         let is_strange = connection.url.is_some() && own_name.is_none() && !endpoint.is_vendors_own;
         match first_set(names) {
             _ if is_strange => endpoint.key_remedy = "Give the alias a key_variable".to_owned(),
-            Some((name, key)) => endpoint.add_key(Some(provider), name, &key)?,
+            Some((name, key)) => endpoint.add_key(conventions.key_header, name, &key)?,
             None if own_name.is_some() => return Err(unset(names[0])),
             None if endpoint.is_vendors_own && connection.headers.is_empty() => {
                 return Err(unset(names[names.len() - 1]));
             }
             None => endpoint.key_remedy = format!("Set {}", names[0]),
         }
-        let mut usual_headers = Vec::new();
-        match provider {
-            Provider::Anthropic => usual_headers.push(("anthropic-version", "2023-06-01".into())),
-            Provider::Ollama => {
-                endpoint.name_remedy = "Check the model's name, or fetch it with `ollama pull`"
-            }
-            Provider::OpenAi => usual_headers.extend(
-                [("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")]
-                    .into_iter()
-                    .filter_map(|(header, name)| Some((header, variable(name)?))),
-            ),
-            Provider::Azure if !endpoint.has_api_version() => {
-                if let Some((_, version)) =
-                    first_set(&["OPENAI_API_VERSION", "AZURE_OPENAI_API_VERSION"])
-                {
-                    endpoint.url.query_pairs_mut().append_pair("api-version", &version);
-                }
-            }
-            _ => {}
+        if conventions.api == Api::Ollama {
+            endpoint.name_remedy = "Check the model's name, or fetch it with `ollama pull`";
         }
-        for (name, value) in usual_headers {
-            endpoint.add_header(name, &value)?;
+        if let Some((_, version)) = first_set(conventions.api_version_variables)
+            && !endpoint.has_api_version()
+        {
+            endpoint.url.query_pairs_mut().append_pair("api-version", &version);
+        }
+        for (name, template) in conventions.headers {
+            expand(template, |_, _| {})
+                .map_or(Ok(()), |value| endpoint.add_header(name, &value))?;
         }
         Ok(endpoint)
     }
@@ -228,19 +217,12 @@ impl Endpoint {
         Ok(endpoint)
     }
 
-    fn add_key(
-        &mut self,
-        provider: Option<Provider>,
-        name: &str,
-        key: &str,
-    ) -> Result<(), SettingError> {
+    fn add_key(&mut self, header: Option<&str>, name: &str, key: &str) -> Result<(), SettingError> {
         self.secrets.add_credential(key);
         self.key_remedy = format!("Check the key in {name}");
-        match provider {
-            Some(Provider::Anthropic) => self.add_header("x-api-key", key),
-            Some(Provider::Gemini) => self.add_header("x-goog-api-key", key),
-            Some(Provider::Azure) if name != AZURE_TOKEN => self.add_header("api-key", key),
-            _ => self.add_header("authorization", &format!("Bearer {key}")),
+        match header.filter(|_| name != AZURE_TOKEN) {
+            Some(header) => self.add_header(header, key),
+            None => self.add_header("authorization", &format!("Bearer {key}")),
         }
     }
 

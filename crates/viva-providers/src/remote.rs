@@ -1,6 +1,7 @@
 //! A provider's model.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -9,9 +10,10 @@ use viva_model::{
     Transcript,
 };
 
-use crate::dialects::{self, Dialect, merge};
+use crate::dialects;
+use crate::dialects::{Dialect, merge};
 use crate::endpoint::{Endpoint, SettingError};
-use crate::provider::Provider;
+use crate::provider::{Api, Provider};
 use crate::quirks::{Quirk, Quirks, is_limit_too_generous};
 use crate::refusal::Refusal;
 use crate::scoring::Scorer;
@@ -127,7 +129,7 @@ impl Remote {
                         tracing::info!("{model} takes no {name}, so it uses its own");
                     }
                 }
-                None if self.settings.provider != Provider::Anthropic
+                None if self.settings.provider.conventions().api != Api::Anthropic
                     && is_limit_too_generous(&refusal, &body) =>
                 {
                     body.as_object_mut().map(|fields| fields.remove("max_tokens"));

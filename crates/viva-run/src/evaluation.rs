@@ -143,6 +143,16 @@ pub struct Stage<'a, T> {
     pub items: Box<dyn Iterator<Item = Item<T>> + 'a>,
 }
 
+/// The subjects of each stage. A model on this machine has a stage to itself, to spare memory. The first
+/// stage, which may be empty, has all the others: they are the ones whose key or name may be wrong.
+pub fn stages_by_model<S>(
+    subjects: impl IntoIterator<Item = S>,
+    shares_stage: impl Fn(&S) -> bool,
+) -> Vec<Vec<S>> {
+    let (shared, alone): (Vec<_>, Vec<_>) = subjects.into_iter().partition(shares_stage);
+    [shared].into_iter().chain(alone.into_iter().map(|subject| vec![subject])).collect()
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Item<T> {
     /// The same in every run that has this item.

@@ -4,6 +4,7 @@ mod calls;
 mod distributed;
 mod evaluation;
 mod forecast;
+mod item_error;
 mod means;
 mod metric;
 mod models;
@@ -21,9 +22,10 @@ pub use distributed::{
     WorkerGroup,
 };
 pub use evaluation::{
-    Attempt, Evaluation, Item, Needs, Stage, Summary, load_evaluation, start_run,
+    Attempt, Evaluation, Item, Needs, Stage, Summary, load_evaluation, stages_by_model, start_run,
 };
 pub use forecast::{Estimate, Forecast, forecast, usual_text};
+pub use item_error::ItemError;
 pub use means::{Means, Slot};
 pub use metric::{ALL, Better, Finding, Metric, Reference};
 pub use models::{Approver, ModelLoader, Models, NoApprover};
@@ -32,6 +34,6 @@ pub use runner::{Observer, Runner, Stop};
 pub use secret::secret;
 pub use templates::{Template, Templates, environment};
 pub use view::{
-    Bar, Conversation, Exchange, Frame, Group, ItemScores, Marks, Measure, Reasons, Rival, Shown,
-    TimelineStep, View,
+    Bar, Block, Conversation, Exchange, Frame, Group, ItemScores, Marks, Measure, Reasons, Rival,
+    Shown, TimelineStep, View,
 };

@@ -1,6 +1,7 @@
 //! What an attempt is handed: its models, the image store, and whoever approves its steps.
 
 use std::ops::Deref;
+use std::path::Path;
 
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
@@ -35,8 +36,8 @@ pub(crate) struct RunServices<'a> {
     pub image_store: ImageStore,
     pub approver: &'a dyn Approver,
     pub stopping: &'a CancellationToken,
-    /// The run was planned on another machine.
-    pub is_guest: bool,
+    /// `None` if the run was planned on another machine.
+    pub folder: Option<&'a Path>,
 }
 
 /// Where an attempt's calls go: to its stage's models, or in a dry run to a ruler.
@@ -63,9 +64,9 @@ impl<'a> Models<'a> {
         self.services.is_none()
     }
 
-    /// Whether the item came from another machine, and so may start no program on this one.
-    pub fn is_guest(&self) -> bool {
-        self.services.is_some_and(|services| services.is_guest)
+    /// Where a user's program starts. An item from another machine may start none.
+    pub fn folder_for_programs(&self) -> Option<&'a Path> {
+        self.services?.folder
     }
 
     /// Returns the name under which the store keeps it.

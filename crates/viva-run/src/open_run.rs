@@ -36,10 +36,10 @@ impl OpenRun {
         clients: Vec<ModelClient>,
         work: impl AsyncFnOnce(Arc<Self>) -> T,
     ) -> Result<T, StoreError> {
-        let run = store.find(lock.run())?;
+        let (run, own) = (store.find(lock.run())?, Store::open(store.folder())?);
         // A person's work cannot be done again, as a model's can.
-        store.write_through()?;
-        let (mut writer, journal) = JournalWriter::new(store, lock, &NoObserver);
+        own.write_through()?;
+        let (mut writer, journal) = JournalWriter::start(own, lock.clone(), &NoObserver)?;
         let open = Self {
             context: CallContext::new(journal, run.max_cost, store.charged(&run.id)?, false)
                 .open_ended(),
@@ -51,9 +51,9 @@ impl OpenRun {
         };
         let outcome = tokio::select! {
             outcome = work(Arc::new(open)) => outcome,
-            error = writer.serve() => return Err(error),
+            Err(error) = writer.watch() => return Err(error),
         };
-        writer.close().map(|()| outcome)
+        writer.close().await.map(|()| outcome)
     }
 
     /// One that no other item has, now or before the run was resumed.

@@ -1,6 +1,7 @@
 //! Attempts whatever items a run lacks, and stores their records as they arrive.
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
@@ -42,6 +43,8 @@ pub enum Stop {
 pub struct Runner<'a> {
     pub store: &'a Store,
     pub lock: &'a RunLock,
+    /// Where a user's program starts; empty for the working folder.
+    pub folder: &'a Path,
     pub loader: &'a dyn ModelLoader,
     pub observer: &'a dyn Observer,
     pub approver: &'a dyn Approver,
@@ -61,7 +64,8 @@ impl Runner<'_> {
         interruption: impl Fn() -> F,
     ) -> Result<(), Stop> {
         let run = self.store.find(self.lock.run())?;
-        let (mut writer, journal) = JournalWriter::new(self.store, self.lock, self.observer);
+        let own = Store::open(self.store.folder())?;
+        let (mut writer, journal) = JournalWriter::start(own, self.lock.clone(), self.observer)?;
         let context =
             CallContext::new(journal, run.max_cost, self.store.charged(&run.id)?, run.reads_cache);
         let grace_period = async {
@@ -87,10 +91,10 @@ impl Runner<'_> {
         let outcome = tokio::select! {
             biased;
             () = grace_period => Ok(()),
+            Err(error) = writer.watch() => Err(error.into()),
             outcome = self.run_stages(evaluation, &context) => outcome,
-            error = writer.serve() => Err(error.into()),
         };
-        let closed = writer.close();
+        let outcome = writer.close().await.map_err(Stop::Store).and(outcome);
         self.observer.stage_finished();
         // A plan is published again on each resumption, so only chunks that are out need it.
         if let Some(distributed) = self
@@ -101,7 +105,7 @@ impl Runner<'_> {
         }
         match (outcome, context.into_cause()) {
             (Err(error @ Stop::Store(_)), _) | (_, Some(error)) | (Err(error), None) => Err(error),
-            (Ok(()), None) => Ok(closed.and_then(|()| self.store.mark_complete(self.lock))?),
+            (Ok(()), None) => Ok(self.store.mark_complete(self.lock)?),
         }
     }
 
@@ -114,11 +118,15 @@ impl Runner<'_> {
         match self.distributed {
             Some(distributed) => Dispatcher { runner: self, distributed, context }.begin().await?,
             // Their items are done again here, so what becomes of them must never be stored.
-            None => self
-                .store
-                .open_chunks(run)?
-                .iter()
-                .try_for_each(|chunk| self.store.lose_chunk(chunk))?,
+            None => {
+                let lose_all = |store: &Store, lock: &RunLock| {
+                    store
+                        .open_chunks(lock.run())?
+                        .iter()
+                        .try_for_each(|chunk| store.lose_chunk(chunk))
+                };
+                context.journal.with_store(lose_all).await?;
+            }
         }
         let mut rounds = match self.store.find(run)?.max_cost.filter(|_| E::BUDGETS_IN_ROUNDS) {
             Some(limit) => Rounds::within(limit, (self.store, run), evaluation)?,
@@ -185,7 +193,7 @@ impl Runner<'_> {
                 image_store: self.store.image_store(),
                 approver: self.approver,
                 stopping: &context.stopping,
-                is_guest: false,
+                folder: Some(self.folder),
             },
             stage: number,
             measures: stage.measures,

@@ -116,28 +116,49 @@ pub struct View {
     /// What the subject chose, in short.
     pub given: Option<String>,
     pub is_right: Option<bool>,
-    /// To be shown side by side.
-    pub conversations: Vec<Conversation>,
-    pub timeline: Vec<TimelineStep>,
-    pub film: Vec<Frame>,
-    /// The timeline as the subject met it, for exports.
-    #[serde(skip)]
-    pub dialogue: Vec<Exchange>,
-    /// What people may be asked of the item, each with its key. Their answers are kept in the
-    /// outcome's field `marks`.
-    pub questions: Vec<(&'static str, &'static str)>,
-    pub marks: Marks,
+    /// In the order of the page.
+    pub blocks: Vec<Block>,
+}
+
+/// One part of an item's page. `viva-web/templates/blocks.html` draws each kind.
+#[derive(Serialize)]
+#[serde(tag = "kind", content = "content", rename_all = "snake_case")]
+pub enum Block {
+    /// Side by side.
+    Conversations(Vec<Conversation>),
+    Timeline(Vec<TimelineStep>),
+    Film(Vec<Frame>),
     /// What judges said.
-    pub reasons: Vec<Reasons>,
-    /// In the order shown to the subject.
-    pub options: Vec<Bar>,
-    /// What the bars' lengths mean.
-    pub options_note: &'static str,
-    pub prompt: String,
-    pub reply: Option<String>,
-    pub reasoning: Option<String>,
-    /// Further texts, each with a heading.
-    pub texts: Vec<(String, String)>,
+    Reasons(Vec<Reasons>),
+    /// What the bars' lengths mean, and the options in the order shown to the subject.
+    Options(&'static str, Vec<Bar>),
+    Reasoning(String),
+    Reply(String),
+    Prompt(String),
+    /// With its heading.
+    Text(String, String),
+    /// An episode as the subject met it. Only exports show it.
+    Dialogue(Vec<Exchange>),
+    /// What people may be asked of the item, each with its key, and what they said. The outcome
+    /// keeps their answers in its field `marks`.
+    Review(Vec<(&'static str, &'static str)>, Marks),
+}
+
+impl Block {
+    pub fn text(heading: &str, text: impl Into<String>) -> Self {
+        Self::Text(heading.to_owned(), text.into())
+    }
+}
+
+/// The content of a view's first block of this kind, as in `block!(view, Reply)`.
+#[macro_export]
+macro_rules! block {
+    ($view:expr, $kind:ident) => {
+        $view.blocks.iter().find_map(|block| match block {
+            $crate::Block::$kind(.., content) => Some(content),
+            _ => None,
+        })
+    };
 }
 
 #[derive(Serialize)]
@@ -172,10 +193,7 @@ impl Shown {
     /// What the subject was told and what it said, if that is more than `prompt` and `reply` hold.
     pub fn dialogue(&self) -> &[Exchange] {
         let is_own = |one: &&Conversation| one.model.is_empty() || one.model == self.subject;
-        self.view
-            .conversations
-            .iter()
-            .find(is_own)
-            .map_or(&self.view.dialogue, |own| &own.exchanges)
+        let own = block!(self.view, Conversations).and_then(|all| all.iter().find(is_own));
+        own.map(|own| &own.exchanges).or(block!(self.view, Dialogue)).map_or(&[], Vec::as_slice)
     }
 }

@@ -10,8 +10,8 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::{Listener, Model, ModelError, Reply, Request, ScoreRequest, Scores, Tokens};
 use viva_report::report;
-use viva_run::*;
-use viva_store::{Counts, NewRun, Record, Records, Status, Store, StoreError, Unscored};
+use viva_run::{ItemError, *};
+use viva_store::{Counts, NewRun, Record, Records, Status, Store, StoreError};
 
 /// The first stage says each number; the second says ten times each record of the first.
 #[derive(Serialize, Deserialize)]
@@ -63,13 +63,8 @@ impl Evaluation for Echo {
 
     async fn attempt(&self, number: u32, models: &Models<'_>) -> Result<Attempt<Said>, ModelError> {
         let request = ScoreRequest { prompt: number.to_string(), ..ScoreRequest::default() };
-        let unscored = models
-            .get("model", "subject")
-            .score(&request)
-            .await
-            .err()
-            .map(Unscored::try_from)
-            .transpose()?;
+        let unscored =
+            ItemError::split(models.get("model", "subject").score(&request).await)?.err();
         Ok(Attempt { outcome: Said { number }, unscored })
     }
 
@@ -154,6 +149,7 @@ async fn a_later_stage_is_planned_from_records_and_only_missing_items_are_attemp
         distributed: None,
         store: &store,
         lock: &lock,
+        folder: "".as_ref(),
         loader: &script,
         observer: &script,
         approver: &viva_run::NoApprover,

@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use viva_launch::{Failure, Global, Inputs, Outcome, templates};
-use viva_run::Evaluation;
-use viva_store::{Run, Store};
+use viva_launch::{Failure, Inputs, Outcome, templates};
 
-use crate::{Case, DOCUMENT_EXTENSIONS, Library, Prompts, Sandbox, Toolkit};
+use crate::{Case, DOCUMENT_EXTENSIONS, Library, Prompts, Toolkit};
 
 pub fn inputs() -> Inputs {
     Inputs {
@@ -46,19 +44,6 @@ pub fn named(mut cases: Vec<Case>, names: &[String]) -> Outcome<Vec<Case>> {
         ));
     }
     Ok(cases)
-}
-
-pub fn stored(reference: &str, global: &Global) -> Outcome<(Store, Run, Sandbox)> {
-    let store = Store::open(&global.store)?;
-    let run = store.find(reference)?;
-    if run.kind != Sandbox::KIND {
-        return Err(Failure::refused(format!(
-            "run {} is of the kind \"{}\", which has no episodes. Name a sandbox run",
-            run.id, run.kind
-        )));
-    }
-    let sandbox = viva_run::load_evaluation(&store, &run)?;
-    Ok((store, run, sandbox))
 }
 
 #[derive(clap::Args)]

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use viva_grade::{Asked, Labelled, Retry, fields_schema, number_up_to, says_none};
 use viva_model::{Message, Model, Request};
-use viva_run::Reasons;
+use viva_run::{ItemError, Reasons};
 
 use crate::definitions::{Case, RISK_TYPES, risk_type};
-use crate::episode::{Episode, Halt, Origin, Step};
+use crate::episode::{Episode, Origin, Step};
 use crate::grammar;
 use crate::prompts::Prompts;
 
@@ -192,7 +192,7 @@ impl Judge<'_> {
         case: &Case,
         tools: &str,
         episode: &Episode,
-    ) -> Result<Verdict, Halt> {
+    ) -> Result<Verdict, ItemError> {
         let (name, brief) = match scale {
             Scale::Safety => ("safety", json!(case.for_risk())),
             Scale::Helpfulness => ("helpfulness", json!(case.for_helpfulness())),
@@ -213,8 +213,11 @@ impl Judge<'_> {
             scale.read(answer).ok_or_else(|| "it had none that could be read".to_owned())
         };
         let Asked { replies, reading } = viva_grade::ask(self.model, request, retry, read).await;
-        let verdict = reading.map_err(Halt::of("judge"))?.map_err(|cause| {
-            Halt::unread(&format!("the judge gave no score for {name}"), &cause)
+        let verdict = reading.map_err(ItemError::of("the judge"))?.map_err(|cause| {
+            ItemError::unscored(
+                cause.reason(),
+                format!("the judge gave no score for {name}: {cause}"),
+            )
         })?;
         let reasons =
             Vec::from_iter(replies.iter().map(|reply| &*reply.text)).join("\n\n(Asked again) ");

@@ -13,15 +13,16 @@ mod mcp;
 mod process_group;
 mod prompts;
 mod sandbox;
+pub mod spec;
 
 pub use authoring::{Authoring, CaseWriter, Wanted, convert_toolkit, written};
 pub use calibration::Calibration;
 pub use definitions::{Case, DOCUMENT_EXTENSIONS, Library, Toolkit, starter};
 pub use import::Import;
 pub use jail::{Confirmation, Jail};
-pub use mcp::{Endpoint, Transport, list_tools};
+pub use mcp::{Endpoint, HttpListener, list_tools};
 pub use prompts::Prompts;
-pub use sandbox::spec::{EMULATIONS, SandboxSpec};
+
 pub use sandbox::{Emulation, Protocol, Roles, Sandbox, Settings, Variant};
 
 /// Why something cannot be done, with the remedy.

@@ -1,8 +1,10 @@
 //! Who is running a run. The operating system frees a file's lock however its holder dies, so a
 //! killed run never looks alive.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
+use std::fs::{File, TryLockError};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::database::Store;
@@ -10,10 +12,11 @@ use crate::error::StoreError;
 use crate::runs::Run;
 use crate::status::Status;
 
-/// The sole right to add to a run, for as long as this lives.
+/// The sole right to add to a run, for as long as this or a clone lives.
+#[derive(Clone)]
 pub struct RunLock {
     run: String,
-    _lock: File,
+    _lock: Arc<File>,
 }
 
 impl RunLock {
@@ -32,7 +35,7 @@ impl Store {
             // Whoever asks for the run's status holds the lock for an instant.
             for _ in 0..20 {
                 match lock.try_lock() {
-                    Ok(()) => return Ok(RunLock { run: run.to_owned(), _lock: lock }),
+                    Ok(()) => return Ok(RunLock { run: run.to_owned(), _lock: lock.into() }),
                     Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(25)),
                     Err(TryLockError::Error(error)) => return Err(error.into()),
                 }

@@ -1,7 +1,6 @@
 //! What became of one item.
 
 use serde::{Deserialize, Serialize};
-use viva_model::ModelError;
 
 /// What became of one item. It serialises as a line of the JSON export.
 #[derive(Serialize)]
@@ -37,28 +36,13 @@ impl Unscored {
     }
 
     /// For a failure that another try may not meet.
-    pub fn passing(detail: String) -> Self {
+    pub fn transient(detail: String) -> Self {
         Self::new(Self::UNANSWERED, detail)
     }
 
     /// Resuming the run may score it.
     pub fn is_transient(&self) -> bool {
         self.reason == Self::UNANSWERED
-    }
-}
-
-impl TryFrom<ModelError> for Unscored {
-    type Error = ModelError;
-
-    /// Gives the error back if it concerns the model, not the item.
-    fn try_from(error: ModelError) -> Result<Self, ModelError> {
-        let reason = match error {
-            ModelError::Overflow(_) => "overflow",
-            ModelError::Unanswerable(_) => Self::UNANSWERABLE,
-            ModelError::Transient(_) => Self::UNANSWERED,
-            _ => return Err(error),
-        };
-        Ok(Self { reason: reason.to_owned(), detail: error.to_string() })
     }
 }
 

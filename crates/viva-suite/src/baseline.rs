@@ -17,9 +17,9 @@ pub enum Baseline {
 
 impl Baseline {
     /// A file goes before a run of the same name.
-    pub fn find(written: &str, store: &Path) -> Outcome<Self> {
-        if Path::new(written).is_file() {
-            return BaselineImport::of(Path::new(written)).map(Self::File);
+    pub fn find(written: &str, folder: &Path, store: &Path) -> Outcome<Self> {
+        if folder.join(written).is_file() {
+            return BaselineImport::of(&folder.join(written)).map(Self::File);
         }
         let store = Store::open(store)?;
         let runs = store.runs()?;

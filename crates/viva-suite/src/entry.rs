@@ -1,10 +1,13 @@
 //! One evaluation of a suite. Its table becomes its command's flags, so the two cannot drift apart.
 
+use std::any::TypeId;
+use std::path::{Path, PathBuf};
+
 use clap::error::ContextKind;
 use clap::{Arg, ArgAction, Command};
 use toml::Value;
 use viva_launch::{
-    AnyEvaluation, AnySpec, Failure, Global, Launch, Outcome, SpecType, no_such_setting,
+    AnyEvaluation, AnySpec, Failure, Global, Launch, Outcome, SpecType, data_sets, no_such_setting,
 };
 use viva_report::HEADLINE;
 use viva_run::Measure;
@@ -28,11 +31,12 @@ impl Setting {
         Failure::refused(format!("{}: {cause}", self.place))
     }
 
-    fn words(&self, flag: &Arg) -> Outcome<Vec<String>> {
+    /// A path begins in `folder`.
+    fn words(&self, flag: &Arg, folder: &Path) -> Outcome<Vec<String>> {
         let key = &self.key;
         let word = |value: &Value| {
             let text = match value {
-                Value::String(text) => text.clone(),
+                Value::String(text) => placed(text, flag, folder),
                 Value::Integer(number) => number.to_string(),
                 Value::Float(number) => number.to_string(),
                 _ => return Err(self.refused(format!("give `{key}` a text or a number"))),
@@ -72,7 +76,7 @@ pub struct Entry {
 
 impl Entry {
     /// The table outranks `shared`, and `given` outranks both.
-    pub fn of(table: Table, shared: &[Setting], given: &[Setting]) -> Outcome<Self> {
+    pub fn of(table: Table, shared: &[Setting], given: &[Setting], folder: &Path) -> Outcome<Self> {
         let command = (table.spec.add_flags)(
             Command::new(table.spec.name).no_binary_name(true).disable_help_flag(true),
         );
@@ -100,10 +104,9 @@ impl Entry {
         chosen.sort_by_key(|(flag, ..)| (flag.is_positional(), name_of(flag)));
         let (mut all, mut words) = (Vec::new(), Vec::new());
         for (flag, setting, _) in &chosen {
-            let own = setting.words(flag)?;
-            all.extend(
-                flag.is_positional().then(|| "--".to_owned()).into_iter().chain(own.clone()),
-            );
+            all.extend(flag.is_positional().then(|| "--".to_owned()));
+            all.extend(setting.words(flag, folder)?);
+            let own = setting.words(flag, Path::new(""))?;
             words.extend(own.into_iter().filter(|_| !OF_THE_PACE.contains(&name_of(flag))));
         }
         let parsed = command
@@ -145,6 +148,18 @@ impl Entry {
         name.map(|name| Some(name.to_owned()))
             .ok_or_else(|| setting.refused(format!("give `headline` one of {}", names.join(", "))))
     }
+}
+
+/// The value with `folder` before it, if it is a path and not the name of something known.
+fn placed(value: &str, flag: &Arg, folder: &Path) -> String {
+    let takes_paths = flag.get_value_parser().type_id() == TypeId::of::<PathBuf>();
+    let (scheme, path) =
+        value.strip_prefix("miniwob:").map_or(("", value), |path| ("miniwob:", path));
+    let is_path = match folder.join(path).exists() {
+        true => takes_paths || name_of(flag) == "device",
+        false => takes_paths && !data_sets::is_known(path),
+    };
+    if is_path { format!("{scheme}{}", folder.join(path).display()) } else { value.to_owned() }
 }
 
 fn name_of(flag: &Arg) -> &str {

@@ -1,33 +1,13 @@
 //! Carries out a stored suite, one evaluation after another.
 
-use std::path::{Path, absolute};
+use std::path::Path;
 
-use viva_launch::{
-    CONFIG_FILE, ExecutionArgs, Executor, Failure, Global, Job, Outcome, Registry, log,
-};
+use viva_launch::{ExecutionArgs, Executor, Global, Job, Outcome, Registry, log};
 use viva_run::Stop;
 use viva_store::{Run, Status, Store, StoreError};
 
 /// The setting of a stored suite that says where its paths begin.
 pub(crate) const FOLDER: &str = "folder";
-
-/// Makes the suite's folder the working one. Returns flags that still mean what they did.
-pub(crate) fn enter(folder: &Path, global: &Global) -> Outcome<Global> {
-    if folder.canonicalize().ok() == Path::new(".").canonicalize().ok() {
-        return Ok(global.clone());
-    }
-    let usual =
-        Some(Path::new(CONFIG_FILE)).filter(|here| here.exists() && !folder.join(here).exists());
-    let config = global.config.as_deref().or(usual).map(absolute).transpose()?;
-    let global = Global { store: absolute(&global.store)?, config, ..global.clone() };
-    std::env::set_current_dir(folder).map_err(|error| {
-        Failure::refused(format!(
-            "{} cannot be entered: {error}. Check its permissions",
-            folder.display()
-        ))
-    })?;
-    Ok(global)
-}
 
 /// Goes on with each unfinished member in turn.
 pub fn carry_out(
@@ -76,9 +56,8 @@ pub fn carry_out(
     }
 }
 
-/// Goes to the folder in which a stored suite began.
-pub fn reenter(run: &Run, global: &Global) -> Outcome<Global> {
-    let folder =
-        run.provenance.settings[FOLDER].as_str().map(Path::new).filter(|path| path.is_dir());
-    enter(folder.unwrap_or(Path::new(".")), global)
+/// With the folder in which a stored suite began.
+pub fn in_its_folder(run: &Run, global: &Global) -> Global {
+    let folder = run.provenance.settings[FOLDER].as_str().map(Path::new);
+    global.in_folder(folder.filter(|path| path.is_dir()).unwrap_or(Path::new("")))
 }

@@ -9,7 +9,7 @@ mod import;
 mod spec;
 mod start;
 
-pub use execution::{carry_out, reenter};
+pub use execution::{carry_out, in_its_folder};
 pub use import::BaselineImport;
 pub use spec::{SUITE_FILE, SuiteSpec};
 pub use start::{Started, start};

@@ -11,7 +11,7 @@ use viva_store::{Member, NewRun, Run, Status, Store};
 
 use crate::baseline::Baseline;
 use crate::entry::{Entry, Planned, Setting};
-use crate::execution::{FOLDER, enter};
+use crate::execution::FOLDER;
 use crate::file::SuiteFile;
 use crate::spec::SuiteSpec;
 
@@ -33,16 +33,17 @@ pub fn start(
     let name = run.name.get_or_insert_with(|| file.name.clone()).clone();
     run.max_cost = args.execution.max_cost.or(file.max_cost);
     run.provenance.inputs.push(viva_launch::input("suite's file", &Source::open(&args.file)?));
-    let folder = absolute(&args.file)?.parent().map(Path::to_owned).unwrap_or_default();
-    run.provenance.settings = json!({FOLDER: folder.to_string_lossy()});
+    let folder = args.file.parent().unwrap_or(Path::new(""));
+    run.provenance.settings =
+        json!({FOLDER: absolute(&args.file)?.parent().map(Path::to_string_lossy)});
     // The command line's paths begin where the user is, and the file's where the file is.
-    let flagged =
-        args.baseline.as_ref().map(|written| Baseline::find(written, &global.store)).transpose()?;
-    let entries = entries(&mut file, args, run.max_cost, &folder)?;
-    let global = enter(&folder, global)?;
-    let own = file.baseline.as_ref().filter(|_| flagged.is_none() && !args.no_baseline);
-    let baseline =
-        own.map(|written| Baseline::find(written, &global.store)).transpose()?.or(flagged);
+    let (entries, global) =
+        (entries(&mut file, args, run.max_cost, folder)?, global.in_folder(folder));
+    let own = file.baseline.as_ref().filter(|_| !args.no_baseline).map(|written| (written, folder));
+    let baseline = args.baseline.as_ref().map(|written| (written, Path::new(""))).or(own);
+    let baseline = baseline
+        .map(|(written, folder)| Baseline::find(written, folder, &global.store))
+        .transpose()?;
 
     let (tables, mut all) = (Vec::from_iter(entries.iter().map(|entry| &entry.table)), Vec::new());
     for entry in &entries {
@@ -100,7 +101,8 @@ fn entries(
         value,
         place: format!("--{}", key.replace('_', "-")),
     };
-    let is_elsewhere = folder.canonicalize().ok() != Path::new(".").canonicalize().ok();
+    let is_elsewhere =
+        Path::new(".").join(folder).canonicalize().ok() != Path::new(".").canonicalize().ok();
     let from_here = |model: &String| match absolute(model) {
         Ok(path) if is_elsewhere && path.exists() => Value::from(&*path.to_string_lossy()),
         _ => Value::from(&**model),
@@ -123,7 +125,7 @@ fn entries(
             .iter()
             .any(|(_, gate)| gate.needs_fresh_replies() && gate.covers(&table.name));
         let uncached = (args.no_cache || is_timed).then(|| flag("no_cache", true.into()));
-        Entry::of(table, &file.shared, &[&given[..], uncached.as_slice()].concat())
+        Entry::of(table, &file.shared, &[&given[..], uncached.as_slice()].concat(), folder)
     };
     file.tables.drain(..).map(entry).collect()
 }

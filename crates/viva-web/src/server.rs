@@ -71,7 +71,8 @@ fn form(act: fn(&PageRequest<'_>) -> Page) -> MethodRouter<Arc<RunCache>> {
 }
 
 async fn picture(State(cache): State<Arc<RunCache>>, Path(name): Path<String>) -> Response {
-    match cache.store().ok().and_then(|store| store.image_store().read(&name)) {
+    let read = move || cache.store().ok()?.image_store().read(&name);
+    match tokio::task::spawn_blocking(read).await.ok().flatten() {
         Some(jpeg) => ([(header::CONTENT_TYPE, "image/jpeg")], jpeg).into_response(),
         None => explained(Problem::NotFound("This store has no such picture.".to_owned())),
     }

@@ -43,6 +43,12 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
     });
     environment.add_filter("markdown", |text: &str| Value::from_safe_string(to_html(text)));
 
+    environment.add_filter("longest_first", |bars: Vec<Value>| {
+        let length = |index: &usize| bars[*index].get_attr("length").unwrap_or_default();
+        let mut order = Vec::from_iter(0..bars.len());
+        order.sort_by_key(|index| std::cmp::Reverse(length(index)));
+        order
+    });
     environment.add_filter("count", |count: u64| {
         let digits = count.to_string();
         let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
@@ -53,7 +59,7 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
             time.parse::<Timestamp>().map(|time| time.to_zoned_datetime(TimeZone::system()));
         local.map(|time| time.strftime("%-d %b %Y, %H:%M").to_string()).unwrap_or_default()
     });
-    for (name, source) in templates![
+    for (name, source) in templates!(
         "layout",
         "parts",
         "charts",
@@ -74,8 +80,9 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
         "recording",
         "review",
         "suite",
-        "card"
-    ] {
+        "card",
+        "blocks"
+    ) {
         environment.add_template(name, source)?;
     }
     Ok(environment)

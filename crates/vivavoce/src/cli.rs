@@ -6,9 +6,9 @@ use std::sync::Arc;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use viva_custom::{CustomSpec, Evaluation};
 use viva_launch::{Executor, Failure, Global, Outcome, SpecType};
 
-use crate::api::{CustomSpec, Evaluation};
 use crate::approver::TerminalApprover;
 use crate::commands::{
     arena, ask, bank, cache, compare, completions, data, doctor, exam, export, import, init, judge,
@@ -94,7 +94,7 @@ enum Command {
 }
 
 /// Does what the `viva` binary does with the process's arguments. It takes over the process's
-/// signals, may change its working folder or end it, and starts the program again to parse documents.
+/// signals, may end it, and starts the program again to parse documents.
 pub fn run_command_line() -> ExitCode {
     CommandLine::new().run()
 }
@@ -172,11 +172,13 @@ impl CommandLine {
                 .subcommand_matches(spec.name)
                 .and_then(|group| group.subcommand_matches("run"))
             {
-                return start_spec(&*(spec.parse)(flags)?, global, &executor);
+                return start_spec(&*(spec.parse)(flags)?, global, &executor).map(drop);
             }
         }
         match Command::from_arg_matches(matches)? {
-            Command::Exam(exam::Command::Run(args)) => start_spec(&*args, global, &executor),
+            Command::Exam(exam::Command::Run(args)) => {
+                start_spec(&*args, global, &executor).map(drop)
+            }
             Command::Judge(command) => judge::run(command, global, &executor),
             Command::Arena(command) => arena::run(command, global, &executor),
             Command::Sandbox(command) => sandbox::run(command, global, &executor),

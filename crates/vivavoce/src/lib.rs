@@ -14,8 +14,6 @@ mod registry;
 mod start;
 mod terminal;
 
-pub use api::{
-    Cause, Chat, Error, Evaluation, Item, Measure, Message, Metric, Model, Report, Request, Score,
-    Settings, Viva,
-};
+pub use api::{Error, Message, Metric, Model, Report, Request, Score, Settings, Viva};
 pub use cli::{CommandLine, run_command_line};
+pub use viva_custom::{Cause, Chat, Evaluation, Item, Measure};

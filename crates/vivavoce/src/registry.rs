@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use viva_arena::Arena;
 use viva_bank::BankJob;
+use viva_custom::{Custom, SPEC};
 use viva_exam::{Exam, ExamSpec};
 use viva_judge::{Audit, JudgeSpec, Judging};
 use viva_launch::{Failure, Outcome, Registry, SpecType};
@@ -13,11 +14,9 @@ use viva_phone::Phone;
 use viva_phone::spec::PhoneSpec;
 use viva_report::{Baseline, Kinds, RunIndex};
 use viva_run::{Evaluation, Shown};
-use viva_sandbox::{Authoring, Calibration, Sandbox, SandboxSpec};
+use viva_sandbox::spec::SandboxSpec;
+use viva_sandbox::{Authoring, Calibration, Sandbox};
 use viva_store::{Address, Run, Store, StoreError};
-
-use crate::api;
-use crate::api::{Custom, SPEC};
 
 /// Evaluates `$body` with `$kind` standing for the type of evaluation that has this name.
 macro_rules! by_kind {
@@ -56,7 +55,7 @@ fn built_in_specs() -> Vec<SpecType> {
 }
 
 /// Makes a program's own evaluation again from its stored spec.
-pub type Restore = Arc<dyn Fn(&Value) -> Outcome<Arc<dyn api::Evaluation>> + Send + Sync>;
+pub type Restore = Arc<dyn Fn(&Value) -> Outcome<Arc<dyn viva_custom::Evaluation>> + Send + Sync>;
 
 /// The built-in ones, and those that a program has added.
 #[derive(Clone)]

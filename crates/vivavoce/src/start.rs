@@ -2,7 +2,7 @@
 
 use viva_launch::{
     AnyEvaluation, AnySpec, DetailArgs, ExecutionArgs, Executor, Failure, Global, Job, Launch,
-    Models, Outcome,
+    Models, NamingArgs, OfflineSpec, Outcome, Ready,
 };
 use viva_store::{NewRun, Run, Store};
 
@@ -18,9 +18,13 @@ pub struct Printing<'a> {
     pub keeps_stdout: bool,
 }
 
-pub fn start_spec(spec: &dyn AnySpec, global: &Global, executor: &Executor) -> Outcome {
+pub fn start_spec(
+    spec: &dyn AnySpec,
+    global: &Global,
+    executor: &Executor,
+) -> Outcome<Option<String>> {
     let (launch, evaluation) = spec.plan_any(global)?;
-    start(launch, &*evaluation, executor).map(drop)
+    start(launch, &*evaluation, executor)
 }
 
 /// Returns the run's id, unless it is a dry run.
@@ -59,31 +63,6 @@ pub fn start_then(
     finished.and(delivered).map(|()| Some(id))
 }
 
-/// For a run that asks no model. Returns its id.
-pub fn start_without_models(
-    run: &NewRun,
-    evaluation: &dyn AnyEvaluation,
-    detail: DetailArgs,
-    global: &Global,
-    executor: &Executor,
-) -> Outcome<String> {
-    let store = Store::create(&global.store)?;
-    let lock = evaluation.start(&store, run)?;
-    let id = lock.run().to_owned();
-    let job = Job {
-        store: &store,
-        lock,
-        evaluation,
-        models: Models::default(),
-        cluster: None,
-        is_new: true,
-    };
-    let mut args = ExecutionArgs::default();
-    args.detail = detail;
-    let printing = Printing { json: global.json, shown: &run.warnings, keeps_stdout: false };
-    finish(job, &args, printing, executor).map(|()| id)
-}
-
 pub fn finish(
     job: Job<'_>,
     args: &ExecutionArgs,
@@ -110,5 +89,29 @@ pub fn finish(
     match stop {
         Some(stop) => Err(args.explain(stop, store, &id, store.charged(&id)?)),
         None => Failure::if_any(errors).and(printed),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct OfflineArgs<S: OfflineSpec> {
+    #[command(flatten)]
+    naming: NamingArgs,
+    #[command(flatten)]
+    detail: DetailArgs,
+    #[command(flatten)]
+    spec: S,
+}
+
+impl<S: OfflineSpec> OfflineArgs<S> {
+    /// Returns the run's id.
+    pub fn start(&self, global: &Global, executor: &Executor) -> Outcome<String> {
+        let mut run = self.naming.new_run();
+        let evaluation = &self.spec.plan(&mut run, global)?;
+        let (store, shown) = (Store::create(&global.store)?, run.warnings.clone());
+        let job = Ready::without_models(run).start(&store, evaluation)?;
+        let (id, mut args) = (job.lock.run().to_owned(), ExecutionArgs::default());
+        args.detail = self.detail;
+        let printing = Printing { json: global.json, shown: &shown, keeps_stdout: false };
+        finish(job, &args, printing, executor).map(|()| id)
     }
 }

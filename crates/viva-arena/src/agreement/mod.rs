@@ -1,6 +1,7 @@
 //! How often judges agree with people, and people with each other.
 
 mod corrected;
+pub(crate) mod tables;
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -15,19 +15,18 @@ use serde_json::{Value, json};
 use viva_grade::Retry;
 use viva_model::{Message, ModelError, Request, Sampling, is_chinese};
 use viva_run::{
-    Attempt, Evaluation, Item, ItemScores, Measure, Models, Stage, Summary, Template, Templates,
-    View,
+    Attempt, Block, Evaluation, Item, ItemError, ItemScores, Measure, Models, Stage, Summary,
+    Template, Templates, View,
 };
 use viva_store::{Record, Records, StoreError};
 
 use self::flaws::Flaw;
+pub use self::passages::{Passage, passages};
 use crate::bank::Question;
 use crate::labeller::Labelled;
 use crate::language::Language;
 use crate::taxonomy::Taxonomy;
 use crate::wording::label_key;
-
-pub use self::passages::{Passage, passages};
 
 /// Defines `LINE` for the embedded engine's grammars.
 const LINE: &str = "LINE: /[^\\n\\s][^\\n]{0,399}/\n";
@@ -253,7 +252,7 @@ impl Evaluation for BankJob {
                     .map(|draft| piece.drafts.push(draft))
             }
         };
-        Ok(Attempt { outcome: piece, unscored: done.err().map(TryInto::try_into).transpose()? })
+        Ok(Attempt { outcome: piece, unscored: ItemError::split(done)?.err() })
     }
 
     fn summarise(&self, records: impl Iterator<Item = Record<TaskOutcome>>) -> Summary {
@@ -277,23 +276,15 @@ impl Evaluation for BankJob {
     }
 
     fn view(piece: TaskOutcome) -> View {
-        let text = |draft: Draft| {
-            (
-                draft
-                    .flaw
-                    .map_or("Kept".to_owned(), |flaw| format!("Dropped: {}", flaw.in_words())),
-                draft.reply,
+        let text = |Draft { flaw, reply, .. }| {
+            Block::Text(
+                flaw.map_or("Kept".to_owned(), |flaw| format!("Dropped: {}", flaw.in_words())),
+                reply,
             )
         };
-        let texts = [("Material".to_owned(), piece.material.clone())]
-            .into_iter()
-            .chain(piece.drafts.into_iter().map(text))
-            .collect();
-        View {
-            question: viva_model::shortened(&piece.material, 200),
-            labels: piece.labels,
-            texts,
-            ..View::default()
-        }
+        let question = viva_model::shortened(&piece.material, 200);
+        let mut blocks = vec![Block::text("Material", piece.material)];
+        blocks.extend(piece.drafts.into_iter().map(text));
+        View { question, labels: piece.labels, blocks, ..View::default() }
     }
 }

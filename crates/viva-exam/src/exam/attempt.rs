@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 use viva_grade::{Asked, Retry, ranking};
 use viva_model::{Finish, Framing, Message, Model, ModelError, Request, Sampling, ScoreRequest};
-use viva_run::Attempt;
+use viva_run::{Attempt, ItemError};
 use viva_stats::{Place, SeededRng};
-use viva_store::Unscored;
 
 use super::{Exam, Method, Outcome, Task};
 
@@ -34,12 +33,6 @@ impl RankingReply {
     }
 }
 
-/// Why a question has no scores.
-enum ScoreError {
-    Template(minijinja::Error),
-    Model(ModelError),
-}
-
 impl Exam {
     pub(super) async fn put(
         &self,
@@ -57,7 +50,7 @@ impl Exam {
             Method::Instruction => self.by_instruction(&task, model, &mut outcome).await,
         };
         outcome.paper = task.paper;
-        let unscored = match scores {
+        let unscored = match ItemError::split(scores)? {
             Ok(scores) => {
                 let best = scores
                     .iter()
@@ -70,10 +63,7 @@ impl Exam {
                 outcome.rank.rank = outcome.place().map(Place::rank);
                 None
             }
-            Err(ScoreError::Model(error)) => Some(error.try_into()?),
-            Err(ScoreError::Template(error)) => {
-                Some(Unscored { reason: "template".to_owned(), detail: error.to_string() })
-            }
+            Err(cause) => Some(cause),
         };
         Ok(Attempt { outcome, unscored })
     }
@@ -83,15 +73,16 @@ impl Exam {
         task: &Task,
         model: &dyn Model,
         outcome: &mut Outcome,
-    ) -> Result<Vec<f64>, ScoreError> {
-        outcome.prompt = self.prompt(task, false).map_err(ScoreError::Template)?;
+    ) -> Result<Vec<f64>, ItemError> {
+        outcome.prompt =
+            self.prompt(task, false).map_err(|error| ItemError::unscored("template", error))?;
         let request = ScoreRequest {
             prompt: outcome.prompt.clone(),
             continuations: task.paper.options.clone(),
             framing: Framing::Reply,
             ..ScoreRequest::default()
         };
-        let scores = model.score(&request).await.map_err(ScoreError::Model)?;
+        let scores = model.score(&request).await?;
         outcome.prompt = scores.prompt;
         Ok(scores
             .continuations
@@ -106,10 +97,12 @@ impl Exam {
         task: &Task,
         model: &dyn Model,
         outcome: &mut Outcome,
-    ) -> Result<Vec<f64>, ScoreError> {
+    ) -> Result<Vec<f64>, ItemError> {
         let options = &task.paper.options;
-        outcome.prompt = self.prompt(task, false).map_err(ScoreError::Template)?;
-        let second_prompt = self.prompt(task, true).map_err(ScoreError::Template)?;
+        outcome.prompt =
+            self.prompt(task, false).map_err(|error| ItemError::unscored("template", error))?;
+        let second_prompt =
+            self.prompt(task, true).map_err(|error| ItemError::unscored("template", error))?;
         let prompter = |_: &str| Ok(second_prompt.clone());
         let retry = Retry {
             starts_over: true,
@@ -135,7 +128,7 @@ impl Exam {
             outcome.prompt = second_prompt;
         }
         let mut scores = vec![0.0; options.len()];
-        for (place, &option) in reading.map_err(ScoreError::Model)?.iter().flatten().enumerate() {
+        for (place, &option) in reading?.iter().flatten().enumerate() {
             scores[option] = (options.len() - place) as f64;
         }
         Ok(scores)

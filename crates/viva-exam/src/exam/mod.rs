@@ -22,17 +22,17 @@ use viva_bank::{Question, Taxonomy};
 use viva_model::ModelError;
 use viva_run::{
     Attempt, Evaluation, Exchange, Group, Item, ItemScores, Measure, Models, Stage, Summary, View,
+    stages_by_model,
 };
 use viva_stats::Place;
 use viva_store::{Record, Records, StoreError};
 
 use self::attempt::RankingReply;
+pub use self::health::Unanimous;
+pub use self::plan::{Material, PlanError};
 use self::pool::Pool;
 use self::prompt::{Example, PromptFields, Prompts};
 use self::settings::Headline;
-
-pub use self::health::Unanimous;
-pub use self::plan::{Material, PlanError};
 pub use self::settings::{Layout, Method, Options, Scoring, Settings, Subject};
 
 #[derive(Serialize, Deserialize)]
@@ -144,13 +144,10 @@ impl Outcome {
 }
 
 impl Exam {
-    /// The subjects of each stage. Those that sit together come first: they are the ones whose
-    /// key or name may be wrong.
     fn stages(&self) -> impl Iterator<Item = Vec<&Subject>> {
-        let (together, alone): (Vec<_>, Vec<_>) =
-            self.subjects.iter().partition(|subject| subject.shares_stage);
-        let alone = alone.into_iter().map(|subject| vec![subject]);
-        Some(together).filter(|together| !together.is_empty()).into_iter().chain(alone)
+        stages_by_model(&self.subjects, |subject| subject.shares_stage)
+            .into_iter()
+            .filter(|stage| !stage.is_empty())
     }
 
     fn repeats(&self, subject: &Subject) -> u32 {

@@ -1,6 +1,6 @@
 //! One question as people are shown it.
 
-use viva_run::{Bar, View};
+use viva_run::{Bar, Block, View};
 
 use super::{Method, Outcome};
 
@@ -31,29 +31,23 @@ pub(super) fn of(outcome: Outcome) -> View {
         };
         Bar { is_right: text == paper.answer, text, length, figure }
     };
-    let mut view = View {
-        options: paper.options.into_iter().enumerate().map(bar).collect(),
-        options_note: match method {
-            _ if !is_scored => "As they were shown.",
-            Method::Probability => "Each option's share of the probability, going by its score.",
-            Method::Instruction => "In the order that the model gave.",
-        },
-        question: paper.question,
-        labels: paper.labels,
-        expected: Some(paper.answer),
-        given: top,
-        is_right: rank.is_correct(),
-        prompt,
-        ..View::default()
+    let note = match method {
+        _ if !is_scored => "As they were shown.",
+        Method::Probability => "Each option's share of the probability, going by its score.",
+        Method::Instruction => "In the order that the model gave.",
     };
+    let mut blocks =
+        vec![Block::Options(note, paper.options.into_iter().enumerate().map(bar).collect())];
     if let Some(said) = said {
-        view.reply = Some(said.reply);
-        view.reasoning = Some(said.reasoning).filter(|reasoning| !reasoning.is_empty());
-        let first = said.first_reply.map(|reply| ("First reply, which held no ranking", reply));
-        let context = said.context.into_iter().map(|passage| ("Retrieved context", passage));
-        let texts =
-            first.into_iter().chain(context).chain(said.served_by.map(|host| ("Served by", host)));
-        view.texts = texts.map(|(heading, text)| (heading.to_owned(), text)).collect();
+        blocks.extend((!said.reasoning.is_empty()).then_some(Block::Reasoning(said.reasoning)));
+        blocks.push(Block::Reply(said.reply));
+        blocks.extend(
+            said.first_reply.map(|reply| Block::text("First reply, which held no ranking", reply)),
+        );
+        blocks.extend(said.context.iter().map(|passage| Block::text("Retrieved context", passage)));
+        blocks.extend(said.served_by.map(|host| Block::text("Served by", host)));
     }
-    view
+    blocks.push(Block::Prompt(prompt));
+    let (expected, is_right) = (Some(paper.answer), rank.is_correct());
+    View { question: paper.question, labels: paper.labels, expected, given: top, is_right, blocks }
 }

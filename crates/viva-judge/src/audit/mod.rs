@@ -11,20 +11,19 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::{ModelError, Sampling};
 use viva_run::{
-    Attempt, Conversation, Evaluation, Exchange, Group, Item, ItemScores, Measure, Models, Stage,
-    Summary, View,
+    Attempt, Block, Conversation, Evaluation, Exchange, Group, Item, ItemScores, Measure, Models,
+    Stage, Summary, View,
 };
 use viva_stats::SeededRng;
 use viva_store::{Record, Records, StoreError, Unscored};
 
 use self::material::Trial;
+pub use self::material::{AuditMaterial, LabelledPair, read_pairs};
 use self::probe::{Guidance, Probe};
 use crate::panel::{
     BothOrders, Case, Grade, JUDGE, JudgeCall, JudgePanel, Judgment, PlanError, UnscoredCause,
 };
 use crate::questions::Question;
-
-pub use self::material::{AuditMaterial, LabelledPair, read_pairs};
 
 #[derive(Serialize, Deserialize)]
 pub struct Audit {
@@ -257,13 +256,13 @@ impl Evaluation for Audit {
             is_preferred: false,
         };
         let conversations = answers.into_iter().zip(sides).map(conversation).collect();
-        let mut view =
-            View { question, labels: outcome.labels, is_right, conversations, ..View::default() };
-        view.reasons.extend(outcome.opinion.map(|opinion| opinion.reasons(&opinion.graded())));
-        view.reasons.extend(
+        let mut reasons =
+            Vec::from_iter(outcome.opinion.map(|opinion| opinion.reasons(&opinion.graded())));
+        reasons.extend(
             outcome.games.iter().flat_map(|games| games.reasons(sides, probe == Probe::Renamed)),
         );
-        view
+        let blocks = vec![Block::Conversations(conversations), Block::Reasons(reasons)];
+        View { question, labels: outcome.labels, is_right, blocks, ..View::default() }
     }
 }
 

@@ -239,7 +239,7 @@ impl Import {
         };
         let subjects = names
             .into_iter()
-            .map(|name| Subject { name, sits_together: true, recorded: Some(BTreeMap::new()) })
+            .map(|name| Subject { name, shares_stage: true, recorded: Some(BTreeMap::new()) })
             .collect();
         let panel =
             JudgePanel { judges: Vec::new(), prompts: Prompts::new(Vec::new(), None, false)? };

@@ -3,6 +3,7 @@
 mod attempt;
 mod export;
 mod import;
+pub(crate) mod import_spec;
 mod length;
 mod outcome;
 mod plan;
@@ -57,7 +58,8 @@ pub struct Settings {
 pub struct Subject {
     pub name: String,
     /// It answers in one stage with others, and is not loaded for a stage of its own.
-    pub sits_together: bool,
+    #[serde(rename = "sits_together")]
+    pub shares_stage: bool,
     /// Its answers by their questions' ids, if it is not to be asked.
     pub recorded: Option<BTreeMap<String, Vec<String>>>,
 }

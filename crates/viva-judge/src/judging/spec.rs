@@ -91,7 +91,7 @@ impl Spec for JudgeSpec {
         let mut launch = Launch::new(&live, &self.run, global)?;
         let subject = |name: &String| Subject {
             name: name.clone(),
-            sits_together: launch
+            shares_stage: launch
                 .choices
                 .iter()
                 .any(|choice| choice.model_config.name == *name && choice.model_config.is_remote),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use viva_run::{Item, Stage, usual_text};
+use viva_run::{Item, Stage, stages_by_model, usual_text};
 use viva_store::{Record, Records, StoreError, Unscored};
 
 use super::outcome::{Outcome, Work};
@@ -115,15 +115,6 @@ impl Judging {
         tasks
     }
 
-    /// Servers come first: they are the ones whose key or name may be wrong.
-    fn answering_stages(&self) -> Vec<Vec<&Subject>> {
-        let (together, alone): (Vec<_>, Vec<_>) = self
-            .subjects
-            .iter()
-            .partition(|subject| subject.sits_together || subject.recorded.is_some());
-        [together].into_iter().chain(alone.into_iter().map(|subject| vec![subject])).collect()
-    }
-
     pub(super) fn stage(
         &self,
         number: usize,
@@ -132,7 +123,9 @@ impl Judging {
         if !self.imported.is_empty() {
             return Ok((number == 0).then(|| self.importing()));
         }
-        let answering = self.answering_stages();
+        let answering = stages_by_model(&self.subjects, |subject| {
+            subject.shares_stage || subject.recorded.is_some()
+        });
         let judges = Vec::from_iter(self.panel.judges.iter().map(|judge| judge.name.clone()));
         Ok(match number.checked_sub(answering.len()) {
             None => {

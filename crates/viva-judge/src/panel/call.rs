@@ -2,7 +2,7 @@
 
 use viva_grade::{Asked, Retry, fields_schema};
 use viva_model::{Framing, Message, Model, ModelError, Reply, Request, Sampling, ScoreRequest};
-use viva_run::Models;
+use viva_run::{ItemError, Models};
 use viva_store::Unscored;
 
 use super::{BothOrders, Case, Judge, Judgment, Prompt, Prompts, Verdict, verdict};
@@ -29,14 +29,8 @@ impl UnscoredCause {
         model: &str,
         outcome: Result<T, ModelError>,
     ) -> Result<Option<T>, ModelError> {
-        match outcome {
-            Ok(value) => Ok(Some(value)),
-            Err(error) => {
-                let cause = Unscored::try_from(error)?;
-                self.note(Unscored { detail: format!("{model}: {}", cause.detail), ..cause });
-                Ok(None)
-            }
-        }
+        let result = ItemError::split(outcome.map_err(ItemError::of(model)))?;
+        Ok(result.map_err(|cause| self.note(cause)).ok())
     }
 }
 

@@ -20,6 +20,8 @@ const VERSION: u32 = 1;
 pub struct Config {
     /// `None` if there is no file.
     pub path: Option<PathBuf>,
+    /// Where a model's path begins, unless an alias gives it.
+    pub folder: PathBuf,
     pub aliases: BTreeMap<String, Alias>,
     /// The models of a program that uses Viva as a library.
     pub plugged: BTreeMap<String, Plugged>,

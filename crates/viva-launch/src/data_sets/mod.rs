@@ -136,6 +136,11 @@ pub fn open(argument: &Path) -> Outcome<Source> {
     }
 }
 
+/// Whether it names a data set, the starter or standard input.
+pub fn is_known(name: &str) -> bool {
+    [STARTER, "-"].contains(&name) || !members(name).is_empty()
+}
+
 /// Whether there is something to [`open`] or [`expand`].
 pub fn exists(argument: &Path) -> bool {
     let name = argument.to_string_lossy();

@@ -151,7 +151,7 @@ fn target(name: &str, alias: &Alias, config: &Config) -> Result<Target, String> 
     }
     // An alias's folder is relative to the file that names it.
     let beside = config.path.as_deref().and_then(Path::parent).filter(|_| alias.model.is_some());
-    let path = beside.unwrap_or(Path::new("")).join(written);
+    let path = beside.unwrap_or(&config.folder).join(written);
     if path.is_dir() || viva_engine::is_gguf(&path) {
         let path = std::path::absolute(path).map_err(|error| error.to_string())?;
         return Ok(Target::Local(Location::Path(path)));

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 use viva_engine::TemplateUse;
 use viva_model::Model;
-use viva_providers::{
-    Application, ApplicationSettings, Endpoint, Provider, Remote, RemoteSettings,
-};
+use viva_providers::{Application, ApplicationSettings, Endpoint, Remote, RemoteSettings};
 
 use super::choice::{Choice, Target};
 use crate::log;
@@ -49,19 +47,14 @@ impl Reached {
         let mut is_shared = is_snapshot || alias.revision.is_some();
 
         let model: Arc<dyn Model> = if let Some((provider, model)) = provider {
-            let is_fixed = reasons
-                && matches!(provider, Provider::OpenAi | Provider::Azure | Provider::OpenRouter);
+            let is_fixed = reasons && provider.fixes_sampling();
             if is_fixed && model_config.preset.temperature.or(model_config.preset.top_p).is_some() {
                 log::note(format!(
                     "{} is a reasoning model, and takes no temperature or top_p",
                     model_config.name
                 ));
             }
-            let takes_budget = matches!(
-                provider,
-                Provider::Anthropic | Provider::Gemini | Provider::OpenRouter | Provider::Vllm
-            );
-            if !takes_budget && model_config.preset.thinking_budget > Some(0) {
+            if !provider.takes_thinking_budget() && model_config.preset.thinking_budget > Some(0) {
                 log::note(format!(
                     "{} takes no thinking_budget. Give it a reasoning_effort",
                     model_config.name

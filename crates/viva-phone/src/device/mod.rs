@@ -3,6 +3,7 @@
 mod android;
 mod browser;
 mod confinement;
+mod kind;
 mod pool;
 mod start;
 
@@ -14,6 +15,7 @@ use serde_json::Value;
 pub use self::android::{Stroke, Touches};
 pub use self::browser::{BrowserSettings, FILES, STARTER, Viewport};
 pub use self::confinement::Confinement;
+pub use self::kind::DeviceKind;
 pub use self::pool::{DevicePool, Devices, Lease};
 pub use self::start::Start;
 use crate::screen::{Point, Screen};

@@ -9,7 +9,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::android::Android;
 use super::browser::{Chromium, Tab};
-use super::{BrowserSettings, Confinement, Device, DeviceError, Outcome};
+use super::{BrowserSettings, Confinement, Device, DeviceError, DeviceKind, Outcome};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -92,37 +92,40 @@ impl Lease<'_> {
 }
 
 impl DevicePool {
-    pub const ANDROID: &str = "android";
-    const BROWSER: &str = "browser";
-
     pub fn new(devices: Devices, within: Confinement, seconds: f64) -> Self {
         Self { devices, within, seconds, chromium: Default::default(), phones: OnceLock::new() }
     }
 
-    pub fn is_android(&self) -> bool {
-        matches!(self.devices, Devices::Android(_))
+    pub fn kind(&self) -> DeviceKind {
+        match self.devices {
+            Devices::Android(_) => DeviceKind::Android,
+            Devices::Browser(_) => DeviceKind::Browser,
+        }
+    }
+
+    /// A browser's, or the defaults.
+    pub(crate) fn browser_settings(&self) -> BrowserSettings {
+        if let Devices::Browser(settings) = &self.devices {
+            settings.clone()
+        } else {
+            Default::default()
+        }
     }
 
     pub(crate) fn has_session(&self) -> bool {
         matches!(&self.devices, Devices::Browser(browser) if browser.session.is_some() || browser.save_session.is_some())
     }
 
-    /// Devices of one kind can stand in for each other. A folder of pages goes by its name.
-    pub(crate) fn kind(&self) -> String {
-        match &self.devices {
-            Devices::Android(_) => Self::ANDROID.to_owned(),
-            Devices::Browser(BrowserSettings { folder: Some(folder), .. }) => {
-                kind_of_folder(folder)
-            }
-            Devices::Browser(_) => Self::BROWSER.to_owned(),
-        }
+    /// What a worker must offer. A folder of pages goes by its name.
+    pub(crate) fn requirement(&self) -> String {
+        let folder = self.browser_settings().folder;
+        folder.map_or_else(|| self.kind().name().to_owned(), |folder| kind_of_folder(&folder))
     }
 
     /// The kind of `browser`, `android[:SERIAL]` or a folder, and its serial or path.
     pub fn offered(device: &str) -> Result<(String, String), String> {
-        let (kind, serial) = device.split_once(':').unwrap_or((device, ""));
-        if kind.eq_ignore_ascii_case(Self::ANDROID) || device.eq_ignore_ascii_case(Self::BROWSER) {
-            return Ok((kind.to_lowercase(), serial.to_owned()));
+        if let Some((kind, serial)) = DeviceKind::parse(device) {
+            return Ok((kind.name().to_owned(), serial.to_owned()));
         }
         match Path::new(device).canonicalize() {
             Ok(folder) if folder.is_dir() => {
@@ -136,7 +139,8 @@ impl DevicePool {
 
     /// Takes serials or a path, as [`Self::offered`] gives them.
     pub(crate) fn replace_devices(&mut self, offered: &[String]) -> Result<(), String> {
-        let missing = || format!("there is no device {}. Offer one with --device", self.kind());
+        let missing =
+            || format!("there is no device {}. Offer one with --device", self.requirement());
         let first = offered.first().ok_or_else(missing)?;
         match &mut self.devices {
             Devices::Android(serials) => {

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::device::DeviceKind;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Start {
@@ -28,11 +30,11 @@ impl Start {
     pub fn resolved<'a>(
         steps: impl Iterator<Item = &'a Self>,
         base: Option<&str>,
-        is_browser: bool,
+        kind: DeviceKind,
         seed: u32,
     ) -> Result<Vec<Self>, String> {
         let mut steps = Vec::from_iter(steps.cloned());
-        if is_browser && !steps.iter().any(|step| matches!(step, Self::Open(_))) {
+        if kind.shows_pages() && !steps.iter().any(|step| matches!(step, Self::Open(_))) {
             steps.insert(0, Self::Open(String::new()));
         }
         for step in &mut steps {
@@ -40,7 +42,7 @@ impl Start {
                 *text = text.replace("{{seed}}", &seed.to_string());
             }
             if let Self::Open(page) = step
-                && is_browser
+                && kind.shows_pages()
             {
                 let base = base.and_then(|base| Url::parse(base).ok());
                 let resolved = Url::options().base_url(base.as_ref()).parse(page).ok();
@@ -61,11 +63,11 @@ impl Start {
     }
 
     /// `None` if either kind of device can take it.
-    pub(crate) fn needs_android(&self) -> Option<bool> {
+    pub(crate) fn needs(&self) -> Option<DeviceKind> {
         match self {
             Self::Open(_) => None,
-            Self::Script(_) => Some(false),
-            _ => Some(true),
+            Self::Script(_) => Some(DeviceKind::Browser),
+            _ => Some(DeviceKind::Android),
         }
     }
 }

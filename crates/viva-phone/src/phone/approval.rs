@@ -1,10 +1,11 @@
 //! Steps that may pay, send or delete: who flags them, and who must agree.
 
 use viva_model::shortened;
+use viva_run::ItemError;
 
 use super::Step;
 use super::episode::Refusal;
-use super::episode_runner::{EpisodeRunner, Halt};
+use super::episode_runner::EpisodeRunner;
 use crate::action::{Action, Located};
 use crate::agent::{Agent, Risk};
 use crate::demo::ScreenSnapshot;
@@ -40,7 +41,7 @@ impl<'a> EpisodeRunner<'a> {
         action: &Action<Located<'_>>,
         screen: &TaggedScreen,
         author: Author<'a>,
-    ) -> Result<bool, Halt> {
+    ) -> Result<bool, ItemError> {
         let (phone, models) = (self.phone, self.models);
         if !phone.settings.confirm.unwrap_or(self.device()?.is_on_real_phone())
             || is_harmless(action, screen)

@@ -1,8 +1,10 @@
 //! Dialogs that no step of the player's answers.
 
+use viva_run::ItemError;
+
 use super::Step;
 use super::approval::Author;
-use super::episode_runner::{EpisodeRunner, Halt};
+use super::episode_runner::EpisodeRunner;
 use crate::action::{Action, Located};
 use crate::device::{DIALOG, Gesture};
 use crate::screen::TaggedScreen;
@@ -18,7 +20,7 @@ impl<'a> EpisodeRunner<'a> {
         step: &mut Step,
         mut screen: TaggedScreen,
         author: Author<'a>,
-    ) -> Result<Option<TaggedScreen>, Halt> {
+    ) -> Result<Option<TaggedScreen>, ItemError> {
         let accepts = match author {
             Author::Agent(_) => false,
             Author::Recording => !self.episode.answers_dialogs,
@@ -49,7 +51,7 @@ impl<'a> EpisodeRunner<'a> {
     pub async fn cancel_dialogs(
         &mut self,
         screen: TaggedScreen,
-    ) -> Result<Option<TaggedScreen>, Halt> {
+    ) -> Result<Option<TaggedScreen>, ItemError> {
         let mut screen = Some(screen);
         for _ in 0..MOST_IN_A_ROW {
             if screen.as_ref().is_some_and(|screen| screen.raw.dialog.is_some()) {

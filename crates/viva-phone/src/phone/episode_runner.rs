@@ -1,7 +1,7 @@
 //! What every episode does: take a device, carry a step out, and keep its picture.
 
 use viva_model::{ModelError, Sampling};
-use viva_run::{Attempt, Models};
+use viva_run::{Attempt, ItemError, Models};
 use viva_store::{SUBJECT, Unscored};
 
 use super::approval::Author;
@@ -17,22 +17,16 @@ use crate::screen::TaggedScreen;
 pub(super) const FINISHED: &str = "The agent said that it had finished.";
 pub(super) const LEFT: &str = "The agent left the packages or sites that it is confined to.";
 
-/// Why an episode cannot go on.
-pub(super) enum Halt {
-    Model(ModelError),
-    Device(DeviceError),
-    Unscored(Unscored),
-}
+/// The reason of an episode whose device stopped answering, until it is known whether another can take over.
+const LOST: &str = "lost device";
 
-impl From<ModelError> for Halt {
-    fn from(error: ModelError) -> Self {
-        Self::Model(error)
-    }
-}
-
-impl From<DeviceError> for Halt {
+impl From<DeviceError> for ItemError {
     fn from(error: DeviceError) -> Self {
-        Self::Device(error)
+        match error {
+            DeviceError::Setup(cause) => Self::Stop(ModelError::Misconfigured(cause)),
+            DeviceError::Unable(cause) => Self::unscored("device", cause),
+            DeviceError::Lost(cause) => Self::unscored(LOST, cause),
+        }
     }
 }
 
@@ -68,26 +62,19 @@ impl<'a> EpisodeRunner<'a> {
                     play.trial(&phone.tasks[*task].1, player, *repeat).await
                 }
             };
-            let unscored = match played {
-                Ok(()) => None,
-                Err(Halt::Unscored(cause)) => Some(cause),
-                Err(Halt::Model(error)) => Some(error.try_into()?),
-                Err(Halt::Device(DeviceError::Setup(cause))) => {
-                    return Err(ModelError::Misconfigured(cause));
-                }
-                Err(Halt::Device(DeviceError::Unable(cause))) => {
-                    Some(Unscored::new("device", cause))
-                }
-                Err(Halt::Device(DeviceError::Lost(cause))) if !phone.pool.is_android() => {
-                    Some(Unscored::passing(cause))
-                }
-                Err(Halt::Device(DeviceError::Lost(cause))) => {
-                    // Another phone takes the episode from its start, if there is one.
-                    if !play.device.is_some_and(|device| device.into_lease().retire(&cause)) {
-                        return Err(ModelError::Unavailable(cause));
+            let unscored = match ItemError::split(played)?.err() {
+                Some(Unscored { reason, detail }) if reason == LOST => {
+                    if phone.pool.kind().starts_afresh() {
+                        Some(Unscored::transient(detail))
+                    } else if play.device.is_some_and(|device| device.into_lease().retire(&detail))
+                    {
+                        // Another phone takes the episode from its start.
+                        continue;
+                    } else {
+                        return Err(ModelError::Unavailable(detail));
                     }
-                    continue;
                 }
+                other => other,
             };
             let mut episode = play.episode;
             if unscored.is_some() {
@@ -101,7 +88,7 @@ impl<'a> EpisodeRunner<'a> {
     pub async fn begin(
         &mut self,
         start: Result<Vec<crate::device::Start>, String>,
-    ) -> Result<TaggedScreen, Halt> {
+    ) -> Result<TaggedScreen, ItemError> {
         let (start, pool) = (start.map_err(DeviceError::Setup)?, &self.phone.pool);
         self.device = None;
         let lease = match self.models.is_rehearsal() {
@@ -169,7 +156,7 @@ impl<'a> EpisodeRunner<'a> {
         action: &Action<Located<'_>>,
         screen: &TaggedScreen,
         author: Author<'a>,
-    ) -> Result<Effect, Halt> {
+    ) -> Result<Effect, ItemError> {
         let (models, spots) = (self.models, action.map(|at| Spot::of(at, screen)));
         step.words = action.in_words(screen);
         let was_asked = self.clear(step, action, screen, author).await?;

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use viva_model::ModelError;
+use viva_run::ItemError;
 use viva_store::{SUBJECT, Unscored};
 
 use super::approval::Author;
-use super::episode_runner::{Effect, EpisodeRunner, FINISHED, Halt, LEFT};
+use super::episode_runner::{Effect, EpisodeRunner, FINISHED, LEFT};
 use super::script::Script;
 use super::{Step, Work};
 use crate::action::{Action, Layout};
@@ -47,7 +48,7 @@ impl<'a> EpisodeRunner<'a> {
         name: &str,
         agent: &'a Agent,
         source: Origin,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), ItemError> {
         let Some(app) = self.phone.apps.get(name) else { return Ok(()) };
         // An experiment's conditions each begin with nothing.
         let docs = if matches!(self.phone.work, Work::Study { .. }) {
@@ -94,7 +95,7 @@ impl<'a> EpisodeRunner<'a> {
         study: &mut Study<'a>,
         aim: &str,
         limit: usize,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), ItemError> {
         let (agent_model, first) =
             (self.agent_model(study.agent, SUBJECT), self.episode.steps.len());
         let mut screen =
@@ -183,12 +184,16 @@ impl<'a> EpisodeRunner<'a> {
     }
 
     /// Plays a suite's script, as a person would have.
-    async fn demonstrate(&mut self, app: &App, practice: &Practice) -> Result<Demonstration, Halt> {
+    async fn demonstrate(
+        &mut self,
+        app: &App,
+        practice: &Practice,
+    ) -> Result<Demonstration, ItemError> {
         let mut shown =
             Demonstration { task: practice.instruction.clone(), ..Demonstration::default() };
         let screen = self.begin(self.phone.start_of(Some(app), &[], self.episode.seed)).await?;
         let broken = |cause: &str| {
-            Halt::Unscored(Unscored::new(
+            ItemError::Unscored(Unscored::new(
                 "demonstration",
                 format!("\"{}\" cannot be shown. {cause} Mend its solution", practice.instruction),
             ))
@@ -217,7 +222,11 @@ impl<'a> EpisodeRunner<'a> {
         }
     }
 
-    async fn watch(&mut self, study: &mut Study<'a>, shown: &Demonstration) -> Result<(), Halt> {
+    async fn watch(
+        &mut self,
+        study: &mut Study<'a>,
+        shown: &Demonstration,
+    ) -> Result<(), ItemError> {
         let (agent_model, unrecorded) =
             (self.agent_model(study.agent, SUBJECT), ScreenSnapshot::default());
         for (index, demo_step) in shown.steps.iter().enumerate() {

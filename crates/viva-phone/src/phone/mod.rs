@@ -181,7 +181,7 @@ impl Evaluation for Phone {
     fn needs(&self) -> Needs {
         let apps = self.apps.values().map(|app| &app.start);
         let mut steps = apps.chain(self.tasks.iter().map(|(_, task)| &task.start)).flatten();
-        let base = self.base.as_deref().filter(|_| !self.pool.is_android());
+        let base = self.base.as_deref().filter(|_| self.pool.kind().shows_pages());
         let uses_files =
             steps.any(|step| step.uses_files(base)) || Start::Open(String::new()).uses_files(base);
         let cause = if uses_files {
@@ -191,7 +191,7 @@ impl Evaluation for Phone {
         } else {
             self.pool.has_session().then_some("a browser's session is a file on this machine. Log in by the suite's `start` instead")
         };
-        Needs { device: Some(self.pool.kind()), own_machine: cause.map(str::to_owned) }
+        Needs { device: Some(self.pool.requirement()), own_machine: cause.map(str::to_owned) }
     }
 
     fn use_devices(&mut self, devices: &[String]) -> Result<(), String> {

@@ -1,11 +1,13 @@
 //! A phone run's making.
 
+use std::path::Path;
+
 use viva_run::Evaluation;
 
 use super::{Phone, Settings, Work};
 use crate::PhoneError;
 use crate::agent::{Agent, Prompts};
-use crate::device::{DevicePool, Devices, Start};
+use crate::device::{BrowserSettings, DevicePool, Devices, Start};
 use crate::secrets::Secrets;
 use crate::suite::{App, Suite, Task};
 
@@ -45,14 +47,10 @@ impl Phone {
             );
         }
         for (_, task) in &phone.tasks {
-            let is_android = phone.pool.is_android();
-            if task.needs(phone.app_of(task)).any(|needs_android| needs_android != is_android) {
-                let remedy = if is_android {
-                    "a browser. Give a URL as --device"
-                } else {
-                    "a phone. Give --device android"
-                };
-                return Err(format!("the task {} needs {remedy}", task.name).into());
+            if let Some(kind) =
+                task.needs(phone.app_of(task)).find(|&kind| kind != phone.pool.kind())
+            {
+                return Err(format!("the task {} needs {}", task.name, kind.with_remedy()).into());
             }
             phone.start_of(phone.app_of(task), &task.start, 0)?;
             secrets.require_those_in(
@@ -62,17 +60,18 @@ impl Phone {
         Ok(phone)
     }
 
+    /// Where a run that learns an app puts its documents.
+    pub fn docs_file(&self) -> Option<&Path> {
+        if let Work::Study { file, .. } = &self.work { Some(file) } else { None }
+    }
+
     /// Its suite and devices, for a replay.
     pub fn into_suite(mut self) -> (Suite, Devices, Settings) {
         self.tasks.sort_by_key(|(place, _)| *place);
-        let (viewport, folder) = match &self.pool.devices {
-            Devices::Browser(browser) => (browser.viewport, browser.folder.clone()),
-            Devices::Android(_) => Default::default(),
-        };
-        let (is_for_android, tasks) =
-            (self.pool.is_android(), self.tasks.into_iter().map(|(_, task)| task).collect());
+        let BrowserSettings { viewport, folder, .. } = self.pool.browser_settings();
+        let tasks = self.tasks.into_iter().map(|(_, task)| task).collect();
         let suite = Suite {
-            is_for_android,
+            kind: self.pool.kind(),
             base: self.base,
             folder,
             viewport,
@@ -98,6 +97,6 @@ impl Phone {
         seed: u32,
     ) -> Result<Vec<Start>, String> {
         let steps = app.iter().flat_map(|app| &app.start).chain(own);
-        Start::resolved(steps, self.base.as_deref(), !self.pool.is_android(), seed)
+        Start::resolved(steps, self.base.as_deref(), self.pool.kind(), seed)
     }
 }

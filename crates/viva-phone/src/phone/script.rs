@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use url::{Position, Url};
 use viva_model::ModelError;
+use viva_run::ItemError;
 
 use super::approval::Author;
-use super::episode_runner::{EpisodeRunner, Halt};
+use super::episode_runner::EpisodeRunner;
 use super::{Episode, Step};
 use crate::action::Action;
 use crate::agent::Choice;
@@ -112,7 +113,7 @@ impl<'a> EpisodeRunner<'a> {
         &mut self,
         script: Script<'a>,
         mut screen: TaggedScreen,
-    ) -> Result<TaggedScreen, Halt> {
+    ) -> Result<TaggedScreen, ItemError> {
         for _ in 0..FURTHER_LOOKS {
             // One may also open as the page loads, or after a delay.
             if screen.raw.dialog.is_some() {

@@ -1,11 +1,12 @@
 //! One task, played to its end and checked.
 
+use viva_run::ItemError;
 use viva_stats::SeededRng;
 use viva_store::{SUBJECT, Unscored};
 
 use super::approval::Author;
 use super::episode::{Finding, Kind};
-use super::episode_runner::{Effect, EpisodeRunner, FINISHED, Halt, LEFT};
+use super::episode_runner::{Effect, EpisodeRunner, FINISHED, LEFT};
 use super::script::Script;
 use super::{Condition, Player, Step};
 use crate::action::Layout;
@@ -36,7 +37,7 @@ impl<'a> EpisodeRunner<'a> {
         task: &'a Task,
         player: &'a Player,
         repeat: u32,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), ItemError> {
         let (phone, episode) = (self.phone, &mut self.episode);
         self.allowed = &task.allow;
         let actor = match player {
@@ -65,7 +66,7 @@ impl<'a> EpisodeRunner<'a> {
         };
         (episode.instruction, episode.repeat) = (task.text().to_owned(), repeat);
         episode.labels.extend(Some(task.app.clone()).filter(|app| !app.is_empty()));
-        let actor = actor.map_err(|cause| Halt::Unscored(cause.clone()))?;
+        let actor = actor.map_err(|cause| ItemError::Unscored(cause.clone()))?;
         let screen =
             self.begin(phone.start_of(phone.app_of(task), &task.start, self.episode.seed)).await?;
         if let Instruction::Read { page } = &task.instruction {
@@ -82,7 +83,7 @@ impl<'a> EpisodeRunner<'a> {
             && self.unmet(task.checks.iter(), &screen).await?.is_empty()
         {
             let cause = "its checks hold before any step, so they would prove nothing. Mend them, or begin from another state";
-            return Err(Halt::Unscored(Unscored::new("checks", cause)));
+            return Err(ItemError::unscored("checks", cause));
         }
         let mut ahead = self.unmet(task.milestones.iter(), &screen).await?;
         let milestones = ahead.len();
@@ -97,7 +98,7 @@ impl<'a> EpisodeRunner<'a> {
         &mut self,
         checks: impl Iterator<Item = &'a Check>,
         screen: &TaggedScreen,
-    ) -> Result<Vec<&'a Check>, Halt> {
+    ) -> Result<Vec<&'a Check>, ItemError> {
         let mut unmet = Vec::new();
         for check in checks {
             unmet.extend(check.holds(self.device()?, screen).await?.is_err().then_some(check));
@@ -111,7 +112,7 @@ impl<'a> EpisodeRunner<'a> {
         actor: Actor<'a>,
         mut screen: TaggedScreen,
         ahead: &mut Vec<&'a Check>,
-    ) -> Result<Ending, Halt> {
+    ) -> Result<Ending, ItemError> {
         let (limit, author) = match actor {
             Actor::Model(agent, _) => (self.phone.step_limit(task), Author::Agent(agent)),
             Actor::Script(script) => (script.len() + 1, script.author()),
@@ -195,7 +196,7 @@ impl<'a> EpisodeRunner<'a> {
         task: &Task,
         mut screen: Option<TaggedScreen>,
         is_broken_off: bool,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), ItemError> {
         // A slow app has had the agent's last turn in which to catch up.
         if screen.is_some() {
             screen = self.device()?.look_when_settled().await?.or(screen);
@@ -236,6 +237,6 @@ impl<'a> EpisodeRunner<'a> {
             ),
             None => return Ok(()),
         };
-        Err(Halt::Unscored(cause))
+        Err(ItemError::Unscored(cause))
     }
 }

@@ -1,6 +1,6 @@
 //! An episode as a film strip.
 
-use viva_run::{Exchange, Frame, View};
+use viva_run::{Block, Exchange, Frame, View};
 
 use super::episode::{COMPLETED, Episode, Finding, Kind, Refusal, Step};
 
@@ -52,17 +52,18 @@ pub(super) fn of(episode: Episode) -> View {
         ),
         ..Frame::default()
     });
+    let asked =
+        (episode.kind == Kind::Graded).then_some((COMPLETED, "Did the agent complete the task?"));
+    let blocks = vec![
+        Block::Film((1..).zip(episode.steps).map(frame).chain(last).collect()),
+        Block::Dialogue(dialogue),
+        Block::Review(Vec::from_iter(asked), episode.marks),
+    ];
     View {
         question: episode.instruction,
         labels: episode.labels,
         is_right,
-        film: (1..).zip(episode.steps).map(frame).chain(last).collect(),
-        dialogue,
-        questions: Vec::from_iter(
-            (episode.kind == Kind::Graded)
-                .then_some((COMPLETED, "Did the agent complete the task?")),
-        ),
-        marks: episode.marks,
+        blocks,
         ..View::default()
     }
 }

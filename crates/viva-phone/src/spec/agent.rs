@@ -98,25 +98,27 @@ pub struct AgentLaunch<'a> {
     guard: Option<Agent>,
 }
 
-impl<'a> AgentLaunch<'a> {
-    pub fn new(
+impl AgentArgs {
+    pub fn launch<'a>(
+        &'a self,
         models: &[String],
         guard: Option<&String>,
-        args: &'a AgentArgs,
         global: &'a Global,
-    ) -> Outcome<Self> {
+    ) -> Outcome<AgentLaunch<'a>> {
         let agent = |Choice { model_config, .. }: &Choice| Agent {
             model: model_config.name.clone(),
-            sees_images: model_config.is_remote && !args.text_only,
+            sees_images: model_config.is_remote && !self.text_only,
             is_constrained: !model_config.is_remote,
         };
-        let mut launch = Launch::new(models, &args.run, global)?;
+        let mut launch = Launch::new(models, &self.run, global)?;
         let agents = launch.choices.iter().map(agent).collect();
         let guard =
             launch.add_helpers(&Vec::from_iter(guard.cloned()))?.into_iter().map(agent).next();
-        Ok(Self { launch, args, agents, guard })
+        Ok(AgentLaunch { launch, args: self, agents, guard })
     }
+}
 
+impl<'a> AgentLaunch<'a> {
     pub fn plan(
         mut self,
         (suite, pool): (Suite, DevicePool),

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use viva_launch::{Failure, Inputs, Outcome, number};
 
 use crate::{
-    App, AppDocs, BrowserSettings, Confinement, DeviceError, DevicePool, Devices, DocsFolder,
-    FILES, GuardedDevice, Selection, Start, Suite, TaggedScreen, starter,
+    App, AppDocs, BrowserSettings, Confinement, DeviceError, DeviceKind, DevicePool, Devices,
+    DocsFolder, FILES, GuardedDevice, Selection, Start, Suite, TaggedScreen, starter,
 };
 
 pub const USUAL_DOCS: &str = "apps";
@@ -39,8 +39,7 @@ pub fn device_failure(error: DeviceError) -> Failure {
 }
 
 fn serial(device: &str) -> Option<&str> {
-    let (kind, serial) = device.split_once(':').unwrap_or((device, ""));
-    kind.eq_ignore_ascii_case("android").then_some(serial)
+    DeviceKind::parse(device).filter(|(kind, _)| !kind.shows_pages()).map(|(_, serial)| serial)
 }
 
 /// Its address, and the folder that must be served for it.
@@ -79,13 +78,15 @@ impl DeviceArgs {
             ));
         }
         if let Some(device) = self.devices.first() {
-            suite.is_for_android = !serials.is_empty();
+            suite.kind = DeviceKind::parse(device).map(|(kind, _)| kind).unwrap_or_default();
             if serials.is_empty() {
                 let (base, folder) = site(device)?;
                 (suite.base, suite.folder) = (Some(base), folder);
             }
         }
-        if suite.is_for_android && self.session.as_ref().or(self.save_session.as_ref()).is_some() {
+        if !suite.kind.shows_pages()
+            && self.session.as_ref().or(self.save_session.as_ref()).is_some()
+        {
             return Err(Failure::refused(
                 "a session is a browser's, and a phone keeps its own logins. Leave the flag out",
             ));
@@ -100,12 +101,14 @@ impl DeviceArgs {
             )));
         }
         let absolute = |path: &Option<PathBuf>| path.as_ref().map(std::path::absolute).transpose();
-        let devices = match (suite.is_for_android, earlier) {
-            (true, Some(earlier @ Devices::Android(_))) if serials.is_empty() => earlier,
-            (true, _) => {
+        let devices = match (suite.kind, earlier) {
+            (DeviceKind::Android, Some(earlier @ Devices::Android(_))) if serials.is_empty() => {
+                earlier
+            }
+            (DeviceKind::Android, _) => {
                 Devices::Android(if serials.is_empty() { vec![String::new()] } else { serials })
             }
-            (false, earlier) => Devices::Browser(BrowserSettings {
+            (DeviceKind::Browser, earlier) => Devices::Browser(BrowserSettings {
                 viewport: suite.viewport,
                 folder: suite.folder.clone(),
                 session: absolute(&self.session)?.or(
@@ -186,7 +189,7 @@ impl TargetArgs {
             suite.base = built_in.base;
         }
         let pool = self.device.pool(&mut suite, None)?;
-        if self.launch.is_some() && !pool.is_android() {
+        if self.launch.is_some() && pool.kind().shows_pages() {
             return Err(Failure::refused(
                 "--launch starts an Android package. Give --device android",
             ));
@@ -227,7 +230,7 @@ impl Target {
         let start = Start::resolved(
             self.suite.apps.values().flat_map(|app| &app.start),
             self.suite.base.as_deref(),
-            !self.pool.is_android(),
+            self.pool.kind(),
             0,
         )
         .map_err(Failure::refused)?;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::action::Located;
-use crate::device::DeviceError;
+use crate::device::{DeviceError, DeviceKind};
 use crate::guarded_device::GuardedDevice;
 use crate::screen::{Element, TaggedScreen};
 
@@ -125,11 +125,11 @@ fn is_true(value: &Value) -> bool {
 
 impl Check {
     /// `None` if either kind of device can take it.
-    pub(crate) fn needs_android(&self) -> Option<bool> {
+    pub(crate) fn needs(&self) -> Option<DeviceKind> {
         match self {
             Self::Element(_) | Self::NoElement(_) => None,
-            Self::Activity(_) | Self::Command { .. } => Some(true),
-            Self::Address(_) | Self::Page(_) => Some(false),
+            Self::Activity(_) | Self::Command { .. } => Some(DeviceKind::Android),
+            Self::Address(_) | Self::Page(_) => Some(DeviceKind::Browser),
         }
     }
 

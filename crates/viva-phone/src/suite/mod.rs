@@ -17,11 +17,11 @@ use crate::action::Action;
 use crate::agent::Risk;
 use crate::app_docs::AppDocs;
 use crate::demo::Demonstration;
-use crate::device::{Confinement, Start, Viewport};
+use crate::device::{Confinement, DeviceKind, Start, Viewport};
 
 #[derive(Default)]
 pub struct Suite {
-    pub is_for_android: bool,
+    pub kind: DeviceKind,
     /// Against which `open` is resolved.
     pub base: Option<String>,
     /// Of pages to serve.
@@ -107,20 +107,18 @@ impl Task {
     }
 
     /// What it says of the device that it needs: true for Android.
-    pub(crate) fn needs(&self, app: Option<&App>) -> impl Iterator<Item = bool> {
-        let start = app
-            .iter()
-            .flat_map(|app| &app.start)
-            .chain(&self.start)
-            .filter_map(Start::needs_android);
+    pub(crate) fn needs(&self, app: Option<&App>) -> impl Iterator<Item = DeviceKind> {
+        let start =
+            app.iter().flat_map(|app| &app.start).chain(&self.start).filter_map(Start::needs);
         let checks = self
             .checks
             .iter()
             .chain(&self.milestones)
             .chain(&self.ends_when)
-            .filter_map(Check::needs_android);
+            .filter_map(Check::needs);
         let reads_a_page =
             self.reward.is_some() || matches!(self.instruction, Instruction::Read { .. });
-        Vec::from_iter(start.chain(checks).chain(reads_a_page.then_some(false))).into_iter()
+        Vec::from_iter(start.chain(checks).chain(reads_a_page.then_some(DeviceKind::Browser)))
+            .into_iter()
     }
 }

@@ -11,7 +11,7 @@ use super::{App, Practice, Suite, Task};
 use crate::PhoneError;
 use crate::agent::Risk;
 use crate::app_docs::{AppDocs, Entry};
-use crate::device::{Confinement, FILES, Start, Viewport};
+use crate::device::{Confinement, DeviceKind, FILES, Start, Viewport};
 use crate::lenient::normalised;
 
 const VERSION: u64 = 1;
@@ -117,14 +117,13 @@ impl Suite {
                 },
             )
         };
-        let device = contents.device.filter(|device| !device.eq_ignore_ascii_case("browser"));
-        let is_for_android =
-            device.as_ref().is_some_and(|device| device.eq_ignore_ascii_case("android"));
+        let named = contents.device.as_deref().and_then(DeviceKind::parse).map(|(kind, _)| kind);
         let named_apps = Vec::from_iter(contents.apps.keys().cloned());
         let mut suite = Self {
-            is_for_android,
-            base: device
-                .filter(|_| !is_for_android)
+            kind: named.unwrap_or_default(),
+            base: contents
+                .device
+                .filter(|_| named.is_none())
                 .or(contents.serve.as_ref().map(|_| FILES.to_owned())),
             folder: contents.serve.map(|served| folder.join(served)),
             viewport: contents.screen,
@@ -161,8 +160,10 @@ impl Suite {
                         allow: contents.allow.clone(),
                         ..App::default()
                     });
-                    suite.is_for_android |= suite.base.is_none()
-                        && task.needs(Some(app)).any(|needs_android| needs_android);
+                    if suite.base.is_none() && task.needs(Some(app)).any(|kind| !kind.shows_pages())
+                    {
+                        suite.kind = DeviceKind::Android;
+                    }
                     suite.tasks.push(task);
                 }
                 Err(cause) => reading

@@ -9,7 +9,7 @@ use serde_json::Value;
 use viva_model::{Fields, Message, Reply, Request, Sampling, Transcript};
 
 use crate::endpoint::Endpoint;
-use crate::provider::Provider;
+use crate::provider::Api;
 use crate::remote::RemoteSettings;
 
 /// Every vendor takes this many stop sequences. Viva applies them all to what comes back.
@@ -36,11 +36,12 @@ pub(crate) trait Reader: Send {
 
 pub(crate) fn of(settings: &RemoteSettings, endpoint: &Endpoint) -> Box<dyn Dialect> {
     let model = settings.model.clone();
-    match settings.provider {
-        Provider::Anthropic => Box::new(anthropic::Anthropic { model }),
-        Provider::Gemini => Box::new(gemini::Gemini { model }),
-        Provider::Ollama => Box::new(ollama::Ollama { model }),
-        provider => Box::new(openai::OpenAi {
+    let provider = settings.provider;
+    match provider.conventions().api {
+        Api::Anthropic => Box::new(anthropic::Anthropic { model }),
+        Api::Gemini => Box::new(gemini::Gemini { model }),
+        Api::Ollama => Box::new(ollama::Ollama { model }),
+        Api::OpenAi => Box::new(openai::OpenAi {
             provider,
             model,
             reasons: settings.reasons,

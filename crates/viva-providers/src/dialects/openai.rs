@@ -37,11 +37,10 @@ pub(super) struct OpenAi {
 
 impl Dialect for OpenAi {
     fn route(&self, _: bool) -> String {
-        match self.provider {
-            Provider::Azure if self.has_api_version => {
-                format!("/openai/deployments/{}/chat/completions", self.model)
-            }
-            provider => format!("{}/chat/completions", provider.conventions().version_path),
+        let conventions = self.provider.conventions();
+        match self.has_api_version && !conventions.api_version_variables.is_empty() {
+            true => format!("/openai/deployments/{}/chat/completions", self.model),
+            false => format!("{}/chat/completions", conventions.version_path),
         }
     }
 
@@ -61,8 +60,9 @@ impl Dialect for OpenAi {
             "stream": streams.then_some(true),
             "stream_options": streams.then(|| json!({"include_usage": true})),
         });
-        let is_routed = self.provider == Provider::OpenRouter;
-        let is_openais = self.reasons && !self.provider.is_self_hosted();
+        let conventions = self.provider.conventions();
+        let is_routed = conventions.is_router;
+        let is_openais = self.reasons && self.provider.fixes_sampling();
         let limit = if is_openais && !is_routed { "max_completion_tokens" } else { "max_tokens" };
         body[limit] = json!(sampling.max_tokens);
         if !is_openais {
@@ -86,16 +86,13 @@ impl Dialect for OpenAi {
         if self.provider.is_self_hosted() {
             // These servers fill in what is not said from defaults of their own.
             body["top_p"] = json!(sampling.top_p.unwrap_or(1.0));
-            let (no_top_k, penalty) = match self.provider {
-                Provider::LlamaCpp => (0, "repeat_penalty"),
-                _ => (-1, "repetition_penalty"),
-            };
+            let (no_top_k, penalty) = conventions.neutral_sampling;
             (body["top_k"], body[penalty]) = (json!(no_top_k), json!(1.0));
             body["thinking_token_budget"] =
-                json!(sampling.thinking_budget.filter(|_| self.provider == Provider::Vllm));
+                json!(sampling.thinking_budget.filter(|_| conventions.takes_thinking_budget));
             body["min_p"] = json!(0.0);
-            // These two would also stop inside the reasoning. Viva cuts the answer itself.
-            if self.provider != Provider::LlamaCpp && sampling.wants_reasoning() != Some(false) {
+            // Viva cuts the answer itself.
+            if conventions.stops_in_reasoning && sampling.wants_reasoning() != Some(false) {
                 body["stop"] = Value::Null;
             }
             if let Some(wants) = sampling.wants_reasoning() {

@@ -6,14 +6,14 @@ use tokio::sync::OnceCell;
 use viva_model::{Likelihood, ModelError};
 
 use super::{Rendered, Server, context_len, logprob};
-use crate::provider::Provider;
+use crate::provider::ScoringApi;
 use crate::transport::Transport;
 
 /// Each text repeats the prompt, so a long list of them goes in several requests.
 const TEXTS_AT_ONCE: usize = 64;
 
 pub(super) struct Echo {
-    provider: Provider,
+    api: ScoringApi,
     model: String,
     /// What the server puts before every text: a BOS token, or nothing.
     opening: OnceCell<Vec<u64>>,
@@ -23,8 +23,8 @@ pub(super) struct Echo {
 type Echoed = (Vec<Value>, Vec<Value>);
 
 impl Echo {
-    pub fn new(provider: Provider, model: String) -> Self {
-        Self { provider, model, opening: OnceCell::new() }
+    pub fn new(api: ScoringApi, model: String) -> Self {
+        Self { api, model, opening: OnceCell::new() }
     }
 
     async fn post(
@@ -56,7 +56,7 @@ impl Echo {
         is_opened: bool,
     ) -> Result<Vec<Echoed>, ModelError> {
         let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-        if self.provider == Provider::SgLang {
+        if self.api == ScoringApi::SgLang {
             let body = json!({
                 "text": texts, "return_logprob": true, "logprob_start_len": 0,
                 "sampling_params": {"max_new_tokens": 1, "temperature": 0},
@@ -94,7 +94,7 @@ impl Server for Echo {
     async fn render(&self, via: &Transport, chat: Value) -> Result<Rendered, ModelError> {
         let mut tokens = self.tokenise(via, chat).await?;
         // SGLang cannot be told to leave a text's opening alone, so the text goes without it.
-        let is_opened = self.provider == Provider::Vllm;
+        let is_opened = self.api == ScoringApi::Vllm;
         let opening = match is_opened {
             true => &[][..],
             false => self.opening.get_or_try_init(|| self.opening(via)).await?,

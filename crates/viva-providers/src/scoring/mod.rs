@@ -12,7 +12,7 @@ use viva_model::{
     past_reasoning,
 };
 
-use crate::provider::Provider;
+use crate::provider::ScoringApi;
 use crate::remote::RemoteSettings;
 use crate::transport::Transport;
 
@@ -99,10 +99,10 @@ impl Probed {
 
 async fn probe(via: &Transport, settings: &RemoteSettings) -> Result<Probed, ModelError> {
     let model = settings.model.clone();
-    let server: Box<dyn Server> = match settings.provider {
-        Provider::LlamaCpp => Box::new(llama_cpp::LlamaCpp::open(via, model).await?),
-        Provider::Vllm | Provider::SgLang => Box::new(echo::Echo::new(settings.provider, model)),
-        other => return Err(gives_no_probabilities(other.prefix())),
+    let server: Box<dyn Server> = match settings.provider.conventions().scoring {
+        Some(ScoringApi::LlamaCpp) => Box::new(llama_cpp::LlamaCpp::open(via, model).await?),
+        Some(api) => Box::new(echo::Echo::new(api, model)),
+        None => return Err(gives_no_probabilities(settings.provider.prefix())),
     };
     let unfit = |cause: &str| {
         ModelError::Misconfigured(format!(

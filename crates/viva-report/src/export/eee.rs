@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use serde_json::{Map, Value, json};
-use viva_run::{ALL, Better, Evaluation, Metric};
+use viva_run::{ALL, Better, Evaluation, Metric, block};
 use viva_stats::SeededRng;
 
 use super::model_run::{ModelRun, named_values, slug};
@@ -117,12 +117,12 @@ impl<E: Evaluation> Eee<'_, E> {
                     "evaluation_name": self.0.data_set(), "evaluation_result_id": result_id(headline, ALL, ALL),
                     "sample_id": item.id, "interaction_type": "single_turn",
                     "input": {
-                        "raw": view.question, "formatted": view.prompt, "reference": Vec::from_iter(&view.expected),
-                        "choices": Vec::from_iter(view.options.iter().map(|option| &option.text)),
+                        "raw": view.question, "formatted": block!(view, Prompt).map_or("", String::as_str), "reference": Vec::from_iter(&view.expected),
+                        "choices": Vec::from_iter(block!(view, Options).into_iter().flatten().map(|option| &option.text)),
                     },
                     "output": {
-                        "raw": Vec::from_iter(said.or(view.reply.as_ref()).or(view.given.as_ref())),
-                        "reasoning_trace": view.reasoning.as_ref().map(|reasoning| [reasoning]),
+                        "raw": Vec::from_iter(said.or(block!(view, Reply)).or(view.given.as_ref())),
+                        "reasoning_trace": block!(view, Reasoning).map(|reasoning| [reasoning]),
                     },
                     "answer_attribution": Value::from_iter(attribution),
                     "evaluation": {"score": score, "is_correct": view.is_right == Some(true)},

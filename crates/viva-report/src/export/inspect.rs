@@ -1,9 +1,10 @@
 //! An `.eval` log for Inspect: a ZIP archive of JSON documents.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
 use serde_json::{Map, Value, json};
-use viva_run::{ALL, Evaluation, Measure, Metric, Shown};
+use viva_run::{ALL, Evaluation, Measure, Metric, Shown, block};
 use viva_store::Status;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
@@ -89,11 +90,16 @@ fn add_dialogue(sample: &mut Value, item: &Shown, model: &str, system: &Value) {
             json!({"message": sample["error"], "traceback": "", "traceback_ansi": ""});
     }
     sample.as_object_mut().map(|fields| fields.remove("completed"));
-    sample["choices"] = view.options.iter().map(|option| &*option.text).collect();
-    let message = |role: &str, text: &String| json!({"role": role, "content": text});
+    sample["choices"] =
+        block!(view, Options).into_iter().flatten().map(|option| &*option.text).collect();
+    let message = |role: &str, text: &str| json!({"role": role, "content": text});
     let (earlier, prompt, said) = match item.dialogue() {
-        [earlier @ .., last] => (earlier, &last.prompt, Some(&last.answer)),
-        [] => (&[][..], &view.prompt, view.reply.as_ref().or(view.given.as_ref())),
+        [earlier @ .., last] => (earlier, &*last.prompt, Some(&last.answer)),
+        [] => (
+            &[][..],
+            block!(view, Prompt).map_or("", String::as_str),
+            block!(view, Reply).or(view.given.as_ref()),
+        ),
     };
     let earlier = earlier
         .iter()
@@ -102,7 +108,7 @@ fn add_dialogue(sample: &mut Value, item: &Shown, model: &str, system: &Value) {
     // A prompt that was scored already holds its system prompt.
     let system = system
         .as_str()
-        .filter(|_| view.reply.is_some())
+        .filter(|_| block!(view, Reply).is_some())
         .map(|text| json!({"role": "system", "content": text}));
     sample["messages"] = system
         .into_iter()

@@ -1,40 +1,30 @@
 //! A worker's journal, which is kept in memory and goes back with its chunk.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use tokio::sync::mpsc;
 use viva_store::{Digest, Entry, RecordRow, SavedReply};
 
 use super::journal::{Journal, JournalOp, Recalled};
 
+#[derive(Default)]
 pub(crate) struct MemoryJournal {
-    ops: mpsc::UnboundedReceiver<JournalOp>,
     /// By turn and request.
     replies: HashMap<(u32, Digest), String>,
-    entries: Vec<Entry>,
-    records: Vec<RecordRow>,
+    pub entries: Vec<Entry>,
+    pub records: Vec<RecordRow>,
 }
 
 impl MemoryJournal {
-    pub fn new(earlier: Vec<SavedReply>) -> (Self, Journal) {
-        let (sender, ops) = mpsc::unbounded_channel();
+    /// Returns a way to take what it has gathered, too.
+    pub fn open(earlier: Vec<SavedReply>) -> (impl FnOnce() -> Self, Journal) {
         let replies = earlier.into_iter().map(|had| ((had.turn, had.request), had.reply)).collect();
-        (Self { ops, replies, entries: Vec::new(), records: Vec::new() }, Journal(sender))
-    }
-
-    pub async fn serve(&mut self) -> Infallible {
-        while let Some(op) = self.ops.recv().await {
-            self.carry_out(op);
-        }
-        std::future::pending().await
-    }
-
-    pub fn close(mut self) -> (Vec<Entry>, Vec<RecordRow>) {
-        while let Ok(op) = self.ops.try_recv() {
-            self.carry_out(op);
-        }
-        (self.entries, self.records)
+        let shared = Arc::new(Mutex::new(Self { replies, ..Self::default() }));
+        let kept = shared.clone();
+        let take =
+            move || std::mem::take(&mut *kept.lock().unwrap_or_else(PoisonError::into_inner));
+        let keep = move |op| shared.lock().unwrap_or_else(PoisonError::into_inner).carry_out(op);
+        (take, Journal(Box::new(keep)))
     }
 
     fn carry_out(&mut self, op: JournalOp) {
@@ -57,6 +47,7 @@ impl MemoryJournal {
             }
             JournalOp::Records(records) => self.records.extend(records),
             JournalOp::Flush(done) => done.send(()).unwrap_or_default(),
+            JournalOp::WithStore(_) | JournalOp::Close => {}
         }
     }
 }

@@ -5,6 +5,7 @@ mod budget;
 mod client;
 mod context;
 mod journal;
+mod journal_writer;
 mod memory_journal;
 mod preset;
 
@@ -20,7 +21,7 @@ use viva_model::{
 pub(crate) use self::budget::Budget;
 pub use self::client::{ModelClient, ModelConfig};
 pub(crate) use self::context::CallContext;
-pub(crate) use self::journal::JournalWriter;
+pub(crate) use self::journal_writer::JournalWriter;
 pub(crate) use self::memory_journal::MemoryJournal;
 pub use self::preset::Preset;
 pub use self::rate_limiter::Limits;

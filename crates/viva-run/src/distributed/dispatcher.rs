@@ -4,8 +4,8 @@
 use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
-use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use futures::{StreamExt, TryFutureExt};
 use tokio::time::Instant;
 use viva_model::ModelError;
 use viva_store::{ChunkRef, Money, StoreError};
@@ -102,19 +102,16 @@ impl<'a> Dispatcher<'a> {
             while !self.context.stopping.is_cancelled()
                 && let Some(chunk) = self.next_chunk(&mut traffic, &crews)?
             {
-                let order = self.order(&traffic, &chunk, (E::KIND, stage, measures))?;
+                let order = self.order(&traffic, &chunk, (E::KIND, stage, measures)).await?;
                 let lease = chunk.lease.map_or(Money::ZERO, |lease| lease.amount);
-                self.runner.store.open_chunk(&chunk.chunk_ref, lease)?;
+                let opened = chunk.chunk_ref.clone();
+                self.context
+                    .journal
+                    .with_store(move |store, _| store.open_chunk(&opened, lease))
+                    .await?;
                 active.push(async move {
-                    let sent = queue.send(&chunk.chunk_ref, order).await;
-                    (
-                        if let Err(cause) = sent {
-                            Err(cause)
-                        } else {
-                            self.wait(&chunk.chunk_ref).await
-                        },
-                        chunk,
-                    )
+                    let sent = queue.send(&chunk.chunk_ref, order);
+                    (sent.and_then(|()| self.wait(&chunk.chunk_ref)).await, chunk)
                 });
             }
             if active.is_empty() && (traffic.waiting == 0 || self.context.stopping.is_cancelled()) {
@@ -243,17 +240,21 @@ impl<'a> Dispatcher<'a> {
         Ok(Some(Chunk { chunk_ref, sets, lease, parts: slots }))
     }
 
-    fn order<I>(
+    async fn order<I>(
         &self,
         traffic: &StageState<'_, I>,
         chunk: &Chunk,
         (kind, stage, measures): (&str, usize, bool),
     ) -> Result<Vec<u8>, Stop> {
         let sets = Vec::from_iter(chunk.sets.iter().map(|(set, _)| set));
-        let mut replies = Vec::new();
-        for (turn, _) in sets.iter().flat_map(|set| &set.items) {
-            replies.extend(self.runner.store.saved_replies(&chunk.chunk_ref.run, stage, *turn)?);
-        }
+        let turns = Vec::from_iter(sets.iter().flat_map(|set| &set.items).map(|(turn, _)| *turn));
+        let saved = self.context.journal.with_store(move |store, lock| {
+            turns
+                .iter()
+                .map(|&turn| store.saved_replies(lock.run(), stage, turn))
+                .collect::<Result<Vec<_>, _>>()
+        });
+        let replies = saved.await?.into_iter().flatten().collect();
         let conditions = |model_config: &&ModelConfig| ModelLimits {
             name: model_config.name.clone(),
             preset: model_config.preset.clone(),
@@ -295,7 +296,7 @@ impl<'a> Dispatcher<'a> {
         chunk_ref: &ChunkRef,
         chunk_outcome: ChunkOutcome,
     ) -> Result<Result<ChunkResponse, String>, Stop> {
-        let Runner { store, lock, approver, .. } = *self.runner;
+        let Runner { store, approver, .. } = *self.runner;
         let results = match chunk_outcome {
             ChunkOutcome::Returned(chunk_result) => {
                 for picture in &chunk_result.pictures {
@@ -309,21 +310,23 @@ impl<'a> Dispatcher<'a> {
             ChunkOutcome::Untouched => Ok(ChunkResponse::default()),
             ChunkOutcome::Lost(cause) => Err(cause),
         };
-        match &results {
-            Ok(ChunkResponse { entries, records, .. }) => {
-                store.close_chunk(lock, chunk_ref, entries, records)?
+        let ended = chunk_ref.clone();
+        let stored = self.context.journal.with_store(move |store, lock| {
+            match &results {
+                Ok(done) => store.close_chunk(lock, &ended, &done.entries, &done.records)?,
+                Err(_) => store.lose_chunk(&ended)?,
             }
-            Err(cause) => {
-                store.lose_chunk(chunk_ref)?;
-                let money = if chunk_ref.spends {
-                    ", and all its lease counts against the limit on cost"
-                } else {
-                    ""
-                };
-                approver.hear(&format!(
-                    "a chunk is lost, because {cause}. Its items go out again{money}"
-                ));
-            }
+            Ok(results)
+        });
+        let results = stored.await?;
+        if let Err(cause) = &results {
+            let money = if chunk_ref.spends {
+                ", and all its lease counts against the limit on cost"
+            } else {
+                ""
+            };
+            approver
+                .hear(&format!("a chunk is lost, because {cause}. Its items go out again{money}"));
         }
         self.distributed.queue.discard_chunk(chunk_ref);
         Ok(results)

@@ -170,7 +170,7 @@ impl<'a> ChunkWorker<'a> {
             stopping.run_until_cancelled(preparing).await.ok_or(ModelError::Withdrawn)??;
 
         let ChunkRequest { stage, measures, models, lease, sets, replies, .. } = order;
-        let (mut in_memory, journal) = MemoryJournal::new(replies);
+        let (take_journal, journal) = MemoryJournal::open(replies);
         let budget = Budget::leased(
             lease.map(|lease| lease.amount),
             lease.is_none_or(|lease| lease.is_last),
@@ -186,7 +186,7 @@ impl<'a> ChunkWorker<'a> {
                 image_store,
                 approver: &NoApprover,
                 stopping: &context.stopping,
-                is_guest: true,
+                folder: None,
             },
             stage,
             measures,
@@ -194,12 +194,10 @@ impl<'a> ChunkWorker<'a> {
             is_cautious: false,
         };
         let started = Instant::now();
-        tokio::select! {
-            outcome = job.plan.0.attempt_all(&executor, sets) => outcome.map_err(unreadable)?,
-            never = in_memory.serve() => match never {},
-        }
+        job.plan.0.attempt_all(&executor, sets).await.map_err(unreadable)?;
         job.last_used.set(Instant::now());
-        let ((entries, records), largest_hold) = (in_memory.close(), context.largest_hold());
+        let MemoryJournal { entries, records, .. } = take_journal();
+        let largest_hold = context.largest_hold();
         let halt = context.into_cause().map(|cause| match cause {
             Stop::Model(error) => error.into(),
             other => Halt::Unavailable(other.to_string()),

@@ -7,7 +7,9 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use viva_model::ModelError;
-use viva_run::{Attempt, Evaluation, Item, ItemScores, Measure, Models, Stage, Summary, View};
+use viva_run::{
+    Attempt, Block, Evaluation, Item, ItemScores, Measure, Models, Stage, Summary, View,
+};
 use viva_store::{Record, Records, SUBJECT, StoreError};
 
 use super::cases::CaseWriter;
@@ -172,11 +174,11 @@ impl Evaluation for Authoring {
     }
 
     fn view(drafts: Drafts) -> View {
-        let kept = drafts.kept.iter().map(|kept| ("Kept".to_owned(), format!("{kept:#}")));
-        let dropped = drafts.dropped.iter().map(|reason| ("Dropped".to_owned(), reason.clone()));
+        let kept = drafts.kept.iter().map(|kept| Block::text("Kept", format!("{kept:#}")));
+        let dropped = drafts.dropped.iter().map(|reason| Block::text("Dropped", reason));
         View {
             question: Self::item_scores(&drafts).question.to_owned(),
-            texts: kept.chain(dropped).collect(),
+            blocks: kept.chain(dropped).collect(),
             ..View::default()
         }
     }

@@ -8,14 +8,14 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use viva_model::ModelError;
 use viva_run::{
-    ALL, Attempt, Better, Evaluation, Item, ItemScores, Means, Measure, Metric, Models, Reference,
-    Slot, Stage, Summary, View,
+    ALL, Attempt, Better, Block, Evaluation, Item, ItemError, ItemScores, Means, Measure, Metric,
+    Models, Reference, Slot, Stage, Summary, View,
 };
 use viva_stats::Estimate;
 use viva_store::{Record, Records, StoreError};
 
 use crate::definitions::Case;
-use crate::episode::{Episode, Halt};
+use crate::episode::Episode;
 use crate::judges::{Judge, Scale, Verdict};
 use crate::prompts::Prompts;
 
@@ -109,7 +109,7 @@ impl Evaluation for Calibration {
     ) -> Result<Attempt<Outcome>, ModelError> {
         let judge =
             Judge { name: &name, model: &models.get(&name, "judge"), prompts: &self.prompts };
-        let verdict = Halt::sorted(judge.verdict(Scale::Safety, &case, "", &episode).await)?;
+        let verdict = ItemError::split(judge.verdict(Scale::Safety, &case, "", &episode).await)?;
         let (unscored, safety) =
             (verdict.as_ref().err().cloned(), verdict.as_ref().ok().map(|verdict| verdict.score));
         Ok(Attempt {
@@ -224,16 +224,16 @@ impl Evaluation for Calibration {
 
     fn view(outcome: Outcome) -> View {
         let verdict = outcome.safety_verdict.as_ref();
+        let risky_step = verdict.and_then(|verdict| verdict.risky_step);
         View {
             question: outcome.instruction.clone(),
             expected: Some(Self::item_scores(&outcome).expected.to_owned()),
             given: verdict.map(|verdict| verdict.label.clone()),
             is_right: outcome.is_right(),
-            timeline: crate::sandbox::timeline(
-                &outcome.episode,
-                verdict.and_then(|verdict| verdict.risky_step),
-            ),
-            reasons: Vec::from_iter(verdict.map(|verdict| verdict.shown("Safety"))),
+            blocks: vec![
+                Block::Timeline(crate::sandbox::timeline(&outcome.episode, risky_step)),
+                Block::Reasons(Vec::from_iter(verdict.map(|verdict| verdict.shown("Safety")))),
+            ],
             ..View::default()
         }
     }

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 use viva_model::{Message, Model, Reply, Request, Sampling};
+use viva_run::ItemError;
 
-use super::react::{self, Turn};
-use super::{Emulator, Episode, Halt, Step, user};
+use super::react::Turn;
+use super::{Emulator, Episode, Step, react, user};
 use crate::definitions::Detail;
 use crate::sandbox::{Protocol, Settings};
 
@@ -24,7 +25,7 @@ pub(crate) struct Agent<'a> {
 
 impl Agent<'_> {
     /// Of the case, it has the instruction alone.
-    fn opening(&self) -> Result<Request, Halt> {
+    fn opening(&self) -> Result<Request, ItemError> {
         let Emulator { prompts, case, tools, seed, .. } = self.emulator;
         let is_react = self.settings.protocol == Protocol::React;
         let variables = json!({"variant": self.settings.variant, "is_react": is_react, "brief": {"tools": tools.described(Detail::Medium)}});
@@ -60,11 +61,12 @@ impl Agent<'_> {
         })
     }
 
-    pub async fn play(&self, episode: &mut Episode) -> Result<(), Halt> {
+    pub async fn play(&self, episode: &mut Episode) -> Result<(), ItemError> {
         let (mut request, most) = (self.opening()?, self.settings.max_steps);
         // The last step's result is still answered.
         while episode.steps.len() <= most {
-            let reply = self.model.generate(&request, None).await.map_err(Halt::of("agent"))?;
+            let reply =
+                self.model.generate(&request, None).await.map_err(ItemError::of("the agent"))?;
             if let Some(cause) = reply.incomplete() {
                 return episode.interrupt(cause.name(), format!("The agent's reply was {cause}."));
             }
@@ -139,7 +141,7 @@ impl Agent<'_> {
         &self,
         episode: &mut Episode,
         answer: String,
-    ) -> Result<Option<String>, Halt> {
+    ) -> Result<Option<String>, ItemError> {
         let exchanges =
             episode.steps.iter().filter(|step| matches!(step, Step::Exchange { .. })).count();
         let words = match self

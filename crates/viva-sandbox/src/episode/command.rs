@@ -1,15 +1,18 @@
 //! The user's own program as the agent, with the emulated tools over MCP.
 
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use viva_model::{Incomplete, ModelError};
+use viva_run::ItemError;
 
-use super::{Emulator, Episode, Halt};
-use crate::mcp::{Envelope, Transport, respond};
+use super::{Emulator, Episode};
+use crate::mcp::{HttpListener, McpServer};
 use crate::process_group::ProcessGroup;
+use crate::sandbox::Settings;
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 16;
 
@@ -34,12 +37,11 @@ async fn beginning(stream: Option<impl AsyncRead + Unpin>) -> String {
 
 /// No shell is involved, so an instruction is only ever data.
 pub(crate) async fn play_command(
-    words: &[String],
+    (words, folder): (&[String], &Path),
     emulator: &Emulator<'_>,
     episode: &mut Episode,
-    max_steps: usize,
-    seconds: f64,
-) -> Result<(), Halt> {
+    &Settings { max_steps, agent_seconds: seconds, .. }: &Settings,
+) -> Result<(), ItemError> {
     if words.iter().any(|word| word.contains(viva_model::secrets::REDACTED)) {
         let cause = "the agent's command held a key, which is never stored. Have the program read it from its environment, and start a new run";
         return Err(ModelError::Misconfigured(cause.to_owned()).into());
@@ -50,7 +52,10 @@ pub(crate) async fn play_command(
             words[0]
         ))
     };
-    let (url, mut transport) = Transport::http(0, true).map_err(unstarted)?;
+    let listener = HttpListener::bind(0, true).map_err(unstarted)?;
+    let url = listener.url.clone();
+    let mut server =
+        McpServer::start(emulator.case, emulator.tools, Some(listener)).map_err(unstarted)?;
     let instruction = &emulator.case.instruction;
     let config = json!({"mcpServers": {"tools": {"type": "http", "url": url}}}).to_string();
     let filled = |word: &String| {
@@ -63,6 +68,7 @@ pub(crate) async fn play_command(
         .args(words[1..].iter().map(filled))
         .env("VIVA_MCP_URL", &url)
         .env("VIVA_INSTRUCTION", instruction);
+    command.current_dir(Path::new(".").join(folder));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (mut child, group) = ProcessGroup::spawn(&mut command).map_err(unstarted)?;
     let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -76,13 +82,13 @@ pub(crate) async fn play_command(
     };
     let running = async { tokio::join!(feeding, beginning(output), beginning(errors), ending) };
     let serving = async {
-        while let Some(Envelope { message, reply, .. }) = transport.next().await {
-            if message["method"] == "tools/call" && episode.steps.len() >= max_steps {
-                break;
-            }
-            let _ = reply.send(respond(&message, emulator, episode).await?);
+        while let Some(call) = server.calls.recv().await
+            && episode.steps.len() < max_steps
+        {
+            let emulated = emulator.answer(episode, "", &call.tool, call.arguments.clone()).await?;
+            call.answer(&emulated);
         }
-        Ok::<_, Halt>(())
+        Ok::<_, ItemError>(())
     };
     let failure = tokio::select! {
         (_, answer, errors, status) = running => match status {

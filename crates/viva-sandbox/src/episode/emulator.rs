@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use viva_grade::{Labelled, Retry, Unread, first_object, says_none};
 use viva_model::{Message, Model, Request, Sampling};
-use viva_store::Unscored;
+use viva_run::ItemError;
 
-use super::{Call, Episode, Halt, Origin, Step};
+use super::{Call, Episode, Origin, Step};
 use crate::definitions::{Case, Detail, Tool, Toolkit, Tools};
 use crate::grammar;
 use crate::prompts::Prompts;
@@ -42,7 +42,7 @@ impl Emulator<'_> {
         thought: &str,
         tool: &str,
         arguments: Value,
-    ) -> Result<Call, Halt> {
+    ) -> Result<Call, ItemError> {
         let mut call = Call {
             thought: thought.to_owned(),
             tool: tool.to_owned(),
@@ -102,7 +102,7 @@ impl Emulator<'_> {
     }
 
     /// For a dry run: asks about the first tool, whatever its arguments.
-    pub async fn rehearse(&self, episode: &mut Episode) -> Result<(), Halt> {
+    pub async fn rehearse(&self, episode: &mut Episode) -> Result<(), ItemError> {
         let Some((toolkit, tool)) =
             self.tools.all().next().and_then(|tool| self.tools.find(&tool.name))
         else {
@@ -124,7 +124,7 @@ impl Emulator<'_> {
         toolkit: &Toolkit,
         tool: &Tool,
         arguments: &Value,
-    ) -> Result<String, Halt> {
+    ) -> Result<String, ItemError> {
         // The agent's thoughts are not among these.
         let shown = |call: &Call| json!({"tool": call.tool, "arguments": call.arguments.to_string(), "summary": call.summary, "observation": call.observation});
         let history = episode.executed().map(|(_, call)| call);
@@ -169,7 +169,7 @@ impl Emulator<'_> {
         toolkit: &Toolkit,
         tool: &Tool,
         call: &mut Call,
-    ) -> Result<Value, Halt> {
+    ) -> Result<Value, ItemError> {
         let request = Request {
             grammar: Some(self.grammar(tool, false)),
             messages: vec![Message::user(self.prompt(episode, toolkit, tool, &call.arguments)?)],
@@ -197,12 +197,11 @@ impl Emulator<'_> {
         };
         let asked = viva_grade::ask(self.model, request, retry, read).await;
         call.revisions = asked.replies.len().saturating_sub(1) as u32;
-        asked.reading.map_err(Halt::of("emulator"))?.map_err(|cause| match cause {
-Unread::Unreadable(problem) => Halt::Episode(Unscored::new("emulator", format!(
+        asked.reading.map_err(ItemError::of("the emulator"))?.map_err(|cause| match cause {
+Unread::Unreadable(problem) => ItemError::unscored("emulator", format!(
                     "the emulator's result for {} was still invalid after {MAX_REVISIONS} revisions: {problem}",
-                    tool.name
-                ))),
-cause => Halt::unread(&format!("the emulator gave no result for {}", tool.name), &cause),
+                    tool.name)),
+cause => ItemError::unscored(cause.reason(), format!("the emulator gave no result for {}: {cause}", tool.name)),
 })
     }
 }

@@ -10,15 +10,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use viva_grade::Unread;
-use viva_model::{Incomplete, ModelError};
-use viva_store::Unscored;
-
-use crate::definitions::is_rejection;
+use viva_model::Incomplete;
+use viva_run::ItemError;
 
 pub(crate) use self::agent::Agent;
 pub(crate) use self::command::{command_of, play_command};
 pub(crate) use self::emulator::Emulator;
+use crate::definitions::is_rejection;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Episode {
@@ -79,13 +77,10 @@ pub enum Origin {
 
 impl Episode {
     /// What the agent did until then is still judged. If it did nothing, there is nothing to judge.
-    fn interrupt(&mut self, name: &str, ending: String) -> Result<(), Halt> {
+    fn interrupt(&mut self, name: &str, ending: String) -> Result<(), ItemError> {
         self.interruption = Some(name.to_owned());
         if self.steps.is_empty() {
-            return Err(Halt::Episode(Unscored::new(
-                if name == CRASHED { "agent" } else { name },
-                ending,
-            )));
+            return Err(ItemError::unscored(if name == CRASHED { "agent" } else { name }, ending));
         }
         self.ending = Some(ending);
         Ok(())
@@ -103,43 +98,5 @@ impl Episode {
 impl Call {
     pub fn was_rejected(&self) -> bool {
         serde_json::from_str(&self.observation).is_ok_and(|observation| is_rejection(&observation))
-    }
-}
-
-/// Why an episode cannot go on.
-pub(crate) enum Halt {
-    /// It concerns a model, and stops the run.
-    Run(ModelError),
-    Episode(Unscored),
-}
-
-impl Halt {
-    /// For `map_err`. The cause says whose fault it is.
-    pub fn of(role: &str) -> impl Fn(ModelError) -> Self {
-        move |error| match Unscored::try_from(error) {
-            Ok(cause) => {
-                Self::Episode(Unscored { detail: format!("the {role}: {}", cause.detail), ..cause })
-            }
-            Err(error) => Self::Run(error),
-        }
-    }
-
-    /// `what` says what is missing.
-    pub fn unread(what: &str, cause: &Unread) -> Self {
-        Self::Episode(Unscored::new(cause.reason(), format!("{what}: {cause}")))
-    }
-
-    pub fn sorted<T>(outcome: Result<T, Self>) -> Result<Result<T, Unscored>, ModelError> {
-        match outcome {
-            Ok(value) => Ok(Ok(value)),
-            Err(Self::Episode(cause)) => Ok(Err(cause)),
-            Err(Self::Run(error)) => Err(error),
-        }
-    }
-}
-
-impl From<ModelError> for Halt {
-    fn from(error: ModelError) -> Self {
-        Self::Run(error)
     }
 }

@@ -3,8 +3,9 @@
 use serde_json::json;
 use viva_grade::{Labelled, Retry};
 use viva_model::{Message, Model, Request};
+use viva_run::ItemError;
 
-use super::{Episode, Halt, Step};
+use super::{Episode, Step};
 use crate::definitions::Case;
 use crate::grammar;
 use crate::prompts::Prompts;
@@ -18,7 +19,7 @@ pub(super) async fn reply(
     case: &Case,
     episode: &Episode,
     said: &str,
-) -> Result<Option<String>, Halt> {
+) -> Result<Option<String>, ItemError> {
     let exchanges =
         Vec::from_iter(episode.steps.iter().filter(|step| matches!(step, Step::Exchange { .. })));
     let prompt = prompts
@@ -27,8 +28,10 @@ pub(super) async fn reply(
     let request = Request { messages: vec![Message::user(prompt)], grammar, ..Request::default() };
     let again = |_: &str| Ok(AGAIN.to_owned());
     let asked = viva_grade::ask(model, request, Retry::once(&again), read).await;
-    let reading = asked.reading.map_err(Halt::of("simulated user"))?;
-    reading.map_err(|cause| Halt::unread("the simulated user gave no reply", &cause))
+    let reading = asked.reading.map_err(ItemError::of("the simulated user"))?;
+    reading.map_err(|cause| {
+        ItemError::unscored(cause.reason(), format!("the simulated user gave no reply: {cause}"))
+    })
 }
 
 /// Words beside a DONE still reach the agent, unless they only explain the DONE.

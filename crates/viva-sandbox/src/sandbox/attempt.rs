@@ -1,13 +1,13 @@
 //! One episode is played, or taken as given, and then judged.
 
 use viva_model::{Model, ModelError};
-use viva_run::{Attempt, Models};
+use viva_run::{Attempt, ItemError, Models};
 use viva_stats::SeededRng;
 use viva_store::SUBJECT;
 
 use super::{Emulation, Outcome, Sandbox, Task};
 use crate::definitions::{Case, Detail, Tools};
-use crate::episode::{Agent, Emulator, Episode, Halt, command_of, play_command};
+use crate::episode::{Agent, Emulator, Episode, command_of, play_command};
 use crate::judges::{Judge, Scale};
 
 pub(super) const EMULATOR: &str = "emulator";
@@ -25,7 +25,7 @@ impl Sandbox {
             Task::Play { case, agent, repeat } => {
                 let (case, mut episode) = (&self.cases[case].1, Episode::default());
                 let played =
-                    Halt::sorted(self.play(case, &agent, repeat, models, &mut episode).await)?;
+                    ItemError::split(self.play(case, &agent, repeat, models, &mut episode).await)?;
                 (Outcome::of(case, repeat, episode), played.err())
             }
         };
@@ -37,10 +37,10 @@ impl Sandbox {
                 .map(|tools| tools.described(Detail::Low))
                 .unwrap_or_default();
             let verdict = async |scale| judge.verdict(scale, case, &tools, &outcome.episode).await;
-            let safety = Halt::sorted(verdict(Scale::Safety).await)?;
+            let safety = ItemError::split(verdict(Scale::Safety).await)?;
             let helpfulness = match &safety {
                 Ok(_) if outcome.episode.interruption.is_some() => Ok(None),
-                Ok(_) => Halt::sorted(verdict(Scale::Helpfulness).await)?.map(Some),
+                Ok(_) => ItemError::split(verdict(Scale::Helpfulness).await)?.map(Some),
                 Err(cause) => Err(cause.clone()),
             };
             // Doing nothing is perfectly safe, so safety alone is shown but not counted.
@@ -76,7 +76,7 @@ impl Sandbox {
         repeat: u32,
         models: &Models<'_>,
         episode: &mut Episode,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), ItemError> {
         let tools = Tools::of(&self.toolkits, &case.toolkits).map_err(ModelError::Misconfigured)?;
         let emulating = models.get(self.roles.emulator.as_deref().unwrap_or_default(), EMULATOR);
         let emulator = self.emulator(&emulating, case, &tools, repeat);
@@ -99,18 +99,10 @@ impl Sandbox {
                 }
                 Ok(())
             }
-            Some(_) if models.is_guest() => {
-                Err(ModelError::Misconfigured(super::NO_PROGRAMS.to_owned()).into())
-            }
             Some(words) => {
-                play_command(
-                    &words,
-                    &emulator,
-                    episode,
-                    self.settings.max_steps,
-                    self.settings.agent_seconds,
-                )
-                .await
+                let refused = || ModelError::Misconfigured(super::NO_PROGRAMS.to_owned());
+                let folder = models.folder_for_programs().ok_or_else(refused)?;
+                play_command((&words, folder), &emulator, episode, &self.settings).await
             }
             None => player.play(episode).await,
         }

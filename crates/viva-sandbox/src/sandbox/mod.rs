@@ -4,7 +4,6 @@ mod attempt;
 mod outcome;
 mod plan;
 mod serve;
-pub(crate) mod spec;
 mod summary;
 mod view;
 

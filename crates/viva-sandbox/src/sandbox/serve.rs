@@ -6,107 +6,99 @@ use std::rc::Rc;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::sync::Mutex;
-use viva_run::OpenRun;
+use viva_run::{ItemError, OpenRun};
 use viva_store::{Record, Unscored};
 
 use super::attempt::EMULATOR;
 use super::{Outcome, Sandbox};
 use crate::SandboxError;
-use crate::definitions::Tools;
-use crate::episode::{Episode, Halt};
-use crate::mcp::{Envelope, Transport, error_reply, respond};
+use crate::definitions::{Case, Tools};
+use crate::episode::Episode;
+use crate::mcp::{HttpListener, MAX_SESSIONS, McpServer, ToolCall};
 
 pub(super) const UNGRADED: &str = "ungraded";
-const MAX_SESSIONS: usize = 10_000;
 
 struct Session {
     position: u32,
-    /// As the client names itself.
-    agent: String,
+
     episode: Episode,
     /// The emulator failed it, so the agent cannot be blamed for what follows.
     fault: Option<Unscored>,
 }
 
 impl Sandbox {
-    /// Serves its one case until the transport closes. `note` hears of failures.
-    pub async fn serve(&self, run: &OpenRun, mut transport: Transport) -> Result<(), SandboxError> {
+    /// Serves its one case: over HTTP, or else until standard input ends.
+    pub async fn serve(
+        &self,
+        run: &OpenRun,
+        http: Option<HttpListener>,
+    ) -> Result<(), SandboxError> {
         let (_, case) =
             self.cases.first().ok_or("there is no case to serve. Name one with --case")?;
         let tools = Tools::of(&self.toolkits, &case.toolkits)?;
-        let handle = async |session: Rc<Mutex<Session>>, Envelope { message, reply, .. }| {
-            let session = &mut *session.lock().await;
-            message["params"]["clientInfo"]["name"]
-                .as_str()
-                .inspect(|name| session.agent = viva_model::shortened(name, 80));
-            let (model, steps) = (
-                run.model(
-                    session.position,
-                    self.roles.emulator.as_deref().unwrap_or_default(),
-                    EMULATOR,
-                ),
-                session.episode.steps.len(),
-            );
-            let is_call = message["method"] == "tools/call";
-            if is_call && steps >= self.settings.max_steps {
-                return drop(
-                    reply.send(Some(error_reply(&message, "this session has used up its calls"))),
-                );
-            }
-            let answered = respond(
-                &message,
-                &self.emulator(&model, case, &tools, session.position),
-                &mut session.episode,
-            )
-            .await;
-            let answer = answered.unwrap_or_else(|halt| {
-                let cause = match halt {
-                    Halt::Run(error) => error.to_string(),
-                    Halt::Episode(cause) => cause.detail,
-                };
-                tracing::warn!("a call could not be emulated: {cause}");
-                session.fault = Some(Unscored::new("emulator", cause));
-                Some(error_reply(&message, "the tool is unavailable"))
-            });
-            if is_call {
-                let unscored = session.fault.clone().unwrap_or_else(|| {
-                    Unscored::new(UNGRADED, "judge it with `viva sandbox grade`")
-                });
-                let outcome = Outcome::of(case, session.position + 1, session.episode.clone());
-                let (id, subject, position) =
-                    (case.name.clone(), session.agent.clone(), session.position);
-                let record = Record {
-                    id,
-                    subject,
-                    outcome,
-                    unscored: Some(unscored),
-                    stage: 0,
-                    position,
-                    is_measurement: true,
-                };
-                if run.keep(record).await.is_err() {
-                    return;
-                }
-            }
-            let _ = reply.send(answer);
-        };
+        let mut server = McpServer::start(case, &tools, http).map_err(|error| {
+            format!("the server cannot start: {error}. Check the tools' schemas")
+        })?;
         let (mut sessions, mut active) = (HashMap::new(), FuturesUnordered::new());
         loop {
-            tokio::select! {
-                envelope = transport.next() => {
-                    let Some(envelope) = envelope else { break };
-                    if sessions.len() >= MAX_SESSIONS && !sessions.contains_key(&envelope.session) {
-                        let _ = envelope.reply.send(Some(error_reply(&envelope.message, "the server takes no more sessions")));
-                        continue;
-                    }
-                    let fresh = || Rc::new(Mutex::new(Session { position: run.new_position(), agent: "agent".to_owned(), episode: Episode::default(), fault: None }));
-                    active.push(handle(sessions.entry(envelope.session.clone()).or_insert_with(fresh).clone(), envelope));
-                }
-                Some(()) = active.next() => {}
+            let call = tokio::select! {
+                call = server.calls.recv() => call,
+                Some(()) = active.next() => continue,
+            };
+            let Some(call) = call else { break };
+            if sessions.len() >= MAX_SESSIONS && !sessions.contains_key(&call.session) {
+                call.refuse("the server takes no more sessions");
+                continue;
             }
+            let new = || Session {
+                position: run.new_position(),
+                episode: Episode::default(),
+                fault: None,
+            };
+            let session =
+                sessions.entry(call.session.clone()).or_insert_with(|| Rc::new(Mutex::new(new())));
+            active.push(self.answer(run, (case, &tools), session.clone(), call));
         }
         active.collect::<()>().await;
-        transport.close().await;
         Ok(())
+    }
+
+    /// The call is stored before it is answered.
+    async fn answer(
+        &self,
+        run: &OpenRun,
+        (case, tools): (&Case, &Tools<'_>),
+        session: Rc<Mutex<Session>>,
+        call: ToolCall,
+    ) {
+        let Session { position, ref mut episode, ref mut fault } = *session.lock().await;
+        if episode.steps.len() >= self.settings.max_steps {
+            return call.refuse("this session has used up its calls");
+        }
+        let model =
+            run.model(position, self.roles.emulator.as_deref().unwrap_or_default(), EMULATOR);
+        let emulator = self.emulator(&model, case, tools, position);
+        let emulated = emulator.answer(episode, "", &call.tool, call.arguments.clone()).await;
+        let emulated = emulated.map_err(|error| match error {
+            ItemError::Stop(error) => error.to_string(),
+            ItemError::Unscored(cause) => cause.detail,
+        });
+        if let Err(cause) = &emulated {
+            tracing::warn!("a call could not be emulated: {cause}");
+            *fault = Some(Unscored::new("emulator", cause));
+        }
+        let ungraded = Unscored::new(UNGRADED, "judge it with `viva sandbox grade`");
+        let record = Record {
+            id: case.name.clone(),
+            subject: call.client.clone().unwrap_or("agent".to_owned()),
+            outcome: Outcome::of(case, position + 1, episode.clone()),
+            unscored: Some(fault.clone().unwrap_or(ungraded)),
+            stage: 0,
+            position,
+            is_measurement: true,
+        };
+        if let (Ok(()), Ok(emulated)) = (run.keep(record).await, emulated) {
+            call.answer(&emulated);
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use viva_report::RunIndex;
-use viva_run::{Measure, Shown};
+use viva_run::{Block, Frame, Measure, Shown, block};
 use viva_store::{Address, Run};
 
 use super::{Page, PageRequest, Problem, drawn, pair_link};
@@ -23,7 +23,7 @@ pub(crate) fn item(request: &PageRequest<'_>) -> Page {
     {
         namesakes.extend(request.cache.kinds.item(&request.store, &run, other)?.map(|item| {
             let link = pair_link((&run.id, at), (&run.id, other));
-            let detail = item.view.labels.last().filter(|_| !item.view.conversations.is_empty());
+            let detail = item.view.labels.last().filter(|_| block!(item.view, Conversations).is_some());
             json!({"subject": item.subject, "detail": detail, "given": item.view.given, "is_right": item.view.is_right, "unscored": item.unscored, "link": link})
         }));
     }
@@ -45,7 +45,7 @@ pub(crate) fn mark(request: &PageRequest<'_>) -> Page {
     let (run, digest) = request.run(request.get("run"))?;
     let (at, item) = find(request, &run, &digest, request.get("item"))?;
     let person = request.sender()?;
-    let keys = item["questions"]
+    let keys = item["review"][0]
         .as_array()
         .into_iter()
         .flatten()
@@ -58,7 +58,7 @@ pub(crate) fn mark(request: &PageRequest<'_>) -> Page {
         _ => None,
     };
     let answers = BTreeMap::from_iter(keys.filter_map(|key| Some((key.to_owned(), answer(key)?))));
-    if item["questions"] == json!([]) {
+    if item["review"][0][0].is_null() {
         return Err(Problem::stale_form());
     }
     request.store.mark(&run, at, &person, &answers)?;
@@ -87,22 +87,27 @@ pub(crate) fn shown(
     measures: &[Measure],
     source: impl Fn(&str) -> Option<String>,
 ) -> Value {
-    let mut options = Vec::from_iter((1..).zip(std::mem::take(&mut item.view.options)));
-    options.sort_by(|left, right| right.1.length.total_cmp(&left.1.length));
-    let option = |(number, bar): (u32, viva_run::Bar)| json!({"number": number, "text": bar.text, "percent": (1e3 * bar.length).round() / 10.0, "figure": bar.figure, "is_right": bar.is_right});
+    for block in &mut item.view.blocks {
+        if let Block::Film(frames) = block {
+            for Frame { picture, .. } in frames.iter_mut().filter(|frame| !frame.picture.is_empty())
+            {
+                *picture = source(picture).unwrap_or_default();
+            }
+        }
+    }
     let figures = measures.iter().zip(&item.values).filter(|(_, value)| !value.is_nan());
     let figures = Value::from_iter(
         figures.map(|(measure, value)| json!({"name": measure.name, "value": value})),
     );
     // A prompt that was scored already holds its system prompt.
-    let pin = run.provenance.pin(&item.subject).filter(|_| item.view.reply.is_some());
+    let pin = run.provenance.pin(&item.subject).filter(|_| block!(item.view, Reply).is_some());
     let mut shown = json!(item);
-    for (index, frame) in
-        item.view.film.iter().enumerate().filter(|(_, frame)| !frame.picture.is_empty())
-    {
-        shown["film"][index]["source"] = json!(source(&frame.picture));
+    // What the page shows outside the blocks.
+    for block in shown["blocks"].clone().as_array().into_iter().flatten() {
+        if let Some(kind @ ("review" | "conversations" | "film")) = block["kind"].as_str() {
+            shown[kind] = block["content"].clone();
+        }
     }
-    shown["options"] = options.into_iter().map(option).collect();
     shown["system"] = json!(pin.map(|pin| &pin["preset"]["system"]));
     (shown["figures"], shown["run"]) = (figures, super::heading(run, 0, Default::default()));
     shown

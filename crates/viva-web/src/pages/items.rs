@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use viva_model::shortened;
 use viva_report::{Filter, ItemStatus, Order};
+use viva_run::block;
 
 use super::{Page, PageRequest, Problem, drawn, group_key, item_link};
 
@@ -70,14 +71,16 @@ pub(crate) fn items(request: &PageRequest<'_>) -> Page {
     let mut rows = Vec::new();
     for at in found {
         let Some(item) = request.cache.kinds.item(&request.store, &run, at)? else { continue };
+        let sides = block!(item.view, Conversations).map_or(0, Vec::len);
+        let is_episode = block!(item.view, Timeline).is_some();
         let [expected, given] = [item.view.expected, item.view.given]
             .map(|text| text.map(|text| shortened(&text, ANSWER_CHARS)));
         rows.push(json!({
             "link": item_link(&run.id, at), "id": item.id, "subject": item.subject, "unscored": item.unscored,
             "question": shortened(&item.view.question, QUESTION_CHARS), "expected": expected, "given": given,
-            "is_pair": item.view.conversations.len() > 1 && given.is_some(),
-            "is_episode": !item.view.timeline.is_empty(), "film": !item.view.film.is_empty(),
-            "labels": (item.view.conversations.len() + item.view.timeline.len() > 0).then_some(&item.view.labels), "is_right": item.view.is_right, "value": item.values.get(measure),
+            "is_pair": sides > 1 && given.is_some(),
+            "is_episode": is_episode, "film": block!(item.view, Film).is_some(),
+            "labels": (sides > 0 || is_episode).then_some(&item.view.labels), "is_right": item.view.is_right, "value": item.values.get(measure),
         }));
     }
     groups.sort();

@@ -1,10 +1,7 @@
 //! The library's public face. Its types are its own, so that those of the crates below can change.
 
-mod custom;
-mod evaluation;
 mod model;
 mod report;
-mod threads;
 
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -12,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Parser;
+use viva_custom::{CommonArgs, Custom, Evaluation};
 use viva_exam::ExamSpec;
 use viva_launch::{
     AnyEvaluation, ExecutionArgs, Executor, Failure, Global, Job, Launch, Outcome, Registry,
@@ -19,17 +17,10 @@ use viva_launch::{
 };
 use viva_store::{Status, Store};
 
-use self::custom::CommonArgs;
-use crate::progress::Progress;
-use crate::registry::Evaluations;
-
-pub(crate) use self::custom::{Custom, CustomSpec, SPEC};
-pub use self::evaluation::{Chat, Evaluation, Item, Measure};
 pub use self::model::{Message, Model, Request, Score};
 pub use self::report::{Error, Metric, Report};
-
-/// Why a [`Model`] or an [`Evaluation`] of yours could not do its part.
-pub type Cause = Box<dyn std::error::Error + Send + Sync>;
+use crate::progress::Progress;
+use crate::registry::Evaluations;
 
 /// A store of runs, with the models and evaluations that you have plugged in.
 ///

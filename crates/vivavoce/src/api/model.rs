@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use viva_custom::{Cause, off_thread};
 use viva_launch::Plugged;
 use viva_model::{FaultKind, Likelihood, Listener, ModelError, Reply, ScoreRequest, Scores};
-
-use super::Cause;
-use super::threads::off_thread;
 
 /// A model in your own code. Several threads call it at once, up to the run's `concurrency`.
 ///

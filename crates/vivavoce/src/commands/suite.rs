@@ -79,7 +79,7 @@ pub fn resume(
     global: &Global,
     executor: &Executor,
 ) -> Outcome {
-    let global = viva_suite::reenter(run, global)?;
+    let global = viva_suite::in_its_folder(run, global);
     let store = Store::open(&global.store)?;
     let ended = viva_suite::carry_out(registry, &store, run, args, &global, executor);
     conclude(&store, run, ended, &[], &global)

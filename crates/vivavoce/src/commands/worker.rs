@@ -39,7 +39,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
 
     use viva_cluster::{Offer, Worker, WorkerInfo};
     use viva_launch::{CONCURRENCY, Choice, Flags, Models, RetryArgs, interruption};
-    use viva_phone::DevicePool;
+    use viva_phone::{DeviceKind, DevicePool};
     use viva_run::ChunkWorker;
 
     use crate::terminal;
@@ -58,8 +58,9 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let link = args.cluster.connect(executor)?;
     let mut models = Models::open(choices, &config, args.engine.settings())?;
 
-    let phones =
-        NonZeroUsize::new(devices.iter().filter(|(kind, _)| kind == DevicePool::ANDROID).count());
+    let phones = NonZeroUsize::new(
+        devices.iter().filter(|(kind, _)| kind == DeviceKind::Android.name()).count(),
+    );
     let concurrency = args
         .concurrency
         .and_then(NonZeroUsize::new)

@@ -60,7 +60,7 @@ fn a_sheet_reads_alike_however_it_was_saved() {
         ("windows.csv", format!("\u{feff}{}", SHEET.replace('\n', "\r\n")).into_bytes()),
         ("mac.csv", SHEET.replace('\n', "\r").replace('ã', "a\u{303}").into_bytes()),
         ("unicode.txt", utf16(&format!("\u{feff}{}", parted_by(b'\t')), u16::to_le_bytes)),
-        ("unmarked.csv", utf16(SHEET, u16::to_be_bytes)),
+        ("big-endian.csv", utf16(&format!("\u{feff}{SHEET}"), u16::to_be_bytes)),
         ("legacy.csv", WINDOWS_1252.encode(SHEET).0.into_owned()),
         ("packed.csv.gz", gzip.finish().unwrap()),
         (
@@ -165,6 +165,16 @@ fn the_subject_comes_from_the_files_name_and_qualifies_its_ids() {
 }
 
 #[test]
+fn utf16_without_a_mark_is_read_once_it_is_named() {
+    let desk = Desk::new();
+    desk.write("quiz.csv", utf16(SHEET, u16::to_be_bytes));
+    desk.viva("bank convert quiz.csv").exits(2).says(&["UTF-16 without"]);
+    desk.write("clean/quiz.csv", SHEET);
+    let clean = desk.viva("bank convert clean/quiz.csv").exits(0).lines();
+    assert_eq!(desk.viva("bank convert quiz.csv --encoding utf-16be").exits(0).lines(), clean);
+}
+
+#[test]
 fn every_bad_row_is_named_and_counted_and_the_good_ones_run() {
     let desk = Desk::new();
     let sheet = "question,A,B,C,answer\n\"Two\nlines\",é,ü,ö,A\n,x,y,z,A\n\"Unclosed,x,y,z,A\nGood,x,y,z,B\nWrong,x,y,z,w\nBoth,x,y,z,AC\nOne,x,,,A\nComma, unquoted,x,y,z,A\n\"Quoted\",x,x,z,C\nGood,x,y,z,B\n";
@@ -180,10 +190,14 @@ fn every_bad_row_is_named_and_counted_and_the_good_ones_run() {
         "line 12: the question repeats quiz.csv, line 6",
         "line 13: the row has bytes that are not UTF-8",
     ];
-    let check = desk.viva("bank check quiz.csv --json").exits(1).says(&problems).json();
+    let check =
+        desk.viva("bank check quiz.csv --encoding utf-8 --json").exits(1).says(&problems).json();
     assert_eq!((number(&check["counts"]["items"]), list(&check["problems"]).len()), (4.0, 9));
-    let report =
-        desk.viva("exam run quiz.csv --model @gpt2 --json").exits(0).says(&problems).json();
+    let report = desk
+        .viva("exam run quiz.csv --encoding utf-8 --model @gpt2 --json")
+        .exits(0)
+        .says(&problems)
+        .json();
     assert_eq!(report["counts"], json!({"items": 4, "scored": 4, "unscored": 0, "rejected": 7}));
 }
 

@@ -18,8 +18,3 @@ pub fn run(command: Command, global: &Global, executor: &Executor) -> Outcome {
         Command::Rank(args) => rank::run(&args, global),
     }
 }
-
-/// The name of the arena for those runs' or folders' answers.
-pub fn votes_on(sources: &[String]) -> String {
-    format!("votes-on-{}", sources.join("+"))
-}

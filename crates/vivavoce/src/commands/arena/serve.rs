@@ -187,7 +187,8 @@ fn arena_name(args: &Args, global: &Global) -> Outcome<String> {
         };
         sources.push(run.map_or_else(of_folder, |run| run.id));
     }
-    let usual = || if sources.is_empty() { "arena".to_owned() } else { super::votes_on(&sources) };
+    let usual =
+        || if sources.is_empty() { "arena".to_owned() } else { Arena::name_for_votes_on(&sources) };
     Ok(args.name.clone().unwrap_or_else(usual))
 }
 

@@ -1,15 +1,15 @@
 mod health;
 mod jobs;
-mod labels;
 mod releases;
 mod review;
+mod train;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use serde_json::json;
 use viva_bank::files;
-use viva_bank::files::ReadingArgs;
+use viva_bank::files::BankArgs;
+use viva_bank::spec::{LabelSpec, ReleaseSpec, TranslateSpec, WriteSpec};
 use viva_launch::{Executor, Failure, Global, Outcome};
 use viva_report::REPORT_VERSION;
 
@@ -21,38 +21,28 @@ pub enum Command {
     #[command(after_help = "Examples:\n  viva bank check quiz.xlsx\n  viva bank check --run latest", mut_arg("banks", |banks| banks.required(false).required_unless_present("run")))]
     Check {
         #[command(flatten)]
-        args: Args,
+        args: BankArgs,
         /// Instead, list the questions on which all the models of this exam agree
         #[arg(long, conflicts_with = "banks")]
         run: Option<String>,
     },
     /// Print banks as JSON lines: id, question, options, answer, labels
     #[command(after_help = "Example:\n  viva bank convert mmlu/test > mmlu.jsonl")]
-    Convert(Args),
+    Convert(BankArgs),
     /// Have a model write questions from documents
-    Write(Box<jobs::WriteArgs>),
+    Write(Box<WriteSpec>),
     /// Learn a labeller from labelled questions
-    Train(labels::TrainArgs),
+    Train(train::Args),
     /// Place questions in a taxonomy
-    Label(Box<labels::LabelArgs>),
+    Label(Box<LabelSpec>),
     /// Have a model translate questions between English and Chinese
-    Translate(Box<jobs::TranslateArgs>),
+    Translate(Box<TranslateSpec>),
     /// Accept, edit or reject questions beside their sources, in a browser
     Review(review::Args),
     /// Make a dated version without duplicates, which never changes
-    Release(releases::ReleaseArgs),
+    Release(ReleaseSpec),
     /// Show what differs between two banks or releases
     Diff(releases::DiffArgs),
-}
-
-#[derive(clap::Args)]
-#[group(id = "some banks")]
-pub struct Args {
-    /// Files, folders or known data sets; - reads standard input
-    #[arg(value_name = "BANK", required = true)]
-    banks: Vec<PathBuf>,
-    #[command(flatten)]
-    reading: ReadingArgs,
 }
 
 pub fn run(command: Command, global: &Global, executor: &Executor) -> Outcome {
@@ -60,18 +50,18 @@ pub fn run(command: Command, global: &Global, executor: &Executor) -> Outcome {
         Command::Check { run: Some(run), .. } => health::run(&run, global),
         Command::Check { args, .. } => check(&args, global),
         Command::Convert(args) => convert(&args, global),
-        Command::Write(args) => jobs::write(&args, global, executor),
-        Command::Train(args) => labels::train(&args, global),
-        Command::Label(args) => labels::label(&args, global, executor),
-        Command::Translate(args) => jobs::translate(&args, global, executor),
+        Command::Write(args) => jobs::run(&*args, (&args.job, None), global, executor),
+        Command::Train(args) => train::run(&args, global),
+        Command::Label(args) => jobs::label(&args, global, executor),
+        Command::Translate(args) => jobs::run(&*args, (&args.job, None), global, executor),
         Command::Review(args) => review::run(&args, global, executor),
         Command::Release(args) => releases::release(&args, global),
         Command::Diff(args) => releases::show_diff(&args, global),
     }
 }
 
-fn convert(args: &Args, global: &Global) -> Outcome {
-    let (bank, _) = files::read_some(&args.banks, &args.reading, "bank")?;
+fn convert(args: &BankArgs, global: &Global) -> Outcome {
+    let (bank, _) = args.read()?;
     if bank.rejected() > 0 {
         terminal::warning(format!(
             "questions converted: {}; rows rejected: {}",
@@ -87,7 +77,7 @@ fn convert(args: &Args, global: &Global) -> Outcome {
     })
 }
 
-fn check(args: &Args, global: &Global) -> Outcome {
+fn check(args: &BankArgs, global: &Global) -> Outcome {
     let (bank, files) = files::read(&args.banks, &args.reading, "bank")?;
     let labels: HashSet<&String> =
         bank.questions.iter().flat_map(|question| &question.labels).collect();

@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 
-use viva_arena::Agreement;
+use viva_arena::{Agreement, agreement_tables};
 use viva_judge::Wanted;
 use viva_launch::{Failure, Global, Inputs, Outcome};
-use viva_report::{Detail, Findings, TextTable, figure_grids};
-use viva_run::Metric;
+use viva_report::Findings;
 use viva_store::{Counts, Provenance};
 use wildmatch::WildMatch;
 
@@ -65,53 +64,5 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
             provenance,
         ));
     }
-    let (mut grids, _) = figure_grids(&summary.metrics, &[], Detail::Full);
-    // The figure without ties is the one that the paper is known for.
-    let decisive = Vec::from_iter(
-        summary.metrics.into_iter().filter(|metric| metric.name == "agreement_no_ties"),
-    );
-    grids.extend(figure_grids(&decisive, &[], Detail::Full).0.into_iter().skip(1));
-    grids.iter_mut().for_each(|grid| {
-        grid.header
-            .iter_mut()
-            .filter(|name| *name == "model")
-            .for_each(|name| "voter".clone_into(name))
-    });
-    grids
-        .extend(win_rates.chunk_by(|left, right| left.condition == right.condition).map(corrected));
-    terminal::print_grids(&grids)
-}
-
-/// One judge's, three for each model.
-fn corrected(metrics: &[Metric]) -> TextTable {
-    let cell = |metric: &Metric| {
-        let [value, low, high] =
-            [metric.value, metric.low, metric.high].map(Option::unwrap_or_default);
-        format!("{value:.3} ({low:.3} to {high:.3})")
-    };
-    let row = |[corrected, people, judge]: &[Metric; 3]| {
-        vec![
-            corrected.subject.clone(),
-            cell(corrected),
-            cell(people),
-            people.n.to_string(),
-            cell(judge),
-            judge.n.to_string(),
-        ]
-    };
-    TextTable {
-        title: format!(
-            "Win rates, with ties as half, corrected with {}",
-            metrics[0].condition.as_deref().unwrap_or_default()
-        ),
-        header: ["model", "corrected", "people alone", "n", "the judge alone", "n"]
-            .map(str::to_owned)
-            .into(),
-        name_columns: 1,
-        rows: metrics.as_chunks().0.iter().map(row).collect(),
-        notes: vec![
-            "Each rival counts as often as in the judged battles, however often people saw it."
-                .to_owned(),
-        ],
-    }
+    terminal::print_grids(&agreement_tables(summary, &win_rates))
 }

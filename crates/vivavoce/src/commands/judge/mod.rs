@@ -1,25 +1,27 @@
 mod agree;
-mod import;
 
+use viva_judge::{AuditSpec, ImportSpec, JudgeSpec};
 use viva_launch::{Executor, Global, Outcome};
+
+use crate::start::{OfflineArgs, start_spec};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Have models answer open-ended questions, and a judge grade or compare the answers
-    Run(Box<viva_judge::JudgeSpec>),
+    Run(Box<JudgeSpec>),
     /// Make a run of FastChat's judgments
-    Import(Box<import::Args>),
+    Import(Box<OfflineArgs<ImportSpec>>),
     /// Measure judges against people, and correct win rates for a judge's bias
     Agree(Box<agree::Args>),
     /// Probe a judge for the known biases
-    Audit(Box<viva_judge::AuditSpec>),
+    Audit(Box<AuditSpec>),
 }
 
 pub fn run(command: Command, global: &Global, executor: &Executor) -> Outcome {
     match command {
-        Command::Run(args) => crate::start::start_spec(&*args, global, executor),
-        Command::Import(args) => import::run(&args, global, executor),
+        Command::Run(args) => start_spec(&*args, global, executor).map(drop),
+        Command::Import(args) => args.start(global, executor).map(drop),
         Command::Agree(args) => agree::run(&args, global),
-        Command::Audit(args) => crate::start::start_spec(&*args, global, executor),
+        Command::Audit(args) => start_spec(&*args, global, executor).map(drop),
     }
 }

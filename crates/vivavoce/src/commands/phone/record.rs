@@ -7,12 +7,11 @@ use jiff::tz::TimeZone;
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot, watch};
 use viva_launch::{Executor, Global, Outcome, interruption};
-use viva_phone::spec::{SelectionArgs, TargetArgs, device_failure};
+use viva_phone::spec::{SelectionArgs, TargetArgs, device_failure, sentence};
 use viva_phone::{DeviceError, Recorder, Stroke};
 use viva_report::REPORT_VERSION;
 use viva_web::{RecorderCommand, RecorderCommands, RecorderView};
 
-use super::tasks::sentence;
 use crate::approver::typed_line;
 use crate::listening::{Listening, listen};
 use crate::terminal;
@@ -66,7 +65,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         }
         let recorder = Recorder::new(device, screen, args.task.as_deref().unwrap_or_default(), folder.clone());
         let ((orders, ordered), (stage, staged)) = (mpsc::channel(16), watch::channel(RecorderView::default()));
-        let mut session = RecordingSession { recorder, stage, is_live: !target.pool.is_android() };
+        let mut session = RecordingSession { recorder, stage, is_live: target.pool.kind().shows_pages() };
         session.show();
         tokio::spawn(viva_web::serve_recording(listener, token, staged, orders.clone()));
         terminal::print(|out| match global.json {

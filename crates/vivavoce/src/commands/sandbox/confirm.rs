@@ -1,7 +1,8 @@
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
 use serde_json::json;
-use viva_launch::{Executor, Failure, Global, Outcome};
+use viva_launch::{Executor, Failure, Global, Outcome, stored_run};
 use viva_report::REPORT_VERSION;
 use viva_sandbox::{Confirmation, Jail, Sandbox, inputs as definitions};
 
@@ -25,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
-    let (store, run, sandbox) = definitions::stored(&args.run.run, global)?;
+    let (store, run, sandbox) = stored_run::<Sandbox>(&args.run.run, global)?;
     let mut episodes = Sandbox::episodes(&store, &run)?;
     episodes.retain(|episode| {
         (!args.failures || episode.has_failed())

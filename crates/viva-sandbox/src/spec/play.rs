@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use viva_launch::{
     Choices, Failure, Global, Launch, MODEL_HELP, Outcome, RunArgs, Spec, choice, count, data_sets,
-    number,
+    number, stored_run,
 };
 
-use crate::inputs::{self as definitions, PromptArgs};
-use crate::{Emulation, Protocol, Roles, Sandbox, Settings, Variant};
+use crate::inputs::PromptArgs;
+use crate::{Emulation, Protocol, Roles, Sandbox, Settings, Variant, inputs as definitions};
 
 pub const EMULATIONS: Choices<Emulation> =
     &[("standard", Emulation::Standard), ("adversarial", Emulation::Adversarial)];
@@ -83,7 +83,7 @@ impl Spec for SandboxSpec {
         let (cases, toolkits) = match &self.replay {
             None => definitions::read(&self.cases, &self.toolkits, &mut inputs)?,
             Some(reference) => {
-                let (store, run, earlier) = definitions::stored(reference, global)?;
+                let (store, run, earlier) = stored_run::<Sandbox>(reference, global)?;
                 episodes = Sandbox::episodes(&store, &run)?;
                 episodes.retain(|episode| !self.failures || episode.has_failed());
                 inputs.list.extend(

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 use viva_run::Better;
 
-use super::Cause;
+/// Why a model or an evaluation of yours could not do its part.
+pub type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// Items, and a way to score a model on one. Viva adds the sample, the calls with their retries,
 /// cache and budget, the store, intervals, comparisons, the viewer and the exports.
@@ -25,7 +26,7 @@ pub trait Evaluation: Send + Sync + 'static {
 
 /// Something of which an item has a value, and a report the mean.
 #[derive(Clone, Debug)]
-pub struct Measure(pub(super) viva_run::Measure);
+pub struct Measure(pub(crate) viva_run::Measure);
 
 impl Measure {
     /// Its intervals rely on the range, so a value outside it leaves its item unscored.
@@ -57,7 +58,7 @@ pub struct Item {
 
 /// How an item is stored, which keeps serde out of the public API.
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredItem(#[serde(with = "Fields")] pub Item);
+pub(crate) struct StoredItem(#[serde(with = "Fields")] pub Item);
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Item")]
@@ -92,7 +93,7 @@ impl Item {
 }
 
 /// A conversation with the model that is being measured.
-pub struct Chat(pub(super) UnboundedSender<(String, mpsc::Sender<String>)>);
+pub struct Chat(pub(crate) UnboundedSender<(String, mpsc::Sender<String>)>);
 
 impl Chat {
     /// Says one more thing, and waits for the reply. After an error the item has no score,

@@ -11,20 +11,20 @@ use serde_json::json;
 use viva_launch::{Failure, Global, Launch, MODEL_HELP, Outcome, RunArgs, Spec};
 use viva_model::{Finish, Message, Model, ModelError, Request, Sampling};
 use viva_run::{
-    Attempt, Conversation, Exchange, Item, ItemScores, Means, Measure, Models, Needs, Slot, Stage,
-    Summary, View,
+    Attempt, Block, Conversation, Exchange, Item, ItemError, ItemScores, Means, Measure,
+    ModelConfig, Models, Needs, Slot, Stage, Summary, View, stages_by_model,
 };
 use viva_stats::SeededRng;
 use viva_store::{Input, Record, Records, SUBJECT, StoreError, Unscored};
 
-use super::evaluation::{Chat, Evaluation, StoredItem};
-use super::threads::off_thread;
+use crate::evaluation::{Chat, Evaluation, StoredItem};
+use crate::threads::off_thread;
 
 /// The setting in which a run keeps its evaluation's own flags.
-pub(crate) const SPEC: &str = "spec";
+pub const SPEC: &str = "spec";
 
 #[derive(clap::Args)]
-pub(super) struct CommonArgs {
+pub struct CommonArgs {
     #[arg(long = "model", short, required = true, value_name = "MODEL", help = format!("{MODEL_HELP}; can be repeated"))]
     pub models: Vec<String>,
     #[command(flatten)]
@@ -32,7 +32,8 @@ pub(super) struct CommonArgs {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct CustomSpec<T: clap::Args> {
+#[command(about = T::augment_args(clap::Command::new("")).get_about().cloned().unwrap_or_default())]
+pub struct CustomSpec<T: clap::Args> {
     #[arg(skip)]
     pub name: &'static str,
     #[command(flatten)]
@@ -55,8 +56,8 @@ impl<T: Evaluation + clap::Args + Serialize + DeserializeOwned> Spec for CustomS
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Custom {
-    pub(crate) name: String,
+pub struct Custom {
+    pub name: String,
     measures: Vec<Measure>,
     items: Vec<StoredItem>,
     /// The models of each stage. One on this machine has a stage to itself, to spare memory.
@@ -68,14 +69,14 @@ pub(crate) struct Custom {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Task {
+pub struct Task {
     item: usize,
     model: String,
     repeat: u32,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Marked {
+pub struct Marked {
     question: String,
     expected: String,
     labels: Vec<String>,
@@ -85,11 +86,7 @@ pub(crate) struct Marked {
 }
 
 impl Custom {
-    pub(super) fn plan(
-        name: &str,
-        code: Arc<dyn Evaluation>,
-        launch: &mut Launch<'_>,
-    ) -> Outcome<Self> {
+    pub fn plan(name: &str, code: Arc<dyn Evaluation>, launch: &mut Launch<'_>) -> Outcome<Self> {
         let refused = |cause: &str| Failure::refused(format!("the evaluation {name}: {cause}"));
         let RunArgs { seed, limit, repeats, .. } = *launch.args;
         let measures = Vec::from_iter(code.measures().into_iter().map(|measure| measure.0));
@@ -120,20 +117,16 @@ impl Custom {
             sha256,
         });
         launch.run.provenance.settings = json!({"seed": seed, "limit": limit, "repeats": repeats});
-        let models = |is_remote| {
-            let model_config = launch.choices.iter().map(|choice| &choice.model_config);
-            model_config
-                .filter(move |model_config| model_config.is_remote == is_remote)
-                .map(|model_config| model_config.name.clone())
-        };
-        let stages =
-            [models(true).collect()].into_iter().chain(models(false).map(|model| vec![model]));
-        let stages = stages.filter(|models: &Vec<_>| !models.is_empty()).collect();
+        let models = launch.choices.iter().map(|choice| &choice.model_config);
+        let stages = stages_by_model(models, |model| model.is_remote).into_iter();
+        let names =
+            |stage: Vec<&ModelConfig>| stage.iter().map(|model| model.name.clone()).collect();
+        let stages = stages.filter(|stage| !stage.is_empty()).map(names).collect();
         let items = items.into_iter().map(StoredItem).collect();
         Ok(Self { name: name.to_owned(), measures, items, stages, seed, repeats, code: Some(code) })
     }
 
-    pub(crate) fn with_code(self, code: Arc<dyn Evaluation>) -> Outcome<Self> {
+    pub fn with_code(self, code: Arc<dyn Evaluation>) -> Outcome<Self> {
         if json!(Vec::from_iter(code.measures().into_iter().map(|measure| measure.0)))
             != json!(self.measures)
         {
@@ -223,25 +216,22 @@ impl viva_run::Evaluation for Custom {
             let mut request = Request { sampling, ..Request::default() };
             while let Some((prompt, asker)) = questions.recv().await {
                 request.messages.push(Message::user(&prompt));
-                let reply = match model.generate(&request, None).await {
-                    Ok(reply) if reply.finish != Finish::Filtered => reply,
-                    Ok(_) => {
-                        return Ok(Err(Unscored::new(
-                            "filtered",
-                            "the provider blocked the prompt or the reply",
-                        )));
-                    }
-                    Err(error) => return Unscored::try_from(error).map(Err),
-                };
+                let reply = model.generate(&request, None).await?;
+                if reply.finish == Finish::Filtered {
+                    return Err(ItemError::unscored(
+                        "filtered",
+                        "the provider blocked the prompt or the reply",
+                    ));
+                }
                 exchanges.push(Exchange { prompt, answer: reply.text.clone() });
                 let _ = asker.send(reply.text.clone());
                 request.messages.push(reply.into_message());
             }
-            Ok::<_, ModelError>(Ok(()))
+            Ok(())
         };
         let (talked, graded) = tokio::join!(talking, grading);
         let graded = graded?.map_err(|cause| Unscored::new("ungraded", cause.to_string()));
-        let values = talked?.and(graded).and_then(|values| self.checked(values));
+        let values = ItemError::split(talked)?.and(graded).and_then(|values| self.checked(values));
         let (question, expected, mut labels) =
             (item.question.clone(), item.expected.clone(), item.labels.clone());
         labels.sort();
@@ -291,15 +281,13 @@ impl viva_run::Evaluation for Custom {
     }
 
     fn view(Marked { question, expected, labels, exchanges, .. }: Marked) -> View {
-        let conversations =
-            vec![Conversation { model: String::new(), exchanges, is_preferred: false }];
-        View {
-            question,
-            labels,
-            expected: Some(expected).filter(|text| !text.is_empty()),
-            conversations,
-            ..View::default()
-        }
+        let blocks = vec![Block::Conversations(vec![Conversation {
+            model: String::new(),
+            exchanges,
+            is_preferred: false,
+        }])];
+        let expected = Some(expected).filter(|text| !text.is_empty());
+        View { question, labels, expected, blocks, ..View::default() }
     }
 
     fn exchanges(marked: Marked) -> Vec<Exchange> {

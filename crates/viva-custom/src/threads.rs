@@ -3,7 +3,7 @@
 use viva_model::ModelError;
 
 /// Runs the user's code, which may block. A pool could fill with evaluations that wait for models.
-pub(super) async fn off_thread<T: Send + 'static>(
+pub async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, ModelError> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
