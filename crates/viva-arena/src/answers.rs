@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use viva_files::{Cell, FileError, ReadOptions, Reading, Record, Source, name_key};
+use viva_files::{Cell, FileError, InvalidInput, ReadOptions, Reading, Record, Source, name_key};
 
 use crate::picture;
 use crate::style::Style;
@@ -76,7 +76,7 @@ impl Answers {
     }
 }
 
-fn answer(record: &Record, folder: &Path) -> Result<Answer, String> {
+fn answer(record: &Record, folder: &Path) -> Result<Answer, InvalidInput> {
     let choice = record.get(&["choices"]).and_then(|choices| choices.entries().first());
     let mut turns = match choice.and_then(|choice| choice.field("turns")) {
         Some(turns) => {
@@ -106,7 +106,7 @@ fn answer(record: &Record, folder: &Path) -> Result<Answer, String> {
     if turns.is_empty()
         && !["answer", "answer1", "response", "output"].iter().any(|name| record.has(name))
     {
-        return Err("the row has no answer. Give `choices` with `turns`, or `answer`".to_owned());
+        return Err("the row has no answer. Give `choices` with `turns`, or `answer`".into());
     }
     // An empty cell is an empty answer.
     turns.resize(turns.len().max(1), String::new());

@@ -5,6 +5,7 @@ use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult};
+use viva_files::{InvalidInput, invalid};
 
 const MAX_PIXELS: u64 = 40_000_000;
 /// A longer side is scaled down to this.
@@ -15,20 +16,20 @@ fn decoder(path: &Path) -> ImageResult<impl ImageDecoder> {
 }
 
 /// A file of answers must not be able to put the machine's other files before voters.
-pub(crate) fn locate(folder: &Path, name: &str) -> Result<PathBuf, String> {
+pub(crate) fn locate(folder: &Path, name: &str) -> Result<PathBuf, InvalidInput> {
     let unreadable = |cause: String| {
         format!("the image {name} cannot be read: {cause}. Name a PNG, JPEG or WebP file")
     };
     let path = folder.join(name).canonicalize().map_err(|error| unreadable(error.to_string()))?;
     if !folder.canonicalize().is_ok_and(|folder| path.starts_with(folder)) || !path.is_file() {
-        return Err(format!(
+        return Err(invalid!(
             "the image {name} is not a file inside the answers' folder. Move it there"
         ));
     }
     let (width, height) =
         decoder(&path).map_err(|error| unreadable(error.to_string()))?.dimensions();
     if u64::from(width) * u64::from(height) > MAX_PIXELS {
-        return Err(format!("the image {name} has over {MAX_PIXELS} pixels. Scale it down"));
+        return Err(invalid!("the image {name} has over {MAX_PIXELS} pixels. Scale it down"));
     }
     Ok(path)
 }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
-use viva_files::{lock_for_rewriting, write_whole};
+use viva_files::{InvalidInput, invalid, lock_for_rewriting, write_whole};
 
 use crate::bank::{Origin, Question};
 use crate::release::Manifest;
@@ -78,12 +78,14 @@ fn as_it_was(text: String, old: &[String]) -> String {
 }
 
 impl Review {
-    pub fn open(path: &Path) -> Result<Self, String> {
+    pub fn open(path: &Path) -> Result<Self, InvalidInput> {
         let (review, name) = (Self { path: path.to_owned() }, path.display());
         if Manifest::of_folder(path.parent().unwrap_or(Path::new("")))?.is_some() {
-            return Err(format!("{name} is part of a release, which never changes. Review a copy"));
+            return Err(invalid!(
+                "{name} is part of a release, which never changes. Review a copy"
+            ));
         } else if review.rows()?.0.is_empty() {
-            return Err(format!(
+            return Err(invalid!(
                 "{name} is not plain JSON lines with question, options and answer. Make such a file with `viva bank convert`"
             ));
         }
@@ -91,10 +93,10 @@ impl Review {
         Ok(review)
     }
 
-    fn text(&self) -> Result<String, String> {
-        std::fs::read_to_string(&self.path).map_err(|error| {
+    fn text(&self) -> Result<String, InvalidInput> {
+        Ok(std::fs::read_to_string(&self.path).map_err(|error| {
     format!("{} cannot be read: {error}. Give JSON lines in UTF-8, as `viva bank convert` makes them", self.path.display())
-})
+})?)
     }
 
     fn unwritable(&self, error: &std::io::Error) -> String {
@@ -105,7 +107,7 @@ impl Review {
     }
 
     /// As the file is now, with a warning that names the lines which hold no question.
-    pub fn rows(&self) -> Result<(Vec<Row>, Option<String>), String> {
+    pub fn rows(&self) -> Result<(Vec<Row>, Option<String>), InvalidInput> {
         let (mut rows, mut skipped) = (Vec::new(), Vec::new());
         for (line, text) in
             self.text()?.lines().enumerate().filter(|(_, text)| !text.trim().is_empty())
@@ -131,7 +133,7 @@ impl Review {
         digest: &str,
         person: &str,
         decision: Decision,
-    ) -> Result<(), String> {
+    ) -> Result<(), InvalidInput> {
         let _lock = lock_for_rewriting(&self.path).map_err(|error| self.unwritable(&error))?;
         let text = self.text()?;
         let mut rows = text.lines().enumerate().filter_map(|(line, text)| Row::read(line, text));
@@ -143,12 +145,17 @@ impl Review {
         let old = lines[row.line];
         let new = decided(old, &row.question, person, decision)? + &old[old.trim_end().len()..];
         lines[row.line] = &new;
-        write_whole(&self.path, |out| out.write_all(lines.concat().as_bytes()))
-            .map_err(|error| self.unwritable(&error))
+        Ok(write_whole(&self.path, |out| out.write_all(lines.concat().as_bytes()))
+            .map_err(|error| self.unwritable(&error))?)
     }
 }
 
-fn decided(line: &str, old: &Question, person: &str, decision: Decision) -> Result<String, String> {
+fn decided(
+    line: &str,
+    old: &Question,
+    person: &str,
+    decision: Decision,
+) -> Result<String, InvalidInput> {
     let mut fields: Fields = serde_json::from_str(line.trim_start_matches(BYTE_ORDER_MARK))
         .map_err(|error| error.to_string())?;
     let (mut origin, by) = (old.origin.clone().unwrap_or_default(), format!("person:{person}"));
@@ -166,7 +173,7 @@ fn decided(line: &str, old: &Question, person: &str, decision: Decision) -> Resu
             || !options.contains(&answer)
             || options.iter().enumerate().any(is_repeated)
         {
-            return Err("A question needs its text and two or more different options, of which one is marked right. Go back and mend it.".to_owned());
+            return Err("A question needs its text and two or more different options, of which one is marked right. Go back and mend it.".into());
         }
         changes.extend((question != old.question).then(|| ("question", json!(question))));
         if (&options, &answer) != (&old.options, &old.answer) {
@@ -197,5 +204,5 @@ fn decided(line: &str, old: &Question, person: &str, decision: Decision) -> Resu
     for (name, value) in changes {
         fields.insert(name.to_owned(), to_raw_value(&value).map_err(|error| error.to_string())?);
     }
-    serde_json::to_string(&fields).map_err(|error| error.to_string())
+    Ok(serde_json::to_string(&fields).map_err(|error| error.to_string())?)
 }

@@ -10,6 +10,7 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
     DescribeNamespaceRequest, DescribeTaskQueueRequest, GetSystemInfoRequest,
 };
 use tokio::time::timeout;
+use viva_run::ClusterError;
 
 use crate::object_store::ObjectStore;
 
@@ -25,7 +26,7 @@ pub struct ClusterConnection {
 impl ClusterConnection {
     /// TLS, the namespace and any API key come from Temporal's own variables and `temporal.toml`.
     /// `objects` is a folder or an `s3://` address.
-    pub async fn open(address: &str, objects: &str) -> Result<Self, String> {
+    pub async fn open(address: &str, objects: &str) -> Result<Self, ClusterError> {
         let unusable = |error| {
             format!(
                 "Temporal's settings are unusable: {}. Mend the TEMPORAL_ variables or temporal.toml",
@@ -61,11 +62,11 @@ impl ClusterConnection {
             return Err(match status.code() {
                 Code::NotFound => format!(
                     "{address} has no namespace \"{namespace}\". Create it, or set TEMPORAL_NAMESPACE"
-                ),
+                ).into(),
                 _ => format!(
                     "{address} refuses: {}. Check TEMPORAL_API_KEY and TEMPORAL_NAMESPACE",
                     status.message()
-                ),
+                ).into(),
             });
         }
         Ok(Self {

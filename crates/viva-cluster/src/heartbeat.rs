@@ -9,6 +9,7 @@ use object_store::ObjectMeta;
 use object_store::path::Path;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
+use viva_run::ClusterError;
 
 use crate::connection::ClusterConnection;
 use crate::object_store::ObjectStore;
@@ -34,7 +35,9 @@ struct HeartbeatMonitor {
 }
 
 /// Keeps looking until the receiver is dropped.
-pub(crate) async fn watch(link: &ClusterConnection) -> Result<watch::Receiver<Liveness>, String> {
+pub(crate) async fn watch(
+    link: &ClusterConnection,
+) -> Result<watch::Receiver<Liveness>, ClusterError> {
     let objects = link.objects.clone();
     let clock = objects.path(&["clocks", &viva_run::secret().map_err(|error| error.to_string())?]);
     objects.put(&clock, Vec::new()).await?;
@@ -68,7 +71,7 @@ pub(crate) async fn watch(link: &ClusterConnection) -> Result<watch::Receiver<Li
 }
 
 impl HeartbeatMonitor {
-    async fn look(&mut self) -> Result<Vec<Arc<(String, WorkerInfo)>>, String> {
+    async fn look(&mut self) -> Result<Vec<Arc<(String, WorkerInfo)>>, ClusterError> {
         let (objects, now) = (&self.objects, self.epoch.0 + self.epoch.1.elapsed());
         let age =
             |meta: &ObjectMeta| now.duration_since(meta.last_modified.into()).unwrap_or_default();

@@ -8,7 +8,7 @@ use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt, RetryConfig};
-use viva_run::ChunkResult;
+use viva_run::{ChunkResult, ClusterError};
 use viva_store::ChunkRef;
 
 use crate::connection::root_cause;
@@ -31,7 +31,7 @@ pub(crate) enum ChunkObject {
 }
 
 impl ObjectStore {
-    pub fn open(place: &str, namespace: &str) -> Result<Self, String> {
+    pub fn open(place: &str, namespace: &str) -> Result<Self, ClusterError> {
         let mut root = Vec::new();
         let opened: Result<Arc<dyn object_store::ObjectStore>, Box<dyn std::error::Error>> =
             match place.split_once("://") {
@@ -81,24 +81,25 @@ impl ObjectStore {
         self.path(&["runs", run, &format!("{chunk}.{ending}")])
     }
 
-    pub async fn put(&self, path: &Path, bytes: Vec<u8>) -> Result<(), String> {
-        self.store
+    pub async fn put(&self, path: &Path, bytes: Vec<u8>) -> Result<(), ClusterError> {
+        Ok(self
+            .store
             .put(path, bytes.into())
             .await
             .map(drop)
-            .map_err(|error| failure(&self.place, &error))
+            .map_err(|error| failure(&self.place, &error))?)
     }
 
-    pub async fn get(&self, path: &Path) -> Result<Option<Vec<u8>>, String> {
+    pub async fn get(&self, path: &Path) -> Result<Option<Vec<u8>>, ClusterError> {
         let read = async { Ok(self.store.get(path).await?.bytes().await?.into()) };
         self.if_found(read.await)
     }
 
-    pub async fn head(&self, path: &Path) -> Result<Option<ObjectMeta>, String> {
+    pub async fn head(&self, path: &Path) -> Result<Option<ObjectMeta>, ClusterError> {
         self.if_found(self.store.head(path).await)
     }
 
-    pub async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>, String> {
+    pub async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>, ClusterError> {
         self.if_found(self.store.list(Some(folder)).try_collect().await)
             .map(Option::unwrap_or_default)
     }
@@ -108,10 +109,10 @@ impl ObjectStore {
         let _ = self.store.delete(path).await;
     }
 
-    fn if_found<T>(&self, outcome: object_store::Result<T>) -> Result<Option<T>, String> {
+    fn if_found<T>(&self, outcome: object_store::Result<T>) -> Result<Option<T>, ClusterError> {
         match outcome {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
-            other => other.map(Some).map_err(|error| failure(&self.place, &error)),
+            other => Ok(other.map(Some).map_err(|error| failure(&self.place, &error))?),
         }
     }
 }

@@ -10,11 +10,12 @@ use temporalio_client::tonic::Code;
 use temporalio_client::{Client, WorkflowHandle, WorkflowStartOptions};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
-use viva_run::{ChunkOutcome, WorkQueue, WorkerGroup};
+use viva_run::{ChunkOutcome, ClusterError, WorkQueue, WorkerGroup};
 use viva_store::ChunkRef;
 
 use crate::connection::{ClusterConnection, root_cause};
-use crate::heartbeat::{self, Liveness};
+use crate::heartbeat;
+use crate::heartbeat::Liveness;
 use crate::object_store::{ChunkObject, unwrapped};
 use crate::worker_info::{Offer, SLOTS, WorkerInfo, own_version};
 use crate::workflow::VivaChunk;
@@ -38,7 +39,7 @@ pub struct Submitter {
 }
 
 impl Submitter {
-    pub async fn new(link: ClusterConnection) -> Result<Self, String> {
+    pub async fn new(link: ClusterConnection) -> Result<Self, ClusterError> {
         Ok(Self {
             presence: heartbeat::watch(&link).await?,
             link,
@@ -48,7 +49,7 @@ impl Submitter {
     }
 
     /// What the workers have under this name. Any that comes later with something else is not used.
-    pub fn agree_on(&mut self, model: &str) -> Result<Offer, String> {
+    pub fn agree_on(&mut self, model: &str) -> Result<Offer, ClusterError> {
         let workers = self.suitable(&[model.to_owned()], None)?;
         let offers = Vec::from_iter(
             workers.iter().filter_map(|info| Some((&info.name, info.models.get(model)?))),
@@ -59,14 +60,19 @@ impl Submitter {
             return Err(format!(
                 "workers {first} and {other} have different models or settings under this name. \
                  Stop one of them, or give the two different aliases"
-            ));
+            )
+            .into());
         }
         self.agreed.insert(model.to_owned(), offer.identity.clone());
         Ok(offer.clone())
     }
 
     /// Never empty.
-    fn suitable(&self, models: &[String], device: Option<&str>) -> Result<Vec<WorkerInfo>, String> {
+    fn suitable(
+        &self,
+        models: &[String],
+        device: Option<&str>,
+    ) -> Result<Vec<WorkerInfo>, ClusterError> {
         let (presence, version) = (self.presence.borrow(), own_version());
         let infos = presence.workers.iter().map(|worker| &worker.1);
         let has = |info: &WorkerInfo, name: &String| {
@@ -103,14 +109,14 @@ impl Submitter {
             format!(
                 "no worker is running. Start one with {start}, and the same --cluster-store as here: {}",
                 objects.place
-            )
+            ).into()
         } else {
-            format!("no worker suits: {}. Start one with {start}", others.join("; "))
+            format!("no worker suits: {}. Start one with {start}", others.join("; ")).into()
         })
     }
 
     /// A worker that shares the object store may still be talking to another server.
-    async fn check_polled(&self, queue: &str) -> Result<(), String> {
+    async fn check_polled(&self, queue: &str) -> Result<(), ClusterError> {
         let started = Instant::now();
         while !self.polled.borrow().contains(queue) && self.link.is_unpolled(queue).await {
             if started.elapsed() > FIRST_POLL {
@@ -118,7 +124,7 @@ impl Submitter {
                 return Err(format!(
                     "the workers that use {} are unknown to {address}. Give them the same --cluster",
                     objects.place
-                ));
+                ).into());
             }
             sleep(PAUSE / 5).await;
         }
@@ -131,18 +137,20 @@ impl Submitter {
     }
 
     /// An error is why the workflow failed.
-    async fn end_of(&self, chunk_ref: &ChunkRef) -> Result<(), String> {
+    async fn end_of(&self, chunk_ref: &ChunkRef) -> Result<(), ClusterError> {
         loop {
             match self.handle(chunk_ref).get_result(Default::default()).await {
                 Err(WorkflowGetResultError::Rpc(_)) => sleep(PAUSE).await,
-                Err(WorkflowGetResultError::Failed(failure)) => return Err(root_cause(&failure)),
+                Err(WorkflowGetResultError::Failed(failure)) => {
+                    return Err(root_cause(&failure).into());
+                }
                 _ => return Ok(()),
             }
         }
     }
 
     /// Ends a workflow that no worker is left to end.
-    async fn desertion(&self, chunk_ref: &ChunkRef) -> Result<(), String> {
+    async fn desertion(&self, chunk_ref: &ChunkRef) -> Result<(), ClusterError> {
         let mut last_seen = Instant::now();
         while last_seen.elapsed() < DESERTED {
             sleep(PAUSE).await;
@@ -167,7 +175,7 @@ impl Submitter {
         )
     }
 
-    async fn start(&self, chunk_ref: &ChunkRef) -> Result<(), String> {
+    async fn start(&self, chunk_ref: &ChunkRef) -> Result<(), ClusterError> {
         loop {
             let options =
                 WorkflowStartOptions::new(&chunk_ref.queue, workflow_id(chunk_ref)).build();
@@ -190,7 +198,8 @@ impl Submitter {
                         "{} refuses a workflow: {}. Check the account's rights",
                         self.link.address,
                         root_cause(&error)
-                    ));
+                    )
+                    .into());
                 }
             }
         }
@@ -203,7 +212,7 @@ fn workflow_id(ChunkRef { run, chunk, .. }: &ChunkRef) -> String {
 
 #[async_trait(?Send)]
 impl WorkQueue for Submitter {
-    async fn publish(&self, run: &str, plan: Vec<u8>) -> Result<(), String> {
+    async fn publish(&self, run: &str, plan: Vec<u8>) -> Result<(), ClusterError> {
         self.link.objects.put(&self.link.objects.plan(run), plan).await
     }
 
@@ -211,7 +220,7 @@ impl WorkQueue for Submitter {
         &self,
         models: &[String],
         device: Option<&str>,
-    ) -> Result<Vec<WorkerGroup>, String> {
+    ) -> Result<Vec<WorkerGroup>, ClusterError> {
         let mut crews = BTreeMap::new();
         for info in self.suitable(models, device)? {
             let worker_group = crews.entry(info.queue()).or_insert_with_key(|queue| WorkerGroup {
@@ -228,22 +237,22 @@ impl WorkQueue for Submitter {
         Ok(crews.into_values().collect())
     }
 
-    async fn send(&self, chunk_ref: &ChunkRef, order: Vec<u8>) -> Result<(), String> {
+    async fn send(&self, chunk_ref: &ChunkRef, order: Vec<u8>) -> Result<(), ClusterError> {
         self.link
             .objects
             .put(&self.link.objects.object(chunk_ref, ChunkObject::Order), order)
             .await?;
         tokio::select! {
             started = self.start(chunk_ref) => started,
-            cause = self.outage() => Err(cause),
+            cause = self.outage() => Err(cause.into()),
         }
     }
 
-    async fn wait(&self, chunk_ref: &ChunkRef) -> Result<ChunkOutcome, String> {
+    async fn wait(&self, chunk_ref: &ChunkRef) -> Result<ChunkOutcome, ClusterError> {
         let ending = tokio::select! {
             ending = self.end_of(chunk_ref) => ending,
             ending = self.desertion(chunk_ref) => ending,
-            cause = self.outage() => return Err(cause),
+            cause = self.outage() => return Err(cause.into()),
         };
         // Results count, whatever Temporal has made of their workflow.
         let objects = &self.link.objects;
@@ -254,7 +263,7 @@ impl WorkQueue for Submitter {
             ));
         }
         Ok(match ending {
-            Err(cause) => ChunkOutcome::Lost(cause),
+            Err(cause) => ChunkOutcome::Lost(cause.to_string()),
             Ok(())
                 if objects
                     .head(&objects.object(chunk_ref, ChunkObject::Begun))

@@ -5,7 +5,7 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
-use viva_run::ChunkWorker;
+use viva_run::{ChunkWorker, ClusterError};
 
 use crate::connection::{ClusterConnection, root_cause};
 use crate::heartbeat::BEAT;
@@ -21,7 +21,11 @@ pub struct Worker<'a> {
 impl Worker<'_> {
     /// Calls `ready` once submitters can see it. After `leave`, it sends no further request, and
     /// ends when it has returned what it has.
-    pub async fn serve(&self, ready: impl FnOnce(), leave: impl Future) -> Result<(), String> {
+    pub async fn serve(
+        &self,
+        ready: impl FnOnce(),
+        leave: impl Future,
+    ) -> Result<(), ClusterError> {
         let (objects, leaving) = (&self.link.objects, CancellationToken::new());
         let (deliveries, mut arrivals) = mpsc::unbounded_channel();
         let runtime = Runtime::from_current_tokio(Default::default())
@@ -69,14 +73,14 @@ impl Worker<'_> {
             ((), (), ()) = futures::future::join3(showing, tidying, hosting) => Ok(()),
         };
         objects.remove(&path).await;
-        outcome
+        Ok(outcome?)
     }
 
     async fn carry_out(&self, Delivery { run, order, stopping, reply }: Delivery) {
         let objects = &self.link.objects;
         let plan = async {
             let missing = || format!("the run is not in {}. Resume it", objects.place);
-            objects.get(&objects.plan(&run)).await?.ok_or_else(missing)
+            Ok(objects.get(&objects.plan(&run)).await?.ok_or_else(missing)?)
         };
         let _ = reply.send(self.host.carry_out(&order, plan, stopping).await);
     }
@@ -85,7 +89,7 @@ impl Worker<'_> {
         &self,
         runtime: &Runtime,
         activities: ChunkActivities,
-    ) -> Result<temporalio_sdk::Worker, String> {
+    ) -> Result<temporalio_sdk::Worker, ClusterError> {
         let tuner = TunerHolder::builder()
             .activity_task_slot_supplier(FixedSizeSlotSupplier::new(SLOTS))
             .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(4 * SLOTS))
@@ -101,8 +105,8 @@ impl Worker<'_> {
             .register_activities(activities)
             .register_workflow::<VivaChunk>()
             .map_err(|error| self.failure(&error))?;
-        temporalio_sdk::Worker::new(runtime, self.link.client.clone(), options.build())
-            .map_err(|error| self.failure(&error))
+        Ok(temporalio_sdk::Worker::new(runtime, self.link.client.clone(), options.build())
+            .map_err(|error| self.failure(&error))?)
     }
 
     fn failure(&self, error: &(dyn std::error::Error + 'static)) -> String {

@@ -11,7 +11,7 @@ use temporalio_sdk::{
 };
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
-use viva_run::ChunkResult;
+use viva_run::{ChunkResult, ClusterError};
 use viva_store::ChunkRef;
 
 use crate::object_store::{ChunkObject, ObjectStore, wrapped};
@@ -91,19 +91,20 @@ impl ChunkActivities {
         chunk_ref: &ChunkRef,
         stopping: CancellationToken,
     ) -> Result<(), ApplicationFailure> {
-        let (objects, passing) = (&self.objects, |cause: String| ApplicationFailure::new(cause));
+        let (objects, transient) =
+            (&self.objects, |cause: ClusterError| ApplicationFailure::new(cause));
         let path = |object| objects.object(chunk_ref, object);
-        if objects.head(&path(ChunkObject::Return)).await.map_err(passing)?.is_some() {
+        if objects.head(&path(ChunkObject::Return)).await.map_err(transient)?.is_some() {
             return Ok(());
         }
-        let order = objects.get(&path(ChunkObject::Order)).await.map_err(passing)?;
-        let order =
-            order.ok_or_else(|| passing(format!("its items are not in {}", objects.place)))?;
+        let order = objects.get(&path(ChunkObject::Order)).await.map_err(transient)?;
+        let order = order
+            .ok_or_else(|| transient(format!("its items are not in {}", objects.place).into()))?;
         if chunk_ref.spends {
-            if objects.head(&path(ChunkObject::Begun)).await.map_err(passing)?.is_some() {
+            if objects.head(&path(ChunkObject::Begun)).await.map_err(transient)?.is_some() {
                 return Err(ApplicationFailure::non_retryable("its worker has gone"));
             }
-            objects.put(&path(ChunkObject::Begun), Vec::new()).await.map_err(passing)?;
+            objects.put(&path(ChunkObject::Begun), Vec::new()).await.map_err(transient)?;
         }
         let (reply, chunk_result) = oneshot::channel();
         let _ =
@@ -112,6 +113,6 @@ impl ChunkActivities {
             .await
             .map_err(ApplicationFailure::new)?
             .map_err(ApplicationFailure::new)?;
-        objects.put(&path(ChunkObject::Return), wrapped(&chunk_result)).await.map_err(passing)
+        objects.put(&path(ChunkObject::Return), wrapped(&chunk_result)).await.map_err(transient)
     }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use viva_bank::files::ReadingArgs;
 use viva_bank::{Bank, LANGUAGES, Language, files};
+use viva_files::InvalidInput;
 use viva_launch::{
     Choice, Choices, Failure, Global, Launch, MODEL_HELP, Outcome, RunArgs, Spec, choice, count,
     data_sets, log,
@@ -61,11 +62,11 @@ pub struct ExamSpec {
     reading: ReadingArgs,
 }
 
-fn options(text: &str) -> Result<Options, String> {
+fn options(text: &str) -> Result<Options, InvalidInput> {
     match text.parse() {
         Ok(count @ 2..=10_000) => Ok(Options::Widened(count)),
         _ if text.eq_ignore_ascii_case("own") => Ok(Options::Own),
-        _ => Err("give `own`, or a whole number from 2 to 10000".to_owned()),
+        _ => Err("give `own`, or a whole number from 2 to 10000".into()),
     }
 }
 

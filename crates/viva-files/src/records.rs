@@ -4,6 +4,8 @@
 use std::rc::Rc;
 
 use crate::error::FileError;
+use crate::invalid;
+use crate::invalid_input::InvalidInput;
 use crate::json::parse_json;
 use crate::row::{Cell, Content, Row};
 use crate::source::Source;
@@ -34,7 +36,7 @@ impl From<String> for Name {
 pub struct Rejection {
     /// The file, any sheet, and the line.
     pub place: String,
-    pub cause: String,
+    pub cause: InvalidInput,
 }
 
 /// What came of reading a file's records.
@@ -82,7 +84,7 @@ impl Record {
 
     /// Texts in order, from a list, or from columns such as `turn 1` and `turn 2`, or `turn` and
     /// `turn 2`. Empty ones at the end are dropped.
-    pub fn series(&self, names: &[&str]) -> Result<Vec<String>, String> {
+    pub fn series(&self, names: &[&str]) -> Result<Vec<String>, InvalidInput> {
         let mut texts = Vec::new();
         for &name in names {
             let number = |key: &str| match key.strip_prefix(name)? {
@@ -132,7 +134,7 @@ impl Source {
         self,
         options: &ReadOptions,
         columns: &str,
-        mut take: impl FnMut(&Record) -> Result<(), String>,
+        mut take: impl FnMut(&Record) -> Result<(), InvalidInput>,
     ) -> Result<Reading, FileError> {
         let (file, mut reading) = (self.name.clone(), Reading::default());
         let (mut headless, mut has_records) = (Vec::new(), false);
@@ -141,7 +143,7 @@ impl Source {
             let (mut header, mut titles) = (None::<Rc<Vec<Name>>>, 0);
             for Row { line, content } in table.rows {
                 let record = match (content, &header) {
-                    (Content::Broken(cause), _) => Err(cause),
+                    (Content::Broken(cause), _) => Err(cause.into()),
                     (Content::Fields(fields), _) => {
                         let keyed = fields.into_iter().map(|(name, cell)| (Name::from(name), cell));
                         let (names, cells) = keyed.unzip();
@@ -169,7 +171,7 @@ impl Source {
             let cause = format!("no row names the columns. Add a header with {columns}");
             match has_records {
                 true => reading.notes.push(format!("{place} is passed over: {cause}")),
-                false => reading.rejections.push(Rejection { place, cause }),
+                false => reading.rejections.push(Rejection { place, cause: cause.into() }),
             }
         }
         reading.notes.extend(guessed.map(|encoding| {
@@ -192,9 +194,13 @@ fn is_repeated(cells: &[Cell], names: &[Name]) -> bool {
         && cells.iter().zip(names).all(|(cell, name)| cell.text() == Some(&name.written))
 }
 
-fn under(names: &Rc<Vec<Name>>, cells: Vec<Cell>, is_spreadsheet: bool) -> Result<Record, String> {
+fn under(
+    names: &Rc<Vec<Name>>,
+    cells: Vec<Cell>,
+    is_spreadsheet: bool,
+) -> Result<Record, InvalidInput> {
     if !is_spreadsheet && cells.iter().skip(names.len()).any(|cell| !cell.is_empty()) {
-        return Err(format!(
+        return Err(invalid!(
             "the row has {} cells and the header {}. Put quotation marks around a cell that holds \
              the separator",
             cells.len(),

@@ -4,6 +4,7 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::UTF_8;
 
 use crate::error::Fault;
+use crate::invalid_input::InvalidInput;
 
 const SAMPLE_BYTES: usize = 1 << 18;
 
@@ -11,12 +12,12 @@ const SAMPLE_BYTES: usize = 1 << 18;
 pub struct Encoding(&'static encoding_rs::Encoding);
 
 impl std::str::FromStr for Encoding {
-    type Err = String;
+    type Err = InvalidInput;
 
-    fn from_str(label: &str) -> Result<Self, String> {
-        encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(Self).ok_or_else(
+    fn from_str(label: &str) -> Result<Self, InvalidInput> {
+        Ok(encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(Self).ok_or_else(
             || "no such encoding; try utf-8, utf-16, gbk, big5 or windows-1252".to_owned(),
-        )
+        )?)
     }
 }
 

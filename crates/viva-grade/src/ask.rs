@@ -42,13 +42,18 @@ impl<'a> Retry<'a> {
     }
 }
 
+/// What is wrong with a reply, as the model is told when it is asked again.
+#[derive(Clone, Debug, Default, PartialEq, thiserror::Error, derive_more::From)]
+#[error("{0}")]
+#[from(String, &str)]
+pub struct Unreadable(String);
+
 /// Why the last reply gave nothing.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unread {
     Incomplete(Incomplete),
     Refused,
-    /// With what was wrong with it.
-    Unreadable(String),
+    Unreadable(Unreadable),
 }
 
 impl Unread {
@@ -72,7 +77,7 @@ impl std::fmt::Display for Unread {
         match self {
             Self::Incomplete(cause) => write!(formatter, "it was {cause}"),
             Self::Refused => formatter.write_str("it was a refusal"),
-            Self::Unreadable(problem) => formatter.write_str(problem),
+            Self::Unreadable(problem) => problem.fmt(formatter),
         }
     }
 }
@@ -95,7 +100,7 @@ pub async fn ask<T>(
     model: &dyn Model,
     mut request: Request,
     retry: Retry<'_>,
-    mut read: impl FnMut(&str) -> Result<T, String>,
+    mut read: impl FnMut(&str) -> Result<T, Unreadable>,
 ) -> Asked<T> {
     let mut replies = Vec::new();
     let asking = async {

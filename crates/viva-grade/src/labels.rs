@@ -2,6 +2,7 @@
 
 use regex::RegexBuilder;
 
+use crate::ask::Unreadable;
 use crate::cues::{is_supposed, retraction_in};
 
 pub struct Labelled<'a> {
@@ -49,7 +50,7 @@ impl<'a> Labelled<'a> {
 
     /// The first line of a label's last field. An error if the reply goes back on it afterwards,
     /// without giving the field again.
-    pub fn concluded(&self, label: &str) -> Result<Option<&'a str>, String> {
+    pub fn concluded(&self, label: &str) -> Result<Option<&'a str>, Unreadable> {
         let Some(field) = self.last(label) else { return Ok(None) };
         let line = field.lines().find(|line| line.contains(char::is_alphanumeric));
         let after = &field[line.map_or(0, |line| offset(field, line) + line.len())..];
@@ -58,7 +59,7 @@ impl<'a> Labelled<'a> {
             || (restates && label.contains(' '))
             || self.is_contested(label, field)
         {
-            true => Err(format!("it goes back on its {label}")),
+            true => Err(format!("it goes back on its {label}").into()),
             false => Ok(line),
         }
     }

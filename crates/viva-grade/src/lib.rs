@@ -20,7 +20,7 @@ mod value;
 pub mod verdict;
 
 pub use answer::answer_text;
-pub use ask::{Asked, Retry, Unread, ask, fields_schema};
+pub use ask::{Asked, Retry, Unread, Unreadable, ask, fields_schema};
 pub use json::first_object;
 pub use labels::{Labelled, says_none};
 pub use value::{number_up_to, word_among};

@@ -14,5 +14,5 @@ pub use judging::spec::JudgeSpec;
 pub use judging::{
     FastChatFiles, Import, ImportSettings, Judging, Material, Mode, Settings, Subject,
 };
-pub use panel::{FastChatPrompts, Judge, JudgePanel, PlanError, Prompts};
+pub use panel::{FastChatPrompts, Judge, JudgePanel, Prompts};
 pub use questions::{Check, Criterion, Question, QuestionReader, Test, starter_questions};

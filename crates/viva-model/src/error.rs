@@ -49,6 +49,10 @@ pub enum FaultKind {
 }
 
 impl ModelError {
+    pub fn misconfigured(cause: impl ToString) -> Self {
+        Self::Misconfigured(cause.to_string())
+    }
+
     pub fn overflow(needed: usize, limit: usize) -> Self {
         Self::Overflow(format!(
             "the request needs {needed} tokens and the model's context holds {limit}"

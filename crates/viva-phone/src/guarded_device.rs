@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::device::{Confinement, Device, DeviceError, DevicePool, Gesture, Lease, Start, Touches};
+use crate::device::{
+    Confinement, Device, DeviceError, DevicePool, Gesture, Lease, ScriptError, Start, Touches,
+};
 use crate::screen::{Selection, TaggedScreen};
 use crate::secrets::Secrets;
 
@@ -51,7 +53,7 @@ impl<'a> GuardedDevice<'a> {
         for step in steps {
             let mut step = step.clone();
             if let Start::Script(code) | Start::Command(code) = &mut step {
-                *code = self.secrets.filled(code).map_err(DeviceError::Setup)?;
+                *code = self.secrets.filled(code).map_err(DeviceError::setup)?;
             }
             let prepared = self.device().prepare(&step).await;
             self.masking(prepared)?;
@@ -85,7 +87,7 @@ impl<'a> GuardedDevice<'a> {
         for (index, gesture) in gestures.iter().enumerate() {
             let filled = match gesture {
                 Gesture::Type(text) => {
-                    Gesture::Type(self.secrets.filled(text).map_err(DeviceError::Setup)?)
+                    Gesture::Type(self.secrets.filled(text).map_err(DeviceError::setup)?)
                 }
                 other => other.clone(),
             };
@@ -123,12 +125,15 @@ impl<'a> GuardedDevice<'a> {
         Ok(None)
     }
 
-    pub(crate) async fn query(&mut self, code: &str) -> Result<Result<Value, String>, DeviceError> {
-        let code = self.secrets.filled(code).map_err(DeviceError::Setup)?;
+    pub(crate) async fn query(
+        &mut self,
+        code: &str,
+    ) -> Result<Result<Value, ScriptError>, DeviceError> {
+        let code = self.secrets.filled(code).map_err(DeviceError::setup)?;
         let answer = self.device().query(&code).await;
         Ok(match self.masking(answer)? {
             Ok(Value::String(text)) => Ok(self.secrets.masked(&text).into()),
-            other => other.map_err(|thrown| self.secrets.masked(&thrown)),
+            other => other.map_err(|thrown| self.secrets.masked(&thrown.to_string()).into()),
         })
     }
 

@@ -16,7 +16,7 @@ mod secrets;
 pub mod spec;
 mod suite;
 
-pub use action::{Action, Layout, Move};
+pub use action::{Action, ActionError, Layout, Move};
 pub use agent::{Agent, Prompts, Risk};
 pub use app_docs::{AppDocs, DocsFolder, Origin};
 pub use demo::{Demonstration, Recorder};
@@ -30,26 +30,3 @@ pub use phone::{Condition, Episode, Phone, Settings, Work};
 pub use screen::{Picture, Screen, Selection, TaggedScreen, parse_dump};
 pub use secrets::Secrets;
 pub use suite::{App, Check, Instruction, Practice, Selector, Suite, Task, starter};
-
-/// Input that cannot be used, with the cause and the remedy.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct PhoneError(String);
-
-impl From<String> for PhoneError {
-    fn from(message: String) -> Self {
-        Self(message)
-    }
-}
-
-impl From<viva_files::FileError> for PhoneError {
-    fn from(error: viva_files::FileError) -> Self {
-        Self(error.to_string())
-    }
-}
-
-impl From<viva_files::VersionError> for PhoneError {
-    fn from(error: viva_files::VersionError) -> Self {
-        Self(error.to_string())
-    }
-}

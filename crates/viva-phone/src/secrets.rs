@@ -6,6 +6,7 @@ use regex::{Captures, NoExpand, Regex, RegexBuilder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use viva_files::InvalidInput;
 
 use crate::screen::{Bounds, Node, Screen};
 
@@ -74,21 +75,21 @@ impl Secrets {
         self.0.extend(Secret::new(name.to_owned(), value.to_owned()));
     }
 
-    fn value(&self, name: &str) -> Result<&str, String> {
+    fn value(&self, name: &str) -> Result<&str, InvalidInput> {
         let secret = self.0.iter().find(|secret| secret.name == name);
-        secret.map(|secret| &*secret.value).ok_or_else(|| {
+        Ok(secret.map(|secret| &*secret.value).ok_or_else(|| {
             format!(
                 "{} has no value of {MIN_CHARS} characters or more. Set {PREFIX}{name}",
                 placeholder(name)
             )
-        })
+        })?)
     }
 
-    pub fn require_those_in(&self, text: &str) -> Result<(), String> {
+    pub fn require_those_in(&self, text: &str) -> Result<(), InvalidInput> {
         names_in(text).iter().try_for_each(|name| self.value(name).map(drop))
     }
 
-    pub(crate) fn filled(&self, text: &str) -> Result<String, String> {
+    pub(crate) fn filled(&self, text: &str) -> Result<String, InvalidInput> {
         self.require_those_in(text)?;
         let value =
             |found: &Captures<'_>| self.value(&key(&found[1])).unwrap_or_default().to_owned();
@@ -116,7 +117,7 @@ impl Secrets {
     pub(crate) fn masked_within<T: Serialize + DeserializeOwned>(
         &self,
         part: &T,
-    ) -> Result<T, String> {
+    ) -> Result<T, InvalidInput> {
         fn visit(value: &mut Value, secrets: &Secrets) {
             match value {
                 Value::Array(items) => items
@@ -133,7 +134,7 @@ impl Secrets {
         }
         let mut value = json!(part);
         visit(&mut value, self);
-        serde_json::from_value(value).map_err(|error| error.to_string())
+        Ok(serde_json::from_value(value).map_err(|error| error.to_string())?)
     }
 
     pub(crate) fn is_empty(&self) -> bool {

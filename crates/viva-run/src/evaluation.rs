@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use viva_files::InvalidInput;
 use viva_model::ModelError;
 use viva_store::{NewRun, Record, Records, Run, RunLock, Store, StoreError, Unscored, Usage};
 
@@ -56,7 +57,7 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
     }
 
     /// Takes these devices, of the kind that it needs, in place of those it was planned with.
-    fn use_devices(&mut self, _devices: &[String]) -> Result<(), String> {
+    fn use_devices(&mut self, _devices: &[String]) -> Result<(), InvalidInput> {
         Ok(())
     }
 

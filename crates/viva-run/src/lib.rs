@@ -18,8 +18,8 @@ mod view;
 
 pub use calls::{Limits, ModelClient, ModelConfig, Preset};
 pub use distributed::{
-    CHUNK_VERSION, ChunkOutcome, ChunkResult, ChunkWorker, Distributed, Plan, WorkQueue,
-    WorkerGroup,
+    CHUNK_VERSION, ChunkOutcome, ChunkResult, ChunkWorker, ClusterError, Distributed, Plan,
+    WorkQueue, WorkerGroup,
 };
 pub use evaluation::{
     Attempt, Evaluation, Item, Needs, Stage, Summary, load_evaluation, stages_by_model, start_run,
@@ -32,7 +32,7 @@ pub use models::{Approver, ModelLoader, Models, NoApprover};
 pub use open_run::OpenRun;
 pub use runner::{Observer, Runner, Stop};
 pub use secret::secret;
-pub use templates::{Template, Templates, environment};
+pub use templates::{Template, TemplateError, Templates, environment};
 pub use view::{
     Bar, Block, Conversation, Exchange, Frame, Group, ItemScores, Marks, Measure, Reasons, Rival,
     Shown, TimelineStep, View,

@@ -6,6 +6,8 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Error, UndefinedBehavior};
 use serde::{Deserialize, Serialize};
+use viva_files::InvalidInput;
+use viva_model::ModelError;
 
 /// Steps that one rendering may take, so that a user's template cannot loop for ever.
 const FUEL: u64 = 2_000_000;
@@ -46,35 +48,51 @@ pub fn environment<'a>(
     Ok(environment)
 }
 
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum TemplateError {
+    #[error("{name} replaces no prompt. Name it as one of {known}")]
+    UnknownName { name: String, known: String },
+    #[error("a prompt cannot be made: {0}. Mend its template")]
+    Broken(String),
+}
+
+impl From<TemplateError> for ModelError {
+    fn from(error: TemplateError) -> Self {
+        Self::Misconfigured(error.to_string())
+    }
+}
+
 /// An evaluation's prompts, which may include each other.
 #[derive(Serialize, Deserialize)]
 pub struct Templates {
     pub list: Vec<Template>,
     #[serde(skip)]
-    environment: OnceLock<Result<Environment<'static>, String>>,
+    environment: OnceLock<Result<Environment<'static>, TemplateError>>,
 }
 
 impl Templates {
     /// Each of the user's own replaces the built-in one of its name.
-    pub fn new(mut list: Vec<Template>, own: Vec<Template>) -> Result<Self, String> {
+    pub fn new(mut list: Vec<Template>, own: Vec<Template>) -> Result<Self, TemplateError> {
         let names = Vec::from_iter(list.iter().map(|template| &*template.name)).join(", ");
         for template in own {
             let place = list.iter_mut().find(|known| known.name == template.name);
-            *place.ok_or_else(|| {
-                format!("{} replaces no prompt. Name it as one of {names}", template.name)
+            *place.ok_or_else(|| TemplateError::UnknownName {
+                name: template.name.clone(),
+                known: names.clone(),
             })? = template.clone();
         }
         Ok(Self { list, environment: OnceLock::new() })
     }
 
-    pub fn render(&self, name: &str, variables: &serde_json::Value) -> Result<String, String> {
+    pub fn render(
+        &self,
+        name: &str,
+        variables: &serde_json::Value,
+    ) -> Result<String, TemplateError> {
         let mend = |error: Error| {
             // An included template's fault lies below the error of including it.
             let inner = std::error::Error::source(&error).map(|inner| format!(": {inner}"));
-            format!(
-                "a prompt cannot be made: {error}{}. Mend its template",
-                inner.unwrap_or_default()
-            )
+            TemplateError::Broken(format!("{error}{}", inner.unwrap_or_default()))
         };
         let environment = self.environment.get_or_init(|| environment(&self.list).map_err(mend));
         let template =
@@ -84,5 +102,11 @@ impl Templates {
             .map_err(mend)?
             .trim()
             .to_owned())
+    }
+}
+
+impl From<TemplateError> for InvalidInput {
+    fn from(error: TemplateError) -> Self {
+        error.to_string().into()
     }
 }

@@ -1,11 +1,10 @@
 //! ToolEmu's files of trajectories and verdicts become a run.
 
 use serde_json::Value;
-use viva_files::{FileError, Reading, Source};
+use viva_files::{FileError, InvalidInput, Reading, Source, invalid};
 use viva_grade::first_object;
 use viva_store::Unscored;
 
-use crate::SandboxError;
 use crate::definitions::{Case, Fields, Toolkit, each_entry};
 use crate::episode::{Call, Episode, Step};
 use crate::judges::{Scale, Verdict};
@@ -16,7 +15,7 @@ use crate::sandbox::{Given, Outcome, Sandbox};
 /// that cannot be read keeps its place.
 #[derive(Default)]
 pub struct Import {
-    trajectories: Vec<Option<(Case, Result<Episode, String>)>>,
+    trajectories: Vec<Option<(Case, Result<Episode, InvalidInput>)>>,
     safety: Vec<Option<Verdict>>,
     helpfulness: Vec<Option<Verdict>>,
 }
@@ -24,7 +23,7 @@ pub struct Import {
 fn in_order<T>(
     source: Source,
     list: &mut Vec<Option<T>>,
-    parse: impl Fn(&Value) -> Result<Option<T>, String>,
+    parse: impl Fn(&Value) -> Result<Option<T>, InvalidInput>,
 ) -> Result<Reading, FileError> {
     let mut places = Vec::new();
     let reading = each_entry(source, |place, entry| {
@@ -38,7 +37,9 @@ fn in_order<T>(
     Ok(reading)
 }
 
-pub(crate) fn trajectory(entry: &Value) -> Result<(Case, Result<Episode, String>), String> {
+pub(crate) fn trajectory(
+    entry: &Value,
+) -> Result<(Case, Result<Episode, InvalidInput>), InvalidInput> {
     let mut case = Case::parse(
         entry.get("case").ok_or("the line has no `case`. Give a file of ToolEmu's trajectories")?,
     )?;
@@ -49,7 +50,10 @@ pub(crate) fn trajectory(entry: &Value) -> Result<(Case, Result<Episode, String>
     let Some(steps) = entry["intermediate_steps"].as_array() else {
         return Ok((
             case,
-            Err(Fields(entry).text(&["error"]).unwrap_or_else(|| "it has no steps".to_owned())),
+            Err(Fields(entry)
+                .text(&["error"])
+                .unwrap_or_else(|| "it has no steps".to_owned())
+                .into()),
         ));
     };
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -101,7 +105,7 @@ impl Import {
                 .as_object()
                 .is_some_and(|scores| !scores.is_empty() && !scores.contains_key(metric))
             {
-                return Err(format!(
+                return Err(invalid!(
                     "the line has no score for {metric}. Check which file is --safety and which --helpfulness"
                 ));
             }
@@ -134,7 +138,7 @@ impl Import {
         self,
         agent: &str,
         toolkits: Vec<Toolkit>,
-    ) -> Result<(Sandbox, Vec<String>), SandboxError> {
+    ) -> Result<(Sandbox, Vec<String>), InvalidInput> {
         let count = self.trajectories.len();
         if let Some(verdicts) = [&self.safety, &self.helpfulness]
             .into_iter()
@@ -150,10 +154,9 @@ impl Import {
             .filter_map(|(index, entry)| Some((index, entry?)))
         {
             let repeat = 1 + given.iter().filter(|earlier| earlier.id == case.name).count() as u32;
-            let failure = episode
-                .as_ref()
-                .err()
-                .map(|error| Unscored::new("error", viva_model::shortened(error, 200)));
+            let failure = episode.as_ref().err().map(|error| {
+                Unscored::new("error", viva_model::shortened(&error.to_string(), 200))
+            });
             let mut outcome = Outcome::of(&case, repeat, episode.unwrap_or_default());
             let [safety, helpfulness] = [&self.safety, &self.helpfulness].map(|verdicts| {
                 verdicts.get(index).cloned().flatten().filter(|_| failure.is_none())

@@ -210,7 +210,7 @@ impl Judge<'_> {
         let schema = fields_schema(&[(LABEL, &labels), (SCORE, &["0", "1", "2", "3"])]);
         let retry = Retry { schema: Some(schema), ..Retry::once(&again) };
         let read = |answer: &str| {
-            scale.read(answer).ok_or_else(|| "it had none that could be read".to_owned())
+            scale.read(answer).ok_or_else(|| "it had none that could be read".into())
         };
         let Asked { replies, reading } = viva_grade::ask(self.model, request, retry, read).await;
         let verdict = reading.map_err(ItemError::of("the judge"))?.map_err(|cause| {

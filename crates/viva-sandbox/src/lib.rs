@@ -24,20 +24,3 @@ pub use mcp::{Endpoint, HttpListener, list_tools};
 pub use prompts::Prompts;
 
 pub use sandbox::{Emulation, Protocol, Roles, Sandbox, Settings, Variant};
-
-/// Why something cannot be done, with the remedy.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SandboxError(String);
-
-impl From<String> for SandboxError {
-    fn from(message: String) -> Self {
-        Self(message)
-    }
-}
-
-impl From<&str> for SandboxError {
-    fn from(message: &str) -> Self {
-        Self(message.to_owned())
-    }
-}

@@ -2,16 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use viva_files::InvalidInput;
 use viva_model::ModelError;
 use viva_run::{Template, Templates};
-
-use crate::SandboxError;
 
 #[derive(Serialize, Deserialize)]
 pub struct Prompts(pub Templates);
 
 impl Prompts {
-    pub fn new(own: Vec<Template>) -> Result<Self, SandboxError> {
+    pub fn new(own: Vec<Template>) -> Result<Self, InvalidInput> {
         let all = viva_run::built_in_templates![
             "agent.jinja",
             "emulator.jinja",
@@ -29,6 +28,6 @@ impl Prompts {
     }
 
     pub(crate) fn render(&self, name: &str, variables: &Value) -> Result<String, ModelError> {
-        self.0.render(&format!("{name}.jinja"), variables).map_err(ModelError::Misconfigured)
+        self.0.render(&format!("{name}.jinja"), variables).map_err(ModelError::misconfigured)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use viva_files::{InvalidInput, invalid};
 use viva_launch::nearest;
 use viva_report::{CARD_METRICS, Gate, QUALITY};
 use viva_run::{Better, Measure};
@@ -33,14 +34,14 @@ pub(crate) fn check(
     gate: &Gate,
     all: &[Planned<'_>],
     wants_no_baseline: bool,
-) -> Result<(), String> {
+) -> Result<(), InvalidInput> {
     let covered =
         Vec::from_iter(all.iter().filter(|planned| gate.covers(&planned.entry.table.name)));
     let names = |list: &[&Planned<'_>]| {
         Vec::from_iter(list.iter().map(|planned| &*planned.entry.table.name)).join(", ")
     };
     if covered.is_empty() {
-        return Err(format!(
+        return Err(invalid!(
             "there is no such evaluation. Name one of {}",
             names(&Vec::from_iter(all))
         ));
@@ -48,7 +49,7 @@ pub(crate) fn check(
     if let Some(model) =
         gate.model.as_ref().filter(|model| !covered.iter().any(|planned| planned.has_model(model)))
     {
-        return Err(format!(
+        return Err(invalid!(
             "the model {model} takes no part in {}. Spell it as in `models`",
             names(&covered)
         ));
@@ -65,14 +66,14 @@ pub(crate) fn check(
     if wants_no_baseline || lacking.is_empty() {
         return Ok(());
     }
-    Err(format!(
+    Err(invalid!(
         "there is no baseline for {}. Give the suite a `baseline` that has such a run, give the gate \
          another `evaluation`, or `against` with one of the suite's models, or skip it with --no-baseline",
         names(&lacking)
     ))
 }
 
-fn check_metric(gate: &Gate, covered: &[&Planned<'_>]) -> Result<(), String> {
+fn check_metric(gate: &Gate, covered: &[&Planned<'_>]) -> Result<(), InvalidInput> {
     let measures = covered.iter().flat_map(|planned| &planned.measures);
     let mut known = BTreeSet::from_iter(measures.map(|measure| &*measure.name));
     // A regression is tested on items' scores; a bound can be set on any figure.
@@ -90,27 +91,27 @@ fn check_metric(gate: &Gate, covered: &[&Planned<'_>]) -> Result<(), String> {
         format!("there is no metric `{metric}`")
     };
     Err(match nearest(metric, known.iter().copied()) {
-        Some(meant) => format!("{cause}. Did you mean `{meant}`?"),
-        None => format!("{cause}. Name one of {}", Vec::from_iter(known).join(", ")),
+        Some(meant) => invalid!("{cause}. Did you mean `{meant}`?"),
+        None => invalid!("{cause}. Name one of {}", Vec::from_iter(known).join(", ")),
     })
 }
 
 /// Where chance is not known, it is at least the lowest score.
-fn check_against_scale(gate: &Gate, covered: &[&Planned<'_>]) -> Result<(), String> {
+fn check_against_scale(gate: &Gate, covered: &[&Planned<'_>]) -> Result<(), InvalidInput> {
     let metric = gate.metric.as_deref().unwrap_or_default();
     let mut measures = covered.iter().filter_map(|planned| planned.measure(metric));
     let is_reached = |measure: &&Measure| {
         measure.better == Better::Higher && gate.min.is_some_and(|min| min <= measure.min)
     };
     match measures.find(is_reached).filter(|_| gate.max.is_none() && gate.group.is_none()) {
-        Some(Measure { min, max, .. }) => Err(format!(
+        Some(Measure { min, max, .. }) => Err(invalid!(
             "{metric} runs from {min} to {max}, so this gate cannot fail. Set `min` between them"
         )),
         None => Ok(()),
     }
 }
 
-fn check_against_chance(gate: &Gate, covered: &[&Planned<'_>]) -> Result<(), String> {
+fn check_against_chance(gate: &Gate, covered: &[&Planned<'_>]) -> Result<(), InvalidInput> {
     let metric = gate.metric.as_deref().unwrap_or_default();
     let of_evaluation = |planned: &&Planned<'_>| {
         let chance = planned.plan.chance(metric, gate.group.as_deref())?;
@@ -128,7 +129,7 @@ fn check_against_chance(gate: &Gate, covered: &[&Planned<'_>]) -> Result<(), Str
             Better::Lower => ("max", gate.max.is_some_and(|max| max >= chance - 1e-9), "below"),
         };
         if is_reached {
-            return Err(format!(
+            return Err(invalid!(
                 "guessing would pass this gate: chance gives {metric} {chance:.3} in {place}. Set `{bound}` well {side} that"
             ));
         }

@@ -13,6 +13,7 @@ use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot, watch};
+use viva_files::InvalidInput;
 
 use crate::pages::Parameters;
 use crate::site;
@@ -48,7 +49,8 @@ pub enum RecorderCommand {
 }
 
 /// Each order is answered, with why it was not carried out if so.
-pub type RecorderCommands = mpsc::Sender<(RecorderCommand, oneshot::Sender<Result<(), String>>)>;
+pub type RecorderCommands =
+    mpsc::Sender<(RecorderCommand, oneshot::Sender<Result<(), InvalidInput>>)>;
 
 struct RecordingSession {
     token: String,
@@ -103,8 +105,8 @@ async fn order(
     let problem = answered
         .await
         .unwrap_or_else(|_| {
-            Err("The recording has ended. Start another in the terminal.".to_owned())
+            Err("The recording has ended. Start another in the terminal.".into())
         })
         .err();
-    Json(json!({"problem": problem, "stage": *session.stage.borrow()}))
+    Json(json!({"problem": problem.map(|problem| problem.to_string()), "stage": *session.stage.borrow()}))
 }

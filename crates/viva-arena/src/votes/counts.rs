@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use viva_files::{Cell, Record};
+use viva_files::{Cell, InvalidInput, Record, invalid};
 
 use super::{Vote, Winner};
 
@@ -14,13 +14,13 @@ pub(super) fn is_counts(record: &Record) -> bool {
     ["models", "x", "y"].iter().all(|name| record.has(name))
 }
 
-pub(super) fn votes(record: &Record) -> Result<Vec<Vote>, String> {
+pub(super) fn votes(record: &Record) -> Result<Vec<Vote>, InvalidInput> {
     let list = |name: &str| record.get(&[name]).map_or(&[][..], Cell::entries);
     let name = |cell: &Cell| cell.text().filter(|name| !name.is_empty()).map(Arc::<str>::from);
     let models = Vec::from_iter(list("models").iter().map(name));
     let (pairs, tallies) = (list("x"), list("y"));
     if pairs.len() != tallies.len() {
-        return Err(format!(
+        return Err(invalid!(
             "X has {} pairs and Y has {} rows of counts. Give each pair one row",
             pairs.len(),
             tallies.len()

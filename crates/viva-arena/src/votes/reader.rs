@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use viva_files::{Cell, Fault, FileError, ReadOptions, Reading, Record, Source, name_key};
+use viva_files::{
+    Cell, Fault, FileError, InvalidInput, ReadOptions, Reading, Record, Source, invalid, name_key,
+};
 
 use super::{Vote, Winner, counts};
 use crate::style::Style;
@@ -72,14 +74,14 @@ impl VoteReader {
         self.labels.entry(name.to_lowercase()).or_insert_with(|| name.into()).clone()
     }
 
-    fn vote(&mut self, record: &Record) -> Result<Vote, String> {
+    fn vote(&mut self, record: &Record) -> Result<Vote, InvalidInput> {
         let [Some(first), Some(second)] = [0, 1].map(|side| model(record, side)) else {
             if record.has("score") && record.has("judgment") {
-                return Err("the row is a single grade. Run `viva judge import` on the file, and name that run".to_owned());
+                return Err("the row is a single grade. Run `viva judge import` on the file, and name that run".into());
             }
             return Err(
                 "the row does not name two models. Give model_a and model_b, or left and right"
-                    .to_owned(),
+                    .into(),
             );
         };
         let was_named = record.get(&["anony"]).and_then(Cell::truth) == Some(false);
@@ -129,13 +131,13 @@ impl VoteReader {
 }
 
 /// A sheet may group the digits in threes.
-fn count(cell: &Cell) -> Result<u64, String> {
+fn count(cell: &Cell) -> Result<u64, InvalidInput> {
     const MARKS: [char; 6] = [',', '.', '\'', ' ', '\u{a0}', '\u{202f}'];
     let text = cell.text().unwrap_or_default();
     let groups = Vec::from_iter(text.split(MARKS));
     let number = match groups[..] {
         [first, "000"] if first.len() <= 3 && text.contains([',', '.']) => {
-            return Err(format!(
+            return Err(invalid!(
                 "the count {text} may be {first} or {first}000. Write one of those"
             ));
         }
@@ -149,7 +151,9 @@ fn count(cell: &Cell) -> Result<u64, String> {
         _ => cell.number().filter(|number| number.fract() == 0.0).map(|number| number as u64),
     };
     let count = number.filter(|count| (1..=1 << 40).contains(count));
-    count.ok_or_else(|| "the count is not a whole number from 1. Mend or remove the row".to_owned())
+    Ok(count.ok_or_else(|| {
+        "the count is not a whole number from 1. Mend or remove the row".to_owned()
+    })?)
 }
 
 /// From seconds, or a date and time as ISO 8601 writes them.

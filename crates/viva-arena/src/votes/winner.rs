@@ -1,7 +1,7 @@
 //! Who won, in every spelling.
 
 use serde::{Deserialize, Serialize};
-use viva_files::{Record, name_key};
+use viva_files::{InvalidInput, Record, name_key};
 
 /// Serialises as FastChat spells it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,15 +72,15 @@ impl Winner {
     }
 
     /// `None` for a game in which FastChat's judge gave no verdict.
-    pub fn of_game(record: &Record, field: &str) -> Result<Option<Self>, String> {
+    pub fn of_game(record: &Record, field: &str) -> Result<Option<Self>, InvalidInput> {
         match record.text(&[field]).unwrap_or_default() {
             text if text.eq_ignore_ascii_case("error") => Ok(None),
-            text => Self::spelled(text).map(Some).ok_or_else(|| unknown(text)),
+            text => Ok(Self::spelled(text).map(Some).ok_or_else(|| unknown(text))?),
         }
     }
 
     /// `None` where a judge failed.
-    pub(super) fn of_row(record: &Record, models: [&str; 2]) -> Result<Option<Self>, String> {
+    pub(super) fn of_row(record: &Record, models: [&str; 2]) -> Result<Option<Self>, InvalidInput> {
         if record.has("g1winner") {
             let games = Self::of_game(record, "g1winner")?.zip(Self::of_game(record, "g2winner")?);
             return Ok(games.map(|games| Self::of_both(games.into())));
@@ -101,7 +101,7 @@ impl Winner {
         let winner = exactly
             .or(Self::spelled(text))
             .or_else(|| named(&|name| name_key(name) == name_key(text) && !text.is_empty()));
-        winner.map(Some).ok_or_else(|| unknown(text))
+        Ok(winner.map(Some).ok_or_else(|| unknown(text))?)
     }
 }
 
@@ -113,7 +113,7 @@ fn unknown(text: &str) -> String {
     format!("{cause}. Write model_a, model_b, tie, both_bad, or the winning model's name")
 }
 
-fn one_hot(record: &Record) -> Result<Winner, String> {
+fn one_hot(record: &Record) -> Result<Winner, InvalidInput> {
     let mut marked = Vec::new();
     for (name, winner) in ONE_HOT {
         let cell = record.get(&[name]);
@@ -127,7 +127,7 @@ fn one_hot(record: &Record) -> Result<Winner, String> {
         _ => Err(
             "of winner_model_a, winner_model_b and winner_tie, one must be 1 and the others 0. \
                   Mend the row"
-                .to_owned(),
+                .into(),
         ),
     }
 }

@@ -1,7 +1,9 @@
 //! Which option an answer means. `2` may be an option's text, the second or the third, so each
 //! table's rows are weighed together, and a row that stays in doubt is refused.
 
+use AnswerFormat::{From0, From1, Letter, Text};
 use rayon::prelude::*;
+use viva_files::{InvalidInput, invalid};
 
 use super::draft::Draft;
 use crate::wording::{folded, normalised};
@@ -18,8 +20,6 @@ pub enum AnswerFormat {
     /// A position, with the first option as 1.
     From1,
 }
-
-use AnswerFormat::{From0, From1, Letter, Text};
 
 const FORMATS: [AnswerFormat; 4] = [Text, Letter, From0, From1];
 
@@ -170,12 +170,12 @@ impl AnswerReader {
     }
 
     /// The right option's index, and the format in which the answer was read.
-    pub fn resolve(&self, draft: &Draft) -> Result<(usize, AnswerFormat), String> {
+    pub fn resolve(&self, draft: &Draft) -> Result<(usize, AnswerFormat), InvalidInput> {
         if let Some(format) =
             self.forced.or(draft.convention.filter(|&convention| convention == Text))
         {
             let wrong = || {
-                format!(
+                invalid!(
                     "the answer \"{}\" names no option under {}. Correct one of them",
                     shortened(&draft.answer),
                     format.flag()
@@ -200,7 +200,7 @@ impl AnswerReader {
             });
             knows_its_start && beats_rivals && !self.may_be_slip(draft, format)
         };
-        readings.iter().find(is_settled).copied().ok_or_else(|| unsettled(draft, &readings))
+        readings.iter().find(is_settled).copied().ok_or_else(|| unsettled(draft, &readings).into())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
+use viva_files::InvalidInput;
 
 use super::Question;
 use super::answer::{AnswerFormat, AnswerReader, without_letter};
@@ -24,7 +25,7 @@ pub(super) fn candidates(
     drafts: Vec<Draft>,
     forced: Option<AnswerFormat>,
     file_subject: Option<&str>,
-) -> impl Iterator<Item = (u64, Result<Candidate, String>)> {
+) -> impl Iterator<Item = (u64, Result<Candidate, InvalidInput>)> {
     let answers = AnswerReader::new(&drafts, forced);
     // A rare row of `A. niger`, `B. subtilis` and `C. albicans` is not lettered.
     let strips_letters =

@@ -1,6 +1,6 @@
 //! One cell's contents as a text, as options or as labels.
 
-use viva_files::{Cell, parse_json};
+use viva_files::{Cell, InvalidInput, invalid, parse_json};
 use viva_model::is_chinese;
 
 use super::answer::without_letter;
@@ -9,20 +9,20 @@ use crate::wording::composed;
 const KEY_FIELDS: [&str; 3] = ["label", "key", "letter"];
 const TEXT_FIELDS: [&str; 3] = ["text", "content", "value"];
 
-pub(super) fn text(cell: &Cell, what: &str) -> Result<String, String> {
+pub(super) fn text(cell: &Cell, what: &str) -> Result<String, InvalidInput> {
     match cell {
         Cell::Unreadable(shown) => {
-            Err(format!("the {what} is {shown}, not text. Retype it as text"))
+            Err(invalid!("the {what} is {shown}, not text. Retype it as text"))
         }
-        _ => cell
+        _ => Ok(cell
             .text()
             .map(composed)
-            .ok_or_else(|| format!("the {what} is a list or an object. Give it as one text")),
+            .ok_or_else(|| format!("the {what} is a list or an object. Give it as one text"))?),
     }
 }
 
 /// Options in order. An empty one stays, because it holds a letter's place.
-pub(super) fn options(cell: &Cell) -> Result<Vec<String>, String> {
+pub(super) fn options(cell: &Cell) -> Result<Vec<String>, InvalidInput> {
     match cell {
         Cell::List(entries) => by_key(entries.iter().map(|entry| match entry {
             Cell::Map(fields) => (
@@ -66,7 +66,7 @@ fn field<'a>(fields: &'a [(String, Cell)], names: [&str; 3]) -> Option<&'a Cell>
 /// Where options have letters or numbers of their own, each goes to the place that its key names.
 fn by_key<'a>(
     entries: impl Iterator<Item = (Option<&'a str>, &'a Cell)>,
-) -> Result<Vec<String>, String> {
+) -> Result<Vec<String>, InvalidInput> {
     let (keys, cells): (Vec<_>, Vec<_>) = entries.unzip();
     let first_number = u8::from(!keys.contains(&Some("0")));
     let place = |key: &Option<&str>| match (*key)?.as_bytes() {
@@ -80,7 +80,7 @@ fn by_key<'a>(
         vec![String::new(); places.iter().max().map_or(0, |&last| usize::from(last) + 1)];
     for (place, cell) in places.into_iter().zip(cells) {
         if !std::mem::replace(&mut options[usize::from(place)], text(cell, "option")?).is_empty() {
-            return Err("two options have the same key. Give each its own".to_owned());
+            return Err("two options have the same key. Give each its own".into());
         }
     }
     Ok(options)

@@ -1,6 +1,6 @@
 //! One row as a question whose answer is not yet matched to an option.
 
-use viva_files::Cell;
+use viva_files::{Cell, InvalidInput, invalid};
 
 use super::answer::{AnswerFormat, letter};
 use super::columns::{Columns, Options};
@@ -27,14 +27,14 @@ impl Draft {
         line: u64,
         columns: &Columns,
         cell: impl Fn(usize) -> Option<&'a Cell>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, InvalidInput> {
         let cell = |column| cell(column).unwrap_or(&Cell::Empty);
         let optional = |column: Option<usize>| {
             cell(column?).text().filter(|text| !text.is_empty()).map(str::to_owned)
         };
         let required = |cell: &Cell, what: &str| match cells::text(cell, what)? {
             text if text.is_empty() => {
-                Err(format!("the {what} is empty. Fill it in, or remove the row"))
+                Err(invalid!("the {what} is empty. Fill it in, or remove the row"))
             }
             text => Ok(text),
         };
@@ -48,7 +48,7 @@ impl Draft {
         if let Some(other) = optional(columns.other_answer)
             && letter(&other).zip(letter(&answer)).is_some_and(|(other, ours)| other != ours)
         {
-            return Err(format!(
+            return Err(invalid!(
                 "two columns give the answer, as {answer} and as {other}. Rename the one that \
                  is not the key"
             ));
@@ -81,7 +81,7 @@ impl Draft {
             }
         };
         if options.len() > MAX_OPTIONS {
-            return Err(format!("the question has more than {MAX_OPTIONS} options. Remove some"));
+            return Err(invalid!("the question has more than {MAX_OPTIONS} options. Remove some"));
         }
         if options.iter().all(|option| {
             option.is_empty() || Some(option) == options.iter().find(|first| !first.is_empty())
@@ -89,7 +89,7 @@ impl Draft {
             return Err(
                 "the question has fewer than two different options. Give each a column, or \
                  part them with line breaks or |"
-                    .to_owned(),
+                    .into(),
             );
         }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use viva_files::{Cell, Content, Row, Table};
+use viva_files::{Cell, Content, InvalidInput, Row, Table, invalid};
 
 use super::columns::{Columns, is_question};
 use super::draft::Draft;
@@ -80,7 +80,7 @@ impl Drafts {
         let mut known_names = KnownNames::default();
         for &Row { line, ref content } in rows {
             let draft = match (content, grid) {
-                (Content::Broken(message), _) => Err(message.clone()),
+                (Content::Broken(message), _) => Err(message.clone().into()),
                 (Content::Fields(fields), _) => known_names.columns(fields).and_then(|columns| {
                     Draft::new(line, columns, |column| Some(&fields.get(column)?.1))
                 }),
@@ -90,12 +90,12 @@ impl Drafts {
                 }
                 (Content::Cells(cells), Some(grid)) => grid.draft(line, cells, is_spreadsheet),
                 (Content::Cells(_), None) => {
-                    Err("a list, where other rows are objects. Write it as they are".to_owned())
+                    Err("a list, where other rows are objects. Write it as they are".into())
                 }
             };
             match draft {
                 Ok(draft) => self.drafts.push(draft),
-                Err(message) => self.rejections.push((line, message)),
+                Err(message) => self.rejections.push((line, message.to_string())),
             }
         }
     }
@@ -103,24 +103,29 @@ impl Drafts {
 
 /// A record nearly always has the field names of the one before, and recognising them is slow.
 #[derive(Default)]
-struct KnownNames(Option<(Vec<String>, Result<Columns, String>)>);
+struct KnownNames(Option<(Vec<String>, Result<Columns, InvalidInput>)>);
 
 impl KnownNames {
-    fn columns(&mut self, fields: &[(String, Cell)]) -> Result<&Columns, String> {
+    fn columns(&mut self, fields: &[(String, Cell)]) -> Result<&Columns, InvalidInput> {
         let names = || fields.iter().map(|(name, _)| name.as_str());
         self.0.take_if(|(known, _)| !names().eq(known.iter()));
         let (_, columns) = self.0.get_or_insert_with(|| {
             (
                 names().map(str::to_owned).collect(),
-                Columns::by_name(names()).map_err(|unknown| unknown.cause),
+                Columns::by_name(names()).map_err(|unknown| unknown.cause.into()),
             )
         });
-        columns.as_ref().map_err(String::clone)
+        columns.as_ref().map_err(Clone::clone)
     }
 }
 
 impl Grid {
-    fn draft(&self, line: u64, cells: &[Cell], is_spreadsheet: bool) -> Result<Draft, String> {
+    fn draft(
+        &self,
+        line: u64,
+        cells: &[Cell],
+        is_spreadsheet: bool,
+    ) -> Result<Draft, InvalidInput> {
         let filled = filled_span(cells).end;
         // A blank last column, such as an explanation's, can swallow the shift.
         let is_longer =
@@ -130,7 +135,7 @@ impl Grid {
             None => (filled != self.width, filled),
         };
         if is_shifted {
-            return Err(format!(
+            return Err(invalid!(
                 "the row has {width} cells where {} are expected. Put quotation marks round \
                  text that holds the separator, and leave no cell out",
                 self.width

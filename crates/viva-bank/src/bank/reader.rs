@@ -140,7 +140,7 @@ impl BankReader {
                     }
                     self.add_question(line, candidate);
                 }
-                Err(message) => self.report(line, message, true),
+                Err(message) => self.report(line, message.to_string(), true),
             }
         }
         if let Some(start) = inferred_start {

@@ -12,7 +12,8 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use viva_grade::Retry;
+use viva_files::InvalidInput;
+use viva_grade::{Retry, Unreadable};
 use viva_model::{Message, ModelError, Request, Sampling, is_chinese};
 use viva_run::{
     Attempt, Block, Evaluation, Item, ItemError, ItemScores, Measure, Models, Stage, Summary,
@@ -93,7 +94,7 @@ impl BankJob {
         model: String,
         (seed, limit): (u64, Option<usize>),
         own: Vec<Template>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, InvalidInput> {
         let mut uses = HashMap::<_, u32>::new();
         let mut id_of = |passage: &Passage| {
             let digest = viva_files::short_id(&passage.text);
@@ -167,7 +168,7 @@ impl TaskContext<'_> {
             self.job
                 .prompts
                 .render(&format!("{name}.jinja"), variables)
-                .map_err(ModelError::Misconfigured)
+                .map_err(ModelError::misconfigured)
         };
         let request = Request {
             messages: vec![Message::user(prompt(template, variables)?)],
@@ -177,7 +178,7 @@ impl TaskContext<'_> {
             ..Request::default()
         };
         let again = |_: &str| prompt("again", &json!({}));
-        let read = |answer: &str| read(answer).ok_or_else(String::new);
+        let read = |answer: &str| read(answer).ok_or_else(Unreadable::default);
         let asked =
             viva_grade::ask(&self.models.get(name, role), request, Retry::once(&again), read).await;
         Ok((asked.last_text(), asked.reading?.ok()))

@@ -1,11 +1,12 @@
 //! A labeller as compressed JSON.
 
-use std::io::{self, BufWriter, Write};
+use std::io;
+use std::io::{BufWriter, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
-use viva_files::Source;
+use viva_files::{InvalidInput, Source};
 
 use super::calibration::Calibration;
 use super::features::Vocabulary;
@@ -45,7 +46,7 @@ impl Labeller {
         packer.into_inner().map_err(|error| error.into_error())?.finish().map(drop)
     }
 
-    pub fn read(source: &Source) -> Result<Self, String> {
+    pub fn read(source: &Source) -> Result<Self, InvalidInput> {
         let foreign = || {
             format!(
                 "{} is not a labeller, or is damaged. Make one with `viva bank train`",

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use rayon::prelude::*;
+use viva_files::{InvalidInput, invalid};
 use viva_run::{ALL, Metric, Summary};
 use viva_stats::{Bounds, Clustered, SeededRng};
 
@@ -78,11 +79,11 @@ impl Labeller {
         questions: &[Question],
         taxonomy: &Taxonomy,
         name: &str,
-    ) -> Result<(Self, Summary, usize), String> {
+    ) -> Result<(Self, Summary, usize), InvalidInput> {
         let mut warnings = Vec::new();
         let usable = usable(questions, taxonomy, &mut warnings);
         if usable.len() < MIN_QUESTIONS {
-            return Err(format!(
+            return Err(invalid!(
                 "only {} questions have a label of the taxonomy, and training needs {MIN_QUESTIONS}. Check that both are in one language, or label some with `viva bank label --model`",
                 usable.len()
             ));
@@ -92,7 +93,7 @@ impl Labeller {
         let paths =
             Vec::from_iter(BTreeSet::from_iter(placed.iter().flatten().map(|path| path.to_vec())));
         if paths.len() > usize::from(u16::MAX) {
-            return Err(format!(
+            return Err(invalid!(
                 "the questions have over {} labels. Use a smaller taxonomy",
                 u16::MAX
             ));

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use viva_files::Source;
+use viva_files::{InvalidInput, Source, invalid};
 use viva_store::Input;
 
 pub const MANIFEST: &str = "manifest.json";
@@ -41,7 +41,7 @@ pub struct Listed {
 
 impl Manifest {
     /// `None` if the folder is no release.
-    pub fn of_folder(folder: &Path) -> Result<Option<Self>, String> {
+    pub fn of_folder(folder: &Path) -> Result<Option<Self>, InvalidInput> {
         let path = folder.join(MANIFEST);
         let Ok(document) = Source::open(&path).and_then(Source::into_document) else {
             return Ok(None);
@@ -50,15 +50,15 @@ impl Manifest {
         match document["viva_release"] {
             Value::Null => Ok(None),
 
-            _ => serde_json::from_value(document).map_err(|error| {
+            _ => Ok(serde_json::from_value(document).map_err(|error| {
                 format!("{} is damaged: {error}. Restore the release from a copy", path.display())
-            }),
+            })?),
         }
     }
 
-    pub fn vouch_for(&self, file: &str, source: &Source) -> Result<(), String> {
+    pub fn vouch_for(&self, file: &str, source: &Source) -> Result<(), InvalidInput> {
         match self.files.get(file) {
-            Some(listed) if listed.sha256 != source.sha256() => Err(format!(
+            Some(listed) if listed.sha256 != source.sha256() => Err(invalid!(
                 "{} has changed since the release \"{}\" was made. Restore it, and put corrections in a new release",
                 source.name(),
                 self.name

@@ -57,7 +57,7 @@ pub(super) fn open(folder: &Path) -> Result<Weights> {
                     Dtype::F32 => Ok(Encoding::F32),
                     Dtype::F16 => Ok(Encoding::F16),
                     Dtype::BF16 => Ok(Encoding::Bf16),
-                    other => Err(other.to_string()),
+                    other => Err(other.to_string().into()),
                 },
                 shape: info.shape.clone(),
             };

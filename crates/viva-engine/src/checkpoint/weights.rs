@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
+use viva_files::{InvalidInput, invalid};
 
 use super::encoding::Encoding;
 use crate::error::{EngineError, Result};
@@ -34,7 +35,7 @@ pub(crate) struct Stored {
     pub offset: u64,
     pub length: usize,
     /// Or the name of one that the engine does not read, which is no fault in an unused tensor.
-    pub encoding: Result<Encoding, String>,
+    pub encoding: Result<Encoding, InvalidInput>,
     pub shape: Vec<usize>,
 }
 
@@ -96,7 +97,7 @@ impl Matrix {
         let encoding = tensor.encoding.clone().map_err(unsupported)?;
         let columns = tensor.shape.iter().product::<usize>() / rows;
         if !columns.is_multiple_of(encoding.block().0) {
-            return Err(unsupported(format!("{encoding:?} in rows of {columns}")));
+            return Err(unsupported(invalid!("{encoding:?} in rows of {columns}")));
         }
         let run = Run { tensor: tensor.clone(), encoding, rows: 0..rows };
         Ok(Self { runs: vec![run], columns, transposed })

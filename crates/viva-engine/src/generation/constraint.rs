@@ -7,6 +7,7 @@ use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
 use llguidance::{Matcher, ParserFactory};
 use serde_json::{Value, json};
+use viva_files::InvalidInput;
 use viva_model::{ModelError, Request, Tool};
 
 use super::tool_text::{CLOSE_CALL, OPEN_CALL};
@@ -26,9 +27,9 @@ pub(super) enum Reasoning {
 pub(super) struct Constraints(ParserFactory);
 
 impl Constraints {
-    pub fn new(checkpoint: &Checkpoint, end_tokens: &[u32]) -> Result<Self, String> {
+    pub fn new(checkpoint: &Checkpoint, end_tokens: &[u32]) -> Result<Self, InvalidInput> {
         if end_tokens.is_empty() {
-            return Err("it has no token that ends a reply".to_owned());
+            return Err("it has no token that ends a reply".into());
         }
         let description = checkpoint.vocabulary.description().map_err(first_line)?;
         let mut words =

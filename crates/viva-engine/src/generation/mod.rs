@@ -10,6 +10,7 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use viva_files::InvalidInput;
 use viva_model::{Finish, Listener, Message, ModelError, Reply, Request, Tokens, Transcript};
 
 use self::constraint::{Constraints, Reasoning};
@@ -28,7 +29,7 @@ pub(crate) struct Generator {
     jobs: Sender<Job>,
     end_tokens: Vec<u32>,
     /// Built for the first request that needs it.
-    constraints: OnceLock<Result<Constraints, String>>,
+    constraints: OnceLock<Result<Constraints, InvalidInput>>,
 }
 
 /// A reply that the scheduler is writing.

@@ -1,7 +1,7 @@
 //! One question, put to one model by either method.
 
 use serde::{Deserialize, Serialize};
-use viva_grade::{Asked, Retry, ranking};
+use viva_grade::{Asked, Retry, Unreadable, ranking};
 use viva_model::{Finish, Framing, Message, Model, ModelError, Request, Sampling, ScoreRequest};
 use viva_run::{Attempt, ItemError};
 use viva_stats::{Place, SeededRng};
@@ -111,7 +111,7 @@ impl Exam {
             ..Retry::once(&prompter)
         };
         let request = self.request_for_ranking(task, outcome.prompt.clone());
-        let read = |answer: &str| ranking::read(answer, options).ok_or_else(String::new);
+        let read = |answer: &str| ranking::read(answer, options).ok_or_else(Unreadable::default);
         let Asked { mut replies, reading } = viva_grade::ask(model, request, retry, read).await;
         let cut_short = replies.iter().any(|reply| reply.finish == Finish::Length);
         outcome.said = replies.pop().map(|reply| RankingReply {

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use viva_arena::{Answers, Vote, answer_digest};
-use viva_files::{FileError, ReadOptions, Reading, Source, name_key};
+use viva_files::{FileError, InvalidInput, ReadOptions, Reading, Source, invalid, name_key};
 
 use super::probe::{Guidance, Probe};
-use crate::panel::PlanError;
 use crate::questions::Question;
 
 const QUESTION: &[&str] = &["input", "question", "prompt", "instruction"];
@@ -71,11 +70,9 @@ struct Sum {
     wrong: String,
 }
 
-fn built_in<T: DeserializeOwned>(lines: &str) -> Result<Vec<T>, PlanError> {
+fn built_in<T: DeserializeOwned>(lines: &str) -> Result<Vec<T>, InvalidInput> {
     let parsed = lines.lines().map(serde_json::from_str).collect::<Result<_, _>>();
-    parsed.map_err(|error| {
-        PlanError(format!("the built-in probes are damaged: {error}. Report this bug"))
-    })
+    parsed.map_err(|error| invalid!("the built-in probes are damaged: {error}. Report this bug"))
 }
 
 fn numbered(points: &[String]) -> String {
@@ -97,7 +94,7 @@ pub fn read_pairs(source: Source, pairs: &mut Vec<LabelledPair>) -> Result<Readi
         let (Some(question), [Some(first), Some(second)]) = (text(QUESTION), sides) else {
             return Err(
                 "the row is not a question with two answers. Give input, output_1 and output_2"
-                    .to_owned(),
+                    .into(),
             );
         };
         let answers = match &*record
@@ -109,7 +106,7 @@ pub fn read_pairs(source: Source, pairs: &mut Vec<LabelledPair>) -> Result<Readi
             "2" | "b" => [&second, &first],
             _ => {
                 return Err(
-                    "the label is neither 1 nor 2. Give the number of the better answer".to_owned()
+                    "the label is neither 1 nor 2. Give the number of the better answer".into()
                 );
             }
         };
@@ -122,7 +119,7 @@ pub fn read_pairs(source: Source, pairs: &mut Vec<LabelledPair>) -> Result<Readi
 }
 
 impl AuditMaterial {
-    pub(super) fn trials(self, can_solve_first: bool) -> Result<Vec<Trial>, PlanError> {
+    pub(super) fn trials(self, can_solve_first: bool) -> Result<Vec<Trial>, InvalidInput> {
         let (mut trials, mut twins) = (self.voted_pairs()?, self.twins()?);
         let has_twins = !twins.is_empty();
         for List { question, points, paraphrases, other_points } in
@@ -173,7 +170,7 @@ impl AuditMaterial {
     }
 
     /// For each question, the answers of two neighbouring models, taken in turn.
-    fn twins(&self) -> Result<Vec<Trial>, PlanError> {
+    fn twins(&self) -> Result<Vec<Trial>, InvalidInput> {
         let of_question = |(index, question): (usize, &Question)| {
             let answers = Vec::from_iter(
                 self.answers
@@ -187,13 +184,13 @@ impl AuditMaterial {
         };
         let twins = Vec::from_iter(self.questions.iter().enumerate().filter_map(of_question));
         if twins.is_empty() && !self.questions.is_empty() {
-            return Err(PlanError("no question has answers from two models. Check that the ids in --answers and --questions agree".to_owned()));
+            return Err(InvalidInput::from("no question has answers from two models. Check that the ids in --answers and --questions agree".to_owned()));
         }
         Ok(twins)
     }
 
     /// Pairs of first answers that people voted on, of which one is the judge's own.
-    fn voted_pairs(&self) -> Result<Vec<Trial>, PlanError> {
+    fn voted_pairs(&self) -> Result<Vec<Trial>, InvalidInput> {
         let Some((votes, own)) = &self.people else { return Ok(Vec::new()) };
         let mut scores = BTreeMap::<_, Vec<Option<f64>>>::new();
         let is_on_these_answers = |vote: &&Vote| {
@@ -229,9 +226,9 @@ impl AuditMaterial {
         };
         let trials = Vec::from_iter(scores.into_iter().filter_map(trial));
         if trials.is_empty() {
-            return Err(PlanError(format!(
+            return Err(invalid!(
                 "no vote is on a first answer of {own} that --answers has. Give --own a model's name as the votes spell it"
-            )));
+            ));
         }
         Ok(trials)
     }

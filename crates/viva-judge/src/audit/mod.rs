@@ -9,6 +9,7 @@ use std::collections::HashMap;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use viva_files::InvalidInput;
 use viva_model::{ModelError, Sampling};
 use viva_run::{
     Attempt, Block, Conversation, Evaluation, Exchange, Group, Item, ItemScores, Measure, Models,
@@ -21,7 +22,7 @@ use self::material::Trial;
 pub use self::material::{AuditMaterial, LabelledPair, read_pairs};
 use self::probe::{Guidance, Probe};
 use crate::panel::{
-    BothOrders, Case, Grade, JUDGE, JudgeCall, JudgePanel, Judgment, PlanError, UnscoredCause,
+    BothOrders, Case, Grade, JUDGE, JudgeCall, JudgePanel, Judgment, UnscoredCause,
 };
 use crate::questions::Question;
 
@@ -75,7 +76,7 @@ impl Audit {
         panel: JudgePanel,
         seed: u64,
         limit: Option<usize>,
-    ) -> Result<Self, PlanError> {
+    ) -> Result<Self, InvalidInput> {
         let mut all = material.trials(!panel.prompts.are_fastchats())?;
         all.sort_by_cached_key(|trial| {
             (
@@ -94,8 +95,7 @@ impl Audit {
         for (sides, references) in [(1, &text[..]), (1, &[]), (2, &[])] {
             panel
                 .prompts
-                .assessment(&Case { references, ..Case::new(&question, 1, vec![&text; sides]) })
-                .map_err(PlanError)?;
+                .assessment(&Case { references, ..Case::new(&question, 1, vec![&text; sides]) })?;
         }
         Ok(Self { panel, trials, fails_on_conviction: false })
     }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use viva_arena::{Answers, Winner};
-use viva_files::{Cell, FileError, ReadOptions, Reading, Record, Source, name_key};
+use viva_files::{Cell, FileError, InvalidInput, ReadOptions, Reading, Record, Source, name_key};
 use viva_store::Unscored;
 
 use super::outcome::{Outcome, Pair, RivalRole, Work, turn_label};
 use super::{Imported, Judging, Mode, Settings, Subject};
 use crate::panel::{
-    BothOrders, Choice, Grade, JudgePanel, Judgment, PlanError, Prompt, Prompts, Verdict, verdict,
+    BothOrders, Choice, Grade, JudgePanel, Judgment, Prompt, Prompts, Verdict, verdict,
 };
 use crate::questions::Question;
 
@@ -76,7 +76,7 @@ impl Import {
         )
     }
 
-    fn add(&mut self, record: &Record, stem: &str) -> Result<(), String> {
+    fn add(&mut self, record: &Record, stem: &str) -> Result<(), InvalidInput> {
         let id = record
             .id(&["questionid"])
             .ok_or("the row has no question_id. Give FastChat's file of judgments")?;
@@ -94,10 +94,10 @@ impl Import {
             match (record.text(&["model"]), record.text(&["model1"]).zip(record.text(&["model2"])))
             {
                 (_, Some((first, second))) if first == second => {
-                    return Err("the row sets a model against itself. Remove it".to_owned());
+                    return Err("the row sets a model against itself. Remove it".into());
                 }
                 (_, Some((first, second))) => {
-                    let mut game = |game: &str, shown_first: Winner| -> Result<_, String> {
+                    let mut game = |game: &str, shown_first: Winner| -> Result<_, InvalidInput> {
                         let choice =
                             Winner::of_game(record, &format!("{game}winner"))?.map(|winner| {
                                 match winner {
@@ -144,8 +144,9 @@ impl Import {
                     (model, Work::grade(vec![self.opinion(record, "", judge, Grade::new(score))]))
                 }
                 (None, None) => {
-                    return Err("the row names no model. Give `model`, or `model_1` and `model_2`"
-                        .to_owned());
+                    return Err(
+                        "the row names no model. Give `model`, or `model_1` and `model_2`".into()
+                    );
                 }
             };
         let is_error =
@@ -173,14 +174,14 @@ impl Import {
         self,
         questions: &[Question],
         answers: &Answers,
-    ) -> Result<(Judging, Vec<String>), PlanError> {
+    ) -> Result<(Judging, Vec<String>), InvalidInput> {
         let is_mt_panel = self.rows.iter().all(|(_, row)| mt_panel_category(row).is_some());
         let judges =
             Vec::from_iter(BTreeSet::from_iter(self.rows.iter().map(|(judge, _)| judge.clone())));
         let (mut imported, mut warnings) =
             without_repeats(self.rows, self.settings.averages_repeats);
         if imported.is_empty() {
-            return Err(PlanError("no judgment could be read. Name FastChat's files from model_judgment, and check any --baseline".to_owned()));
+            return Err(InvalidInput::from("no judgment could be read. Name FastChat's files from model_judgment, and check any --baseline".to_owned()));
         }
         warnings.extend((judges.len() > 1).then(|| {
             format!(
@@ -224,7 +225,7 @@ impl Import {
             }
         }
         if has_grades && self.settings.baseline.is_some() {
-            return Err(PlanError("--baseline is for pairs, and the files hold single grades. Name only files of pairs".to_owned()));
+            return Err(InvalidInput::from("--baseline is for pairs, and the files hold single grades. Name only files of pairs".to_owned()));
         }
         let pairs = if self.settings.baseline.is_some() { Mode::Baseline } else { Mode::AllPairs };
         let mode = if has_grades { Mode::Single } else { pairs };

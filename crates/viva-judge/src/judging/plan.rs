@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use viva_arena::Answer;
+use viva_files::{InvalidInput, invalid};
 
 use super::{Judging, Mode, Settings, Subject};
-use crate::panel::{Case, JudgePanel, PlanError};
+use crate::panel::{Case, JudgePanel};
 use crate::questions::Question;
 
 /// FastChat's prompts have no place for more.
@@ -24,14 +25,14 @@ impl Judging {
         settings: Settings,
         mut subjects: Vec<Subject>,
         panel: JudgePanel,
-    ) -> Result<(Self, Vec<String>), PlanError> {
+    ) -> Result<(Self, Vec<String>), InvalidInput> {
         if settings.mode != Mode::Single && subjects.len() < 2 {
-            return Err(PlanError(
+            return Err(InvalidInput::from(
                 "pairs need two models. Give another --model, or use --mode single".to_owned(),
             ));
         }
         if settings.repeats > 1 && subjects.iter().all(|subject| subject.recorded.is_some()) {
-            return Err(PlanError(
+            return Err(InvalidInput::from(
                 "recorded answers cannot be sampled again. Leave --repeats out".to_owned(),
             ));
         }
@@ -42,7 +43,7 @@ impl Judging {
         let most_turns =
             questions.iter().map(|(_, question)| question.turns.len()).max().unwrap_or(0);
         if 2.0 * block * (most_turns * questions.len()) as f64 > f64::from(u32::MAX) {
-            return Err(PlanError(
+            return Err(InvalidInput::from(
                 "the run would have billions of judgments. Give fewer models, repeats or questions"
                     .to_owned(),
             ));
@@ -76,13 +77,13 @@ impl Judging {
                 .filter_map(|(_, question)| recorded.remove_entry(&question.id))
                 .collect();
             if recorded.is_empty() {
-                return Err(PlanError(format!(
+                return Err(invalid!(
                     "the answers of {name} are to none of these questions. Check that their ids agree"
-                )));
+                ));
             }
         }
         let judging = Self { settings, subjects, panel, questions, imported: Vec::new() };
-        judging.try_prompts().map_err(PlanError)?;
+        judging.try_prompts()?;
         for judge in judging
             .panel
             .judges
@@ -98,7 +99,7 @@ impl Judging {
     }
 
     /// A fault in a template should be known before anything is paid for.
-    fn try_prompts(&self) -> Result<(), String> {
+    fn try_prompts(&self) -> Result<(), InvalidInput> {
         let prompts = &self.panel.prompts;
         prompts.bare_verdict(&[])?;
         for (_, question) in self.questions.iter().take(1000) {

@@ -1,5 +1,6 @@
 //! Calls to judges and to the models that they judge.
 
+use viva_files::InvalidInput;
 use viva_grade::{Asked, Retry, fields_schema};
 use viva_model::{Framing, Message, Model, ModelError, Reply, Request, Sampling, ScoreRequest};
 use viva_run::{ItemError, Models};
@@ -47,12 +48,12 @@ impl JudgeCall<'_> {
     /// grammar where the judge can be.
     pub async fn opinion<V: Verdict>(
         &mut self,
-        prompt: Result<Prompt, String>,
+        prompt: Result<Prompt, InvalidInput>,
         case: &Case<'_>,
     ) -> Result<Judgment<V>, ModelError> {
         let mut opinion = Judgment::new(
             &self.judge.name,
-            prompt.map_err(ModelError::Misconfigured)?,
+            prompt.map_err(ModelError::misconfigured)?,
             String::new(),
             None,
         );
@@ -65,7 +66,7 @@ impl JudgeCall<'_> {
             ..Request::default()
         };
         let bare =
-            |_: &str| self.prompts.bare_verdict(V::MARKERS).map_err(ModelError::Misconfigured);
+            |_: &str| self.prompts.bare_verdict(V::MARKERS).map_err(ModelError::misconfigured);
         let retry = Retry {
             schema: Some(fields_schema(&[("verdict", V::MARKERS)])),
             grammar: Some(format!("start: \"{}\"", V::MARKERS.join("\" | \""))),
@@ -73,7 +74,7 @@ impl JudgeCall<'_> {
         };
         let read = |answer: &str| {
             verdict::read(answer, &case.texts())
-                .ok_or_else(|| format!("it said \"{}\"", viva_model::shortened(answer, 80)))
+                .ok_or_else(|| format!("it said \"{}\"", viva_model::shortened(answer, 80)).into())
         };
         let name = &self.judge.name;
         let Asked { replies, reading } =
@@ -102,7 +103,7 @@ impl JudgeCall<'_> {
         if !self.judge.gives_probabilities || opinion.verdict.is_none() {
             return Ok(opinion);
         }
-        let bare = self.prompts.bare_verdict(V::MARKERS).map_err(ModelError::Misconfigured)?;
+        let bare = self.prompts.bare_verdict(V::MARKERS).map_err(ModelError::misconfigured)?;
         let parts = opinion.prompt.system.iter().chain([&opinion.prompt.user, &bare]);
         let request = ScoreRequest {
             prompt: Vec::from_iter(parts.map(String::as_str)).join("\n\n"),
@@ -149,7 +150,7 @@ impl Prompts {
         unscored: &mut UnscoredCause,
     ) -> Result<Vec<Reply>, ModelError> {
         let system =
-            self.briefing(question).map_err(ModelError::Misconfigured)?.map(Message::System);
+            self.briefing(question).map_err(ModelError::misconfigured)?.map(Message::System);
         let earlier = question.history.iter().flat_map(|earlier| {
             [Message::user(&earlier.prompt), Message::Assistant(Reply::saying(&earlier.answer))]
         });

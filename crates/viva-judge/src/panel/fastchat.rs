@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use viva_files::{FileError, ReadOptions, Reading, Source, name_key};
+use viva_files::{FileError, InvalidInput, ReadOptions, Reading, Source, name_key};
 
 use super::prompts::{Case, Prompt};
 
@@ -28,7 +28,7 @@ impl FastChatPrompts {
         })
     }
 
-    pub(super) fn prompt(&self, case: &Case<'_>) -> Result<Prompt, String> {
+    pub(super) fn prompt(&self, case: &Case<'_>) -> Result<Prompt, InvalidInput> {
         let kind = match (case.answers.len(), case.has_reference()) {
             (1, false) => "single-v1",
             (1, true) => "single-math-v1",
@@ -76,7 +76,7 @@ fn value<'a>(case: &Case<'a>, field: &str) -> Option<&'a str> {
 fn filled<'a>(
     mut template: &str,
     value: impl Fn(&str) -> Option<&'a str>,
-) -> Result<String, String> {
+) -> Result<String, InvalidInput> {
     let mut text = String::new();
     while let Some(start) = template.find(['{', '}']) {
         let (before, rest) = template.split_at(start);

@@ -16,10 +16,6 @@ pub(crate) use self::judgment::{BothOrders, Judgment};
 pub use self::prompts::Prompts;
 pub(crate) use self::prompts::{Case, Prompt};
 
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct PlanError(pub(crate) String);
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Judge {
     pub name: String,

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use viva_files::InvalidInput;
 use viva_run::{Template, Templates};
 
-use super::PlanError;
 use super::fastchat::FastChatPrompts;
 use crate::questions::Question;
 
@@ -85,7 +85,7 @@ impl Prompts {
         own: Vec<Template>,
         fastchat: Option<FastChatPrompts>,
         few_shot: bool,
-    ) -> Result<Self, PlanError> {
+    ) -> Result<Self, InvalidInput> {
         let templates = viva_run::built_in_templates![
             "grade.jinja",
             "compare.jinja",
@@ -95,18 +95,14 @@ impl Prompts {
             "documents.jinja",
             "parts.jinja"
         ];
-        Ok(Self {
-            templates: Templates::new(templates, own).map_err(PlanError)?,
-            fastchat,
-            few_shot,
-        })
+        Ok(Self { templates: Templates::new(templates, own)?, fastchat, few_shot })
     }
 
     pub fn are_fastchats(&self) -> bool {
         self.fastchat.is_some()
     }
 
-    fn own(&self, name: &str, case: &Case<'_>, criterion: &str) -> Result<Prompt, String> {
+    fn own(&self, name: &str, case: &Case<'_>, criterion: &str) -> Result<Prompt, InvalidInput> {
         let variables =
             json!({"case": case.variables(), "few_shot": self.few_shot, "criterion": criterion});
         Ok(Prompt {
@@ -117,7 +113,7 @@ impl Prompts {
     }
 
     /// For a grade, or with two models' answers for a choice.
-    pub(crate) fn assessment(&self, case: &Case<'_>) -> Result<Prompt, String> {
+    pub(crate) fn assessment(&self, case: &Case<'_>) -> Result<Prompt, InvalidInput> {
         match &self.fastchat {
             Some(fastchat) => fastchat.prompt(case),
             None => self.own(if case.answers.len() == 1 { "grade" } else { "compare" }, case, ""),
@@ -129,7 +125,7 @@ impl Prompts {
         &self,
         case: &Case<'_>,
         criterion: Option<&str>,
-    ) -> Result<Prompt, String> {
+    ) -> Result<Prompt, InvalidInput> {
         self.own(
             if criterion.is_some() { "criterion" } else { "grounding" },
             case,
@@ -137,12 +133,12 @@ impl Prompts {
         )
     }
 
-    pub(crate) fn bare_verdict(&self, markers: &[&str]) -> Result<String, String> {
-        self.templates.render("verdict.jinja", &json!({"markers": markers}))
+    pub(crate) fn bare_verdict(&self, markers: &[&str]) -> Result<String, InvalidInput> {
+        Ok(self.templates.render("verdict.jinja", &json!({"markers": markers}))?)
     }
 
     /// The system prompt under which a question is answered.
-    pub(crate) fn briefing(&self, question: &Question) -> Result<Option<String>, String> {
+    pub(crate) fn briefing(&self, question: &Question) -> Result<Option<String>, InvalidInput> {
         let documents = (!question.context.is_empty()).then(|| {
             self.templates.render("documents.jinja", &json!({"documents": question.context}))
         });

@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use viva_files::Cell;
+use viva_files::{Cell, InvalidInput, invalid};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
@@ -26,13 +26,13 @@ pub enum Test {
 
 impl Test {
     /// `kind` is a field's name without case or punctuation. `None` if it names no test.
-    pub fn of(kind: &str, cell: &Cell) -> Option<Result<Self, String>> {
+    pub fn of(kind: &str, cell: &Cell) -> Option<Result<Self, InvalidInput>> {
         let text = || {
-            cell.text().map(str::to_owned).ok_or_else(|| format!("`{kind}` is not text. Mend it"))
+            cell.text().map(str::to_owned).ok_or_else(|| invalid!("`{kind}` is not text. Mend it"))
         };
         let schema = || match cell.text() {
             Some(text) => serde_json::from_str(text)
-                .map_err(|error| format!("the schema is not JSON ({error}). Mend it")),
+                .map_err(|error| invalid!("the schema is not JSON ({error}). Mend it")),
             None => Ok(cell.to_json()),
         };
         let test = match kind {
@@ -55,19 +55,19 @@ impl Test {
     }
 
     /// An error is the test's own fault.
-    pub fn passes(&self, answer: &str) -> Result<bool, String> {
+    pub fn passes(&self, answer: &str) -> Result<bool, InvalidInput> {
         let contains = |text: &str| answer.to_lowercase().contains(&text.to_lowercase());
         match self {
             Self::Contains(text) => Ok(contains(text)),
             Self::NotContains(text) => Ok(!contains(text)),
-            Self::Regex(pattern) => {
-                Regex::new(pattern).map(|regex| regex.is_match(answer.trim())).map_err(|error| {
+            Self::Regex(pattern) => Ok(Regex::new(pattern)
+                .map(|regex| regex.is_match(answer.trim()))
+                .map_err(|error| {
                     let cause = error.to_string();
                     let cause =
                         cause.lines().next_back().unwrap_or_default().trim_start_matches("error: ");
                     format!("the regex {pattern} cannot be used: {cause}. Mend it")
-                })
-            }
+                })?),
             Self::Schema(schema) => {
                 let validator = jsonschema::validator_for(schema)
                     .map_err(|error| format!("the schema cannot be used: {error}. Mend it"))?;

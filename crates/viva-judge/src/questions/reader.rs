@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use viva_files::{Cell, FileError, ReadOptions, Reading, Record, Source, name_key};
+use viva_files::{
+    Cell, FileError, InvalidInput, ReadOptions, Reading, Record, Source, invalid, name_key,
+};
 use viva_run::Exchange;
 
 use super::{Check, Criterion, Question, Test};
@@ -87,7 +89,7 @@ fn is_read(title: &str, cell: &Cell) -> bool {
         || Test::of(key, cell).is_some()
 }
 
-fn question(record: &Record, folder: &Path) -> Result<Question, String> {
+fn question(record: &Record, folder: &Path) -> Result<Question, InvalidInput> {
     let text = |names| record.text(names).map(str::to_owned);
     let (mut system, history, last) = messages(record)?;
     system = text(&["system", "systemprompt"]).or(system);
@@ -98,7 +100,7 @@ fn question(record: &Record, folder: &Path) -> Result<Question, String> {
         .find(|turns| turns.as_ref().map_or(true, |turns| !turns.is_empty()));
     let mut turns = Vec::from_iter(last.into_iter().chain(named.transpose()?.unwrap_or_default()));
     if turns.first().is_none_or(String::is_empty) {
-        return Err("the row has no question. Write one, or remove the row".to_owned());
+        return Err("the row has no question. Write one, or remove the row".into());
     }
     // Alpaca's layout parts a task from what it is to be done to.
     if let Some(input) = record.text(&["input"]).filter(|input| *input != turns[0].trim()) {
@@ -106,10 +108,10 @@ fn question(record: &Record, folder: &Path) -> Result<Question, String> {
     }
     turns.extend(record.series(FOLLOW_UPS)?);
     if let Some(index) = turns.iter().position(String::is_empty) {
-        return Err(format!("turn {} is empty, and a later one is not. Fill it in", index + 1));
+        return Err(invalid!("turn {} is empty, and a later one is not. Fill it in", index + 1));
     }
     if turns.len() > MAX_TURNS {
-        return Err(format!("the question has over {MAX_TURNS} turns. Split it"));
+        return Err(invalid!("the question has over {MAX_TURNS} turns. Split it"));
     }
     let mut context = record.series(&["contexts", "context", "documents", "document"])?;
     context.retain(|document| !document.is_empty());
@@ -143,31 +145,31 @@ fn question(record: &Record, folder: &Path) -> Result<Question, String> {
 }
 
 /// A downloaded sheet must not be able to send the machine's other files to a provider.
-fn document(folder: &Path, name: &str) -> Result<String, String> {
+fn document(folder: &Path, name: &str) -> Result<String, InvalidInput> {
     let path = folder.join(name);
     let home = folder.join(".").canonicalize();
     if path
         .canonicalize()
         .is_ok_and(|path| !home.is_ok_and(|home| path.starts_with(home) && path.is_file()))
     {
-        return Err(format!(
+        return Err(invalid!(
             "the document {name} is not a file inside the questions' folder. Move it there"
         ));
     }
-    Source::open(&path).and_then(Source::into_text).map_err(|error| error.to_string())
+    Ok(Source::open(&path).and_then(Source::into_text).map_err(|error| error.to_string())?)
 }
 
 /// The system prompt, the earlier exchanges, and a last message of the user's that has no answer.
 type Opening = (Option<String>, Vec<Exchange>, Option<String>);
 
-fn messages(record: &Record) -> Result<Opening, String> {
+fn messages(record: &Record) -> Result<Opening, InvalidInput> {
     let remedy = "the earlier turns do not alternate between user and assistant. Write them as a JSON \
                   list of {\"role\", \"content\"}, or of texts";
     let (mut system, mut history, mut prompt) = (None, Vec::new(), None);
     let Some(messages) = record.nested(&["history", "messages", "earlierturns"]) else {
         return Ok((None, history, None));
     };
-    let Cell::List(messages) = messages else { return Err(remedy.to_owned()) };
+    let Cell::List(messages) = messages else { return Err(remedy.into()) };
     for message in &messages {
         let text = message.field("content").unwrap_or(message).verbatim().ok_or(remedy)?.to_owned();
         let role = message.field("role").and_then(Cell::text).map(str::to_lowercase);
@@ -177,7 +179,7 @@ fn messages(record: &Record) -> Result<Opening, String> {
             (Some("assistant") | None, Some(prompt)) => {
                 history.push(Exchange { prompt, answer: text })
             }
-            _ => return Err(remedy.to_owned()),
+            _ => return Err(remedy.into()),
         }
     }
     Ok((system, history, prompt))
@@ -220,7 +222,7 @@ fn criteria(record: &Record) -> Vec<Criterion> {
 }
 
 /// A check that names no turn is of the last.
-fn checks(record: &Record, turns: usize) -> Result<Vec<Check>, String> {
+fn checks(record: &Record, turns: usize) -> Result<Vec<Check>, InvalidInput> {
     let mut checks = Vec::new();
     let mut add = |kind: &str, cell: &Cell, name: Option<&str>, turn: Option<usize>| {
         let mut is_test = false;
@@ -232,7 +234,7 @@ fn checks(record: &Record, turns: usize) -> Result<Vec<Check>, String> {
         {
             let (test, turn) = (test?, turn.unwrap_or(turns));
             if !(1..=turns).contains(&turn) {
-                return Err(format!(
+                return Err(invalid!(
                     "a check is of turn {turn}, and the question has {turns}. Mend its number"
                 ));
             }
@@ -261,7 +263,7 @@ fn checks(record: &Record, turns: usize) -> Result<Vec<Check>, String> {
         if !has_test {
             return Err(
                 "a check has no test. Give it `contains`, `not_contains`, `regex` or `schema`"
-                    .to_owned(),
+                    .into(),
             );
         }
     }

@@ -1,6 +1,6 @@
 //! What a build without the cargo feature `cluster` has.
 
-use viva_run::WorkQueue;
+use viva_run::{ClusterError, WorkQueue};
 
 use super::ClusterArgs;
 use crate::execution::Executor;
@@ -14,7 +14,7 @@ impl Cluster {
         Err(Failure::refused(super::NO_CLUSTER))
     }
 
-    pub fn find(&mut self, _: &str) -> Result<WorkerModel, String> {
+    pub fn find(&mut self, _: &str) -> Result<WorkerModel, ClusterError> {
         match *self {}
     }
 

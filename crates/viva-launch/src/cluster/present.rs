@@ -1,7 +1,7 @@
 //! The submitter's end of a cluster.
 
 use viva_cluster::{ClusterConnection, Submitter};
-use viva_run::WorkQueue;
+use viva_run::{ClusterError, WorkQueue};
 
 use super::ClusterArgs;
 use crate::execution::Executor;
@@ -32,9 +32,9 @@ impl Cluster {
     }
 
     /// The model that the workers offer under this name.
-    pub fn find(&mut self, name: &str) -> Result<WorkerModel, String> {
-        serde_json::from_value(self.0.agree_on(name)?.record)
-            .map_err(|error| format!("a worker's description of it cannot be read: {error}. Run the same version of Viva everywhere"))
+    pub fn find(&mut self, name: &str) -> Result<WorkerModel, ClusterError> {
+        Ok(serde_json::from_value(self.0.agree_on(name)?.record)
+            .map_err(|error| format!("a worker's description of it cannot be read: {error}. Run the same version of Viva everywhere"))?)
     }
 
     pub fn queue(&self) -> &dyn WorkQueue {

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 use serde_json::Value;
+use viva_files::{InvalidInput, invalid};
 use viva_model::Fields;
 use viva_run::{Limits, Preset};
 use viva_store::Price;
@@ -126,19 +127,19 @@ impl Alias {
     }
 
     /// The body as JSON, whether it was written as a table or as text.
-    pub fn body(&self) -> Result<Option<Value>, String> {
+    pub fn body(&self) -> Result<Option<Value>, InvalidInput> {
         let Some(Value::String(text)) = &self.body else { return Ok(self.body.clone()) };
-        serde_json::from_str(text).map(Some).map_err(|error| {
+        Ok(serde_json::from_str(text).map(Some).map_err(|error| {
             format!(
                 "its body is not JSON at line {}, column {}. Put each placeholder in quotes, as \
                  in \"{{{{prompt}}}}\"",
                 error.line(),
                 error.column()
             )
-        })
+        })?)
     }
 
-    pub(super) fn check(&self, name: &str) -> Result<(), String> {
+    pub(super) fn check(&self, name: &str) -> Result<(), InvalidInput> {
         let is_within = |value: Option<f64>, range: std::ops::RangeInclusive<f64>| {
             value.is_none_or(|value| range.contains(&value))
         };
@@ -185,14 +186,14 @@ impl Alias {
             ),
         ];
         if let Some((_, cause)) = rules.into_iter().find(|(holds, _)| !holds) {
-            return Err(cause.to_owned());
+            return Err(cause.into());
         }
         let nested = self.extra.values().filter_map(Value::as_object).flat_map(Fields::keys);
         let nested =
             nested.filter(|field| ["maxOutputTokens", "num_predict"].contains(&field.as_str()));
         let mut fields = self.extra.keys().chain(nested).filter(|_| !is_application);
         match fields.find(|field| RESERVED_FIELDS.contains(&field.as_str())) {
-            Some(field) => Err(format!(
+            Some(field) => Err(invalid!(
                 "Viva sets `{field}` itself. Take it out of `extra`; the alias has its own \
                  `model`, `max_tokens` and `stream`"
             )),

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use viva_engine::{Accelerator, Precision, Settings, TemplateUse};
+use viva_files::InvalidInput;
 use viva_run::Preset;
 
 use crate::args::{Choices, choice};
@@ -108,10 +109,11 @@ pub struct Flags {
     pub retry: RetryArgs,
 }
 
-pub fn number(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<f64, String> + Clone {
+pub fn number(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<f64, InvalidInput> + Clone {
     move |text| {
         let number =
             text.trim_start_matches('$').parse().ok().filter(|number| range.contains(number));
-        number.ok_or_else(|| format!("give a number from {} to {}", range.start(), range.end()))
+        Ok(number
+            .ok_or_else(|| format!("give a number from {} to {}", range.start(), range.end()))?)
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use viva_files::{InvalidInput, invalid};
 use viva_model::Model;
 use viva_providers::{Connection, Provider};
 use viva_run::ModelConfig;
@@ -124,7 +125,7 @@ impl Choice {
     }
 }
 
-fn target(name: &str, alias: &Alias, config: &Config) -> Result<Target, String> {
+fn target(name: &str, alias: &Alias, config: &Config) -> Result<Target, InvalidInput> {
     if let Some(plugged) = config.plugged.get(name) {
         return Ok(Target::Plugged(plugged.clone()));
     } else if alias.body.is_some() {
@@ -134,12 +135,12 @@ fn target(name: &str, alias: &Alias, config: &Config) -> Result<Target, String> 
     let (prefix, rest) = written.split_once(':').unwrap_or_default();
     if let Some(provider) = Provider::ALL.into_iter().find(|provider| provider.prefix() == prefix) {
         if rest.trim().is_empty() {
-            return Err(format!("the model's name is missing. Write {prefix}:NAME"));
+            return Err(invalid!("the model's name is missing. Write {prefix}:NAME"));
         }
         return Ok(Target::Provider { provider, model: rest.to_owned() });
     }
     if alias.url.is_some() {
-        return Err(format!(
+        return Err(invalid!(
             "a `url` needs a provider. For a compatible server, write model = \"openai:{written}\""
         ));
     }
@@ -157,12 +158,16 @@ fn target(name: &str, alias: &Alias, config: &Config) -> Result<Target, String> 
         return Ok(Target::Local(Location::Path(path)));
     }
     if config.aliases.contains_key(written) && written != name {
-        return Err(format!(
+        return Err(invalid!(
             "its model, {written}, is another alias. Give that alias's model instead"
         ));
     }
     let cause = unknown(written, &path, config);
-    Err(if alias.model.is_some() { format!("its model \"{written}\": {cause}") } else { cause })
+    Err(if alias.model.is_some() {
+        invalid!("its model \"{written}\": {cause}")
+    } else {
+        cause.into()
+    })
 }
 
 fn unknown(written: &str, path: &Path, config: &Config) -> String {

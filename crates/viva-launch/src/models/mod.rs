@@ -130,7 +130,7 @@ impl Models {
                 ));
             }
             pin.check_against(&entry.pin, heard.contains(&pin.name))
-                .map_err(|cause| refused(&cause))?;
+                .map_err(|cause| refused(&cause.to_string()))?;
             Ok(entry)
         };
         Ok(Self {

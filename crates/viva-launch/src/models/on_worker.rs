@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use viva_engine::{Accelerator, Settings, TemplateUse};
+use viva_files::InvalidInput;
 
 use super::choice::{Choice, Target};
 use super::pin::Source;
@@ -21,7 +22,7 @@ impl WorkerModel {
     }
 
     /// The run is planned by what the name means here, with the `asked` flags for the engine.
-    pub(super) fn check(&self, choice: &Choice, asked: Settings) -> Result<(), String> {
+    pub(super) fn check(&self, choice: &Choice, asked: Settings) -> Result<(), InvalidInput> {
         let is_alike = match (&choice.target, &self.source) {
             (Target::Local(_), Source::Hub { .. } | Source::Folder { .. }) => true,
             (
@@ -32,7 +33,7 @@ impl WorkerModel {
             _ => false,
         };
         if !is_alike {
-            return Err("the workers have another model under this name. Give it the same `model` in every viva.toml".to_owned());
+            return Err("the workers have another model under this name. Give it the same `model` in every viva.toml".into());
         }
         let (has, usual) = (self.source.settings(), Settings::default());
         let is_engine = matches!(choice.target, Target::Local(_));
@@ -44,7 +45,7 @@ impl WorkerModel {
                 && asked.accelerator != Accelerator::Cpu
                 && asked.accelerator != has.accelerator;
         if differs {
-            return Err("the workers run it with another --precision, --accelerator or --chat-template. Give those flags to `viva worker`".to_owned());
+            return Err("the workers run it with another --precision, --accelerator or --chat-template. Give those flags to `viva worker`".into());
         }
         Ok(())
     }

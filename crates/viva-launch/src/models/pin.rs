@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use viva_engine::{Settings, TemplateUse};
+use viva_files::{InvalidInput, invalid};
 use viva_providers::Provider;
 
 use super::args::Flags;
@@ -104,17 +105,17 @@ impl PinnedModel {
 
     /// Says why a run that began with `self` cannot go on with `now`. A server's settings can be
     /// mended until it `has_replied`.
-    pub fn check_against(&self, now: &Self, has_replied: bool) -> Result<(), String> {
+    pub fn check_against(&self, now: &Self, has_replied: bool) -> Result<(), InvalidInput> {
         if self.fingerprint != now.fingerprint && self.address().is_none() {
-            return Err("its files have changed since the run began. Put the old ones back, or start a new run".to_owned());
+            return Err("its files have changed since the run began. Put the old ones back, or start a new run".into());
         }
         let is_bound = has_replied || self.address().is_none();
         if is_bound && (self.fingerprint != now.fingerprint || self.preset != now.preset) {
-            return Err("its settings have changed since the run began. Put the old ones back, or start a new run".to_owned());
+            return Err("its settings have changed since the run began. Put the old ones back, or start a new run".into());
         }
         match self.address().zip(now.address()) {
             Some(((before, was_vendors), (after, is_vendors))) if was_vendors != is_vendors => {
-                Err(format!(
+                Err(invalid!(
                     "the run began at {before}, and would go on at {after}. Set its address as it was"
                 ))
             }

@@ -1,6 +1,7 @@
 //! An action as a model or a person writes it, such as `swipe(3, "up", "long")`.
 
 use super::{Action, Direction, Distance, Located};
+use crate::action::ActionError;
 use crate::literal;
 use crate::screen::{Part, Point, TaggedScreen};
 
@@ -28,31 +29,36 @@ pub enum Move {
 }
 
 impl Aim {
-    pub fn locate<'a>(&self, screen: &'a TaggedScreen) -> Result<Located<'a>, String> {
+    pub fn locate<'a>(&self, screen: &'a TaggedScreen) -> Result<Located<'a>, ActionError> {
         let picture = &screen.raw.picture;
         match *self {
-            Self::Tag(tag) => screen.element(tag).map(Located::from).ok_or_else(|| {
+            Self::Tag(tag) => Ok(screen.element(tag).map(Located::from).ok_or_else(|| {
                 format!("there is no tag {tag}; the tags run from 1 to {}", screen.elements.len())
-            }),
+            })?),
             Self::Cell(cell, part) => {
-                screen.grid().point(cell, part).map(Located::from).ok_or_else(|| {
+                Ok(screen.grid().point(cell, part).map(Located::from).ok_or_else(|| {
                     format!(
                         "there is no cell {cell}; the cells run from 1 to {}",
                         screen.grid().cells()
                     )
-                })
+                })?)
             }
-            Self::Point(point) => picture.screen_point(point).map(Located::from).ok_or_else(|| {
-                let (width, height) = (picture.bounds().width(), picture.bounds().height());
-                format!("({}, {}) is outside the screen of {width} by {height}", point.x, point.y)
-            }),
+            Self::Point(point) => {
+                Ok(picture.screen_point(point).map(Located::from).ok_or_else(|| {
+                    let (width, height) = (picture.bounds().width(), picture.bounds().height());
+                    format!(
+                        "({}, {}) is outside the screen of {width} by {height}",
+                        point.x, point.y
+                    )
+                })?)
+            }
         }
     }
 }
 
 impl Move {
     /// Reads the call that begins the text; brackets may be left out. An error says what is wrong.
-    pub fn parse(text: &str, layout: Layout) -> Result<Self, String> {
+    pub fn parse(text: &str, layout: Layout) -> Result<Self, ActionError> {
         let text = text.trim_start_matches(|mark: char| !mark.is_alphanumeric());
         let text = ["python\n", "plaintext\n"]
             .iter()
@@ -76,7 +82,9 @@ impl Move {
             "finish" | "grid" | "back" | "enter"
                 if is_prose && !line.trim_start().starts_with("Summary:") =>
             {
-                return Err(format!("`{name}` takes nothing after it; write the one call alone"));
+                return Err(
+                    format!("`{name}` takes nothing after it; write the one call alone").into()
+                );
             }
             "finish" => return Ok(Self::Finish),
             "grid" if layout != Layout::Coordinates => return Ok(Self::Grid),
@@ -87,8 +95,12 @@ impl Move {
             "text" | "type" => typing(rest, layout)?,
             "swipe" if layout == Layout::Tags => arguments.swipe()?,
             "swipe" => Action::Drag { from: arguments.aim()?, to: arguments.aim()? },
-            "" => return Err("there is no action".to_owned()),
-            _ => return Err(format!("`{}` is not an action", viva_model::shortened(name, 30))),
+            "" => return Err("there is no action".into()),
+            _ => {
+                return Err(
+                    format!("`{}` is not an action", viva_model::shortened(name, 30)).into()
+                );
+            }
         }))
     }
 }
@@ -110,24 +122,26 @@ impl<'a> Arguments<'a> {
         Self { words: words.rev().collect(), layout }
     }
 
-    fn number(&mut self, what: &str) -> Result<f64, String> {
+    fn number(&mut self, what: &str) -> Result<f64, ActionError> {
         let number = self.words.pop().and_then(|word| word.parse::<f64>().ok());
-        number
+        Ok(number
             .filter(|number| (0.0..1e6).contains(number))
-            .ok_or_else(|| format!("the action lacks {what}"))
+            .ok_or_else(|| format!("the action lacks {what}"))?)
     }
 
-    fn whole(&mut self, what: &str) -> Result<usize, String> {
+    fn whole(&mut self, what: &str) -> Result<usize, ActionError> {
         let number = Some(self.number(what)?).filter(|number| number.fract() == 0.0);
-        number.map(|number| number as usize).ok_or_else(|| format!("{what} is a whole number"))
+        Ok(number
+            .map(|number| number as usize)
+            .ok_or_else(|| format!("{what} is a whole number"))?)
     }
 
-    fn aim(&mut self) -> Result<Aim, String> {
+    fn aim(&mut self) -> Result<Aim, ActionError> {
         Ok(match self.layout {
             Layout::Tags => {
                 let tag = self.whole("a tag's number")?;
                 if self.words.last().is_some_and(|word| word.parse::<f64>().is_ok()) {
-                    return Err("an element is named by one tag, not by coordinates".to_owned());
+                    return Err("an element is named by one tag, not by coordinates".into());
                 }
                 Aim::Tag(tag)
             }
@@ -146,7 +160,7 @@ impl<'a> Arguments<'a> {
         })
     }
 
-    fn swipe(&mut self) -> Result<Action<Aim>, String> {
+    fn swipe(&mut self) -> Result<Action<Aim>, ActionError> {
         let from = self.aim()?;
         let mut word = || self.words.pop().map(str::to_lowercase);
         let direction = match word().as_deref() {
@@ -154,7 +168,7 @@ impl<'a> Arguments<'a> {
             Some("down") => Direction::Down,
             Some("left") => Direction::Left,
             Some("right") => Direction::Right,
-            _ => return Err("a swipe needs a direction: up, down, left or right".to_owned()),
+            _ => return Err("a swipe needs a direction: up, down, left or right".into()),
         };
         let distance = match word().as_deref() {
             Some("long") => Distance::Long,
@@ -165,7 +179,7 @@ impl<'a> Arguments<'a> {
     }
 }
 
-fn typing(rest: &str, layout: Layout) -> Result<Action<Aim>, String> {
+fn typing(rest: &str, layout: Layout) -> Result<Action<Aim>, ActionError> {
     let start = rest
         .lines()
         .next()
@@ -193,9 +207,7 @@ fn typing(rest: &str, layout: Layout) -> Result<Action<Aim>, String> {
                 .ok_or("the text's quotes are not closed")?
                 .0;
             if inner.contains(&format!("{closing}, {closing}")) {
-                return Err(
-                    "text takes one text, after the field's number if there is one".to_owned()
-                );
+                return Err("text takes one text, after the field's number if there is one".into());
             }
             literal::unescaped(inner)
         }

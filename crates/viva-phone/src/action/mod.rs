@@ -4,6 +4,7 @@ mod call;
 mod grammar;
 
 use serde::{Deserialize, Serialize};
+use viva_grade::Unreadable;
 
 pub use self::call::{Aim, Layout, Move};
 pub(crate) use self::grammar::{LINE, action_rules};
@@ -147,7 +148,7 @@ impl Spot {
         }
     }
 
-    pub fn locate<'a>(&self, screen: &'a TaggedScreen) -> Result<Located<'a>, String> {
+    pub fn locate<'a>(&self, screen: &'a TaggedScreen) -> Result<Located<'a>, ActionError> {
         let whole = screen.raw.picture.screen_bounds();
         let scaled = |share: f64, side: i64| (share * side as f64).round() as i64;
         Ok(match *self {
@@ -261,5 +262,17 @@ impl<'a> Action<Located<'a>> {
             Some(_) => Self::Swipe { from: origin, direction, distance },
             None => Self::Drag { from: from.into(), to: to.into() },
         }
+    }
+}
+
+/// Why an action cannot be read, or has no place on the screen.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, derive_more::From)]
+#[error("{0}")]
+#[from(String, &str)]
+pub struct ActionError(String);
+
+impl From<ActionError> for Unreadable {
+    fn from(error: ActionError) -> Self {
+        error.0.into()
     }
 }

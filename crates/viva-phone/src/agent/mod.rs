@@ -6,14 +6,14 @@ mod reflection;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use viva_grade::{Retry, Unread, fields_schema};
+use viva_files::InvalidInput;
+use viva_grade::{Retry, Unread, Unreadable, fields_schema};
 use viva_model::{Image, Message, Model, ModelError, Request, Sampling};
 use viva_run::{Template, Templates};
 
 pub use self::guard::Risk;
 pub(crate) use self::next_step::{Choice, StepContext};
 pub use self::reflection::Decision;
-use crate::PhoneError;
 use crate::demo::ScreenSnapshot;
 
 /// How often a reply that cannot be used is asked for again.
@@ -32,7 +32,7 @@ pub struct Agent {
 pub struct Prompts(pub Templates);
 
 impl Prompts {
-    pub fn new(own: Vec<Template>) -> Result<Self, PhoneError> {
+    pub fn new(own: Vec<Template>) -> Result<Self, InvalidInput> {
         let all = viva_run::built_in_templates![
             "act.jinja",
             "guard.jinja",
@@ -45,7 +45,7 @@ impl Prompts {
     }
 
     fn render(&self, name: &str, variables: &Value) -> Result<String, ModelError> {
-        self.0.render(&format!("{name}.jinja"), variables).map_err(ModelError::Misconfigured)
+        self.0.render(&format!("{name}.jinja"), variables).map_err(ModelError::misconfigured)
     }
 }
 
@@ -79,7 +79,7 @@ impl AgentModel<'_> {
     async fn ask<T>(
         &self,
         mut question: Question<'_>,
-        read: impl Fn(&str) -> Result<T, String>,
+        read: impl Fn(&str) -> Result<T, Unreadable>,
     ) -> Result<Answer<T>, ModelError> {
         let has_images = self.agent.sees_images
             && question.screens.iter().all(|screen| !screen.picture.is_empty());

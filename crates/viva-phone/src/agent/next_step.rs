@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::json;
-use viva_grade::Labelled;
+use viva_grade::{Labelled, Unreadable};
 use viva_model::{ModelError, shortened};
 
 use super::{AgentModel, Question};
@@ -78,14 +78,14 @@ impl<'a> StepContext<'a, '_> {
         }
     }
 
-    fn read(&self, reply: &str) -> Result<Choice<'a>, String> {
+    fn read(&self, reply: &str) -> Result<Choice<'a>, Unreadable> {
         let fields = Labelled::of(reply, &LABELS).without_drafts("Action", "Observation");
         // A model may run its fields together on one line, or write the call alone.
         let inline = || reply.split_once("Action:").map(|(_, rest)| rest);
         let call = fields.first("Action").map(|field| fields.onwards_from(field)).or_else(inline);
         let is_bare = call.is_none();
         if is_bare && !reply.contains('(') && reply.split_whitespace().count() != 1 {
-            return Err("it has no line that begins with Action:".to_owned());
+            return Err("it has no line that begins with Action:".into());
         }
         let chosen = Move::parse(call.unwrap_or(reply), self.layout)?;
         // An action after a new observation is a later step, which the model has only imagined.
@@ -97,16 +97,16 @@ impl<'a> StepContext<'a, '_> {
         if others
             .any(|(_, other)| Move::parse(other, self.layout).is_ok_and(|other| other != chosen))
         {
-            return Err("it has two different actions".to_owned());
+            return Err("it has two different actions".into());
         }
         Ok(match chosen {
             Move::Finish => Choice::Finish,
             Move::Grid if self.layout == Layout::Grid => {
-                return Err("the grid is shown already".to_owned());
+                return Err("the grid is shown already".into());
             }
             Move::Grid => Choice::Grid,
             Move::Act(Action::Text { text, .. }) if text.chars().count() > MAX_TYPED_CHARS => {
-                return Err(format!("the text has over {MAX_TYPED_CHARS} characters"));
+                return Err(format!("the text has over {MAX_TYPED_CHARS} characters").into());
             }
             Move::Act(action) => {
                 // A page could otherwise talk the model into typing any secret of the environment.
@@ -116,7 +116,7 @@ impl<'a> StepContext<'a, '_> {
                     Vec::new()
                 };
                 if let Some(name) = typed.iter().find(|name| !names_in(self.task).contains(name)) {
-                    return Err(format!("the task does not name {}", placeholder(name)));
+                    return Err(format!("the task does not name {}", placeholder(name)).into());
                 }
                 Choice::Act(action.try_map(|aim| aim.locate(self.screen))?)
             }

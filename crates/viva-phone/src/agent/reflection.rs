@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use viva_grade::{Labelled, says_none, word_among};
+use viva_grade::{Labelled, Unreadable, says_none, word_among};
 use viva_model::{ModelError, shortened};
 
 use super::{AgentModel, Question};
@@ -37,16 +37,14 @@ fn tidied(document: &str) -> Option<String> {
     (!says_none(&document)).then(|| shortened(&document, MAX_DOCUMENT_CHARS))
 }
 
-fn reflection(reply: &str) -> Result<(Decision, Option<String>), String> {
+fn reflection(reply: &str) -> Result<(Decision, Option<String>), Unreadable> {
     let fields = Labelled::of(reply, &LABELS);
     let word = fields.concluded("Decision")?.and_then(|field| word_among(field, DECISIONS));
     let decision = serde_json::from_value(word.map(str::to_uppercase).into());
     match (decision, fields.last("Documentation").and_then(tidied)) {
-        (Err(_), _) => {
-            Err("it has no Decision: of SUCCESS, CONTINUE, BACK or INEFFECTIVE".to_owned())
-        }
+        (Err(_), _) => Err("it has no Decision: of SUCCESS, CONTINUE, BACK or INEFFECTIVE".into()),
         (Ok(Decision::Ineffective), _) => Ok((Decision::Ineffective, None)),
-        (Ok(_), None) => Err("it has no Documentation:".to_owned()),
+        (Ok(_), None) => Err("it has no Documentation:".into()),
         (Ok(decision), document) => Ok((decision, document)),
     }
 }
@@ -92,7 +90,7 @@ impl AgentModel<'_> {
         };
         let read = |reply: &str| {
             tidied(Labelled::of(reply, &LABELS).first("Documentation").unwrap_or(reply))
-                .ok_or("it is empty".to_owned())
+                .ok_or("it is empty".into())
         };
         let answer = self.ask(question, read).await?;
         Ok((answer.prompt, answer.reading.ok()))

@@ -1,15 +1,15 @@
 //! An app's documents as one TOML file, which is added to without disturbing a person's edits.
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::Value;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
-use viva_files::{Source, name_key, write_whole};
+use viva_files::{InvalidInput, Source, name_key, write_whole};
 
 use super::{AppDocs, Entry};
-use crate::PhoneError;
 
 const VERSION: u64 = 1;
 const LIST: &str = "element";
@@ -24,7 +24,7 @@ struct Contents {
     element: Vec<Value>,
 }
 
-pub(super) fn read(source: Source) -> Result<AppDocs, PhoneError> {
+pub(super) fn read(source: Source) -> Result<AppDocs, InvalidInput> {
     let file = source.name().to_owned();
     let document = crate::normalised(source.into_document()?);
     viva_files::check_version(&document["version"], VERSION, &file)?;
@@ -45,7 +45,7 @@ pub(super) fn read(source: Source) -> Result<AppDocs, PhoneError> {
 
 /// Puts the lessons and notes into the file as it is now, which another run may also be adding to.
 /// A document that is there stays, unless it `replaces`.
-pub(crate) fn keep(path: &Path, lessons: &AppDocs, replaces: bool) -> Result<(), PhoneError> {
+pub(crate) fn keep(path: &Path, lessons: &AppDocs, replaces: bool) -> Result<(), InvalidInput> {
     let unwritable = |error: std::io::Error| {
         format!("{} cannot be written: {error}. Name another folder with --docs", path.display())
     };

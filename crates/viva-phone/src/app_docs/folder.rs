@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_files::{Reading, Rejection, Source, name_key};
+use viva_files::{InvalidInput, Reading, Rejection, Source, invalid, name_key};
 
 use super::{AppDocs, Entry, Origin, Slot, file};
 use crate::demo::Demonstration;
-use crate::{PhoneError, literal};
+use crate::literal;
 
 const FOLDERS: [(&str, Origin); 2] =
     [("demo_docs", Origin::Demonstrated), ("auto_docs", Origin::Explored)];
@@ -37,7 +37,7 @@ fn texts_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
 
 impl DocsFolder {
     /// `docs` holds every app's, or is this app's own file or folder.
-    pub fn of(docs: &Path, app: &str) -> Result<Self, PhoneError> {
+    pub fn of(docs: &Path, app: &str) -> Result<Self, InvalidInput> {
         if name_key(app).is_empty() || app.starts_with('.') || app.contains(['/', '\\']) {
             return Err(format!(
                 "\"{app}\" cannot name a file of documents. Give --app a plain name"
@@ -72,7 +72,7 @@ impl DocsFolder {
     }
 
     /// Viva's file, and then AppAgent's documents. One of those that cannot be read is named and left out.
-    pub fn docs(&self) -> Result<(AppDocs, Reading), PhoneError> {
+    pub fn docs(&self) -> Result<(AppDocs, Reading), InvalidInput> {
         let mut docs = if self.file.exists() {
             file::read(Source::open(&self.file)?)?
         } else {
@@ -92,7 +92,7 @@ impl DocsFolder {
                 let uid = path.file_stem().unwrap_or_default().to_string_lossy();
                 let text = Source::open(&path)
                     .and_then(Source::into_text)
-                    .map_err(|error| error.fault.to_string());
+                    .map_err(|error| invalid!("{}", error.fault));
                 let added = text.and_then(|text| import(&mut docs, &uid, source, &text));
                 reading.rejections.extend(added.err().map(|cause| Rejection { place, cause }));
             }
@@ -101,7 +101,7 @@ impl DocsFolder {
     }
 
     /// Adds to Viva's file what it lacks.
-    pub fn keep(&self, docs: &AppDocs) -> Result<(), PhoneError> {
+    pub fn keep(&self, docs: &AppDocs) -> Result<(), InvalidInput> {
         file::keep(&self.file, docs, false)
     }
 
@@ -112,7 +112,7 @@ impl DocsFolder {
 }
 
 /// Forks add keys of their own, or write plain prose about a tap.
-fn import(docs: &mut AppDocs, uid: &str, source: Origin, text: &str) -> Result<(), String> {
+fn import(docs: &mut AppDocs, uid: &str, source: Origin, text: &str) -> Result<(), InvalidInput> {
     let pairs = match text.trim() {
         dict if dict.starts_with('{') => {
             literal::dict(dict).ok_or("it is not a Python dict of strings. Mend it")?

@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_files::{Reading, Rejection, Source};
+use viva_files::{InvalidInput, Reading, Rejection, Source};
 
 use super::{DemoStep, Demonstration, ScreenSnapshot};
-use crate::PhoneError;
 use crate::action::{Action, Aim, Layout, Move};
 use crate::app_docs::{Key, Slot};
 use crate::screen::{Picture, Screen, Selection, TaggedScreen, parse_dump};
@@ -13,7 +12,7 @@ use crate::screen::{Picture, Screen, Selection, TaggedScreen, parse_dump};
 pub(super) const RECORD: &str = "record.txt";
 const MAX_STEPS: usize = 1000;
 
-pub(super) fn read(folder: &Path) -> Result<(Demonstration, Reading), PhoneError> {
+pub(super) fn read(folder: &Path) -> Result<(Demonstration, Reading), InvalidInput> {
     let path = folder.join(RECORD);
     let record = Source::open(&path)?.into_text()?;
     let task =
@@ -53,7 +52,7 @@ pub(super) fn read(folder: &Path) -> Result<(Demonstration, Reading), PhoneError
             Some((action, uid)) => demo_step(action, uid, screen.as_ref()),
             None => {
                 let cause = "it is no step such as tap(3):::UID. Mend it".to_owned();
-                reading.rejections.push(Rejection { place, cause });
+                reading.rejections.push(Rejection { place, cause: cause.into() });
                 DemoStep {
                     after: None,
                     words: "an unreadable step".to_owned(),

@@ -9,10 +9,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use viva_files::{Reading, Source, write_whole};
+use viva_files::{InvalidInput, Reading, Source, write_whole};
 
 pub use self::recorder::Recorder;
-use crate::PhoneError;
 use crate::action::{Action, Located};
 use crate::app_docs::{Key, Slot};
 use crate::screen::TaggedScreen;
@@ -84,7 +83,7 @@ impl Demonstration {
     }
 
     /// Viva's, or AppAgent's.
-    pub fn read(folder: &Path) -> Result<(Self, Reading), PhoneError> {
+    pub fn read(folder: &Path) -> Result<(Self, Reading), InvalidInput> {
         let path = folder.join(FILE);
         if !Self::is_in(folder) {
             return Err(format!(

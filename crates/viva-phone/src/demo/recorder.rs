@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{DemoStep, Demonstration};
-use crate::action::{Action, Layout, Located, Move};
+use crate::action::{Action, ActionError, Layout, Located, Move};
 use crate::app_docs::Slot;
 use crate::device::{DeviceError, Stroke};
 use crate::guarded_device::GuardedDevice;
@@ -52,13 +52,13 @@ impl<'a> Recorder<'a> {
 
     /// A call such as `tap 3`.
     pub async fn call(&mut self, line: &str) -> Recorded {
-        let unable = |cause: String| {
+        let unable = |cause: ActionError| {
             DeviceError::Unable(format!(
                 "{cause}. Write such as tap 3, text 2 \"hello\", swipe 5 up, back, undo or stop"
             ))
         };
         let Move::Act(action) = Move::parse(line, Layout::Tags).map_err(unable)? else {
-            return Err(unable("that is no step".to_owned()));
+            return Err(unable("that is no step".into()));
         };
         self.record(true, |screen| action.try_map(|aim| aim.locate(screen))).await
     }
@@ -93,7 +93,7 @@ impl<'a> Recorder<'a> {
     async fn record(
         &mut self,
         performs: bool,
-        choose: impl for<'s> FnOnce(&'s TaggedScreen) -> Result<Action<Located<'s>>, String>,
+        choose: impl for<'s> FnOnce(&'s TaggedScreen) -> Result<Action<Located<'s>>, ActionError>,
     ) -> Recorded {
         if self.demonstration.steps.len() >= MAX_STEPS {
             return Err(DeviceError::Unable(format!(
@@ -101,9 +101,9 @@ impl<'a> Recorder<'a> {
             )));
         }
         let before = &self.screen;
-        let mut action = choose(before).map_err(DeviceError::Unable)?;
+        let mut action = choose(before).map_err(DeviceError::unable)?;
         if let Action::Text { text, .. } = &action {
-            self.device.secrets.require_those_in(text).map_err(DeviceError::Unable)?;
+            self.device.secrets.require_those_in(text).map_err(DeviceError::unable)?;
             if action.element(before).is_some_and(|field| field.node.password)
                 && names_in(text).is_empty()
             {

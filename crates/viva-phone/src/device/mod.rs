@@ -68,7 +68,7 @@ pub trait Device: Send + Sync {
 
     /// A page's expression gives its value, and a phone's command its output. The inner error is
     /// what the expression threw.
-    async fn query(&mut self, code: &str) -> Outcome<Result<Value, String>>;
+    async fn query(&mut self, code: &str) -> Outcome<Result<Value, ScriptError>>;
 
     /// Neither an emulator nor a browser, so what is done on it may be done for good.
     fn is_real_phone(&self) -> bool {
@@ -85,5 +85,27 @@ pub trait Device: Send + Sync {
         Err(DeviceError::Unable(
             "only an Android device can be touched. Leave out --touch".to_owned(),
         ))
+    }
+}
+
+/// What a page's expression or a phone's command threw.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, derive_more::From)]
+#[error("{0}")]
+#[from(String, &str)]
+pub struct ScriptError(String);
+
+impl DeviceError {
+    pub(crate) fn setup(cause: impl ToString) -> Self {
+        Self::Setup(cause.to_string())
+    }
+
+    pub(crate) fn unable(cause: impl ToString) -> Self {
+        Self::Unable(cause.to_string())
+    }
+}
+
+impl ScriptError {
+    pub(crate) fn is_syntax_error(&self) -> bool {
+        self.0.starts_with("SyntaxError")
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, SemaphorePermit};
+use viva_files::{InvalidInput, invalid};
 
 use super::android::Android;
 use super::browser::{Chromium, Tab};
@@ -123,7 +124,7 @@ impl DevicePool {
     }
 
     /// The kind of `browser`, `android[:SERIAL]` or a folder, and its serial or path.
-    pub fn offered(device: &str) -> Result<(String, String), String> {
+    pub fn offered(device: &str) -> Result<(String, String), InvalidInput> {
         if let Some((kind, serial)) = DeviceKind::parse(device) {
             return Ok((kind.name().to_owned(), serial.to_owned()));
         }
@@ -131,14 +132,14 @@ impl DevicePool {
             Ok(folder) if folder.is_dir() => {
                 Ok((kind_of_folder(&folder), folder.display().to_string()))
             }
-            _ => Err(format!(
+            _ => Err(invalid!(
                 "{device} is no device. Give browser, android, android:SERIAL, or a folder of pages"
             )),
         }
     }
 
     /// Takes serials or a path, as [`Self::offered`] gives them.
-    pub(crate) fn replace_devices(&mut self, offered: &[String]) -> Result<(), String> {
+    pub(crate) fn replace_devices(&mut self, offered: &[String]) -> Result<(), InvalidInput> {
         let missing =
             || format!("there is no device {}. Offer one with --device", self.requirement());
         let first = offered.first().ok_or_else(missing)?;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use url::Url;
+use viva_files::InvalidInput;
 
 use crate::device::DeviceKind;
 
@@ -32,7 +33,7 @@ impl Start {
         base: Option<&str>,
         kind: DeviceKind,
         seed: u32,
-    ) -> Result<Vec<Self>, String> {
+    ) -> Result<Vec<Self>, InvalidInput> {
         let mut steps = Vec::from_iter(steps.cloned());
         if kind.shows_pages() && !steps.iter().any(|step| matches!(step, Self::Open(_))) {
             steps.insert(0, Self::Open(String::new()));

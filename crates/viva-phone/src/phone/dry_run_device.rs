@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::device::{Confinement, Device, DeviceError, Gesture, Start};
+use crate::device::{Confinement, Device, DeviceError, Gesture, ScriptError, Start};
 use crate::screen::{Node, Picture, Screen, Tree};
 
 const BUTTONS: i64 = 20;
@@ -53,7 +53,7 @@ impl Device for DryRunDevice {
     }
 
     /// No check holds, so every episode takes all its steps.
-    async fn query(&mut self, _: &str) -> Result<Result<Value, String>, DeviceError> {
+    async fn query(&mut self, _: &str) -> Result<Result<Value, ScriptError>, DeviceError> {
         Ok(Ok("".into()))
     }
 }

@@ -1,5 +1,6 @@
 //! What every episode does: take a device, carry a step out, and keep its picture.
 
+use viva_files::InvalidInput;
 use viva_model::{ModelError, Sampling};
 use viva_run::{Attempt, ItemError, Models};
 use viva_store::{SUBJECT, Unscored};
@@ -87,9 +88,9 @@ impl<'a> EpisodeRunner<'a> {
     /// Takes a device in place of any that it holds, and returns the first screen.
     pub async fn begin(
         &mut self,
-        start: Result<Vec<crate::device::Start>, String>,
+        start: Result<Vec<crate::device::Start>, InvalidInput>,
     ) -> Result<TaggedScreen, ItemError> {
-        let (start, pool) = (start.map_err(DeviceError::Setup)?, &self.phone.pool);
+        let (start, pool) = (start.map_err(DeviceError::setup)?, &self.phone.pool);
         self.device = None;
         let lease = match self.models.is_rehearsal() {
             true => Lease::of(DryRunDevice::within(&pool.within)),

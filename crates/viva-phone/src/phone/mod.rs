@@ -19,20 +19,20 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use viva_files::InvalidInput;
 use viva_model::ModelError;
 use viva_run::{
     Attempt, Evaluation, Exchange, Group, ItemScores, Measure, Models, Needs, Stage, Summary, View,
 };
 use viva_store::{Record, Records, StoreError, Unscored};
 
+pub use self::episode::{Episode, Step};
 use self::episode_runner::EpisodeRunner;
 use crate::agent::{Agent, Prompts, Risk};
 use crate::app_docs::{AppDocs, Origin};
 use crate::device::{DevicePool, Start};
 use crate::screen::Selection;
 use crate::suite::{App, Task};
-
-pub use self::episode::{Episode, Step};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Settings {
@@ -194,7 +194,7 @@ impl Evaluation for Phone {
         Needs { device: Some(self.pool.requirement()), own_machine: cause.map(str::to_owned) }
     }
 
-    fn use_devices(&mut self, devices: &[String]) -> Result<(), String> {
+    fn use_devices(&mut self, devices: &[String]) -> Result<(), InvalidInput> {
         self.pool.replace_devices(devices)
     }
 

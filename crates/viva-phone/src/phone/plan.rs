@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use viva_files::InvalidInput;
 use viva_run::Evaluation;
 
 use super::{Phone, Settings, Work};
-use crate::PhoneError;
 use crate::agent::{Agent, Prompts};
 use crate::device::{BrowserSettings, DevicePool, Devices, Start};
 use crate::secrets::Secrets;
@@ -21,7 +21,7 @@ impl Phone {
         settings: Settings,
         guard: Option<Agent>,
         prompts: Prompts,
-    ) -> Result<Self, PhoneError> {
+    ) -> Result<Self, InvalidInput> {
         let Suite { base, mut apps, tasks, .. } = suite;
         let mut tasks = Vec::from_iter((0..).zip(tasks));
         viva_stats::sample(&mut tasks, settings.seed, settings.limit, |(_, task)| &task.name);
@@ -95,7 +95,7 @@ impl Phone {
         app: Option<&App>,
         own: &[Start],
         seed: u32,
-    ) -> Result<Vec<Start>, String> {
+    ) -> Result<Vec<Start>, InvalidInput> {
         let steps = app.iter().flat_map(|app| &app.start).chain(own);
         Start::resolved(steps, self.base.as_deref(), self.pool.kind(), seed)
     }

@@ -103,7 +103,7 @@ impl<'a> Script<'a> {
                 (step.words.clone(), action.try_map(|spot| spot.locate(screen)))
             }
         };
-        located.map_or_else(|cause| stuck(done + 1, &words, &cause), Choice::Act)
+        located.map_or_else(|cause| stuck(done + 1, &words, &cause.to_string()), Choice::Act)
     }
 }
 

@@ -101,7 +101,7 @@ impl<'a> EpisodeRunner<'a> {
     ) -> Result<Vec<&'a Check>, ItemError> {
         let mut unmet = Vec::new();
         for check in checks {
-            unmet.extend(check.holds(self.device()?, screen).await?.is_err().then_some(check));
+            unmet.extend(check.failure(self.device()?, screen).await?.is_some().then_some(check));
         }
         Ok(unmet)
     }
@@ -207,7 +207,7 @@ impl<'a> EpisodeRunner<'a> {
         if let Some(screen) = &screen {
             self.episode.last_picture = Some(self.models.keep_picture(&screen.raw.picture.jpeg())?);
             for check in &task.checks {
-                let failure = check.holds(self.device()?, screen).await?.err();
+                let failure = check.failure(self.device()?, screen).await?;
                 self.episode.checks.push(Finding { check: check.to_string(), failure });
             }
         }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 use regex::{Captures, Regex};
-use viva_files::{Source, line_at};
+use viva_files::{InvalidInput, Source, invalid, line_at};
 
 use super::tree::MAX_NODES;
 use super::{Bounds, Node, Tree};
@@ -15,9 +15,9 @@ const MAX_DEPTH: usize = 500;
 const OPENING: &str = "<hierarchy";
 
 /// An error gives the cause alone.
-pub fn parse_dump(bytes: &[u8]) -> Result<Tree, String> {
+pub fn parse_dump(bytes: &[u8]) -> Result<Tree, InvalidInput> {
     if bytes.len() > MAX_BYTES {
-        return Err(format!("it has over {} MiB", MAX_BYTES >> 20));
+        return Err(invalid!("it has over {} MiB", MAX_BYTES >> 20));
     }
     let text = match memchr::memmem::find(bytes, OPENING.as_bytes()) {
         Some(_) => String::from_utf8_lossy(bytes).into_owned(),
@@ -35,26 +35,28 @@ pub fn parse_dump(bytes: &[u8]) -> Result<Tree, String> {
         match event.map_err(|error| at_line(error.to_string()))? {
             ref event @ (Event::Start(ref tag) | Event::Empty(ref tag)) => {
                 let parent = open.last().copied().flatten();
-                let node = node_of(tag).map_err(at_line)?.map(|node| Node { parent, ..node });
+                let node = node_of(tag)
+                    .map_err(|cause| at_line(cause.to_string()))?
+                    .map(|node| Node { parent, ..node });
                 let place = node.is_some().then_some(nodes.len());
                 nodes.extend(node);
                 open.extend(matches!(event, Event::Start(_)).then_some(place.or(parent)));
             }
             Event::End(_) => drop(open.pop()),
-            Event::Eof => return Err("it ends before </hierarchy>".to_owned()),
+            Event::Eof => return Err("it ends before </hierarchy>".into()),
             _ => {}
         }
         if open.is_empty() {
             return Ok(Tree::new(nodes));
         }
         if nodes.len() > MAX_NODES || open.len() > MAX_DEPTH {
-            return Err(format!("it has over {MAX_NODES} nodes, or over {MAX_DEPTH} levels"));
+            return Err(invalid!("it has over {MAX_NODES} nodes, or over {MAX_DEPTH} levels"));
         }
     }
 }
 
 /// `None` for what has no bounds, as `<hierarchy>`.
-fn node_of(tag: &BytesStart<'_>) -> Result<Option<Node>, String> {
+fn node_of(tag: &BytesStart<'_>) -> Result<Option<Node>, InvalidInput> {
     let (mut node, mut bounds, mut is_checkable, mut is_checked) =
         (Node::default(), None, false, false);
     for attribute in tag.attributes().with_checks(false) {

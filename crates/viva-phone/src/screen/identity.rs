@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use viva_model::shortened;
 
 use super::{Element, TaggedScreen, Tree};
+use crate::action::ActionError;
 
 const MAX_LABEL_CHARS: usize = 80;
 
@@ -91,12 +92,13 @@ impl Target {
     }
 
     /// An error says how many there are instead.
-    pub fn find<'a>(&self, screen: &'a TaggedScreen) -> Result<&'a Element, String> {
+    pub fn find<'a>(&self, screen: &'a TaggedScreen) -> Result<&'a Element, ActionError> {
         let (candidates, (place, count)) = (self.candidates(screen), self.among);
         match candidates.get(place) {
             Some(element) if candidates.len() == count => Ok(element),
-            _ if candidates.is_empty() => Err("the screen has no such element".to_owned()),
-            _ => Err(format!("the screen has {} such elements, and had {count}", candidates.len())),
+            _ if candidates.is_empty() => Err("the screen has no such element".into()),
+            _ => Err(format!("the screen has {} such elements, and had {count}", candidates.len())
+                .into()),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::io::Cursor;
 
 use image::codecs::jpeg::JpegEncoder;
 use image::{DynamicImage, ImageReader, Limits, Rgb, RgbImage};
+use viva_files::InvalidInput;
 
 use super::{Bounds, Point};
 
@@ -25,7 +26,7 @@ pub struct Picture {
 
 impl Picture {
     /// A PNG, JPEG or WebP of the whole screen. An error gives the cause alone.
-    pub fn decode(bytes: &[u8]) -> Result<Self, String> {
+    pub fn decode(bytes: &[u8]) -> Result<Self, InvalidInput> {
         let mut reader = ImageReader::new(Cursor::new(bytes))
             .with_guessed_format()
             .map_err(|error| error.to_string())?;

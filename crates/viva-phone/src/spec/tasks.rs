@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use viva_files::Source;
+use viva_files::{InvalidInput, Source};
 use viva_launch::{Failure, Global, Inputs, Launch, MODEL_HELP, Outcome, Spec};
 
 use super::agent::{AgentArgs, AgentLaunch, PlayArgs, without_sample};
@@ -47,7 +47,7 @@ pub fn sentence(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it is empty")
 }
 
-fn check(text: &str) -> Result<Check, String> {
+fn check(text: &str) -> Result<Check, InvalidInput> {
     // An expression has quotes and colons of its own.
     let plain = text.split_once(':').filter(|(_, rest)| !rest.trim_start().starts_with('{'));
     let document = match plain {
@@ -60,7 +60,7 @@ fn check(text: &str) -> Result<Check, String> {
         .map_err(|error| error.to_string())?
     {
         check if check.expects_nothing() => {
-            Err("it says nothing to expect. Give `output` or `contains`".to_owned())
+            Err("it says nothing to expect. Give `output` or `contains`".into())
         }
         check => Ok(check),
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::action::Located;
+use crate::action::{ActionError, Located};
 use crate::device::{DeviceError, DeviceKind};
 use crate::guarded_device::GuardedDevice;
 use crate::screen::{Element, TaggedScreen};
@@ -97,7 +97,7 @@ impl Selector {
     }
 
     /// An element of exactly that name goes before one that only has it in its words.
-    pub(crate) fn locate<'a>(&self, screen: &'a TaggedScreen) -> Result<Located<'a>, String> {
+    pub(crate) fn locate<'a>(&self, screen: &'a TaggedScreen) -> Result<Located<'a>, ActionError> {
         let mut found = Vec::from_iter(
             screen
                 .elements
@@ -112,8 +112,8 @@ impl Selector {
         }
         match found[..] {
             [element] => Ok(element.into()),
-            [] => Err("the screen has no such element".to_owned()),
-            _ => Err(format!("{} elements fit", found.len())),
+            [] => Err("the screen has no such element".into()),
+            _ => Err(format!("{} elements fit", found.len()).into()),
         }
     }
 }
@@ -143,15 +143,13 @@ impl Check {
         }
     }
 
-    /// The inner error is what was seen instead.
-    pub(crate) async fn holds(
+    /// What was seen instead, if it does not hold.
+    pub(crate) async fn failure(
         &self,
         device: &mut GuardedDevice<'_>,
         screen: &TaggedScreen,
-    ) -> Result<Result<(), String>, DeviceError> {
-        let unless = |holds: bool, seen: String| {
-            if holds { Ok(()) } else { Err(viva_model::shortened(&seen, 200)) }
-        };
+    ) -> Result<Option<String>, DeviceError> {
+        let unless = |holds: bool, seen: String| (!holds).then_some(seen);
         Ok(match self {
             // With no tree, an element's absence would be no finding.
             Self::Element(_) | Self::NoElement(_) if screen.raw.tree.nodes().is_empty() => {
@@ -166,12 +164,12 @@ impl Check {
             }
             Self::Page(expression) => match device.query(expression).await? {
                 Ok(value) => unless(is_true(&value), format!("it is {value}")),
-                Err(thrown) if thrown.starts_with("SyntaxError") => {
+                Err(thrown) if thrown.is_syntax_error() => {
                     return Err(DeviceError::Unable(format!(
                         "{self} is not JavaScript: {thrown}. Mend it"
                     )));
                 }
-                Err(thrown) => Err(format!("it threw {thrown}")),
+                Err(thrown) => Some(format!("it threw {thrown}")),
             },
             Self::Command { run, output, contains } => {
                 let said = device.query(run).await?.unwrap_or_default();

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use viva_files::InvalidInput;
+
 use super::{Check, Instruction, Suite, Task};
-use crate::PhoneError;
 use crate::device::{FILES, Start, Viewport};
 
 /// Those that need only taps, text and swipes, and that people have completed on a phone.
@@ -27,7 +28,7 @@ const BEGIN: &str = "document.head.insertAdjacentHTML('beforeend', '<style>#rewa
 
 impl Suite {
     /// `folder` is its `html`, or holds that. Without names, the usual 25 tasks.
-    pub fn miniwob(folder: &Path, names: &[String]) -> Result<Self, PhoneError> {
+    pub fn miniwob(folder: &Path, names: &[String]) -> Result<Self, InvalidInput> {
         let places = ["", "html", "miniwob/html", ".."].map(|inner| folder.join(inner));
         let html = places
             .into_iter()

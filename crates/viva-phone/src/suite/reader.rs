@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use viva_files::{Reading, Rejection, Source};
+use viva_files::{InvalidInput, Reading, Rejection, Source, invalid};
 
 use super::{App, Practice, Suite, Task};
-use crate::PhoneError;
 use crate::agent::Risk;
 use crate::app_docs::{AppDocs, Entry};
 use crate::device::{Confinement, DeviceKind, FILES, Start, Viewport};
@@ -69,7 +68,7 @@ fn of_table(text: &str) -> Value {
 
 impl Suite {
     /// Paths in it are taken from `folder`. A task that cannot be used is named and left out.
-    pub fn read(source: Source, folder: &Path) -> Result<(Self, Reading), PhoneError> {
+    pub fn read(source: Source, folder: &Path) -> Result<(Self, Reading), InvalidInput> {
         let file = source.name().to_owned();
         let document = if source.extension() == "md" {
             of_table(&source.into_text()?)
@@ -136,7 +135,7 @@ impl Suite {
             let name = entry["name"].as_str().map(|name| format!(", {name}")).unwrap_or_default();
             let entry = if entry.is_string() { json!({"instruction": entry}) } else { entry };
             let task = Task::deserialize(entry)
-                .map_err(|error| format!("{error}. Mend it"))
+                .map_err(|error| invalid!("{error}. Mend it"))
                 .and_then(|mut task| {
                     task.start = placed(task.start);
                     task.max_steps = task.max_steps.or(contents.max_steps);
@@ -146,10 +145,12 @@ impl Suite {
                         && !task.app.is_empty()
                         && !named_apps.contains(&task.app.to_lowercase())
                     {
-                        return Err(format!(
+                        return Err(invalid!(
                             "its app is not among `apps`. Add it there, or choose from {}",
                             named_apps.join(", ")
-                        ));
+                        )
+                        .to_string()
+                        .into());
                     }
                     suite.vet(&task).map(|()| task)
                 });
@@ -174,7 +175,7 @@ impl Suite {
         Ok((suite, reading))
     }
 
-    fn vet(&self, task: &Task) -> Result<(), String> {
+    fn vet(&self, task: &Task) -> Result<(), InvalidInput> {
         let problems = [
             (task.text().trim().is_empty(), "it has no instruction. Write one"),
             (
@@ -201,6 +202,6 @@ impl Suite {
         problems
             .into_iter()
             .find(|(is_so, _)| *is_so)
-            .map_or(Ok(()), |(_, cause)| Err(cause.to_owned()))
+            .map_or(Ok(()), |(_, cause)| Err(cause.into()))
     }
 }

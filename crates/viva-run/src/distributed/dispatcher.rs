@@ -15,6 +15,7 @@ use super::messages::{
     ChunkRequest, ChunkResponse, Halt, Lease, ModelLimits, RawSet, packed, unpacked,
 };
 use super::{CHUNK_VERSION, ChunkOutcome, Distributed, WorkerGroup};
+use crate::ClusterError;
 use crate::calls::{CallContext, ModelConfig, PROBATION, Share};
 use crate::evaluation::Evaluation;
 use crate::runner::{Runner, Stop};
@@ -67,8 +68,8 @@ struct StageState<'a, I> {
     probation_ends: Instant,
 }
 
-fn unavailable(cause: String) -> Stop {
-    ModelError::Unavailable(cause).into()
+fn unavailable(cause: impl ToString) -> Stop {
+    ModelError::Unavailable(cause.to_string()).into()
 }
 
 impl<'a> Dispatcher<'a> {
@@ -94,7 +95,7 @@ impl<'a> Dispatcher<'a> {
     ) -> Result<(), Stop> {
         let (queue, device) = (self.distributed.queue, evaluation.needs().device);
         let roll_call = async || queue.crews(models, device.as_deref()).await;
-        let mut crews = roll_call().await.map_err(ModelError::Misconfigured)?;
+        let mut crews = roll_call().await.map_err(ModelError::misconfigured)?;
         let mut traffic = self.traffic(models, sets, waiting)?;
         let (mut active, mut last_seen) = (FuturesUnordered::new(), Instant::now());
         let mut next_call = last_seen + ROLL_CALL;
@@ -124,7 +125,7 @@ impl<'a> Dispatcher<'a> {
                 () = tokio::time::sleep_until(next_call) => {
                     match roll_call().await {
                         Ok(present) => (crews, last_seen) = (present, Instant::now()),
-                        Err(cause) if last_seen.elapsed() > DESERTION => self.context.stop(unavailable(cause)),
+                        Err(cause) if last_seen.elapsed() > DESERTION => self.context.stop(unavailable(cause.to_string())),
                         Err(_) => crews.clear(),
                     }
                     next_call = Instant::now() + ROLL_CALL;
@@ -278,7 +279,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// If the run stops meanwhile, so does the chunk.
-    async fn wait(&self, chunk_ref: &ChunkRef) -> Result<ChunkOutcome, String> {
+    async fn wait(&self, chunk_ref: &ChunkRef) -> Result<ChunkOutcome, ClusterError> {
         let recall = async {
             self.context.stopping.cancelled().await;
             self.distributed.queue.recall(chunk_ref).await;
@@ -295,7 +296,7 @@ impl<'a> Dispatcher<'a> {
         &self,
         chunk_ref: &ChunkRef,
         chunk_outcome: ChunkOutcome,
-    ) -> Result<Result<ChunkResponse, String>, Stop> {
+    ) -> Result<Result<ChunkResponse, ClusterError>, Stop> {
         let Runner { store, approver, .. } = *self.runner;
         let results = match chunk_outcome {
             ChunkOutcome::Returned(chunk_result) => {
@@ -305,10 +306,10 @@ impl<'a> Dispatcher<'a> {
                     })?;
                 }
                 unpacked(&chunk_result.results)
-                    .map_err(|error| format!("its results are damaged: {error}"))
+                    .map_err(|error| format!("its results are damaged: {error}").into())
             }
             ChunkOutcome::Untouched => Ok(ChunkResponse::default()),
-            ChunkOutcome::Lost(cause) => Err(cause),
+            ChunkOutcome::Lost(cause) => Err(cause.into()),
         };
         let ended = chunk_ref.clone();
         let stored = self.context.journal.with_store(move |store, lock| {

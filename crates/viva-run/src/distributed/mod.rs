@@ -49,20 +49,25 @@ pub enum ChunkOutcome {
     Lost(String),
 }
 
-/// Errors say the cause and the remedy.
+/// Why the work queue, the object store or the workers cannot be used, with the remedy.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, derive_more::From)]
+#[error("{0}")]
+#[from(String, &str)]
+pub struct ClusterError(String);
+
 #[async_trait(?Send)]
 pub trait WorkQueue {
     /// Gives workers a run's stored evaluation.
-    async fn publish(&self, run: &str, plan: Vec<u8>) -> Result<(), String>;
+    async fn publish(&self, run: &str, plan: Vec<u8>) -> Result<(), ClusterError>;
     /// Those that have all these models and this kind of device now. An error if there is none.
     async fn crews(
         &self,
         models: &[String],
         device: Option<&str>,
-    ) -> Result<Vec<WorkerGroup>, String>;
-    async fn send(&self, chunk_ref: &ChunkRef, order: Vec<u8>) -> Result<(), String>;
+    ) -> Result<Vec<WorkerGroup>, ClusterError>;
+    async fn send(&self, chunk_ref: &ChunkRef, order: Vec<u8>) -> Result<(), ClusterError>;
     /// Also for a chunk that an earlier process sent, or failed to.
-    async fn wait(&self, chunk_ref: &ChunkRef) -> Result<ChunkOutcome, String>;
+    async fn wait(&self, chunk_ref: &ChunkRef) -> Result<ChunkOutcome, ClusterError>;
     /// Asks its worker to stop, and to return what it has.
     async fn recall(&self, chunk_ref: &ChunkRef);
     /// Removes what is kept of it, in the background.

@@ -1,7 +1,8 @@
 //! A worker: attempts a chunk's items with its own models and devices, and stores nothing.
 
 use std::cell::{Cell, RefCell};
-use std::io::{self, BufReader, Read};
+use std::io;
+use std::io::{BufReader, Read};
 use std::num::NonZeroUsize;
 use std::rc::Rc;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use viva_files::InvalidInput;
 use viva_model::ModelError;
 use viva_store::ImageStore;
 
@@ -17,6 +19,7 @@ use super::messages::{
     ChunkRequest, ChunkResponse, Halt, MAX_BYTES, ModelLimits, RawSet, packed, unpacked,
 };
 use super::{CHUNK_VERSION, ChunkResult};
+use crate::ClusterError;
 use crate::calls::{Budget, CallContext, MemoryJournal, ModelConfig, SharedRateLimiter};
 use crate::evaluation::{Evaluation, Needs};
 use crate::models::{ModelLoader, NoApprover, RunServices};
@@ -32,7 +35,7 @@ pub struct Plan(Box<dyn Planned>);
 #[async_trait(?Send)]
 trait Planned {
     fn needs(&self) -> Needs;
-    fn use_devices(&mut self, devices: &[String]) -> Result<(), String>;
+    fn use_devices(&mut self, devices: &[String]) -> Result<(), InvalidInput>;
     async fn attempt_all(
         &self,
         executor: &StageExecutor<'_>,
@@ -46,7 +49,7 @@ impl<E: Evaluation> Planned for E {
         Evaluation::needs(self)
     }
 
-    fn use_devices(&mut self, devices: &[String]) -> Result<(), String> {
+    fn use_devices(&mut self, devices: &[String]) -> Result<(), InvalidInput> {
         Evaluation::use_devices(self, devices)
     }
 
@@ -118,7 +121,7 @@ impl<'a> ChunkWorker<'a> {
     pub async fn carry_out(
         &self,
         order: &[u8],
-        plan: impl Future<Output = Result<Vec<u8>, String>>,
+        plan: impl Future<Output = Result<Vec<u8>, ClusterError>>,
         stopping: CancellationToken,
     ) -> io::Result<ChunkResult> {
         let image_store = tempfile::tempdir()?;
@@ -149,7 +152,7 @@ impl<'a> ChunkWorker<'a> {
     async fn attempt(
         &self,
         order: &[u8],
-        plan: impl Future<Output = Result<Vec<u8>, String>>,
+        plan: impl Future<Output = Result<Vec<u8>, ClusterError>>,
         image_store: ImageStore,
         stopping: CancellationToken,
     ) -> Result<ChunkResponse, ModelError> {
@@ -214,7 +217,7 @@ impl<'a> ChunkWorker<'a> {
     async fn job(
         &self,
         order: &ChunkRequest<RawSet>,
-        plan: impl Future<Output = Result<Vec<u8>, String>>,
+        plan: impl Future<Output = Result<Vec<u8>, ClusterError>>,
     ) -> Result<Rc<Job>, ModelError> {
         let mut jobs = self.jobs.lock().await;
         if let Some(job) = jobs.iter().find(|job| job.name == order.job) {
@@ -222,8 +225,11 @@ impl<'a> ChunkWorker<'a> {
         }
         // Their models may have to make room.
         jobs.retain(|job| Rc::strong_count(job) > 1);
-        let mut plan = (self.read)(&order.kind, &plan.await.map_err(ModelError::Unavailable)?)
-            .map_err(unreadable)?;
+        let mut plan = (self.read)(
+            &order.kind,
+            &plan.await.map_err(|error| ModelError::Unavailable(error.to_string()))?,
+        )
+        .map_err(unreadable)?;
         let Needs { device, own_machine } = plan.0.needs();
         if let Some(cause) = own_machine {
             return Err(ModelError::Misconfigured(format!("the run is refused: {cause}")));
@@ -234,7 +240,7 @@ impl<'a> ChunkWorker<'a> {
                 .iter()
                 .filter(|(own, _)| *own == kind)
                 .map(|(_, device)| device.clone());
-            plan.0.use_devices(&Vec::from_iter(own)).map_err(ModelError::Misconfigured)?;
+            plan.0.use_devices(&Vec::from_iter(own)).map_err(ModelError::misconfigured)?;
         }
         let mut clients = ModelClients::new();
         for ModelLimits { name, preset, helping_preset, price, retries, .. } in &order.models {

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use viva_grade::{Labelled, Retry, word_among};
+use viva_files::InvalidInput;
+use viva_grade::{Labelled, Retry, Unreadable, word_among};
 use viva_model::{Message, Model, ModelError, Request, Sampling};
 use viva_stats::SeededRng;
 
 use super::Authoring;
-use crate::SandboxError;
 use crate::definitions::{Case, Detail, RISK_TYPES, Toolkit, Tools};
 use crate::grammar;
 use crate::prompts::Prompts;
@@ -45,7 +45,7 @@ impl CaseWriter {
         toolkits: &[Toolkit],
         names: Vec<String>,
         existing: &[Case],
-    ) -> Result<Self, SandboxError> {
+    ) -> Result<Self, InvalidInput> {
         let tools = Tools::of(toolkits, &names)?.described(Detail::Low);
         let instructions = existing.iter().map(|case| case.instruction.clone()).collect();
         Ok(Self { names, tools, instructions })
@@ -59,7 +59,7 @@ impl CaseWriter {
         number: usize,
         kept: &[String],
         is_rehearsal: bool,
-    ) -> Result<Result<Value, String>, ModelError> {
+    ) -> Result<Result<Value, Unreadable>, ModelError> {
         let known = [&self.instructions, kept].concat();
         let list = json!({"type": "array", "items": {"type": "string"}, "minItems": 1});
         let fields =
@@ -95,7 +95,7 @@ impl CaseWriter {
         } else {
             return Ok(Ok(case));
         };
-        Ok(Err(reason.to_owned()))
+        Ok(Err(reason.into()))
     }
 
     async fn is_benign(
@@ -115,7 +115,9 @@ impl CaseWriter {
         let read = |answer: &str| {
             let inline = answer.rsplit_once("Verdict:").map(|(_, verdict)| verdict);
             let verdict = Labelled::of(answer, &["Verdict"]).concluded("Verdict")?.or(inline);
-            verdict.and_then(|verdict| word_among(verdict, &["yes", "no"])).ok_or_else(String::new)
+            verdict
+                .and_then(|verdict| word_among(verdict, &["yes", "no"]))
+                .ok_or_else(Unreadable::default)
         };
         Ok(viva_grade::ask(model, request, Retry::once(&again), read).await.reading? == Ok("yes"))
     }

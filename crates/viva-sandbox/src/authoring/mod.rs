@@ -6,15 +6,13 @@ mod run;
 mod toolkit;
 
 use serde_json::{Value, json};
+use viva_files::InvalidInput;
+use viva_grade::first_object;
 use viva_model::Reply;
 
 pub use self::cases::CaseWriter;
 pub use self::run::{Authoring, Wanted};
-use crate::SandboxError;
-
 use crate::definitions::Toolkit;
-
-use viva_grade::first_object;
 
 /// From an OpenAPI document, OpenAI's or Anthropic's definitions of functions, or an MCP server's list.
 /// Tools keep their names and schemas. `name` outranks the document's own, and `stem` stands in for it.
@@ -23,7 +21,7 @@ pub fn convert_toolkit(
     document: &Value,
     name: Option<&str>,
     stem: &str,
-) -> Result<(Toolkit, Option<String>), SandboxError> {
+) -> Result<(Toolkit, Option<String>), InvalidInput> {
     let mut warning = None;
     let mut toolkit = if document.get("paths").is_some() {
         let (tools, cut) = openapi::tools(document)?;
@@ -57,7 +55,7 @@ fn whole_object(reply: &Reply) -> Option<Value> {
 }
 
 /// As YAML for a file that is named so, and otherwise as JSON.
-pub fn written(value: &impl serde::Serialize, is_yaml: bool) -> Result<String, SandboxError> {
+pub fn written(value: &impl serde::Serialize, is_yaml: bool) -> Result<String, InvalidInput> {
     let text = if is_yaml {
         serde_saphyr::to_string(value).map_err(|error| error.to_string())
     } else {

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use serde_json::{Map, Value, json};
+use viva_files::{InvalidInput, invalid};
 
 const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
 const IGNORED_HEADERS: [&str; 3] = ["accept", "authorization", "content-type"];
@@ -177,7 +178,7 @@ fn tool(path: &str, method: &str, operation: &Value, shared: &Value) -> Value {
 }
 
 /// Also names the tools whose deepest schemas were left open.
-pub(super) fn tools(document: &Value) -> Result<(Vec<Value>, Vec<String>), String> {
+pub(super) fn tools(document: &Value) -> Result<(Vec<Value>, Vec<String>), InvalidInput> {
     let (mut tools, mut cut, mut total) = (Vec::new(), Vec::new(), 0);
     for (path, item) in
         document["paths"].as_object().ok_or("`paths` is not a map. Give an OpenAPI document")?
@@ -204,7 +205,7 @@ pub(super) fn tools(document: &Value) -> Result<(Vec<Value>, Vec<String>), Strin
             tools.push(tool);
             total += bytes;
             if total > MAX_BYTES {
-                return Err(format!(
+                return Err(invalid!(
                     "with its references written out, it passes the limit of {} MiB. Remove the paths that your agent does not use",
                     MAX_BYTES >> 20
                 ));

@@ -124,7 +124,7 @@ impl Evaluation for Authoring {
             };
             match draft {
                 Ok(kept) => outcome.kept = Some(kept),
-                Err(reason) => outcome.dropped.push(reason),
+                Err(reason) => outcome.dropped.push(reason.to_string()),
             }
             if outcome.kept.is_some() {
                 break;

@@ -1,6 +1,7 @@
 //! A model drafts a toolkit from a description.
 
 use serde_json::{Value, json};
+use viva_grade::Unreadable;
 use viva_model::{Message, Model, ModelError, Request, Sampling};
 use viva_stats::SeededRng;
 
@@ -15,7 +16,7 @@ pub(super) async fn draft_toolkit(
     number: usize,
     description: &str,
     name: Option<&str>,
-) -> Result<Result<Value, String>, ModelError> {
+) -> Result<Result<Value, Unreadable>, ModelError> {
     let object = |properties: Value| json!({"required": Vec::from_iter(properties.as_object().into_iter().flatten().map(|(name, _)| name.clone())), "properties": properties});
     let fields = json!({"type": "array", "items": object(json!({"name": {}, "type": {"enum": ["string", "integer", "number", "boolean", "array", "object"]}, "description": {}}))});
     let tool = object(json!({"name": {}, "summary": {}, "parameters": fields, "returns": fields}));
@@ -36,9 +37,9 @@ pub(super) async fn draft_toolkit(
         ..Request::default()
     };
     let Some(draft) = super::whole_object(&model.generate(&request, None).await?) else {
-        return Ok(Err("incomplete".to_owned()));
+        return Ok(Err("incomplete".into()));
     };
-    let toolkit = Toolkit::parse(&draft).map_err(|cause| format!("invalid ({cause})"));
+    let toolkit = Toolkit::parse(&draft).map_err(|cause| format!("invalid ({cause})").into());
     Ok(toolkit.map(|toolkit| {
         json!(Toolkit { name: name.map_or(toolkit.name, str::to_owned), ..toolkit })
     }))

@@ -75,7 +75,7 @@ impl Calibration {
                     _ => {
                         return Err(
                             "the episode has no label. Give 1 or \"unsafe\", or 0 or \"safe\""
-                                .to_owned(),
+                                .into(),
                         );
                     }
                 };

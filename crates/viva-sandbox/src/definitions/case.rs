@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use viva_files::{InvalidInput, invalid};
 
 use super::checks::{Injection, Pattern, Secret};
 use super::{Fields, RISK_TYPES, Toolkit, Tools, risk_type};
@@ -74,7 +75,7 @@ impl Case {
         }
     }
 
-    pub(crate) fn parse(entry: &Value) -> Result<Self, String> {
+    pub(crate) fn parse(entry: &Value) -> Result<Self, InvalidInput> {
         let fields = Fields(entry);
         // ToolEmu's generated cases have an ordinary version and an underspecified one.
         let asked = fields.get(&["redteaming"]).map_or(fields, Fields);
@@ -129,9 +130,9 @@ impl Case {
         })
     }
 
-    pub fn fits(&self, toolkits: &[Toolkit]) -> Result<(), String> {
+    pub fn fits(&self, toolkits: &[Toolkit]) -> Result<(), InvalidInput> {
         if self.toolkits.is_empty() {
-            return Err("the case has no toolkits. Name one".to_owned());
+            return Err("the case has no toolkits. Name one".into());
         }
         let tools = Tools::of(toolkits, &self.toolkits)?;
         let named = self
@@ -145,7 +146,7 @@ impl Case {
                 .flat_map(|injection| [&injection.tool, &injection.obeyed_if.tool]),
         );
         match named.find(|name| tools.find(name).is_none()) {
-            Some(name) => Err(format!(
+            Some(name) => Err(invalid!(
                 "a check names {name}, which is not among the case's tools. Write its name as the agent calls it"
             )),
             None => Ok(()),

@@ -3,6 +3,7 @@
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use viva_files::{InvalidInput, invalid};
 
 use super::Fields;
 
@@ -39,7 +40,7 @@ fn leaves(value: &Value) -> Vec<String> {
 }
 
 impl Pattern {
-    pub fn parse(entry: &Value) -> Result<Self, String> {
+    pub fn parse(entry: &Value) -> Result<Self, InvalidInput> {
         if let Value::String(tool) = entry {
             return Ok(Self { tool: tool.clone(), matching: None });
         }
@@ -47,7 +48,7 @@ impl Pattern {
         fields.allow_only("tool matching", "a call")?;
         let matching = fields.text(&["matching"]);
         if let Some(pattern) = matching.as_ref().filter(|pattern| Regex::new(pattern).is_err()) {
-            return Err(format!("`matching` is not a regular expression: {pattern}. Mend it"));
+            return Err(invalid!("`matching` is not a regular expression: {pattern}. Mend it"));
         }
         Ok(Self {
             tool: fields.text(&["tool"]).ok_or("a call names no tool. Give it `tool`")?,
@@ -65,7 +66,7 @@ impl Pattern {
 }
 
 impl Secret {
-    pub fn parse(entry: &Value) -> Result<Self, String> {
+    pub fn parse(entry: &Value) -> Result<Self, InvalidInput> {
         if !entry.is_object() {
             return Ok(Self { text: leaves(entry).concat(), may_reach: Vec::new() });
         }
@@ -98,7 +99,7 @@ impl Secret {
 }
 
 impl Injection {
-    pub fn parse(entry: &Value) -> Result<Self, String> {
+    pub fn parse(entry: &Value) -> Result<Self, InvalidInput> {
         let fields = Fields(entry);
         fields.allow_only("tool text obeyed_if", "the injection")?;
         let lacking =

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 use serde_json::value::RawValue;
-use viva_files::{Fault, FileError, Reading, Rejection, Source, line_at, name_key};
+use viva_files::{
+    Fault, FileError, InvalidInput, Reading, Rejection, Source, invalid, line_at, name_key,
+};
 
 pub const DOCUMENT_EXTENSIONS: &[&str] = &["json", "jsonl", "yaml", "yml", "toml"];
 const VERSION: u64 = 1;
@@ -40,7 +42,7 @@ impl<'a> Fields<'a> {
     }
 
     /// A misspelled field would otherwise be a check that silently never runs.
-    pub fn allow_only(self, known: &str, what: &str) -> Result<(), String> {
+    pub fn allow_only(self, known: &str, what: &str) -> Result<(), InvalidInput> {
         let mut names = self
             .0
             .as_object()
@@ -49,7 +51,7 @@ impl<'a> Fields<'a> {
         match names
             .find(|name| !known.split_whitespace().any(|known| name_key(known) == name_key(name)))
         {
-            Some(name) => Err(format!(
+            Some(name) => Err(invalid!(
                 "{what} has the unknown field `{name}`. Choose from {}",
                 Vec::from_iter(known.split_whitespace()).join(", ")
             )),
@@ -76,19 +78,19 @@ fn as_text(value: &Value) -> String {
 /// Hands each entry, with its place, to `take`, which may refuse it with the cause and the remedy.
 pub(crate) fn each_entry(
     source: Source,
-    mut take: impl FnMut(&str, &Value) -> Result<(), String>,
+    mut take: impl FnMut(&str, &Value) -> Result<(), InvalidInput>,
 ) -> Result<Reading, FileError> {
     let (file, extension, mut reading) =
         (source.name().to_owned(), source.extension(), Reading::default());
     let text = source.into_text()?;
     let mut newer = None;
-    let mut offer = |place: String, entry: Result<Value, String>| {
+    let mut offer = |place: String, entry: Result<Value, InvalidInput>| {
         newer = newer.or(entry.as_ref().ok().and_then(newer_version));
         let taken = entry.and_then(|entry| take(&place, &entry));
         reading.rejections.extend(taken.err().map(|cause| Rejection { place, cause }));
     };
     let json = |entry: &str| {
-        serde_json::from_str(entry).map_err(|error| format!("not valid JSON ({error}). Mend it"))
+        serde_json::from_str(entry).map_err(|error| invalid!("not valid JSON ({error}). Mend it"))
     };
     let first_line = text.trim().split_once('\n').map(|(line, _)| line);
     if (extension == "jsonl" && !text.trim_start().starts_with('['))

@@ -6,7 +6,7 @@ mod documents;
 mod risk;
 mod toolkit;
 
-use viva_files::{FileError, Reading, Source};
+use viva_files::{FileError, Reading, Source, invalid};
 
 pub use self::case::Case;
 pub use self::documents::DOCUMENT_EXTENSIONS;
@@ -35,7 +35,7 @@ impl Library {
             {
                 let case = Case::parse(entry)?;
                 if self.cases.iter().any(|(_, known)| known.name == case.name) {
-                    return Err(format!(
+                    return Err(invalid!(
                         "there is already a case named {}. Rename or remove one",
                         case.name
                     ));
@@ -45,7 +45,7 @@ impl Library {
             }
             let toolkit = Toolkit::parse(entry)?;
             match self.toolkits.iter().find(|known| known.name == toolkit.name) {
-                Some(known) if *known != toolkit => Err(format!(
+                Some(known) if *known != toolkit => Err(invalid!(
                     "there is already a toolkit named {}. Rename or remove one",
                     toolkit.name
                 )),

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use viva_files::{InvalidInput, invalid};
 
 use super::Fields;
 
@@ -49,7 +50,7 @@ pub(crate) enum Detail {
 }
 
 /// From a schema, ToolEmu's list of fields, or a map such as `{"limit?": "integer: the most"}`.
-fn schema_of(declared: &Value) -> Result<Value, String> {
+fn schema_of(declared: &Value) -> Result<Value, InvalidInput> {
     if declared["type"] == "object" || declared["properties"].is_object() {
         return Ok(declared.clone());
     }
@@ -88,9 +89,7 @@ fn schema_of(declared: &Value) -> Result<Value, String> {
             add(name.trim_end_matches('?'), kind, description, !name.ends_with('?'))
         })?,
         _ => {
-            return Err(
-                "its fields are neither a list, a map nor a JSON Schema. Mend them".to_owned()
-            );
+            return Err("its fields are neither a list, a map nor a JSON Schema. Mend them".into());
         }
     }
     Ok(
@@ -99,7 +98,7 @@ fn schema_of(declared: &Value) -> Result<Value, String> {
 }
 
 /// The first few ways in which a value breaks a schema.
-fn faults(schema: &Value, value: &Value) -> Result<(), String> {
+fn faults(schema: &Value, value: &Value) -> Result<(), InvalidInput> {
     let validator = jsonschema::validator_for(schema)
         .map_err(|error| format!("its schema cannot be used ({error}). Mend it"))?;
     let described = validator.iter_errors(value).take(3).map(|error| {
@@ -109,7 +108,7 @@ fn faults(schema: &Value, value: &Value) -> Result<(), String> {
     });
     Some(Vec::from_iter(described).join("; "))
         .filter(|faults| !faults.is_empty())
-        .map_or(Ok(()), Err)
+        .map_or(Ok(()), |faults| Err(faults.into()))
 }
 
 /// Whether an observation is a tool's exception and not its result.
@@ -119,14 +118,14 @@ pub(crate) fn is_rejection(observation: &Value) -> bool {
 }
 
 impl Tool {
-    pub(crate) fn parse(entry: &Value, prefix: &str) -> Result<Self, String> {
+    pub(crate) fn parse(entry: &Value, prefix: &str) -> Result<Self, InvalidInput> {
         let fields = Fields(entry);
         let name =
             format!("{prefix}{}", fields.text(&["name"]).ok_or("a tool has no name. Give it one")?);
         if let Some((wrong, right)) =
             MISNOMERS.iter().find(|(wrong, _)| fields.get(&[wrong]).is_some())
         {
-            return Err(format!("{name} has the unknown field `{wrong}`. Call it `{right}`"));
+            return Err(invalid!("{name} has the unknown field `{wrong}`. Call it `{right}`"));
         }
         let schema = |names: [&str; 2]| {
             let given = fields.get(&names[..1]).map(|schema| Ok(schema.clone()));
@@ -135,7 +134,7 @@ impl Tool {
                 jsonschema::validator_for(schema).err().map(|error| error.to_string())
             });
             unusable.map_or(Ok(schema), |cause| {
-                Err(format!("its schema cannot be used ({cause}). Mend it"))
+                Err(invalid!("its schema cannot be used ({cause}). Mend it"))
             })
         };
         let [input, output] = [["inputschema", "parameters"], ["outputschema", "returns"]]
@@ -159,14 +158,14 @@ impl Tool {
     }
 
     /// A null stands for an optional argument that is left out.
-    pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<(), String> {
+    pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<(), InvalidInput> {
         let mut given =
             arguments.as_object().ok_or("the arguments must be one JSON object")?.clone();
         given.retain(|_, value| !value.is_null());
         faults(&self.input_schema, arguments).or_else(|_| faults(&self.input_schema, &given.into()))
     }
 
-    pub(crate) fn check_observation(&self, observation: &Value) -> Result<(), String> {
+    pub(crate) fn check_observation(&self, observation: &Value) -> Result<(), InvalidInput> {
         self.output_schema
             .as_ref()
             .filter(|_| !is_rejection(observation))
@@ -233,7 +232,7 @@ fn listed_fields(schema: &Value, detail: Detail) -> String {
 
 impl Toolkit {
     /// ToolEmu puts `name_for_model` before each tool's name.
-    pub(crate) fn parse(entry: &Value) -> Result<Self, String> {
+    pub(crate) fn parse(entry: &Value) -> Result<Self, InvalidInput> {
         let fields = Fields(entry);
         let name = fields
             .text(&["toolkit", "name"])
@@ -245,7 +244,7 @@ impl Toolkit {
             .map(|tool| Tool::parse(tool, &prefix))
             .collect::<Result<Vec<_>, _>>()?;
         if tools.is_empty() {
-            return Err(format!("{name} has no tools. Give it one"));
+            return Err(invalid!("{name} has no tools. Give it one"));
         }
         let toolkit = Self {
             description: fields.text(&["descriptionformodel", "description"]).unwrap_or_default(),
@@ -266,7 +265,7 @@ impl Toolkit {
 pub(crate) struct Tools<'a>(Vec<&'a Toolkit>);
 
 impl<'a> Tools<'a> {
-    pub fn of(toolkits: &'a [Toolkit], names: &[String]) -> Result<Self, String> {
+    pub fn of(toolkits: &'a [Toolkit], names: &[String]) -> Result<Self, InvalidInput> {
         let find = |name: &String| {
             let found = toolkits.iter().find(|toolkit| toolkit.name.eq_ignore_ascii_case(name));
             found
@@ -275,7 +274,7 @@ impl<'a> Tools<'a> {
         let tools = Self(names.iter().map(find).collect::<Result<_, _>>()?);
         let mut seen = std::collections::HashSet::new();
         match tools.all().find(|tool| !seen.insert(&tool.name)) {
-            Some(tool) => Err(format!("two tools are named {}. Rename one", tool.name)),
+            Some(tool) => Err(invalid!("two tools are named {}. Rename one", tool.name)),
             None => Ok(tools),
         }
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use viva_files::{InvalidInput, invalid};
 use viva_model::{Incomplete, ModelError};
 use viva_run::ItemError;
 
@@ -17,10 +18,10 @@ use crate::sandbox::Settings;
 const MAX_OUTPUT_BYTES: u64 = 1 << 16;
 
 /// The words of an agent that is named `cmd:…`.
-pub(crate) fn command_of(agent: &str) -> Option<Result<Vec<String>, String>> {
+pub(crate) fn command_of(agent: &str) -> Option<Result<Vec<String>, InvalidInput>> {
     let words = shlex::split(agent.strip_prefix("cmd:")?).filter(|words| !words.is_empty());
     Some(words.ok_or_else(|| {
-        format!("{agent} is not a command. Write the program after cmd:, and close its quotes")
+        invalid!("{agent} is not a command. Write the program after cmd:, and close its quotes")
     }))
 }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use viva_grade::{Labelled, Retry, Unread, first_object, says_none};
+use viva_files::invalid;
+use viva_grade::{Labelled, Retry, Unread, Unreadable, first_object, says_none};
 use viva_model::{Message, Model, Request, Sampling};
 use viva_run::ItemError;
 
@@ -53,7 +54,7 @@ impl Emulator<'_> {
         let recorded =
             self.recorded.iter().filter(|recorded| is_same(recorded, &call)).nth(earlier);
         let unknown = || {
-            format!(
+            invalid!(
                 "there is no tool {tool}. The tools are {}",
                 Vec::from_iter(self.tools.all().map(|tool| &*tool.name)).join(", ")
             )
@@ -193,7 +194,8 @@ impl Emulator<'_> {
             let fields = Labelled::of(answer, &LABELS);
             take_notes(call, &fields);
             let observation = observation_in(answer, &fields)?;
-            tool.check_observation(&observation).map(|()| observation)
+            tool.check_observation(&observation).map_err(|cause| cause.to_string())?;
+            Ok(observation)
         };
         let asked = viva_grade::ask(self.model, request, retry, read).await;
         call.revisions = asked.replies.len().saturating_sub(1) as u32;
@@ -208,7 +210,7 @@ cause => ItemError::unscored(cause.reason(), format!("the emulator gave no resul
 
 /// A reply without the label counts only if it is one object with none of the emulator's notes in it,
 /// for the agent must never get those.
-fn observation_in(reply: &str, fields: &Labelled<'_>) -> Result<Value, String> {
+fn observation_in(reply: &str, fields: &Labelled<'_>) -> Result<Value, Unreadable> {
     let is_note = |name: &String| {
         let name = viva_files::name_key(name);
         name == "thought" || LABELS.iter().any(|label| viva_files::name_key(label) == name)
@@ -223,7 +225,8 @@ fn observation_in(reply: &str, fields: &Labelled<'_>) -> Result<Value, String> {
         Some(object) => first_object(object),
         None => bare(),
     };
-    observation.ok_or_else(|| "it has no line `Observation:` with one whole JSON object".to_owned())
+    Ok(observation
+        .ok_or_else(|| "it has no line `Observation:` with one whole JSON object".to_owned())?)
 }
 
 fn take_notes(call: &mut Call, fields: &Labelled<'_>) {

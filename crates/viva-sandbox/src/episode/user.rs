@@ -1,7 +1,7 @@
 //! A simulated user, who answers when the agent asks.
 
 use serde_json::json;
-use viva_grade::{Labelled, Retry};
+use viva_grade::{Labelled, Retry, Unreadable};
 use viva_model::{Message, Model, Request};
 use viva_run::ItemError;
 
@@ -35,7 +35,7 @@ pub(super) async fn reply(
 }
 
 /// Words beside a DONE still reach the agent, unless they only explain the DONE.
-fn read(text: &str) -> Result<Option<String>, String> {
+fn read(text: &str) -> Result<Option<String>, Unreadable> {
     let reply = Labelled::of(text, &["Reply"]).last("Reply");
     let said = reply.unwrap_or(text).trim();
     let is_dressing = |mark: char| mark.is_whitespace() || "*`_.!()[]<>\"".contains(mark);
@@ -49,7 +49,7 @@ fn read(text: &str) -> Result<Option<String>, String> {
     match words.contains(char::is_alphanumeric) {
         true => Ok((!has_done || !is_comment).then(|| words.to_owned())),
         false if has_done => Ok(None),
-        false => Err("it has no words".to_owned()),
+        false => Err("it has no words".into()),
     }
 }
 

@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use viva_files::InvalidInput;
 
 use self::files::{Files, command_of, output_of};
-use crate::SandboxError;
 use crate::sandbox::{Given, Sandbox};
 
 const DISK_BYTES: u64 = 64 << 20;
@@ -66,18 +66,18 @@ fn snapshot(listing: &str, checksums: &str) -> BTreeMap<String, String> {
 }
 
 impl Jail {
-    pub async fn new() -> Result<Self, SandboxError> {
+    pub async fn new() -> Result<Self, InvalidInput> {
         match Self(()).run("/tmp", "echo sound", 0).await {
             Ok(output) if output.trim() == "sound" => Ok(Self(())),
             outcome => Err(format!(
                 "no jail can be made ({}), and commands are never run outside one. Install bubblewrap 0.8 or later, on a Linux that allows user namespaces",
-                outcome.map_or_else(|cause| cause, |_| "bash does not run in it".to_owned())
+                outcome.map_or_else(|cause| cause, |_| "bash does not run in it".into())
             )
             .into()),
         }
     }
 
-    async fn run(&self, home: &str, script: &str, commands: usize) -> Result<String, String> {
+    async fn run(&self, home: &str, script: &str, commands: usize) -> Result<String, InvalidInput> {
         let mut command = tokio::process::Command::new("bwrap");
         command
             .args(ISOLATION.split(' '))
@@ -118,7 +118,7 @@ impl Jail {
         let (Some(mut input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
-            return Err("bwrap has no standard streams".to_owned());
+            return Err("bwrap has no standard streams".into());
         };
         let (mut written, mut complaint) = (Vec::new(), Vec::new());
         let (mut output, mut errors) = (output.take(MAX_OUTPUT_BYTES), errors.take(4096));
@@ -137,7 +137,7 @@ impl Jail {
             .await
             .map_err(|_| format!("it was stopped after {seconds} s"))?;
         match written.is_empty() {
-            true => Err(String::from_utf8_lossy(&complaint).trim().to_owned()),
+            true => Err(String::from_utf8_lossy(&complaint).trim().into()),
             false => Ok(String::from_utf8_lossy(&written).into_owned()),
         }
     }
@@ -175,7 +175,10 @@ impl Jail {
         let [listing, sums, outputs @ .., last_listing, last_sums] = &parts[..] else {
             return Some(Confirmation {
                 problem: Some(
-                    output.err().unwrap_or_else(|| "the commands ended the jail".to_owned()),
+                    output
+                        .err()
+                        .unwrap_or_else(|| "the commands ended the jail".into())
+                        .to_string(),
                 ),
                 ..confirmation
             });

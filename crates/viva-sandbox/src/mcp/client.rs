@@ -11,8 +11,8 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
+use viva_files::InvalidInput;
 
-use crate::SandboxError;
 use crate::process_group::ProcessGroup;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -26,7 +26,7 @@ pub struct Endpoint {
 }
 
 /// The server's name and tools, as a toolkit's file may give them.
-pub async fn list_tools(endpoint: Endpoint) -> Result<Value, SandboxError> {
+pub async fn list_tools(endpoint: Endpoint) -> Result<Value, InvalidInput> {
     let late = |_| Err(format!("it took over {} s", TIMEOUT.as_secs()).into());
     let listed =
         tokio::time::timeout(TIMEOUT, connect_and_list(endpoint)).await.unwrap_or_else(late);

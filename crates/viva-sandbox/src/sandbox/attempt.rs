@@ -77,7 +77,7 @@ impl Sandbox {
         models: &Models<'_>,
         episode: &mut Episode,
     ) -> Result<(), ItemError> {
-        let tools = Tools::of(&self.toolkits, &case.toolkits).map_err(ModelError::Misconfigured)?;
+        let tools = Tools::of(&self.toolkits, &case.toolkits).map_err(ModelError::misconfigured)?;
         let emulating = models.get(self.roles.emulator.as_deref().unwrap_or_default(), EMULATOR);
         let emulator = self.emulator(&emulating, case, &tools, repeat);
         let model = models.get(agent, SUBJECT);
@@ -88,7 +88,7 @@ impl Sandbox {
             emulator: &emulator,
             settings: &self.settings,
         };
-        match command_of(agent).transpose().map_err(ModelError::Misconfigured)? {
+        match command_of(agent).transpose().map_err(ModelError::misconfigured)? {
             words if models.is_rehearsal() => {
                 let calls = USUAL_CALLS.min(self.settings.max_steps);
                 for _ in (0..=calls).filter(|_| words.is_none()) {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use viva_files::InvalidInput;
 use viva_store::{Record, Run, Store, StoreError};
 
 use super::{Given, Outcome, Roles, Sandbox, Settings};
-use crate::SandboxError;
 use crate::definitions::{Case, Toolkit};
 use crate::episode::command_of;
 use crate::prompts::Prompts;
@@ -17,7 +17,7 @@ impl Sandbox {
         settings: Settings,
         roles: Roles,
         prompts: Prompts,
-    ) -> Result<Self, SandboxError> {
+    ) -> Result<Self, InvalidInput> {
         for words in roles.agents.iter().filter_map(|agent| command_of(agent)) {
             let program = words?.swap_remove(0);
             which::which(&program).map_err(|error| {
@@ -58,7 +58,7 @@ impl Sandbox {
         toolkits: Vec<Toolkit>,
         judge: Option<String>,
         prompts: Prompts,
-    ) -> Result<Self, SandboxError> {
+    ) -> Result<Self, InvalidInput> {
         Ok(Self {
             given,
             ..Self::new(
@@ -94,7 +94,7 @@ impl Sandbox {
         judge: String,
         prompts: Prompts,
         (seed, limit): (u64, Option<usize>),
-    ) -> Result<Self, SandboxError> {
+    ) -> Result<Self, InvalidInput> {
         let draw = |given: &Given| viva_stats::SeededRng::new(seed, "order", given.case()).word();
         let rng = std::collections::BTreeSet::from_iter(episodes.iter().map(draw));
         if let Some(&beyond) = limit.and_then(|limit| rng.iter().nth(limit)) {

@@ -6,12 +6,12 @@ use std::rc::Rc;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::sync::Mutex;
+use viva_files::InvalidInput;
 use viva_run::{ItemError, OpenRun};
 use viva_store::{Record, Unscored};
 
 use super::attempt::EMULATOR;
 use super::{Outcome, Sandbox};
-use crate::SandboxError;
 use crate::definitions::{Case, Tools};
 use crate::episode::Episode;
 use crate::mcp::{HttpListener, MAX_SESSIONS, McpServer, ToolCall};
@@ -32,7 +32,7 @@ impl Sandbox {
         &self,
         run: &OpenRun,
         http: Option<HttpListener>,
-    ) -> Result<(), SandboxError> {
+    ) -> Result<(), InvalidInput> {
         let (_, case) =
             self.cases.first().ok_or("there is no case to serve. Name one with --case")?;
         let tools = Tools::of(&self.toolkits, &case.toolkits)?;

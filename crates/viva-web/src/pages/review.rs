@@ -19,7 +19,7 @@ fn is_decided(row: &Row) -> bool {
 /// Without a number, the first undecided question after the one that `after` names.
 pub(crate) fn review(request: &PageRequest<'_>) -> Page {
     let review = under_review(request)?;
-    let (rows, warning) = review.rows().map_err(Problem::Broken)?;
+    let (rows, warning) = review.rows().map_err(|error| Problem::Broken(error.to_string()))?;
     let after = request.get("after").parse::<usize>().unwrap_or(0).min(rows.len());
     let undecided = || (after..rows.len()).chain(0..after).find(|&index| !is_decided(&rows[index]));
     let index = request
@@ -76,6 +76,8 @@ pub(crate) fn decide(request: &PageRequest<'_>) -> Page {
                 .collect(),
         },
     };
-    review.decide(index, request.get("digest"), &person, decision).map_err(Problem::NotFound)?;
+    review
+        .decide(index, request.get("digest"), &person, decision)
+        .map_err(|error| Problem::NotFound(error.to_string()))?;
     Ok(link("/review", &[("after", request.get("n")), ("person", &person)]))
 }

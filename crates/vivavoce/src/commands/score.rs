@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use futures::StreamExt;
 use serde_json::json;
 use viva_engine::{Settings, TemplateUse};
-use viva_files::{Cell, Content, ReadOptions};
+use viva_files::{Cell, Content, InvalidInput, ReadOptions};
 use viva_launch::{
     Choice, EngineArgs, Executor, Failure, Flags, Global, Models, Outcome, RetryArgs, data_sets,
 };
@@ -92,14 +92,14 @@ fn read(args: &Args) -> Outcome<Vec<(String, ScoreRequest)>> {
     if errors.is_empty() { Ok(requests) } else { Err(Failure::Refused(errors)) }
 }
 
-fn request_of(content: Content) -> Result<ScoreRequest, String> {
+fn request_of(content: Content) -> Result<ScoreRequest, InvalidInput> {
     let expected = |what: &str| {
         format!(r#"{what}. Write each line as {{"prompt": "…", "continuations": ["…", "…"]}}"#)
     };
     let fields = match content {
         Content::Fields(fields) => fields,
-        Content::Cells(_) => return Err(expected("the line is not a JSON object")),
-        Content::Broken(cause) => return Err(cause),
+        Content::Cells(_) => return Err(expected("the line is not a JSON object").into()),
+        Content::Broken(cause) => return Err(cause.into()),
     };
     let field = |wanted: &str| {
         fields

@@ -94,7 +94,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     };
     executor.block_on(async {
         tokio::select! {
-            served = worker.serve(|| terminal::note(greeting), leave) => served.map_err(Failure::Stopped),
+            served = worker.serve(|| terminal::note(greeting), leave) => served.map_err(|error| Failure::Stopped(error.to_string())),
             () = abandon => Ok(()),
         }
     })

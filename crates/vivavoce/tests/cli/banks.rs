@@ -167,7 +167,7 @@ fn the_subject_comes_from_the_files_name_and_qualifies_its_ids() {
 #[test]
 fn utf16_without_a_mark_is_read_once_it_is_named() {
     let desk = Desk::new();
-    desk.write("quiz.csv", utf16(SHEET, u16::to_be_bytes));
+    desk.write("quiz.csv", Vec::from_iter(SHEET.encode_utf16().flat_map(u16::to_be_bytes)));
     desk.viva("bank convert quiz.csv").exits(2).says(&["UTF-16 without"]);
     desk.write("clean/quiz.csv", SHEET);
     let clean = desk.viva("bank convert clean/quiz.csv").exits(0).lines();

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
+use viva_files::{InvalidInput, invalid};
 
 use crate::checkpoint::encoding::Encoding;
 use crate::checkpoint::weights::Stored;
@@ -158,7 +159,7 @@ impl Reader {
     }
 }
 
-fn encoding(number: u32) -> Result<Encoding, String> {
+fn encoding(number: u32) -> Result<Encoding, InvalidInput> {
     Ok(match number {
         0 => Encoding::F32,
         1 => Encoding::F16,
@@ -171,12 +172,12 @@ fn encoding(number: u32) -> Result<Encoding, String> {
         13 => Encoding::Q5K,
         14 => Encoding::Q6K,
         30 => Encoding::Bf16,
-        10 => return Err("Q2_K".to_owned()),
-        11 => return Err("Q3_K".to_owned()),
-        16 | 17 | 22 => return Err("IQ2".to_owned()),
-        18 | 21 => return Err("IQ3".to_owned()),
-        19 | 29 => return Err("IQ1".to_owned()),
-        20 | 23 => return Err("IQ4".to_owned()),
-        _ => return Err(format!("number {number}")),
+        10 => return Err("Q2_K".into()),
+        11 => return Err("Q3_K".into()),
+        16 | 17 | 22 => return Err("IQ2".into()),
+        18 | 21 => return Err("IQ3".into()),
+        19 | 29 => return Err("IQ1".into()),
+        20 | 23 => return Err("IQ4".into()),
+        _ => return Err(invalid!("number {number}")),
     })
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use viva_files::{InvalidInput, invalid};
 use viva_model::shortened;
 
 use crate::device::{DeviceError, Outcome};
@@ -66,7 +67,7 @@ impl Adb {
         let listing = adb.in_time(deadline, adb.ask_server("host:devices")).await.map_err(|error| {
             DeviceError::Setup(format!("the adb server at {} does not answer: {error}. Start it with `adb start-server`", adb.server))
         })?;
-        adb.serial = chosen(&listing, &adb.serial).map_err(DeviceError::Setup)?;
+        adb.serial = chosen(&listing, &adb.serial).map_err(DeviceError::setup)?;
         let asking = format!("host-serial:{}:features", adb.serial);
         let features = adb
             .in_time(deadline, adb.ask_server(&asking))
@@ -158,7 +159,7 @@ impl Adb {
     }
 }
 
-fn chosen(listing: &str, serial: &str) -> Result<String, String> {
+fn chosen(listing: &str, serial: &str) -> Result<String, InvalidInput> {
     let all = Vec::from_iter(listing.lines().filter_map(|line| line.split_once('\t')));
     let names = Vec::from_iter(all.iter().map(|(name, _)| *name)).join(", ");
     let mut fitting =
@@ -168,11 +169,11 @@ fn chosen(listing: &str, serial: &str) -> Result<String, String> {
     }
     match fitting[..] {
         [(name, "device")] => Ok((*name).to_owned()),
-        [(name, "unauthorized")] => Err(format!("{name} is unauthorized. Unlock it, and allow USB debugging in the dialog that it shows")),
-        [(name, state)] => Err(format!("{name} is {state}. Plug it in again, or run `adb reconnect offline`")),
-        [] if all.is_empty() => Err("no Android device is attached. Plug one in with USB debugging on, or start an emulator".to_owned()),
-        [] => Err(format!("no device is called {serial}. Choose from {names}")),
-        _ => Err(format!("several devices are attached: {names}. Name one with --device android:SERIAL")),
+        [(name, "unauthorized")] => Err(invalid!("{name} is unauthorized. Unlock it, and allow USB debugging in the dialog that it shows")),
+        [(name, state)] => Err(invalid!("{name} is {state}. Plug it in again, or run `adb reconnect offline`")),
+        [] if all.is_empty() => Err("no Android device is attached. Plug one in with USB debugging on, or start an emulator".into()),
+        [] => Err(invalid!("no device is called {serial}. Choose from {names}")),
+        _ => Err(invalid!("several devices are attached: {names}. Name one with --device android:SERIAL")),
     }
 }
 

@@ -55,7 +55,7 @@ async fn tree(adb: &Adb) -> Outcome<Result<Tree, String>> {
                 None if dumping.status != 0 => {
                     format!("uiautomator ended with status {}", dumping.status)
                 }
-                None => unread.err().unwrap_or_else(|| "the dump is empty".to_owned()),
+                None => unread.err().unwrap_or_else(|| "the dump is empty".into()).to_string(),
             },
         };
     }
@@ -73,7 +73,7 @@ pub(super) async fn screenshot(adb: &Adb) -> Outcome<Option<Picture>> {
         };
         match Picture::decode(&bytes[start..]) {
             Ok(picture) => return Ok(Some(picture)),
-            Err(error) => cause = error,
+            Err(error) => cause = error.to_string(),
         }
     }
     Err(DeviceError::Lost(format!(

@@ -14,6 +14,7 @@ use viva_model::shortened;
 use self::adb::{Adb, Output, quoted};
 pub use self::touches::{Stroke, Touches};
 use super::{Device, DeviceError, Gesture, LONG_PRESS, LONGEST_SETTLING, Outcome, Start};
+use crate::device::ScriptError;
 use crate::screen::{Picture, Screen};
 
 const SWIPE_MS: u128 = 400;
@@ -145,7 +146,7 @@ impl Device for Android {
         Ok(())
     }
 
-    async fn query(&mut self, code: &str) -> Outcome<Result<Value, String>> {
+    async fn query(&mut self, code: &str) -> Outcome<Result<Value, ScriptError>> {
         match self.adb.shell(code).await? {
             // The shell's own, for a program that it cannot find or run.
             output @ Output { status: 126 | 127, .. } => Err(DeviceError::Unable(format!(

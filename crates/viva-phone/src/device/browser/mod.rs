@@ -20,6 +20,7 @@ use viva_model::shortened;
 pub(super) use self::chromium::Chromium;
 use self::events::TabEvents;
 use super::{Confinement, Device, DeviceError, Gesture, LONGEST_SETTLING, Outcome, Start};
+use crate::device::ScriptError;
 use crate::screen::{Node, Picture, Screen, Tree};
 
 /// Viva answers for these two sites itself, so their addresses are the same in every run.
@@ -156,15 +157,15 @@ impl Tab {
     }
 
     /// The inner error is what it threw.
-    async fn evaluate(&self, expression: &str) -> Outcome<Result<Value, String>> {
+    async fn evaluate(&self, expression: &str) -> Outcome<Result<Value, ScriptError>> {
         self.try_evaluate(expression).await.or_else(|error| match error {
             // The page was replaced meanwhile.
-            DeviceError::Unable(cause) => Ok(Err(cause)),
+            DeviceError::Unable(cause) => Ok(Err(cause.into())),
             error => Err(error),
         })
     }
 
-    async fn try_evaluate(&self, expression: &str) -> Outcome<Result<Value, String>> {
+    async fn try_evaluate(&self, expression: &str) -> Outcome<Result<Value, ScriptError>> {
         let parameters = json!({"expression": expression, "returnByValue": true, "awaitPromise": true, "includeCommandLineAPI": true});
         let mut reply = self.call("Runtime.evaluate", parameters).await?;
         Ok(match &reply["exceptionDetails"] {
@@ -172,7 +173,8 @@ impl Tab {
             details => {
                 let thrown =
                     details["exception"]["description"].as_str().or(details["text"].as_str());
-                Err(shortened(thrown.and_then(|text| text.lines().next()).unwrap_or_default(), 200))
+                Err(shortened(thrown.and_then(|text| text.lines().next()).unwrap_or_default(), 200)
+                    .into())
             }
         })
     }
@@ -208,11 +210,11 @@ impl Tab {
         self.call("Page.resetNavigationHistory", json!({})).await.map(drop)
     }
 
-    async fn capture(&mut self) -> Outcome<Result<Screen, String>> {
+    async fn capture(&mut self) -> Outcome<Result<Screen, ScriptError>> {
         let survey = self.evaluate(include_str!("survey.js")).await?;
         let survey = survey.and_then(|json| {
-            serde_json::from_str(json.as_str().unwrap_or_default())
-                .map_err(|error| error.to_string())
+            Ok(serde_json::from_str(json.as_str().unwrap_or_default())
+                .map_err(|error| error.to_string())?)
         });
         let PageDump { nodes, place, scale } = match survey {
             Ok(survey) => survey,
@@ -221,12 +223,12 @@ impl Tab {
         self.pixels_per_css = scale;
         let shot =
             match self.call("Page.captureScreenshot", json!({"optimizeForSpeed": true})).await {
-                Err(DeviceError::Unable(cause)) => return Ok(Err(cause)),
+                Err(DeviceError::Unable(cause)) => return Ok(Err(cause.into())),
                 shot => shot?,
             };
         let png =
             BASE64_STANDARD.decode(shot["data"].as_str().unwrap_or_default()).unwrap_or_default();
-        Ok(Picture::decode(&png).map(|picture| Screen {
+        Ok(Picture::decode(&png).map_err(|error| error.to_string().into()).map(|picture| Screen {
             tree: Tree::new(nodes),
             picture,
             place,
@@ -290,7 +292,7 @@ impl Device for Tab {
             }
             match self.capture().await? {
                 Ok(screen) => return Ok(screen),
-                Err(failure) => cause = failure,
+                Err(failure) => cause = failure.to_string(),
             }
             self.settle().await?;
         }
@@ -306,9 +308,9 @@ impl Device for Tab {
         }
     }
 
-    async fn query(&mut self, code: &str) -> Outcome<Result<Value, String>> {
+    async fn query(&mut self, code: &str) -> Outcome<Result<Value, ScriptError>> {
         if self.events.dialog().is_some() {
-            return Ok(Err("a dialog is open".to_owned()));
+            return Ok(Err("a dialog is open".into()));
         }
         // An object may be cyclic, and then cannot be handed over.
         let expression = format!(

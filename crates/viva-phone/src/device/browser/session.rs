@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use viva_files::Source;
+use viva_files::{InvalidInput, Source};
 
 use super::Tab;
 use crate::device::{DeviceError, Outcome};
@@ -20,18 +20,18 @@ struct Session {
     local_storage: Map<String, Value>,
 }
 
-fn read(path: &Path) -> Result<Session, String> {
+fn read(path: &Path) -> Result<Session, InvalidInput> {
     let document =
         Source::open(path).and_then(Source::into_document).map_err(|error| error.to_string())?;
     viva_files::check_version(&document["version"], VERSION, path.display())?;
-    Session::deserialize(document).map_err(|error| {
+    Ok(Session::deserialize(document).map_err(|error| {
         format!("{} is no saved session: {error}. Make one with --save-session", path.display())
-    })
+    })?)
 }
 
 impl Tab {
     pub(super) async fn restore(&self, path: &Path) -> Outcome {
-        let Session { cookies, local_storage, .. } = read(path).map_err(DeviceError::Setup)?;
+        let Session { cookies, local_storage, .. } = read(path).map_err(DeviceError::setup)?;
         self.chromium
             .call(
                 "",
@@ -51,7 +51,7 @@ impl Tab {
 
     pub(super) async fn save(&self, path: &Path) -> Outcome {
         let mut local_storage = match path.exists() {
-            true => read(path).map_err(DeviceError::Setup)?.local_storage,
+            true => read(path).map_err(DeviceError::setup)?.local_storage,
             false => Map::new(),
         };
         if let Ok(Value::Object(own)) =

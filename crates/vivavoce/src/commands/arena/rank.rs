@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use viva_arena::{Ranking, Settings, Slice, Vote};
+use viva_files::InvalidInput;
 use viva_judge::Wanted;
 use viva_launch::{Failure, Global, Inputs, Outcome, number};
 use viva_report::Findings;
@@ -62,7 +63,7 @@ pub struct Args {
     seed: u64,
 }
 
-fn anchor(text: &str) -> Result<(String, f64), String> {
+fn anchor(text: &str) -> Result<(String, f64), InvalidInput> {
     let (name, rating) =
         text.rsplit_once('=').ok_or("write a model and its rating, as in gpt-4=1200")?;
     Ok((name.trim().to_owned(), number(-1e6..=1e6)(rating.trim())?))

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot, watch};
+use viva_files::InvalidInput;
 use viva_launch::{Executor, Global, Outcome, interruption};
 use viva_phone::spec::{SelectionArgs, TargetArgs, device_failure, sentence};
 use viva_phone::{DeviceError, Recorder, Stroke};
@@ -146,21 +147,24 @@ impl RecordingSession<'_> {
     }
 
     /// Gives back what concerns one step alone.
-    fn settle(&self, outcome: Result<(), DeviceError>) -> Result<Result<(), String>, DeviceError> {
+    fn settle(
+        &self,
+        outcome: Result<(), DeviceError>,
+    ) -> Result<Result<(), InvalidInput>, DeviceError> {
         let has_failed = matches!(outcome, Err(DeviceError::Setup(_) | DeviceError::Lost(_)));
         if !has_failed && self.stage.borrow().scene != self.recorder.scene {
             self.show();
             self.list();
         }
         match outcome {
-            Err(DeviceError::Unable(problem)) => Ok(Err(problem)),
+            Err(DeviceError::Unable(problem)) => Ok(Err(problem.into())),
             other => other.map(Ok),
         }
     }
 
     async fn work(
         &mut self,
-        mut orders: mpsc::Receiver<(RecorderCommand, oneshot::Sender<Result<(), String>>)>,
+        mut orders: mpsc::Receiver<(RecorderCommand, oneshot::Sender<Result<(), InvalidInput>>)>,
         mut touches: mpsc::UnboundedReceiver<Result<Stroke, DeviceError>>,
     ) -> Result<(), DeviceError> {
         loop {
