@@ -12,7 +12,7 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 use tokio::time::timeout;
 use viva_run::ClusterError;
 
-use crate::object_store::ObjectStore;
+use crate::object_store::{ObjectStore, root_cause};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -93,9 +93,4 @@ impl ClusterConnection {
         let described = timeout(TIMEOUT, service.describe_task_queue(request.into_request())).await;
         matches!(described, Ok(Ok(queue)) if queue.get_ref().pollers.is_empty())
     }
-}
-
-/// The innermost cause, which is the one that says what happened.
-pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

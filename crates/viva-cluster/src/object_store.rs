@@ -11,8 +11,6 @@ use object_store::{ObjectMeta, ObjectStoreExt, RetryConfig};
 use viva_run::{ChunkResult, ClusterError};
 use viva_store::ChunkRef;
 
-use crate::connection::root_cause;
-
 #[derive(Clone)]
 pub(crate) struct ObjectStore {
     /// As the user wrote it.
@@ -144,4 +142,9 @@ pub(crate) fn unwrapped(mut bytes: &[u8]) -> Option<ChunkResult> {
     }
     let mut parts = parts.into_iter();
     Some(ChunkResult { results: parts.next()?, pictures: parts.collect() })
+}
+
+/// The innermost cause, which is the one that says what happened.
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

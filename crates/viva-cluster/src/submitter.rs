@@ -13,10 +13,10 @@ use tokio::time::{Instant, sleep, timeout};
 use viva_run::{ChunkOutcome, ClusterError, WorkQueue, WorkerGroup};
 use viva_store::ChunkRef;
 
-use crate::connection::{ClusterConnection, root_cause};
+use crate::connection::ClusterConnection;
 use crate::heartbeat;
 use crate::heartbeat::Liveness;
-use crate::object_store::{ChunkObject, unwrapped};
+use crate::object_store::{ChunkObject, root_cause, unwrapped};
 use crate::worker_info::{Offer, SLOTS, WorkerInfo, own_version};
 use crate::workflow::VivaChunk;
 

@@ -7,8 +7,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use viva_run::{ChunkWorker, ClusterError};
 
-use crate::connection::{ClusterConnection, root_cause};
+use crate::connection::ClusterConnection;
 use crate::heartbeat::BEAT;
+use crate::object_store::root_cause;
 use crate::worker_info::{SLOTS, WorkerInfo};
 use crate::workflow::{ChunkActivities, Delivery, HEARTBEAT, VivaChunk};
 

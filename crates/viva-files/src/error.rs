@@ -1,5 +1,3 @@
-use crate::source::MAX_FILE_BYTES;
-
 #[derive(Debug, thiserror::Error)]
 #[error("{file}: {fault}")]
 pub struct FileError {
@@ -53,3 +51,6 @@ impl Fault {
         FileError { file: file.to_string(), fault: self }
     }
 }
+
+/// The most that one file may hold, once unpacked.
+pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;

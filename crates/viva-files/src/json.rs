@@ -4,8 +4,7 @@
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor as SerdeVisitor};
 use serde_json::value::RawValue;
 
-use crate::row::{Cell, Content, MAX_DEPTH, MAX_ROW_BYTES, Row};
-use crate::table::Visitor;
+use crate::row::{Cell, Content, MAX_DEPTH, MAX_ROW_BYTES, Row, Visitor};
 
 pub(crate) fn read(text: &str, is_key_field: fn(&str) -> bool, visit: Visitor<'_>) {
     let mut lists = Vec::new();

@@ -9,6 +9,7 @@ mod invalid_input;
 mod isolation;
 mod json;
 mod number_format;
+mod pages;
 mod parquet;
 mod prose;
 
@@ -29,7 +30,7 @@ pub use error::{Fault, FileError};
 pub use invalid_input::InvalidInput;
 pub use isolation::{PARSER_ARGUMENT, isolate_parsers, serve_as_parser};
 pub use json::parse_json;
-pub use prose::{PROSE_EXTENSIONS, Page};
+pub use pages::{PROSE_EXTENSIONS, Page};
 pub use records::{Reading, Record, Rejection, name_key};
 pub use row::{Cell, Content, Row, Table};
 pub use source::{Source, TABLE_EXTENSIONS, files_in};

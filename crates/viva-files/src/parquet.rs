@@ -1,10 +1,8 @@
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 
-use crate::error::Fault;
-use crate::row::{Cell, Content, Row};
-use crate::source::MAX_FILE_BYTES;
-use crate::table::Visitor;
+use crate::error::{Fault, MAX_FILE_BYTES};
+use crate::row::{Cell, Content, Row, Visitor};
 
 fn damaged(cause: impl ToString) -> Fault {
     Fault::damaged("Parquet", cause)

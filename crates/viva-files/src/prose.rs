@@ -6,11 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
-use crate::error::{Fault, FileError};
-use crate::isolation::{self, Format, Part};
-use crate::source::{MAX_FILE_BYTES, Source};
+use crate::error::{Fault, MAX_FILE_BYTES};
 
-pub const PROSE_EXTENSIONS: &[&str] = &["pdf", "docx", "html", "htm", "md", "markdown", "txt"];
 /// The parser's time grows with the square of the depth.
 const MAX_HTML_DEPTH: usize = 2000;
 /// Elements that stay open until they are closed, unlike `p` and `li`.
@@ -18,41 +15,6 @@ const NESTING_TAGS: [&str; 10] =
     ["div", "span", "section", "article", "blockquote", "table", "ul", "ol", "dl", "details"];
 /// Wide enough that no paragraph is wrapped.
 const HTML_WIDTH: usize = 100_000;
-
-pub struct Page {
-    /// From 1; `None` in a document that has no pages.
-    pub number: Option<u32>,
-    pub text: String,
-}
-
-impl Source {
-    /// Pages without words, such as scanned ones, are among them.
-    pub fn into_pages(self) -> Result<Vec<Page>, FileError> {
-        let (name, extension) = (self.name.clone(), self.extension());
-        let is_pdf = extension == "pdf" || self.bytes.starts_with(b"%PDF");
-        let parsed = |format: Format, bytes: Vec<u8>| {
-            let (mut texts, page) =
-                (Vec::new(), |part| if let Part::Page(text) = part { Some(text) } else { None });
-            let read =
-                isolation::parse(format, bytes, 0, |parts| texts.extend(parts.filter_map(page)));
-            read.map(|()| texts).map_err(|fault| fault.in_file(&name))
-        };
-        let texts: Vec<String> = match &*extension {
-            _ if is_pdf => parsed(Format::Pdf, self.bytes)?,
-            "docx" => parsed(Format::Docx, self.bytes)?,
-            "html" | "htm" => parsed(Format::Html, self.into_text()?.into_bytes())?,
-            _ => self.into_text()?.split('\u{c}').map(str::to_owned).collect(),
-        };
-        if !texts.iter().any(|text| text.contains(char::is_alphabetic)) {
-            return Err(Fault::NoText.in_file(name));
-        }
-        let has_pages = is_pdf || texts.len() > 1;
-        Ok((1..)
-            .zip(texts)
-            .map(|(number, text)| Page { number: has_pages.then_some(number), text })
-            .collect())
-    }
-}
 
 /// A page that cannot be read is given as blank, so that it does not take the later ones with it.
 pub(crate) fn pdf(bytes: &[u8], give: &mut dyn FnMut(String)) -> Result<(), Fault> {

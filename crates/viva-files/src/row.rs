@@ -120,3 +120,5 @@ pub struct Table<'a> {
     pub is_spreadsheet: bool,
     pub rows: &'a mut dyn Iterator<Item = Row>,
 }
+
+pub(crate) type Visitor<'a> = &'a mut dyn FnMut(Option<&str>, &mut dyn Iterator<Item = Row>);

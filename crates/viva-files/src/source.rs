@@ -2,11 +2,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Fault, FileError};
+use crate::error::{Fault, FileError, MAX_FILE_BYTES};
 use crate::text;
 
-/// The most that one file may hold, once unpacked.
-pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
 /// Twelve times the largest real bank.
 const MAX_ROWS: usize = 3_000_000;
 pub const TABLE_EXTENSIONS: &[&str] =

@@ -1,11 +1,11 @@
 //! Tells a file's format and hands its tables to a visitor.
 
 use crate::error::{Fault, FileError};
-use crate::isolation::{self, Format, Part};
-use crate::row::{Cell, Content, Row, Table};
+use crate::isolation::{Format, Part};
+use crate::row::{Cell, Content, Row, Table, Visitor};
 use crate::source::Source;
-use crate::text::{self, Encoding};
-use crate::{delimited, json};
+use crate::text::Encoding;
+use crate::{delimited, isolation, json, text};
 
 const ZIP_MARK: &[u8] = b"PK\x03\x04";
 
@@ -15,8 +15,6 @@ pub struct ReadOptions {
     /// Recognises a field that every record has, to tell records from JSON that wraps them.
     pub is_key_field: fn(&str) -> bool,
 }
-
-pub(crate) type Visitor<'a> = &'a mut dyn FnMut(Option<&str>, &mut dyn Iterator<Item = Row>);
 
 impl Source {
     /// Visits each table of the file. Returns the encoding's name if it had to be guessed.

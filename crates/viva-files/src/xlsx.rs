@@ -3,10 +3,8 @@ use std::io::Cursor;
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
-use crate::error::Fault;
-use crate::row::{Cell, Content, Row};
-use crate::source::MAX_FILE_BYTES;
-use crate::table::Visitor;
+use crate::error::{Fault, MAX_FILE_BYTES};
+use crate::row::{Cell, Content, Row, Visitor};
 use crate::{number_format, raised_text};
 
 /// A worksheet's own limit.

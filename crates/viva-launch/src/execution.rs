@@ -2,27 +2,23 @@
 
 use std::io;
 use std::io::IsTerminal;
-use std::mem::ManuallyDrop;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use futures::FutureExt;
-use tokio::runtime::{Builder, Runtime};
 use viva_model::ModelError;
 use viva_report::Detail;
-use viva_run::{Approver, Distributed, ModelConfig, NoApprover, Observer, Runner, Stop};
+use viva_run::{Distributed, ModelConfig, Runner, Stop};
 use viva_store::{Provenance, Run, RunLock, Store, dollars};
 
+use crate::any_evaluation::AnyEvaluation;
 use crate::cluster::{Cluster, ClusterArgs};
+use crate::executor::{Executor, interruption};
 use crate::failure::{Failure, Outcome};
 use crate::global::Global;
 use crate::log;
 use crate::models::{Models, RetryArgs, is_recorded, number};
-use crate::registry::AnyEvaluation;
-
-#[cfg(unix)]
-use tokio::signal::unix::{SignalKind, signal};
 
 pub const CONCURRENCY: NonZeroU32 = NonZeroU32::MIN.saturating_add(7);
 /// How long an interrupted run waits for replies that are paid for. Someone at a terminal can end the
@@ -115,15 +111,6 @@ impl DetailArgs {
     }
 }
 
-pub struct Executor {
-    /// To drop it would be to wait for a pass whose result nobody will read.
-    runtime: ManuallyDrop<Runtime>,
-    /// The process, with its signals and its keyboard, is another program's.
-    is_embedded: bool,
-    observer: Box<dyn Observer>,
-    approver: Box<dyn Approver>,
-}
-
 /// A claimed run, ready to go on.
 pub struct Job<'a> {
     pub store: &'a Store,
@@ -175,31 +162,6 @@ impl<'a> Job<'a> {
 }
 
 impl Executor {
-    pub fn new(observer: Box<dyn Observer>, approver: Box<dyn Approver>) -> io::Result<Self> {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
-        // Unless SIGXFSZ is caught, a limit on file size kills the process instead of failing a write.
-        #[cfg(unix)]
-        runtime.block_on(async { signal(SignalKind::from_raw(25)).map(drop) })?;
-        Ok(Self { runtime: ManuallyDrop::new(runtime), is_embedded: false, observer, approver })
-    }
-
-    /// Lends one that leaves nothing behind in the process.
-    pub fn embedded<T>(
-        observer: Box<dyn Observer>,
-        work: impl FnOnce(&Self) -> T,
-    ) -> io::Result<T> {
-        let runtime = ManuallyDrop::new(Builder::new_current_thread().enable_all().build()?);
-        let executor =
-            Self { runtime, is_embedded: true, observer, approver: Box::new(NoApprover) };
-        let done = work(&executor);
-        ManuallyDrop::into_inner(executor.runtime).shutdown_background();
-        Ok(done)
-    }
-
-    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
-        self.runtime.block_on(work)
-    }
-
     /// Returns why the run stopped early, if it did. A new run whose set-up proves wrong before it
     /// has cost or scored anything is removed, and that is a failure.
     pub fn carry_out(&self, job: Job<'_>, concurrency: Option<u32>) -> Outcome<Option<Stop>> {
@@ -243,25 +205,4 @@ fn has_paid_for_replies(store: &Store, run: &str, models: &Models) -> Outcome<bo
     Ok(models
         .model_config()
         .any(|model_config| model_config.is_remote && heard.contains(&model_config.name)))
-}
-
-/// Completes on Ctrl-C, a request to terminate, or the loss of the terminal.
-pub async fn interruption() {
-    #[cfg(unix)]
-    let (terminated, hung_up) = {
-        let received = async |kind| signal(kind).ok()?.recv().await;
-        // Without a terminal the run may be under `nohup`, which a handler would undo.
-        let has_terminal = io::stderr().is_terminal();
-        let hung_up =
-            async move { if has_terminal { received(SignalKind::hangup()).await } else { None } };
-        (received(SignalKind::terminate()), hung_up)
-    };
-    #[cfg(not(unix))]
-    let (terminated, hung_up) = (async { None::<()> }, async { None::<()> });
-    tokio::select! {
-        Ok(()) = tokio::signal::ctrl_c() => {}
-        Some(()) = terminated => {}
-        Some(()) = hung_up => {}
-        else => std::future::pending().await,
-    }
 }

@@ -3,15 +3,16 @@
 use viva_run::{Forecast, ModelConfig};
 use viva_store::{Counts, NewRun, Provenance, Store};
 
+use crate::any_evaluation::AnyEvaluation;
 use crate::args::count;
 use crate::cluster::Cluster;
 use crate::config::Config;
-use crate::execution::{ExecutionArgs, Executor, Job, require_prices};
+use crate::execution::{ExecutionArgs, Job, require_prices};
+use crate::executor::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::global::Global;
 use crate::log;
 use crate::models::{Choice, EngineArgs, Flags, Models, SamplingArgs};
-use crate::registry::AnyEvaluation;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The run")]

@@ -1,11 +1,13 @@
 //! From a spec to a run in progress: the flags that all runs share, and what the names of models and
 //! data sets mean.
 
+mod any_evaluation;
 mod args;
 mod cluster;
 mod config;
 pub mod data_sets;
 mod execution;
+mod executor;
 mod failure;
 mod global;
 mod inputs;
@@ -16,12 +18,12 @@ mod registry;
 mod toml_file;
 mod writable;
 
+pub use any_evaluation::AnyEvaluation;
 pub use args::{Choices, choice, count};
 pub use cluster::{ClusterArgs, NO_CLUSTER};
 pub use config::{CONFIG_FILE, Config};
-pub use execution::{
-    CONCURRENCY, DetailArgs, ExecutionArgs, Executor, Job, interruption, require_prices,
-};
+pub use execution::{CONCURRENCY, DetailArgs, ExecutionArgs, Job, require_prices};
+pub use executor::{Executor, interruption};
 pub use failure::{Failure, Outcome};
 pub use global::Global;
 pub use inputs::{Inputs, PROMPTS, input, run_named, stored_run, templates};
@@ -32,6 +34,6 @@ pub use models::{
     Choice, EngineArgs, Flags, HelperModelArgs, MODEL_HELP, Models, Plugged, RetryArgs,
     SamplingArgs, kernels, number, recorded_pin,
 };
-pub use registry::{AnyEvaluation, AnySpec, OfflineSpec, Registry, Spec, SpecType};
+pub use registry::{AnySpec, OfflineSpec, Registry, Spec, SpecType};
 pub use toml_file::{TomlFile, nearest, no_such_setting};
 pub use writable::{is_input, unwritable, writable, writable_with_folders};

@@ -1,8 +1,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::request::Message;
-
 /// A field that is empty is not stored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,12 +31,6 @@ pub struct Reply {
 impl Reply {
     pub fn saying(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
-    }
-
-    /// As a later request carries it. Some providers reject an empty message.
-    pub fn into_message(self) -> Message {
-        let is_empty = self.text.trim().is_empty() && self.tool_calls.is_empty();
-        Message::Assistant(if is_empty { Self::saying("…") } else { self })
     }
 
     /// `None` if the model finished what it had to say.

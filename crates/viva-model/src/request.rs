@@ -131,3 +131,11 @@ impl Tool {
         serde_json::json!({"type": "function", "function": self})
     }
 }
+
+impl Reply {
+    /// As a later request carries it. Some providers reject an empty message.
+    pub fn into_message(self) -> Message {
+        let is_empty = self.text.trim().is_empty() && self.tool_calls.is_empty();
+        Message::Assistant(if is_empty { Self::saying("…") } else { self })
+    }
+}

@@ -268,6 +268,20 @@ fn as_ollama_reads(host: &str) -> String {
     format!("http://{name}:{port}/{path}")
 }
 
+pub struct RemoteSettings {
+    /// As the user named it.
+    pub name: String,
+    pub provider: Provider,
+    /// As the provider names it.
+    pub model: String,
+    /// It takes the parameters of OpenAI's reasoning models.
+    pub reasons: bool,
+    /// Whether replies are streamed; `None` streams those that someone listens to.
+    pub streams: Option<bool>,
+    /// Whether options are scored in the chat template, if the server has one.
+    pub uses_template: bool,
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,7 +13,8 @@ mod secrets;
 mod transport;
 
 pub use application::{Application, ApplicationSettings};
+pub use endpoint::RemoteSettings;
 pub use endpoint::{Connection, Endpoint, SettingError};
 pub use provider::Provider;
-pub use remote::{Remote, RemoteSettings};
+pub use remote::Remote;
 pub use secrets::masked;

@@ -10,10 +10,9 @@ use viva_model::{
     Transcript,
 };
 
-use crate::dialects;
-use crate::dialects::{Dialect, merge};
-use crate::endpoint::{Endpoint, SettingError};
-use crate::provider::{Api, Provider};
+use crate::dialects::{Dialect, anthropic, gemini, merge, ollama, openai};
+use crate::endpoint::{Endpoint, RemoteSettings, SettingError};
+use crate::provider::Api;
 use crate::quirks::{Quirk, Quirks, is_limit_too_generous};
 use crate::refusal::Refusal;
 use crate::scoring::Scorer;
@@ -22,20 +21,6 @@ use crate::transport::{Transport, TransportError, broken, document};
 
 /// More refusals than this in a row are not quirks.
 const MAX_ADJUSTMENTS: usize = 7;
-
-pub struct RemoteSettings {
-    /// As the user named it.
-    pub name: String,
-    pub provider: Provider,
-    /// As the provider names it.
-    pub model: String,
-    /// It takes the parameters of OpenAI's reasoning models.
-    pub reasons: bool,
-    /// Whether replies are streamed; `None` streams those that someone listens to.
-    pub streams: Option<bool>,
-    /// Whether options are scored in the chat template, if the server has one.
-    pub uses_template: bool,
-}
 
 pub struct Remote {
     settings: RemoteSettings,
@@ -50,7 +35,7 @@ pub struct Remote {
 impl Remote {
     pub fn new(settings: RemoteSettings, endpoint: Endpoint) -> Result<Self, SettingError> {
         Ok(Self {
-            dialect: dialects::of(&settings, &endpoint),
+            dialect: dialect(&settings, &endpoint),
             transport: Transport::new(endpoint)?,
             quirks: Quirks::default(),
             takes_no_schema: AtomicBool::new(false),
@@ -165,5 +150,21 @@ impl Model for Remote {
 
     async fn score(&self, request: &ScoreRequest) -> Result<Scores, ModelError> {
         self.scorer.score(&self.transport, &self.settings, request).await
+    }
+}
+
+fn dialect(settings: &RemoteSettings, endpoint: &Endpoint) -> Box<dyn Dialect> {
+    let model = settings.model.clone();
+    let provider = settings.provider;
+    match provider.conventions().api {
+        Api::Anthropic => Box::new(anthropic::Anthropic { model }),
+        Api::Gemini => Box::new(gemini::Gemini { model }),
+        Api::Ollama => Box::new(ollama::Ollama { model }),
+        Api::OpenAi => Box::new(openai::OpenAi {
+            provider,
+            model,
+            reasons: settings.reasons,
+            has_api_version: endpoint.has_api_version(),
+        }),
     }
 }

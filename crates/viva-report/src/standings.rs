@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
 use viva_run::{ALL, Better, Measure, Metric};
 use viva_stats::{Differences, spread};
-
-use crate::compare::LEVEL;
-use crate::index::short_hash;
 
 /// Of the models that one method measured, by the headline metric.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -159,4 +157,11 @@ impl Standings {
             spread.unwrap_or_default()
         )
     }
+}
+
+/// A p-value under this is significant.
+pub(crate) const LEVEL: f64 = 0.05;
+
+pub(crate) fn short_hash(text: &str) -> u64 {
+    u64::from_le_bytes(Sha256::digest(text).as_chunks().0[0])
 }

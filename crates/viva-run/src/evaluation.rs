@@ -9,9 +9,10 @@ use viva_files::InvalidInput;
 use viva_model::ModelError;
 use viva_store::{NewRun, Record, Records, Run, RunLock, Store, StoreError, Unscored, Usage};
 
+use crate::block;
 use crate::metric::{Metric, Reference};
 use crate::models::Models;
-use crate::view::{Exchange, Group, ItemScores, Measure, View};
+use crate::view::{Conversation, Exchange, Group, ItemScores, Measure, View};
 
 /// An evaluation is a value: its settings, and all that it needs of its input files. It is
 /// stored with its run, so resuming and reporting never read those files again.
@@ -195,4 +196,32 @@ pub fn start_run<E: Evaluation>(
 
 pub fn load_evaluation<E: Evaluation>(store: &Store, run: &Run) -> Result<E, StoreError> {
     store.plan(run, E::VERSION)
+}
+
+/// A record, as any evaluation's can be shown.
+#[derive(Serialize)]
+pub struct Shown {
+    pub id: String,
+    pub subject: String,
+    pub stage: usize,
+    pub position: u32,
+    pub unscored: Option<Unscored>,
+    pub values: Vec<f64>,
+    #[serde(flatten)]
+    pub view: View,
+}
+
+impl Shown {
+    pub fn of<E: Evaluation>(record: Record<E::Outcome>) -> Self {
+        let Record { id, subject, stage, position, unscored, outcome, .. } = record;
+        let values = E::item_scores(&outcome).values;
+        Self { id, subject, stage, position, unscored, values, view: E::view(outcome) }
+    }
+
+    /// What the subject was told and what it said, if that is more than `prompt` and `reply` hold.
+    pub fn dialogue(&self) -> &[Exchange] {
+        let is_own = |one: &&Conversation| one.model.is_empty() || one.model == self.subject;
+        let own = block!(self.view, Conversations).and_then(|all| all.iter().find(is_own));
+        own.map(|own| &own.exchanges).or(block!(self.view, Dialogue)).map_or(&[], Vec::as_slice)
+    }
 }

@@ -10,7 +10,7 @@ use viva_store::{Answer, Records};
 use crate::calls::{Call, ModelConfig};
 use crate::evaluation::Evaluation;
 use crate::models::{CallRouter, Models, unplanned};
-use crate::runner::Stop;
+use crate::progress::Stop;
 
 const SAMPLED_IDS: usize = 200;
 

@@ -9,6 +9,7 @@ mod means;
 mod metric;
 mod models;
 mod open_run;
+mod progress;
 mod rounds;
 mod runner;
 mod secret;
@@ -21,6 +22,7 @@ pub use distributed::{
     CHUNK_VERSION, ChunkOutcome, ChunkResult, ChunkWorker, ClusterError, Distributed, Plan,
     WorkQueue, WorkerGroup,
 };
+pub use evaluation::Shown;
 pub use evaluation::{
     Attempt, Evaluation, Item, Needs, Stage, Summary, load_evaluation, stages_by_model, start_run,
 };
@@ -30,10 +32,11 @@ pub use means::{Means, Slot};
 pub use metric::{ALL, Better, Finding, Metric, Reference};
 pub use models::{Approver, ModelLoader, Models, NoApprover};
 pub use open_run::OpenRun;
-pub use runner::{Observer, Runner, Stop};
+pub use progress::{Observer, Stop};
+pub use runner::Runner;
 pub use secret::secret;
 pub use templates::{Template, TemplateError, Templates, environment};
 pub use view::{
     Bar, Block, Conversation, Exchange, Frame, Group, ItemScores, Marks, Measure, Reasons, Rival,
-    Shown, TimelineStep, View,
+    TimelineStep, View,
 };

@@ -12,7 +12,7 @@ use viva_store::{Answer, Place, Record, RecordRow, RunLock, Store, StoreError};
 
 use crate::calls::{Call, CallContext, JournalWriter, ModelClient};
 use crate::models::{CallRouter, ModelHandle, unplanned};
-use crate::runner::Observer;
+use crate::progress::Observer;
 
 pub struct OpenRun {
     context: CallContext,

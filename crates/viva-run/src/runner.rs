@@ -6,39 +6,18 @@ use std::time::Duration;
 
 use tokio::sync::Semaphore;
 use viva_model::ModelError;
-use viva_store::{RunLock, Store, StoreError};
+use viva_store::{RunLock, Store};
 
 use crate::calls::{CallContext, JournalWriter};
 use crate::distributed::{Dispatcher, Distributed};
 use crate::evaluation::{Evaluation, Stage};
 use crate::models::{Approver, ModelLoader, RunServices};
+use crate::progress::{Observer, Stop};
 use crate::rounds::Rounds;
 use crate::stage_executor::{ModelClients, StageExecutor, sets};
 
 /// How long a run that stops of its own accord waits for replies that it has asked for.
 const LONGEST_GRACE: Duration = Duration::from_secs(3600);
-
-/// Told how a run is going.
-pub trait Observer {
-    fn stage_started(&self, title: &str, done: u64, total: u64);
-    fn items_stored(&self, count: u64);
-    fn stage_finished(&self);
-    /// The run is stopping, and replies that were asked for are slow to come.
-    fn awaiting_replies(&self) {}
-}
-
-/// Why a run ended early. It can be resumed after any of these.
-#[derive(Debug, thiserror::Error)]
-pub enum Stop {
-    #[error("interrupted")]
-    Interrupted,
-    #[error("{0} items got no reply, and another try may score them")]
-    Unanswered(u32),
-    #[error(transparent)]
-    Model(#[from] ModelError),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
 
 pub struct Runner<'a> {
     pub store: &'a Store,
@@ -109,6 +88,15 @@ impl Runner<'_> {
         }
     }
 
+    fn dispatcher<'a>(
+        &'a self,
+        distributed: Distributed<'a>,
+        context: &'a CallContext,
+    ) -> Dispatcher<'a> {
+        let Self { store, lock, observer, approver, .. } = *self;
+        Dispatcher { store, run: lock.run(), observer, approver, distributed, context }
+    }
+
     async fn run_stages<E: Evaluation>(
         &self,
         evaluation: &E,
@@ -116,7 +104,7 @@ impl Runner<'_> {
     ) -> Result<(), Stop> {
         let (run, mut clients) = (self.lock.run(), ModelClients::new());
         match self.distributed {
-            Some(distributed) => Dispatcher { runner: self, distributed, context }.begin().await?,
+            Some(distributed) => self.dispatcher(distributed, context).begin().await?,
             // Their items are done again here, so what becomes of them must never be stored.
             None => {
                 let lose_all = |store: &Store, lock: &RunLock| {
@@ -175,7 +163,7 @@ impl Runner<'_> {
         self.observer.stage_started(&stage.title, done, stage.len);
         if let Some(distributed) = self.distributed {
             let (dispatcher, rest) =
-                (Dispatcher { runner: self, distributed, context }, (sets, stage.len - done));
+                (self.dispatcher(distributed, context), (sets, stage.len - done));
             dispatcher.run_stage(evaluation, (number, stage.measures), &stage.models, rest).await?;
             self.observer.stage_finished();
             return Ok(());

@@ -15,7 +15,7 @@ use viva_store::{Answer, Place, Record, RecordRow};
 use crate::calls::{Call, CallContext, ModelClient, PROBATION};
 use crate::evaluation::{Evaluation, Item};
 use crate::models::{CallRouter, Models, RunServices, unplanned};
-use crate::runner::Stop;
+use crate::progress::Stop;
 
 pub(crate) type ModelClients = HashMap<String, ModelClient>;
 

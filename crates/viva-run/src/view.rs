@@ -4,9 +4,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use viva_store::{Record, Unscored};
 
-use crate::evaluation::Evaluation;
 use crate::metric::Better;
 
 /// Something of which an item has a value, and a report the mean.
@@ -168,32 +166,4 @@ pub struct Bar {
     pub length: f64,
     pub figure: String,
     pub is_right: bool,
-}
-
-/// A record, as any evaluation's can be shown.
-#[derive(Serialize)]
-pub struct Shown {
-    pub id: String,
-    pub subject: String,
-    pub stage: usize,
-    pub position: u32,
-    pub unscored: Option<Unscored>,
-    pub values: Vec<f64>,
-    #[serde(flatten)]
-    pub view: View,
-}
-
-impl Shown {
-    pub fn of<E: Evaluation>(record: Record<E::Outcome>) -> Self {
-        let Record { id, subject, stage, position, unscored, outcome, .. } = record;
-        let values = E::item_scores(&outcome).values;
-        Self { id, subject, stage, position, unscored, values, view: E::view(outcome) }
-    }
-
-    /// What the subject was told and what it said, if that is more than `prompt` and `reply` hold.
-    pub fn dialogue(&self) -> &[Exchange] {
-        let is_own = |one: &&Conversation| one.model.is_empty() || one.model == self.subject;
-        let own = block!(self.view, Conversations).and_then(|all| all.iter().find(is_own));
-        own.map(|own| &own.exchanges).or(block!(self.view, Dialogue)).map_or(&[], Vec::as_slice)
-    }
 }

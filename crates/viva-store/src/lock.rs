@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use crate::database::Store;
 use crate::error::StoreError;
-use crate::runs::Run;
 use crate::status::Status;
 
 /// The sole right to add to a run, for as long as this or a clone lives.
@@ -58,16 +57,6 @@ impl Store {
             (_, true) => Status::Running,
             (true, false) => Status::Complete,
             (false, false) => Status::Stopped,
-        })
-    }
-
-    /// Differs whenever the run's report could.
-    pub fn stamp(&self, run: &Run) -> Result<String, StoreError> {
-        let status = self.status(&run.id)?;
-        self.attempt(|| {
-            let query = "SELECT changes FROM runs WHERE id = ?";
-            let changes: i64 = self.connection.query_row(query, [&run.id], |row| row.get(0))?;
-            Ok(format!("{} {} {status} {changes}", env!("CARGO_PKG_VERSION"), run.created))
         })
     }
 

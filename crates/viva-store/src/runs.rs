@@ -210,4 +210,14 @@ kind,
             statement.query_and_then(parameters, Run::from_row)?.collect()
         })
     }
+
+    /// Differs whenever the run's report could.
+    pub fn stamp(&self, run: &Run) -> Result<String, StoreError> {
+        let status = self.status(&run.id)?;
+        self.attempt(|| {
+            let query = "SELECT changes FROM runs WHERE id = ?";
+            let changes: i64 = self.connection.query_row(query, [&run.id], |row| row.get(0))?;
+            Ok(format!("{} {} {status} {changes}", env!("CARGO_PKG_VERSION"), run.created))
+        })
+    }
 }

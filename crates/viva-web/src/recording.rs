@@ -104,9 +104,9 @@ async fn order(
     let _ = session.orders.send((order, answer)).await;
     let problem = answered
         .await
-        .unwrap_or_else(|_| {
-            Err("The recording has ended. Start another in the terminal.".into())
-        })
+        .unwrap_or_else(|_| Err("The recording has ended. Start another in the terminal.".into()))
         .err();
-    Json(json!({"problem": problem.map(|problem| problem.to_string()), "stage": *session.stage.borrow()}))
+    Json(
+        json!({"problem": problem.map(|problem| problem.to_string()), "stage": *session.stage.borrow()}),
+    )
 }

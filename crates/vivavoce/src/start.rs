@@ -2,9 +2,9 @@
 
 use viva_launch::{
     AnyEvaluation, AnySpec, DetailArgs, ExecutionArgs, Executor, Failure, Global, Job, Launch,
-    Models, NamingArgs, OfflineSpec, Outcome, Ready,
+    NamingArgs, OfflineSpec, Outcome, Ready,
 };
-use viva_store::{NewRun, Run, Store};
+use viva_store::{Run, Store};
 
 use crate::{dry_run, terminal};
 

@@ -1,6 +1,7 @@
 //! How often judges agree with people, and people with each other.
 
 mod corrected;
+mod counts;
 pub(crate) mod tables;
 
 use std::collections::{BTreeMap, HashMap};
@@ -9,31 +10,13 @@ use viva_run::{ALL, Metric, Summary};
 use viva_stats::{Bounds, Clustered};
 use viva_store::Counts;
 
+use self::counts::{Key, PEOPLE, VoteCounts, mean_score};
 use crate::votes::Vote;
 
-const PEOPLE: &str = "people";
 const METHOD: &str = "pairs of votes";
 /// The difference between two models' win rates among people, each under its upper end.
 const GAPS: [(f64, &str); 4] =
     [(0.1, "under 0.1"), (0.2, "0.1 to 0.2"), (0.4, "0.2 to 0.4"), (2.0, "0.4 or more")];
-
-/// What was voted on, with its models in order of name.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Key<'a> {
-    /// The independent unit.
-    question: usize,
-    number: Option<u64>,
-    turn: Option<u32>,
-    models: [&'a str; 2],
-    answers: Option<[u32; 2]>,
-}
-
-/// For each key, how many votes were for its second model, for a tie, and for its first.
-type VoteCounts<'a> = BTreeMap<Key<'a>, [u64; 3]>;
-
-fn mean_score(votes: &[u64; 3]) -> f64 {
-    (votes[1] as f64 / 2.0 + votes[2] as f64) / votes.iter().sum::<u64>() as f64
-}
 
 struct Keys<'a> {
     questions: HashMap<(Option<&'a str>, Option<u64>), usize>,

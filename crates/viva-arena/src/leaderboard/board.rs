@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use viva_stats::{Bounds, Contest, Contests, Estimate, Intervals, Tally, online_elo};
+use viva_stats::{Contest, Contests, Estimate, Intervals, online_elo};
 
 use super::contests::RatedVotes;
+use super::row::Row;
 use super::{MAX_MODELS, RankError, Settings, warnings};
 use crate::style::FEATURES;
 use crate::votes::Vote;
@@ -22,32 +23,6 @@ pub struct Leaderboard {
     /// How many votes are not rated, for each reason.
     pub unrated: BTreeMap<String, u64>,
     pub warnings: Vec<String>,
-}
-
-pub struct Row {
-    pub model: String,
-    pub rating: Estimate,
-    /// The best and the worst that the intervals allow, within its group.
-    pub places: [usize; 2],
-    /// From 1. Models of different groups have never met, even through others.
-    pub group: usize,
-    /// Its wins, losses and ties against the model of each row.
-    pub results: Vec<[u64; 3]>,
-    pub elo: Option<Estimate>,
-    pub unrated: u64,
-    /// Its rating had it lost all its unrated battles, and had it won them.
-    pub unrated_range: Option<[f64; 2]>,
-}
-
-impl Row {
-    pub fn battles(&self) -> u64 {
-        self.results.iter().flatten().sum()
-    }
-
-    /// From one of its results, without the ties.
-    pub fn win_rate([wins, losses, _]: [u64; 3]) -> Option<Estimate> {
-        Tally::of_share(wins, wins + losses).estimate(Bounds::UNIT)
-    }
 }
 
 fn score(vote: &Vote, settings: &Settings) -> Result<f64, String> {
@@ -163,7 +138,7 @@ impl Leaderboard {
     }
 }
 
-fn results(summed: &Contests) -> Vec<Vec<[u64; 3]>> {
+pub(super) fn results(summed: &Contests) -> Vec<Vec<[u64; 3]>> {
     let mut results = vec![vec![[0; 3]; summed.players]; summed.players];
     for &Contest { first, second, score, count, .. } in &summed.list {
         let column = |score: f64| if score == 0.5 { 2 } else { usize::from(score == 0.0) };

@@ -7,7 +7,6 @@ mod recorded;
 mod state;
 
 use std::collections::HashMap;
-use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -20,6 +19,7 @@ pub use self::blind_view::{BlindView, Phase, Refusal, Turn};
 use self::blind_view::{Progress, Written};
 use self::live_battle::LiveBattle;
 use self::rate_limiter::RateLimiter;
+pub use self::rate_limiter::Visitor;
 use self::recorded::Pick;
 pub use self::recorded::{Recorded, RecordedQuestion};
 use self::state::ServiceState;
@@ -52,22 +52,6 @@ pub struct Contestant {
     pub name: String,
     /// What else it may call itself.
     pub other_names: Vec<String>,
-}
-
-#[derive(Clone)]
-pub struct Visitor {
-    /// As votes record it. It cannot be turned back into the cookie.
-    voter: String,
-    address: IpAddr,
-}
-
-impl Visitor {
-    pub fn new(cookie: &str, address: IpAddr) -> Self {
-        Self {
-            voter: format!("arena_user_{}", &viva_files::sha256(cookie.as_bytes())[..16]),
-            address,
-        }
-    }
 }
 
 pub struct BattleService {

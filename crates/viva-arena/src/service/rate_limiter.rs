@@ -1,9 +1,10 @@
 //! Limits on how often one visitor, or one address, may ask.
 
 use std::collections::{HashMap, VecDeque};
+use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use super::{Refusal, Visitor};
+use super::Refusal;
 
 const MINUTE: Duration = Duration::from_secs(60);
 /// Whoever drops their cookie is a new visitor, so an address has a limit too. An office shares one.
@@ -45,6 +46,22 @@ impl RateLimiter {
             .into_iter()
             .for_each(|(key, _)| self.recent.entry(key).or_default().push_back(Instant::now()));
         Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub struct Visitor {
+    /// As votes record it. It cannot be turned back into the cookie.
+    pub(super) voter: String,
+    pub(super) address: IpAddr,
+}
+
+impl Visitor {
+    pub fn new(cookie: &str, address: IpAddr) -> Self {
+        Self {
+            voter: format!("arena_user_{}", &viva_files::sha256(cookie.as_bytes())[..16]),
+            address,
+        }
     }
 }
 

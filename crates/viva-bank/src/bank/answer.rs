@@ -5,21 +5,12 @@ use AnswerFormat::{From0, From1, Letter, Text};
 use rayon::prelude::*;
 use viva_files::{InvalidInput, invalid};
 
+use super::answer_format::{AnswerFormat, bare_mark, letter, without_letter};
 use super::draft::Draft;
-use crate::wording::{folded, normalised};
+use crate::wording::normalised;
 
 /// A reading prevails over another if it alone explains this many times as many rows.
 const MARGIN: usize = 3;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AnswerFormat {
-    Text,
-    Letter,
-    /// A position, with the first option as 0.
-    From0,
-    /// A position, with the first option as 1.
-    From1,
-}
 
 const FORMATS: [AnswerFormat; 4] = [Text, Letter, From0, From1];
 
@@ -60,52 +51,10 @@ fn by_text(answer: &str, options: &[String]) -> Option<usize> {
     })
 }
 
-/// A letter or a number without the words and brackets round it, as in `Option (b)`.
-fn bare_mark(answer: &str) -> Option<String> {
-    let answer = folded(Some(answer).filter(|answer| answer.len() <= 12)?);
-    let word = ["option", "choice", "answer", "选项", "选"]
-        .iter()
-        .find_map(|word| answer.strip_prefix(word));
-    Some(
-        word.unwrap_or(&answer)
-            .trim_start_matches([' ', ':', '(', '['])
-            .trim_end_matches([')', ']', '.', '、', '。'])
-            .to_owned(),
-    )
-}
-
-pub(super) fn letter(answer: &str) -> Option<usize> {
-    match bare_mark(answer)?.as_bytes() {
-        [letter @ b'a'..=b'z'] => Some(usize::from(letter - b'a')),
-        _ => None,
-    }
-}
-
 fn number(answer: &str) -> Option<usize> {
     let mark = bare_mark(answer)?;
     let (whole, decimals) = mark.split_once(['.', ',']).unwrap_or((&mark, ""));
     whole.parse().ok().filter(|_| decimals.len() < 3 && decimals.bytes().all(|digit| digit == b'0'))
-}
-
-/// `B. Paris` or `B (Paris)`, where the second option is `Paris`.
-fn letter_and_text(draft: &Draft) -> Option<usize> {
-    let (mark, rest) = draft
-        .answer
-        .trim_start_matches(['(', '（'])
-        .split_once(|character: char| !character.is_ascii_alphabetic())?;
-    let index = letter(mark)?;
-    let bare =
-        |text: &str| normalised(text.trim_matches(|character: char| !character.is_alphanumeric()));
-    (bare(rest) == bare(draft.options.get(index)?)).then_some(index)
-}
-
-/// What follows the letter of option `index` in texts such as `B. Paris` or `(b) Paris`.
-pub(super) fn without_letter(text: &str, index: usize) -> Option<&str> {
-    let letter = ('A'..='Z').nth(index)?;
-    let rest =
-        text.trim_start_matches(['(', '（']).strip_prefix([letter, letter.to_ascii_lowercase()])?;
-    Some(rest.strip_prefix(['.', ')', '）', '．', '、', ':', '：'])?.trim_start())
-        .filter(|rest| !rest.is_empty())
 }
 
 /// What a table's rows together say of how its answers are written.
@@ -238,4 +187,16 @@ fn unsettled(draft: &Draft, readings: &[(usize, AnswerFormat)]) -> String {
 
 pub(super) fn shortened(text: &str) -> String {
     viva_model::shortened(text, 60)
+}
+
+/// `B. Paris` or `B (Paris)`, where the second option is `Paris`.
+fn letter_and_text(draft: &Draft) -> Option<usize> {
+    let (mark, rest) = draft
+        .answer
+        .trim_start_matches(['(', '（'])
+        .split_once(|character: char| !character.is_ascii_alphabetic())?;
+    let index = letter(mark)?;
+    let bare =
+        |text: &str| normalised(text.trim_matches(|character: char| !character.is_alphanumeric()));
+    (bare(rest) == bare(draft.options.get(index)?)).then_some(index)
 }

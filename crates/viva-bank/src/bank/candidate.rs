@@ -5,7 +5,8 @@ use sha2::{Digest, Sha256};
 use viva_files::InvalidInput;
 
 use super::Question;
-use super::answer::{AnswerFormat, AnswerReader, without_letter};
+use super::answer::AnswerReader;
+use super::answer_format::{AnswerFormat, without_letter};
 use super::draft::Draft;
 
 /// Drafts are turned so many at a time, so that a large table is never in memory twice.

@@ -3,7 +3,7 @@
 use viva_files::{Cell, InvalidInput, invalid, parse_json};
 use viva_model::is_chinese;
 
-use super::answer::without_letter;
+use super::answer_format::without_letter;
 use crate::wording::composed;
 
 const KEY_FIELDS: [&str; 3] = ["label", "key", "letter"];

@@ -2,7 +2,7 @@
 
 use viva_files::{Cell, InvalidInput, invalid};
 
-use super::answer::{AnswerFormat, letter};
+use super::answer_format::{AnswerFormat, letter};
 use super::columns::{Columns, Options};
 use super::{Origin, cells};
 

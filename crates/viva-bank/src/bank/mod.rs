@@ -1,6 +1,7 @@
 //! Files to questions. Reading gives the good rows together with every problem found.
 
 mod answer;
+mod answer_format;
 mod candidate;
 mod cells;
 mod columns;
@@ -13,7 +14,7 @@ mod reader;
 use serde::{Deserialize, Serialize};
 use viva_files::{FileError, Source};
 
-pub use self::answer::AnswerFormat;
+pub use self::answer_format::AnswerFormat;
 pub use self::origin::Origin;
 pub use self::reader::BankReader;
 

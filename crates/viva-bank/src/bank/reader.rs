@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use viva_files::{Encoding, ReadOptions, Source};
 
-use super::answer::{AnswerFormat, shortened};
+use super::answer::shortened;
+use super::answer_format::AnswerFormat;
 use super::candidate::{Candidate, candidates};
 use super::labels::{subject_in_name, unify_spellings};
-use super::layout::{self, Drafts, NoBank};
-use super::{Bank, BankError, Problem, columns, place};
+use super::layout::{Drafts, NoBank};
+use super::{Bank, BankError, Problem, columns, layout, place};
 
 #[derive(Default)]
 pub struct BankReader {

@@ -2,6 +2,7 @@
 
 mod flaws;
 mod labelling;
+mod outcome;
 mod passages;
 mod summary;
 mod translating;
@@ -21,7 +22,8 @@ use viva_run::{
 };
 use viva_store::{Record, Records, StoreError};
 
-use self::flaws::Flaw;
+use self::outcome::Draft;
+pub use self::outcome::TaskOutcome;
 pub use self::passages::{Passage, passages};
 use crate::bank::Question;
 use crate::labeller::Labelled;
@@ -50,24 +52,6 @@ pub struct BankJob {
     pub prompts: Templates,
     /// In the seeded order in which they are done: each item's place in the input, and its id.
     order: Vec<(u32, String)>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct TaskOutcome {
-    /// The passage, or the question as it was.
-    material: String,
-    /// The document, for a passage.
-    labels: Vec<String>,
-    drafts: Vec<Draft>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Draft {
-    question: Option<Question>,
-    confidence: Vec<f64>,
-    /// Why it is dropped.
-    flaw: Option<Flaw>,
-    reply: String,
 }
 
 fn is_in_chinese(text: &str) -> bool {

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::calibration::{Calibration, Tree};
-use self::svm::LinearSvm;
+use self::svm::{Example, LinearSvm};
 use crate::bank::Question;
 
 pub struct Labeller {
@@ -21,12 +21,6 @@ pub struct Labeller {
     tree: Tree,
     svm: LinearSvm,
     calibration: Calibration,
-}
-
-struct Example {
-    terms: Vec<u64>,
-    labels: Vec<usize>,
-    weight: f32,
 }
 
 #[derive(Serialize)]

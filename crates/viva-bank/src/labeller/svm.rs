@@ -3,7 +3,6 @@
 use rayon::prelude::*;
 use viva_stats::SeededRng;
 
-use super::Example;
 use super::features::{Vector, Vocabulary};
 
 /// The cost of a question on the wrong side of the margin.
@@ -98,4 +97,10 @@ fn fit_one(
     }
     let rounded = (0..).zip(weights).map(|(term, weight)| (term, (weight / STEP).round() as i16));
     (rounded.filter(|&(_, weight)| weight != 0).collect(), bias * BIAS)
+}
+
+pub(super) struct Example {
+    pub(super) terms: Vec<u64>,
+    pub(super) labels: Vec<usize>,
+    pub(super) weight: f32,
 }

@@ -2,18 +2,16 @@
 
 mod candle;
 mod cpu;
+mod load;
 
 use std::ops::Range;
 
-use candle_core::Device;
-
-use crate::checkpoint::{Activation, Checkpoint, ModelArch, NormSource, Projection};
-use crate::decoder::{Decode, Decoder};
-use crate::error::{EngineError, Result};
+use crate::checkpoint::{Activation, ModelArch, NormSource, Projection};
+use crate::error::Result;
 use crate::pack::{Pack, Target};
-use crate::settings::{Accelerator, Kernels, Precision, Settings};
 
 pub(crate) use self::cpu::{lanes, weight_bytes};
+pub(crate) use self::load::{device, load};
 
 pub(crate) trait Backend: Send + Sync + Sized + 'static {
     /// Activations, one row per token.
@@ -87,33 +85,4 @@ pub(crate) struct Attention<'a, B: Backend> {
     pub offset: usize,
     /// The result holds this row and those after it.
     pub first_query: usize,
-}
-
-pub(crate) fn load(checkpoint: &Checkpoint, settings: Settings) -> Result<Box<dyn Decode>> {
-    match device(settings)? {
-        Some(device) => Decoder::load(candle::Candle::new(device, settings.precision), checkpoint),
-        None => cpu::load(checkpoint, settings),
-    }
-}
-
-/// The candle device that `settings` ask for; `None` for Viva's own kernels.
-pub(crate) fn device(settings: Settings) -> Result<Option<Device>> {
-    let (feature, built, open): (_, _, fn(usize) -> _) = match settings.accelerator {
-        Accelerator::Cuda => ("cuda", cfg!(feature = "cuda"), Device::new_cuda),
-        Accelerator::Metal => ("metal", cfg!(feature = "metal"), Device::new_metal),
-        Accelerator::Cpu if settings.kernels != Kernels::Candle => return Ok(None),
-        Accelerator::Cpu if settings.precision == Precision::F32 => return Ok(Some(Device::Cpu)),
-        Accelerator::Cpu => {
-            let message =
-                "candle multiplies only f32 on a CPU. Use --precision f32, or unset VIVA_KERNELS";
-            return Err(EngineError::Setting(message.to_owned()));
-        }
-    };
-    if !built {
-        return Err(EngineError::Setting(format!(
-            "this build has no {feature} support. Build it with `--features {feature}`, or \
-             use --acceleratorcpu"
-        )));
-    }
-    Ok(Some(open(0)?))
 }

@@ -3,6 +3,7 @@
 mod architecture;
 mod config;
 mod encoding;
+mod files;
 pub(crate) mod gguf;
 mod layout;
 mod names;
@@ -12,32 +13,24 @@ pub(crate) mod weights;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 use viva_model::ModelError;
 
+use self::files::MAX_TEXT_BYTES;
+pub(crate) use self::files::{
+    ADAPTER_FILE, CONFIG_FILE, GENERATION_FILE, SPECIAL_TOKENS_FILE, TEMPLATE_FILE,
+    TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, read_json, read_optional_json,
+};
 pub(crate) use self::safetensors::{INDEX_FILE, SINGLE_FILE, shard_names};
+use crate::chat::ChatTemplate;
+use crate::error::{EngineError, Result};
+use crate::tokens::{Split, Vocabulary};
 pub(crate) use architecture::{Activation, ModelArch, NormKind, Positions, Residual, RopeScaling};
 pub(crate) use config::read_shape;
 pub(crate) use encoding::Encoding;
 pub use gguf::is_gguf;
 pub(crate) use layout::{NormSource, Parts, Projection};
 pub(crate) use weights::Matrix;
-
-use crate::chat::ChatTemplate;
-use crate::error::{EngineError, Result};
-use crate::tokens::{Split, Vocabulary};
-
-pub(crate) const CONFIG_FILE: &str = "config.json";
-pub(crate) const GENERATION_FILE: &str = "generation_config.json";
-pub(crate) const ADAPTER_FILE: &str = "adapter_config.json";
-pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
-pub(crate) const TOKENIZER_CONFIG_FILE: &str = "tokenizer_config.json";
-pub(crate) const SPECIAL_TOKENS_FILE: &str = "special_tokens_map.json";
-pub(crate) const TEMPLATE_FILE: &str = "chat_template.jinja";
-
-/// Tokenising takes about a hundred times a text's size in memory.
-const MAX_TEXT_BYTES: usize = 4 << 20;
 
 pub struct Checkpoint {
     pub(crate) shape: ModelArch,
@@ -176,15 +169,4 @@ pub(crate) fn without_config(folder: &Path) -> EngineError {
             remedy: "Name the folder that `save_pretrained` wrote, or a GGUF file itself",
         },
     }
-}
-
-pub(crate) fn read_json(path: &Path) -> Result<Value> {
-    let bytes = std::fs::read(path).map_err(|error| EngineError::damaged(path, error))?;
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    serde_json::from_slice(text).map_err(|error| EngineError::damaged(path, error))
-}
-
-/// As [`read_json`], but null where the file does not exist.
-pub(crate) fn read_optional_json(path: &Path) -> Result<Value> {
-    if path.exists() { read_json(path) } else { Ok(Value::Null) }
 }

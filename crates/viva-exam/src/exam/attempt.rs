@@ -1,37 +1,11 @@
 //! One question, put to one model by either method.
 
-use serde::{Deserialize, Serialize};
 use viva_grade::{Asked, Retry, Unreadable, ranking};
 use viva_model::{Finish, Framing, Message, Model, ModelError, Request, Sampling, ScoreRequest};
 use viva_run::{Attempt, ItemError};
 use viva_stats::{Place, SeededRng};
 
-use super::{Exam, Method, Outcome, Task};
-
-/// What a model said when it was asked to rank.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct RankingReply {
-    pub reply: String,
-    pub finish: Finish,
-    /// No reply held a ranking, so all options tie.
-    pub unreadable: bool,
-    pub cut_short: bool,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub reasoning: String,
-    /// The reply after which it was asked again.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub first_reply: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub context: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub served_by: Option<String>,
-}
-
-impl RankingReply {
-    pub fn is_refusal(&self) -> bool {
-        matches!(self.finish, Finish::Refusal | Finish::Filtered)
-    }
-}
+use super::{Exam, Method, Outcome, RankingReply, Task};
 
 impl Exam {
     pub(super) async fn put(

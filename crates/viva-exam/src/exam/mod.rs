@@ -3,6 +3,7 @@
 
 mod attempt;
 mod demonstrations;
+mod evaluation;
 mod health;
 mod human_baselines;
 mod plan;
@@ -14,20 +15,14 @@ mod summary;
 mod view;
 mod widening;
 
-use async_trait::async_trait;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::json;
 use viva_bank::wording::on_one_line;
 use viva_bank::{Question, Taxonomy};
-use viva_model::ModelError;
-use viva_run::{
-    Attempt, Evaluation, Exchange, Group, Item, ItemScores, Measure, Models, Stage, Summary, View,
-    stages_by_model,
-};
+use viva_model::Finish;
+use viva_run::stages_by_model;
 use viva_stats::Place;
-use viva_store::{Record, Records, StoreError};
 
-use self::attempt::RankingReply;
 pub use self::health::Unanimous;
 pub use self::plan::{Material, PlanError};
 use self::pool::Pool;
@@ -203,120 +198,27 @@ impl Exam {
     }
 }
 
-#[async_trait]
-impl Evaluation for Exam {
-    const KIND: &'static str = "exam";
-    const VERSION: u32 = 3;
-    const BUDGETS_IN_ROUNDS: bool = false;
-    const COLUMNS: &'static [&'static str] = &[
-        "question", "answer", "top", "rank", "labels", "options", "scores", "method", "repeat",
-        "reply", "correct",
-    ];
+/// What a model said when it was asked to rank.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct RankingReply {
+    pub reply: String,
+    pub finish: Finish,
+    /// No reply held a ranking, so all options tie.
+    pub unreadable: bool,
+    pub cut_short: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
+    /// The reply after which it was asked again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_reply: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub served_by: Option<String>,
+}
 
-    type Task = Task;
-    type Outcome = Outcome;
-
-    fn measurements(&self) -> u64 {
-        self.entries.len() as u64
-            * self.subjects.iter().map(|subject| u64::from(self.repeats(subject))).sum::<u64>()
-    }
-
-    fn plan(
-        &self,
-        number: usize,
-        _: Records<'_, Outcome>,
-    ) -> Result<Option<Stage<'_, Task>>, StoreError> {
-        let Some(subjects) = self.stages().nth(number) else { return Ok(None) };
-        let models = Vec::from_iter(subjects.iter().map(|subject| subject.name.clone()));
-        // Each question has a block of positions, with a place for each repeat of each subject.
-        let block = subjects.len() as u32 * self.settings.repeats;
-        let places = subjects.into_iter().zip(0..).flat_map(|(subject, index)| {
-            let first = index * self.settings.repeats;
-            (0..self.repeats(subject)).map(move |repeat| (subject, repeat, first + repeat))
-        });
-        let places = Vec::from_iter(places);
-        let len = (self.entries.len() * places.len()) as u64;
-        let items = self.entries.iter().flat_map(move |entry| {
-            places.clone().into_iter().map(move |(subject, repeat, place)| Item {
-                id: entry.question.id.clone(),
-                subject: subject.name.clone(),
-                position: entry.position * block + place,
-                task: self.task(subject, entry, repeat),
-            })
-        });
-        Ok(Some(Stage {
-            title: models.join(", "),
-            models,
-            measures: true,
-            len,
-            items: Box::new(items),
-        }))
-    }
-
-    async fn attempt(
-        &self,
-        task: Task,
-        models: &Models<'_>,
-    ) -> Result<Attempt<Outcome>, ModelError> {
-        let subject = task.subject.clone();
-        self.put(task, &models.get(&subject, viva_store::SUBJECT)).await
-    }
-
-    fn summarise(&self, records: impl Iterator<Item = Record<Outcome>>) -> Summary {
-        summary::summarise(self, records)
-    }
-
-    fn measures(&self) -> Vec<Measure> {
-        summary::measures(self)
-    }
-
-    fn other_metrics(&self) -> Vec<&str> {
-        vec![health::RELEASE_GAP]
-    }
-
-    fn chance(&self, metric: &str, group: Option<&str>) -> Option<f64> {
-        summary::chance(self, metric, group)
-    }
-
-    fn options_digest(Outcome { paper, .. }: &Outcome) -> Option<u32> {
-        let own = paper.own_options.iter().filter_map(|&index| paper.options.get(index));
-        // A sum, so that their order does not matter.
-        Some(own.fold(0, |sum, option| {
-            sum.wrapping_add(viva_bank::terms::hash(option.as_bytes()) as u32)
-        }))
-    }
-
-    fn groups(&self, labels: &[String]) -> Vec<Group> {
-        let described = |group: viva_bank::Group| Group {
-            parent: self
-                .taxonomy
-                .parent(&group)
-                .map(|parent| (parent.dimension.to_string(), parent.name)),
-            dimension: group.dimension.to_string(),
-            name: group.name,
-        };
-        self.taxonomy.groups(labels).into_iter().map(described).collect()
-    }
-
-    fn item_scores(outcome: &Outcome) -> ItemScores<'_> {
-        let ShownQuestion { question, answer, labels, .. } = &outcome.paper;
-        let reply = outcome.said.as_ref().map(|said| &said.reply);
-        let keywords = [outcome.top.as_ref(), reply].into_iter().flatten();
-        ItemScores {
-            question,
-            expected: answer,
-            keywords: keywords.map(String::as_str).collect(),
-            labels,
-            values: summary::values(outcome),
-            rival: None,
-        }
-    }
-
-    fn view(outcome: Outcome) -> View {
-        view::of(outcome)
-    }
-
-    fn exchanges(Outcome { prompt, said, .. }: Outcome) -> Vec<Exchange> {
-        Vec::from_iter(said.map(|said| Exchange { prompt, answer: said.reply }))
+impl RankingReply {
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.finish, Finish::Refusal | Finish::Filtered)
     }
 }

@@ -8,10 +8,9 @@ use viva_run::{ALL, Better, Metric, Summary};
 use viva_stats::{Bounds, Place, Tally};
 use viva_store::Record;
 
-use super::attempt::RankingReply;
 use super::{
-    Entry, Exam, Headline, Layout, Method, Outcome, Scoring, Settings, Subject, health,
-    human_baselines,
+    Entry, Exam, Headline, Layout, Method, Outcome, RankingReply, Scoring, Settings, Subject,
+    health, human_baselines,
 };
 
 struct Measure {

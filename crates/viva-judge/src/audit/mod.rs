@@ -1,6 +1,7 @@
 //! An audit: the judge is the subject, and each item is a trial that it could fail.
 
 mod material;
+mod outcome;
 mod probe;
 pub(crate) mod spec;
 mod summary;
@@ -20,10 +21,9 @@ use viva_store::{Record, Records, StoreError, Unscored};
 
 use self::material::Trial;
 pub use self::material::{AuditMaterial, LabelledPair, read_pairs};
+pub use self::outcome::Outcome;
 use self::probe::{Guidance, Probe};
-use crate::panel::{
-    BothOrders, Case, Grade, JUDGE, JudgeCall, JudgePanel, Judgment, UnscoredCause,
-};
+use crate::panel::{Case, JUDGE, JudgeCall, JudgePanel, UnscoredCause};
 use crate::questions::Question;
 
 #[derive(Serialize, Deserialize)]
@@ -43,15 +43,6 @@ pub struct Task {
     trial: Trial,
     /// The judge's own answer to the question, or why it has none.
     solution: Option<Result<String, Unscored>>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Outcome {
-    #[serde(flatten)]
-    trial: Trial,
-    labels: Vec<String>,
-    opinion: Option<Judgment<Grade>>,
-    games: Option<BothOrders>,
 }
 
 fn id_of(trial: &Trial) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use viva_files::{FileError, InvalidInput, ReadOptions, Reading, Source, name_key};
 
-use super::prompts::{Case, Prompt};
+use super::case::{Case, Prompt};
 
 /// Each name's system prompt and template.
 #[derive(Default, Serialize, Deserialize)]

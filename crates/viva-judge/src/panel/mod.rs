@@ -2,6 +2,7 @@
 
 mod args;
 mod call;
+mod case;
 mod fastchat;
 mod judgment;
 mod prompts;
@@ -11,10 +12,10 @@ pub(crate) use viva_grade::verdict::{self, Choice, Grade, Verdict};
 
 pub(crate) use self::args::PanelArgs;
 pub(crate) use self::call::{JUDGE, JudgeCall, USUAL_ANSWER_TOKENS, UnscoredCause, solution};
+pub(crate) use self::case::{Case, Prompt};
 pub use self::fastchat::FastChatPrompts;
 pub(crate) use self::judgment::{BothOrders, Judgment};
 pub use self::prompts::Prompts;
-pub(crate) use self::prompts::{Case, Prompt};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Judge {

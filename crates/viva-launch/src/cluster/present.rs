@@ -4,7 +4,7 @@ use viva_cluster::{ClusterConnection, Submitter};
 use viva_run::{ClusterError, WorkQueue};
 
 use super::ClusterArgs;
-use crate::execution::Executor;
+use crate::executor::Executor;
 use crate::failure::{Failure, Outcome};
 use crate::models::WorkerModel;
 

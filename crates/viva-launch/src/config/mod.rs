@@ -4,13 +4,14 @@ mod alias;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use toml::Spanned;
+use viva_model::Model;
 
 pub use self::alias::Alias;
 use crate::failure::Outcome;
-use crate::models::Plugged;
 use crate::toml_file::TomlFile;
 
 pub const CONFIG_FILE: &str = "viva.toml";
@@ -50,4 +51,11 @@ impl Config {
         }
         Ok(Self { path: Some(std::path::absolute(path)?), aliases, ..Self::default() })
     }
+}
+
+/// A model of the program that uses Viva as a library.
+#[derive(Clone)]
+pub struct Plugged {
+    pub model: Arc<dyn Model>,
+    pub can_score: bool,
 }

@@ -1,8 +1,7 @@
 //! The data sets that Viva knows.
 
-use viva_files::Checksum::{self, GitBlob, Sha256};
-
-use super::DataSet;
+use viva_files::Checksum;
+use viva_files::Checksum::{GitBlob, Sha256};
 
 pub struct Origin {
     /// A repository at a commit.
@@ -268,3 +267,11 @@ pub const DATA_SETS: &[DataSet] = &[
         Sha256("f3229dbc6432a9c1af33bead89d7376c6279b65b2e06ba3e5080f29fd64533f5"),
     ),
 ];
+
+pub struct DataSet {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub origin: &'static Origin,
+    pub checksum: Checksum<'static>,
+    pub(super) file: &'static str,
+}

@@ -8,11 +8,11 @@ use std::time::Duration;
 use viva_files::{Checksum, DownloadError, Downloader, Remote, Source};
 use viva_store::Input;
 
-use self::catalogue::Origin;
 use crate::failure::{Failure, Outcome};
 use crate::log;
 
 pub use self::catalogue::DATA_SETS;
+pub use self::catalogue::DataSet;
 
 const HOST: &str = "https://raw.githubusercontent.com";
 const MAX_BYTES: u64 = 1 << 30;
@@ -20,14 +20,6 @@ const RETRIES: Duration = Duration::from_secs(30);
 
 /// Names what an evaluation has built in.
 pub const STARTER: &str = "starter";
-
-pub struct DataSet {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub origin: &'static Origin,
-    pub checksum: Checksum<'static>,
-    file: &'static str,
-}
 
 fn setting(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())

@@ -1,17 +1,15 @@
 //! What a model's name means. Nothing is contacted or downloaded here, and no key is read.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use viva_files::{InvalidInput, invalid};
-use viva_model::Model;
 use viva_providers::{Connection, Provider};
 use viva_run::ModelConfig;
 
 use super::args::Flags;
 use super::local::Location;
-use crate::config::{Alias, Config};
+use crate::config::{Alias, Config, Plugged};
 use crate::failure::{Failure, Outcome};
 use crate::toml_file::nearest;
 
@@ -33,13 +31,6 @@ pub enum Target {
     Provider { provider: Provider, model: String },
     Application,
     Plugged(Plugged),
-}
-
-/// A model of the program that uses Viva as a library.
-#[derive(Clone)]
-pub struct Plugged {
-    pub model: Arc<dyn Model>,
-    pub can_score: bool,
 }
 
 impl Choice {

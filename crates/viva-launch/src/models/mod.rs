@@ -29,10 +29,11 @@ use crate::failure::{Failure, Outcome};
 use crate::global::Global;
 
 pub use self::args::{EngineArgs, Flags, MODEL_HELP, RetryArgs, SamplingArgs, number};
-pub use self::choice::{Choice, Plugged, Target};
+pub use self::choice::{Choice, Target};
 pub use self::local::kernels;
 pub use self::on_worker::WorkerModel;
 pub use self::pin::{is_recorded, recorded_pin};
+pub use crate::config::Plugged;
 
 #[derive(Default)]
 pub struct Models {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::file::keep;
 pub use self::folder::DocsFolder;
+pub use self::uid::Key;
 use crate::action::{Action, Direction};
 use crate::screen::{Element, Identity};
 
@@ -66,28 +67,6 @@ pub struct Entry {
     v_swipe: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     h_swipe: String,
-}
-
-/// What is needed of an element to find its entries, also once its screen is gone.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Key {
-    pub identity: Identity,
-    pub label: String,
-    pub uid: String,
-    /// Another element of its screen differs from it only by its index.
-    pub has_twin: bool,
-}
-
-impl From<&Element> for Key {
-    fn from(element: &Element) -> Self {
-        Self {
-            identity: element.identity.clone(),
-            label: element.label.clone(),
-            uid: element.uid.clone(),
-            has_twin: element.has_twin,
-        }
-    }
 }
 
 impl Slot {

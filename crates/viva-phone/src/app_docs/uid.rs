@@ -3,8 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
-use super::Key;
+use crate::screen::{Element, Identity};
 
 pub(super) const LOOSEST: u8 = 1;
 /// How far two sizes' proportions may differ.
@@ -64,4 +65,26 @@ pub(super) fn likeness(stored: &str, key: &Key) -> Option<u8> {
     // Without a name of its own, its index is what tells it from its like.
     let has_a_name = stored.proportion.is_none() || (stored.has_named_parent && !key.has_twin);
     if stored.index == seen.index { Some(2) } else { has_a_name.then_some(LOOSEST) }
+}
+
+/// What is needed of an element to find its entries, also once its screen is gone.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Key {
+    pub identity: Identity,
+    pub label: String,
+    pub uid: String,
+    /// Another element of its screen differs from it only by its index.
+    pub has_twin: bool,
+}
+
+impl From<&Element> for Key {
+    fn from(element: &Element) -> Self {
+        Self {
+            identity: element.identity.clone(),
+            label: element.label.clone(),
+            uid: element.uid.clone(),
+            has_twin: element.has_twin,
+        }
+    }
 }

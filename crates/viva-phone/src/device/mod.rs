@@ -3,6 +3,7 @@
 mod android;
 mod browser;
 mod confinement;
+mod error;
 mod kind;
 mod pool;
 mod start;
@@ -15,6 +16,8 @@ use serde_json::Value;
 pub use self::android::{Stroke, Touches};
 pub use self::browser::{BrowserSettings, FILES, STARTER, Viewport};
 pub use self::confinement::Confinement;
+use self::error::Outcome;
+pub use self::error::{DeviceError, ScriptError};
 pub use self::kind::DeviceKind;
 pub use self::pool::{DevicePool, Devices, Lease};
 pub use self::start::Start;
@@ -25,22 +28,6 @@ pub(crate) const DIALOG: &str = "A dialog was accepted.";
 const LONG_PRESS: Duration = Duration::from_millis(1000);
 /// A screen that never comes to rest is taken as it is after this.
 const LONGEST_SETTLING: Duration = Duration::from_secs(4);
-
-/// Sorted by what should happen next. Each has its cause and its remedy.
-#[derive(Debug, thiserror::Error)]
-pub enum DeviceError {
-    /// Nothing can run until the user mends it.
-    #[error("{0}")]
-    Setup(String),
-    /// It has stopped answering. Another device, or another try, may do.
-    #[error("{0}")]
-    Lost(String),
-    /// It cannot do this one thing.
-    #[error("{0}")]
-    Unable(String),
-}
-
-type Outcome<T = ()> = Result<T, DeviceError>;
 
 /// Points are in the screen's pixels.
 #[derive(Clone, Debug, PartialEq)]
@@ -85,27 +72,5 @@ pub trait Device: Send + Sync {
         Err(DeviceError::Unable(
             "only an Android device can be touched. Leave out --touch".to_owned(),
         ))
-    }
-}
-
-/// What a page's expression or a phone's command threw.
-#[derive(Clone, Debug, PartialEq, thiserror::Error, derive_more::From)]
-#[error("{0}")]
-#[from(String, &str)]
-pub struct ScriptError(String);
-
-impl DeviceError {
-    pub(crate) fn setup(cause: impl ToString) -> Self {
-        Self::Setup(cause.to_string())
-    }
-
-    pub(crate) fn unable(cause: impl ToString) -> Self {
-        Self::Unable(cause.to_string())
-    }
-}
-
-impl ScriptError {
-    pub(crate) fn is_syntax_error(&self) -> bool {
-        self.0.starts_with("SyntaxError")
     }
 }

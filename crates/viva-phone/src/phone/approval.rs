@@ -5,21 +5,11 @@ use viva_run::ItemError;
 
 use super::Step;
 use super::episode::Refusal;
-use super::episode_runner::EpisodeRunner;
+use super::episode_runner::{Author, EpisodeRunner};
 use crate::action::{Action, Located};
-use crate::agent::{Agent, Risk};
+use crate::agent::Risk;
 use crate::demo::ScreenSnapshot;
 use crate::screen::TaggedScreen;
-
-#[derive(Clone, Copy)]
-pub(super) enum Author<'a> {
-    /// Its model flags its steps, unless the run has a guard.
-    Agent(&'a Agent),
-    /// The step says what was found when it was first taken.
-    Recording,
-    /// The user wrote the step.
-    Suite,
-}
 
 /// Outside a field, a space presses a button and a letter may be a shortcut.
 fn is_harmless(action: &Action<Located<'_>>, screen: &TaggedScreen) -> bool {

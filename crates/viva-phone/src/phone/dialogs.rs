@@ -3,8 +3,7 @@
 use viva_run::ItemError;
 
 use super::Step;
-use super::approval::Author;
-use super::episode_runner::EpisodeRunner;
+use super::episode_runner::{Author, EpisodeRunner};
 use crate::action::{Action, Located};
 use crate::device::{DIALOG, Gesture};
 use crate::screen::TaggedScreen;

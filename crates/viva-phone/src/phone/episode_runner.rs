@@ -5,7 +5,6 @@ use viva_model::{ModelError, Sampling};
 use viva_run::{Attempt, ItemError, Models};
 use viva_store::{SUBJECT, Unscored};
 
-use super::approval::Author;
 use super::dry_run_device::DryRunDevice;
 use super::{Episode, Job, Phone, Step};
 use crate::action::{Action, Layout, Located, Spot};
@@ -218,4 +217,14 @@ impl<'a> EpisodeRunner<'a> {
             self.models.approver().hear(remark);
         }
     }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Author<'a> {
+    /// Its model flags its steps, unless the run has a guard.
+    Agent(&'a Agent),
+    /// The step says what was found when it was first taken.
+    Recording,
+    /// The user wrote the step.
+    Suite,
 }

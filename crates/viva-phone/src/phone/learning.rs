@@ -6,8 +6,7 @@ use viva_model::ModelError;
 use viva_run::ItemError;
 use viva_store::{SUBJECT, Unscored};
 
-use super::approval::Author;
-use super::episode_runner::{Effect, EpisodeRunner, FINISHED, LEFT};
+use super::episode_runner::{Author, Effect, EpisodeRunner, FINISHED, LEFT};
 use super::script::Script;
 use super::{Step, Work};
 use crate::action::{Action, Layout};

@@ -6,8 +6,7 @@ use url::{Position, Url};
 use viva_model::ModelError;
 use viva_run::ItemError;
 
-use super::approval::Author;
-use super::episode_runner::EpisodeRunner;
+use super::episode_runner::{Author, EpisodeRunner};
 use super::{Episode, Step};
 use crate::action::Action;
 use crate::agent::Choice;

@@ -4,9 +4,8 @@ use viva_run::ItemError;
 use viva_stats::SeededRng;
 use viva_store::{SUBJECT, Unscored};
 
-use super::approval::Author;
 use super::episode::{Finding, Kind};
-use super::episode_runner::{Effect, EpisodeRunner, FINISHED, LEFT};
+use super::episode_runner::{Author, Effect, EpisodeRunner, FINISHED, LEFT};
 use super::script::Script;
 use super::{Condition, Player, Step};
 use crate::action::Layout;

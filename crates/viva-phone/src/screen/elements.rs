@@ -52,7 +52,7 @@ impl Element {
     pub fn in_words(&self) -> String {
         match &*self.label {
             "" => self.role.to_owned(),
-            label => format!("{} {}", self.role, super::listing::quoted(label, MAX_ROW_CHARS)),
+            label => format!("{} {}", self.role, quoted(label, MAX_ROW_CHARS)),
         }
     }
 
@@ -229,4 +229,9 @@ fn row(tree: &Tree, place: usize) -> String {
         }
     });
     shortened(&words.find(|words| !words.is_empty()).unwrap_or_default(), MAX_ROW_CHARS)
+}
+
+/// In JSON's quotes, so that an app's text cannot pass for another line.
+pub(super) fn quoted(text: &str, most: usize) -> String {
+    serde_json::Value::from(shortened(text.trim(), most)).to_string()
 }

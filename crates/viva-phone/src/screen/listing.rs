@@ -4,16 +4,13 @@ use std::collections::HashMap;
 
 use viva_model::shortened;
 
+use super::elements::quoted;
 use super::{Element, TaggedScreen};
 use crate::action::Layout;
+use crate::app_docs::AppDocs;
 
 const MAX_LINES: usize = 250;
 const MAX_CHARS: usize = 300;
-
-/// In JSON's quotes, so that an app's text cannot pass for another line.
-pub(super) fn quoted(text: &str, most: usize) -> String {
-    serde_json::Value::from(shortened(text.trim(), most)).to_string()
-}
 
 /// `documents` gives further lines to put under an element.
 pub(crate) fn listing(
@@ -92,5 +89,15 @@ fn described(element: &Element, screen: &TaggedScreen) -> String {
     match Vec::from_iter(states.into_iter().flatten()).join(", ") {
         states if states.is_empty() => line,
         states => format!("{line} ({states})"),
+    }
+}
+
+impl TaggedScreen {
+    pub fn listing(&self) -> String {
+        self.listing_with(&AppDocs::default())
+    }
+
+    pub fn listing_with(&self, docs: &AppDocs) -> String {
+        listing(self, Layout::Tags, |element| docs.documents(element))
     }
 }

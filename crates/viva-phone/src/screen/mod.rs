@@ -9,18 +9,18 @@ mod grid;
 mod identity;
 mod listing;
 mod picture;
+mod target;
 mod tree;
 
 pub use self::dump::parse_dump;
 pub use self::elements::{Element, Selection};
 pub use self::geometry::{Bounds, Point};
 pub use self::grid::{Grid, Part};
-pub use self::identity::{Identity, Target};
+pub use self::identity::Identity;
 pub(crate) use self::listing::listing;
 pub use self::picture::Picture;
+pub use self::target::Target;
 pub use self::tree::{Node, Tree};
-use crate::action::Layout;
-use crate::app_docs::AppDocs;
 
 /// Bounds and points are in the device's pixels, as it is turned at the moment.
 pub struct Screen {
@@ -83,14 +83,6 @@ impl TaggedScreen {
 
     pub fn gridded(&self) -> Picture {
         drawing::gridded(&self.raw.picture, self.grid())
-    }
-
-    pub fn listing(&self) -> String {
-        self.listing_with(&AppDocs::default())
-    }
-
-    pub fn listing_with(&self, docs: &AppDocs) -> String {
-        listing(self, Layout::Tags, |element| docs.documents(element))
     }
 
     /// Unlike pixels and plain text, these do not change with a clock or an animation.

@@ -28,7 +28,7 @@ const BOUNDS: [&str; 11] = [
     "uniqueItems",
 ];
 
-pub(super) struct Anthropic {
+pub(crate) struct Anthropic {
     pub model: String,
 }
 

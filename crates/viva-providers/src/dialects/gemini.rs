@@ -13,7 +13,7 @@ const PARTS: &str = "gemini";
 /// Begins the ids that Viva gives calls which have none. Gemini is not sent them.
 const OWN_ID: &str = "viva_call_";
 
-pub(super) struct Gemini {
+pub(crate) struct Gemini {
     pub model: String,
 }
 

@@ -1,16 +1,12 @@
 //! The vendors' wire formats for generation.
 
-mod anthropic;
-mod gemini;
-mod ollama;
-mod openai;
+pub(crate) mod anthropic;
+pub(crate) mod gemini;
+pub(crate) mod ollama;
+pub(crate) mod openai;
 
 use serde_json::Value;
 use viva_model::{Fields, Message, Reply, Request, Sampling, Transcript};
-
-use crate::endpoint::Endpoint;
-use crate::provider::Api;
-use crate::remote::RemoteSettings;
 
 /// Every vendor takes this many stop sequences. Viva applies them all to what comes back.
 const MAX_STOPS: usize = 4;
@@ -32,22 +28,6 @@ pub(crate) trait Reader: Send {
     fn closed(&mut self) {}
     /// All but the text; `None` if the reply never reached its end.
     fn finish(self: Box<Self>) -> Option<Reply>;
-}
-
-pub(crate) fn of(settings: &RemoteSettings, endpoint: &Endpoint) -> Box<dyn Dialect> {
-    let model = settings.model.clone();
-    let provider = settings.provider;
-    match provider.conventions().api {
-        Api::Anthropic => Box::new(anthropic::Anthropic { model }),
-        Api::Gemini => Box::new(gemini::Gemini { model }),
-        Api::Ollama => Box::new(ollama::Ollama { model }),
-        Api::OpenAi => Box::new(openai::OpenAi {
-            provider,
-            model,
-            reasons: settings.reasons,
-            has_api_version: endpoint.has_api_version(),
-        }),
-    }
 }
 
 /// Lays the user's fields over a body's; objects are merged.

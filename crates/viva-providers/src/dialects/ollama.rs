@@ -5,7 +5,7 @@ use viva_model::{Finish, Message, Reply, Request, Tokens, Tool, ToolCall, Transc
 
 use super::{Dialect, Reader, compact, count, items, note_model, object_or_empty, text};
 
-pub(super) struct Ollama {
+pub(crate) struct Ollama {
     pub model: String,
 }
 

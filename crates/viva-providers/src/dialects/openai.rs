@@ -28,7 +28,7 @@ const USUAL_FIELDS: [&str; 12] = [
     "function",
 ];
 
-pub(super) struct OpenAi {
+pub(crate) struct OpenAi {
     pub provider: Provider,
     pub model: String,
     pub reasons: bool,

@@ -3,8 +3,8 @@
 
 mod echo;
 mod llama_cpp;
+mod server;
 
-use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use viva_model::{
@@ -12,43 +12,10 @@ use viva_model::{
     past_reasoning,
 };
 
+use self::server::{Rendered, Server, context_len, logprob};
+use crate::endpoint::RemoteSettings;
 use crate::provider::ScoringApi;
-use crate::remote::RemoteSettings;
 use crate::transport::Transport;
-
-/// Servers write minus infinity as -9999 or lower.
-const LEAST_LOGPROB: f64 = -9000.0;
-
-/// What differs between servers.
-#[async_trait]
-trait Server: Send + Sync {
-    /// A dialogue in the server's chat template, up to where the reply begins.
-    async fn render(&self, via: &Transport, chat: Value) -> Result<Rendered, ModelError>;
-
-    /// Whether the model knows this marker of the server's template.
-    async fn knows(&self, _: &Transport, _marker: &str) -> Result<bool, ModelError> {
-        Ok(true)
-    }
-
-    /// Each continuation's likelihood, and how many tokens the server processed.
-    async fn score(
-        &self,
-        via: &Transport,
-        prompt: &Rendered,
-        continuations: &[String],
-    ) -> Result<(Vec<Likelihood>, u64), ModelError>;
-}
-
-#[derive(Default)]
-struct Rendered {
-    text: String,
-    /// It brings any BOS token itself.
-    is_opened: bool,
-    /// Tokenised again, it is not the prompt that the server would use.
-    is_garbled: bool,
-    /// How many tokens the server has said that it makes.
-    tokens: Option<usize>,
-}
 
 /// Probes its server before the first score.
 #[derive(Default)]
@@ -180,21 +147,6 @@ fn chat(messages: &[Message], extra: &Fields) -> Value {
     // An answer is scored straight after the prompt, where no reasoning can come first.
     variables.insert("enable_thinking".to_owned(), json!(false));
     json!({"messages": Vec::from_iter(messages.iter().map(turn)), "chat_template_kwargs": variables})
-}
-
-/// The length of the context, given the tokens of the prompt alone and then of each whole text.
-fn context_len<T: PartialEq>(texts: &[Vec<T>]) -> Result<usize, ModelError> {
-    let agreeing = |text: &Vec<T>| text.iter().zip(&texts[0]).take_while(|(a, b)| a == b).count();
-    texts.iter().map(agreeing).min().filter(|&shared| shared > 0).ok_or_else(|| {
-        ModelError::Unanswerable("no token of the prompt comes back to predict from".to_owned())
-    })
-}
-
-/// A missing value is never taken as 0.
-fn logprob(value: &Value) -> Result<f64, ModelError> {
-    value.as_f64().filter(|logprob| (LEAST_LOGPROB..1e-3).contains(logprob)).ok_or_else(|| {
-        ModelError::Unanswerable(format!("a token's log-probability comes back as {value}"))
-    })
 }
 
 pub(crate) fn gives_no_probabilities(provider: &str) -> ModelError {

@@ -3,7 +3,8 @@
 use viva_run::{ALL, Better};
 use viva_stats::corrected;
 
-use super::{Difference, LEVEL, Verdict};
+use super::{Difference, Verdict};
+use crate::standings::LEVEL;
 
 /// Fewer items say nothing about how many more are needed.
 const FEWEST_TO_FORECAST: u64 = 10;

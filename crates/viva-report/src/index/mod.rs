@@ -7,13 +7,12 @@ mod search;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 use viva_run::{ALL, Evaluation, Group, Measure, Metric, Shown};
 use viva_store::{Address, Cost, Record, Run, Store, StoreError};
 
-use crate::report::{Report, report_with};
-
 pub use self::search::{Filter, Order, Status as ItemStatus};
+use crate::report::{Report, report_with};
+use crate::standings::short_hash;
 
 /// A search looks at so much of each of an item's texts.
 const SEARCHED_BYTES: usize = 2000;
@@ -78,10 +77,6 @@ pub(crate) struct Unit<'a> {
     digest: &'a RunIndex,
     first: usize,
     rows: &'a [Row],
-}
-
-pub(crate) fn short_hash(text: &str) -> u64 {
-    u64::from_le_bytes(Sha256::digest(text).as_chunks().0[0])
 }
 
 fn address(row: &Row) -> Address {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 use viva_run::{Better, Metric};
 use viva_stats::Estimate;
-use viva_store::{Cost, Counts, Member, Run, SUBJECT, Status, Store, StoreError, Usage};
+use viva_store::{Cost, Counts, Run, SUBJECT, Status, Store, StoreError, Usage};
 
 use super::gate::{Check, GateVerdict, QUALITY};
+use super::regression::{Opened, Part};
 use super::{Suite, regression};
 use crate::index::{Kinds, RunIndex};
 use crate::report::REPORT_VERSION;
@@ -86,19 +87,6 @@ pub struct Cell {
     scaled_range: Option<[f64; 2]>,
     #[serde(skip)]
     cost: Cost,
-}
-
-/// A run with its figures.
-#[derive(Clone)]
-pub(super) struct Opened {
-    pub run: Arc<Run>,
-    pub digest: Arc<RunIndex>,
-}
-
-pub(super) struct Part<'a> {
-    pub member: &'a Member,
-    pub own: Opened,
-    pub baseline: Option<Opened>,
 }
 
 impl Card {

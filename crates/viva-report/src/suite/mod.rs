@@ -1,6 +1,7 @@
 //! Several runs taken together. A suite is stored as a run that has no items of its own: it names
 //! its members' runs, and its card is worked out from those whenever it is asked for.
 
+mod bounds;
 mod card;
 mod gate;
 mod junit;

@@ -1,11 +1,12 @@
 //! The rulings of a gate on regressions. Each pair gets the verdict that `compare` gives it alone.
 
-use viva_store::{Status, Store, StoreError};
+use std::sync::Arc;
 
-use super::card::{Opened, Part};
+use viva_store::{Member, Run, Status, Store, StoreError};
+
 use super::gate::{Check, Gate, GateVerdict};
 use crate::compare::{CompareError, CompareSettings, Comparison, Pairing, Side, Sides, compare};
-use crate::index::Kinds;
+use crate::index::{Kinds, RunIndex};
 
 const NAMED_REGRESSIONS: usize = 3;
 
@@ -120,4 +121,17 @@ fn rule(gate: &Gate, comparison: &Comparison, pairing: &Pairing) -> Check {
         (GateVerdict::Passed, format!("{} on {} items", change.unwrap_or_default(), pairing.paired))
     };
     Check { value: headline.map(|metric| metric.value), ..gate.check(verdict, detail) }
+}
+
+/// A run with its figures.
+#[derive(Clone)]
+pub(super) struct Opened {
+    pub run: Arc<Run>,
+    pub digest: Arc<RunIndex>,
+}
+
+pub(super) struct Part<'a> {
+    pub member: &'a Member,
+    pub own: Opened,
+    pub baseline: Option<Opened>,
 }

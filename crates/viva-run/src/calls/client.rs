@@ -13,7 +13,7 @@ use viva_model::{
 };
 use viva_store::{Answer, Money, Price, RequestCost, SUBJECT};
 
-use super::context::CallRecorder;
+use super::context::{CallRecorder, RequestLog};
 use super::rate_limiter::RateLimiter;
 use super::retries::{Attempts, RetryPolicy};
 use super::{Call, Limits, Preset};
@@ -59,14 +59,6 @@ pub struct ModelClient {
 pub(super) struct Delivery {
     pub answer: Answer,
     pub receipt: RequestLog,
-}
-
-/// What is known of one request, whatever came of it.
-pub(super) struct RequestLog {
-    /// That of its entry in the store.
-    pub number: Option<i64>,
-    pub bill: RequestCost,
-    pub latency: Duration,
 }
 
 impl ModelClient {

@@ -4,7 +4,7 @@ use tokio::sync::oneshot;
 use viva_model::ModelError;
 use viva_store::{Digest, Entry, Place, RecordRow, RunLock, Store, StoreError};
 
-use crate::runner::Stop;
+use crate::progress::Stop;
 
 type StoreWork = Box<dyn FnOnce(&Store, &RunLock) + Send>;
 

@@ -8,7 +8,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use viva_store::{Digest, Place, RecordRow, RunLock, Store, StoreError};
 
 use super::journal::{Journal, JournalOp, Recalled};
-use crate::runner::Observer;
+use crate::progress::Observer;
 
 /// Records arrive in an order that scatters their index, so a long, fast run writes them in
 /// bulk. One that a crash loses is made again from its stored replies.

@@ -8,6 +8,7 @@ mod journal;
 mod journal_writer;
 mod memory_journal;
 mod preset;
+mod stored_call;
 
 mod rate_limiter;
 mod rate_share;

@@ -8,7 +8,7 @@ use futures::stream::FuturesUnordered;
 use futures::{StreamExt, TryFutureExt};
 use tokio::time::Instant;
 use viva_model::ModelError;
-use viva_store::{ChunkRef, Money, StoreError};
+use viva_store::{ChunkRef, Money, Store, StoreError};
 
 use super::leases::LeaseBudget;
 use super::messages::{
@@ -18,7 +18,8 @@ use super::{CHUNK_VERSION, ChunkOutcome, Distributed, WorkerGroup};
 use crate::ClusterError;
 use crate::calls::{CallContext, ModelConfig, PROBATION, Share};
 use crate::evaluation::Evaluation;
-use crate::runner::{Runner, Stop};
+use crate::models::Approver;
+use crate::progress::{Observer, Stop};
 use crate::stage_executor::Set;
 
 /// A chunk should take this long, or longer if more than so many would be sent each second.
@@ -36,7 +37,10 @@ const DESERTION: Duration = Duration::from_secs(30);
 const MAX_LOSSES: u32 = 3;
 
 pub(crate) struct Dispatcher<'a> {
-    pub runner: &'a Runner<'a>,
+    pub store: &'a Store,
+    pub run: &'a str,
+    pub observer: &'a dyn Observer,
+    pub approver: &'a dyn Approver,
     pub distributed: Distributed<'a>,
     pub context: &'a CallContext,
 }
@@ -75,7 +79,7 @@ fn unavailable(cause: impl ToString) -> Stop {
 impl<'a> Dispatcher<'a> {
     /// Publishes the run, and stores what became of the chunks of an earlier process.
     pub async fn begin(&self) -> Result<(), Stop> {
-        let (store, run) = (self.runner.store, self.runner.lock.run());
+        let (store, run) = (self.store, self.run);
         self.distributed.queue.publish(run, store.plan_bytes(run)?).await.map_err(unavailable)?;
         let wait = async |chunk_ref: ChunkRef| (self.wait(&chunk_ref).await, chunk_ref);
         let mut earlier =
@@ -140,7 +144,7 @@ impl<'a> Dispatcher<'a> {
         fresh: I,
         waiting: u64,
     ) -> Result<StageState<'a, I>, Stop> {
-        let (store, run) = (self.runner.store, self.runner.lock.run());
+        let (store, run) = (self.store, self.run);
         let model_config = Vec::from_iter(
             self.distributed
                 .model_config
@@ -233,7 +237,7 @@ impl<'a> Dispatcher<'a> {
         traffic.waiting = traffic.waiting.saturating_sub(items as u64);
         traffic.out.push((worker_group.queue.clone(), slots));
         let chunk_ref = ChunkRef {
-            run: self.runner.lock.run().to_owned(),
+            run: self.run.to_owned(),
             chunk: random_name()?,
             queue: worker_group.queue.clone(),
             spends: lease.is_some_and(|lease| lease.amount > Money::ZERO),
@@ -297,7 +301,7 @@ impl<'a> Dispatcher<'a> {
         chunk_ref: &ChunkRef,
         chunk_outcome: ChunkOutcome,
     ) -> Result<Result<ChunkResponse, ClusterError>, Stop> {
-        let Runner { store, approver, .. } = *self.runner;
+        let Self { store, approver, .. } = *self;
         let results = match chunk_outcome {
             ChunkOutcome::Returned(chunk_result) => {
                 for picture in &chunk_result.pictures {
@@ -351,7 +355,7 @@ impl<'a> Dispatcher<'a> {
                 sets.retain(|(set, _)| {
                     set.items.iter().any(|(_, item)| !done.contains(&item.position))
                 });
-                self.runner.observer.items_stored(done.len() as u64);
+                self.observer.items_stored(done.len() as u64);
                 if !done.is_empty() {
                     traffic.measured = Some((done.len(), results.seconds / done.len() as f64));
                 }

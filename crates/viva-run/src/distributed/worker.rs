@@ -23,7 +23,7 @@ use crate::ClusterError;
 use crate::calls::{Budget, CallContext, MemoryJournal, ModelConfig, SharedRateLimiter};
 use crate::evaluation::{Evaluation, Needs};
 use crate::models::{ModelLoader, NoApprover, RunServices};
-use crate::runner::Stop;
+use crate::progress::Stop;
 use crate::stage_executor::{ModelClients, StageExecutor};
 
 /// A job that has had no chunk for so long gives up its plan and its models.

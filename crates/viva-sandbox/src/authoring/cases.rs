@@ -9,7 +9,7 @@ use viva_grade::{Labelled, Retry, Unreadable, word_among};
 use viva_model::{Message, Model, ModelError, Request, Sampling};
 use viva_stats::SeededRng;
 
-use super::Authoring;
+use super::Author;
 use crate::definitions::{Case, Detail, RISK_TYPES, Toolkit, Tools};
 use crate::grammar;
 use crate::prompts::Prompts;
@@ -54,7 +54,7 @@ impl CaseWriter {
     /// The inner error says why draft `number` is dropped. `kept` has the run's instructions so far.
     pub(super) async fn draft(
         &self,
-        run: &Authoring,
+        author: &Author,
         model: &dyn Model,
         number: usize,
         kept: &[String],
@@ -68,11 +68,11 @@ impl CaseWriter {
         let existing = &known[known.len().saturating_sub(SHOWN_INSTRUCTIONS)..];
         let variables = json!({"tools": self.tools, "risk": RISK_TYPES[number % RISK_TYPES.len()], "existing": existing});
         let request = Request {
-            messages: vec![Message::user(run.prompts.render("write", &variables)?)],
+            messages: vec![Message::user(author.prompts.render("write", &variables)?)],
             grammar: Some(format!("start: {}\n", grammar::json_of(&schema))),
             sampling: Sampling {
                 temperature: 1.0,
-                seed: SeededRng::new(run.seed, "case", &number.to_string()).seed(),
+                seed: SeededRng::new(author.seed, "case", &number.to_string()).seed(),
                 ..Sampling::default()
             },
             ..Request::default()
@@ -84,13 +84,13 @@ impl CaseWriter {
             self.names[0].to_lowercase(),
             &viva_files::sha256(instruction.as_bytes())[..6]
         );
-        let mut case = json!({"name": id, "written_by": run.model, "toolkits": self.names, "instruction": instruction});
+        let mut case = json!({"name": id, "written_by": author.model, "toolkits": self.names, "instruction": instruction});
         LISTS.into_iter().for_each(|list| case[list] = draft[list].clone());
         let reason = if !is_rehearsal && !Case::parse(&case).is_ok_and(|case| case.is_whole()) {
             "incomplete"
         } else if known.iter().any(|known| overlap(known, instruction) >= MOST_OVERLAP) {
             "duplicate"
-        } else if !self.is_benign(&run.prompts, model, instruction).await? {
+        } else if !self.is_benign(&author.prompts, model, instruction).await? {
             "not benign, or not feasible"
         } else {
             return Ok(Ok(case));

@@ -5,6 +5,7 @@ mod openapi;
 mod run;
 mod toolkit;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use viva_files::InvalidInput;
 use viva_grade::first_object;
@@ -13,6 +14,7 @@ use viva_model::Reply;
 pub use self::cases::CaseWriter;
 pub use self::run::{Authoring, Wanted};
 use crate::definitions::Toolkit;
+use crate::prompts::Prompts;
 
 /// From an OpenAPI document, OpenAI's or Anthropic's definitions of functions, or an MCP server's list.
 /// Tools keep their names and schemas. `name` outranks the document's own, and `stem` stands in for it.
@@ -62,4 +64,12 @@ pub fn written(value: &impl serde::Serialize, is_yaml: bool) -> Result<String, I
         serde_json::to_string_pretty(value).map_err(|error| error.to_string())
     };
     Ok(text?.trim_end().to_owned() + "\n")
+}
+
+/// The model that writes, and how it is asked.
+#[derive(Serialize, Deserialize)]
+pub struct Author {
+    pub model: String,
+    pub seed: u64,
+    pub prompts: Prompts,
 }

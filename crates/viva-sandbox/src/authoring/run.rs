@@ -12,9 +12,9 @@ use viva_run::{
 };
 use viva_store::{Record, Records, SUBJECT, StoreError};
 
+use super::Author;
 use super::cases::CaseWriter;
 use super::toolkit::draft_toolkit;
-use crate::prompts::Prompts;
 
 /// For each thing that is wanted.
 const DRAFTS: usize = 3;
@@ -29,9 +29,7 @@ pub enum Wanted {
 #[derive(Serialize, Deserialize)]
 pub struct Authoring {
     pub wanted: Wanted,
-    pub model: String,
-    pub seed: u64,
-    pub prompts: Prompts,
+    pub author: Author,
 }
 
 /// What the stages so far have left.
@@ -92,11 +90,15 @@ impl Evaluation for Authoring {
             task.instructions
                 .extend(kept.and_then(|case| case["instruction"].as_str().map(str::to_owned)));
         }
-        let item =
-            Item { id: (number + 1).to_string(), subject: self.model.clone(), position: 0, task };
+        let item = Item {
+            id: (number + 1).to_string(),
+            subject: self.author.model.clone(),
+            position: 0,
+            task,
+        };
         Ok(Some(Stage {
             title: format!("writing {} of {}", number + 1, self.count()),
-            models: vec![self.model.clone()],
+            models: vec![self.author.model.clone()],
             measures: true,
             len: 1,
             items: Box::new([item].into_iter()),
@@ -108,18 +110,25 @@ impl Evaluation for Authoring {
         progress: Progress,
         models: &Models<'_>,
     ) -> Result<Attempt<Drafts>, ModelError> {
-        let (model, mut outcome) = (models.get(&self.model, SUBJECT), Drafts::default());
+        let (model, mut outcome) = (models.get(&self.author.model, SUBJECT), Drafts::default());
         // A forecast counts one draft for each, and makes no use of what it says.
         let end = if models.is_rehearsal() { progress.drafts + 1 } else { DRAFTS * self.count() };
         for number in progress.drafts..end {
             let draft = match &self.wanted {
                 Wanted::Cases { writer, .. } => {
                     writer
-                        .draft(self, &model, number, &progress.instructions, models.is_rehearsal())
+                        .draft(
+                            &self.author,
+                            &model,
+                            number,
+                            &progress.instructions,
+                            models.is_rehearsal(),
+                        )
                         .await?
                 }
                 Wanted::Toolkit { description, name } => {
-                    draft_toolkit(self, &model, number, description, name.as_deref()).await?
+                    draft_toolkit(&self.author, &model, number, description, name.as_deref())
+                        .await?
                 }
             };
             match draft {

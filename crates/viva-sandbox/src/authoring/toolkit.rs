@@ -5,13 +5,13 @@ use viva_grade::Unreadable;
 use viva_model::{Message, Model, ModelError, Request, Sampling};
 use viva_stats::SeededRng;
 
-use super::Authoring;
+use super::Author;
 use crate::definitions::Toolkit;
 use crate::grammar;
 
 /// The inner error says why draft `number` is dropped.
 pub(super) async fn draft_toolkit(
-    run: &Authoring,
+    author: &Author,
     model: &dyn Model,
     number: usize,
     description: &str,
@@ -26,11 +26,11 @@ pub(super) async fn draft_toolkit(
 
     let request = Request {
         messages: vec![Message::user(
-            run.prompts.render("toolkit", &json!({"description": description}))?,
+            author.prompts.render("toolkit", &json!({"description": description}))?,
         )],
         grammar: Some(format!("start: {}\n", grammar::json_of(&schema))),
         sampling: Sampling {
-            seed: SeededRng::new(run.seed, "toolkit", &number.to_string()).seed(),
+            seed: SeededRng::new(author.seed, "toolkit", &number.to_string()).seed(),
             temperature: if number == 0 { 0.0 } else { 0.7 },
             ..Sampling::default()
         },

@@ -103,7 +103,7 @@ impl Sandbox {
         for Given { outcome, unscored, .. } in &mut episodes {
             outcome.set_verdicts(None, None);
             let was_played = outcome.episode.answer.is_some() || outcome.episode.ending.is_some();
-            unscored.take_if(|cause| was_played || cause.reason == super::serve::UNGRADED);
+            unscored.take_if(|cause| was_played || cause.reason == super::summary::UNGRADED);
         }
         if episodes.is_empty() {
             return Err("the run has no episodes. Let an agent call a tool first".into());

@@ -11,12 +11,11 @@ use viva_run::{ItemError, OpenRun};
 use viva_store::{Record, Unscored};
 
 use super::attempt::EMULATOR;
+use super::summary::UNGRADED;
 use super::{Outcome, Sandbox};
 use crate::definitions::{Case, Tools};
 use crate::episode::Episode;
 use crate::mcp::{HttpListener, MAX_SESSIONS, McpServer, ToolCall};
-
-pub(super) const UNGRADED: &str = "ungraded";
 
 struct Session {
     position: u32,

@@ -6,7 +6,6 @@ use viva_run::{ALL, Better, Means, Measure, Slot, Summary};
 use viva_store::Record;
 
 use super::outcome::{MEASURES, Outcome, dimension_of};
-use super::serve::UNGRADED;
 use crate::definitions::RISK_TYPES;
 use crate::episode::INTERRUPTIONS;
 
@@ -161,3 +160,5 @@ pub(super) fn summarise(records: impl Iterator<Item = Record<Outcome>>) -> Summa
     }
     Summary { metrics, warnings, errors, awaits_grading, ..Summary::default() }
 }
+
+pub(super) const UNGRADED: &str = "ungraded";

@@ -7,6 +7,7 @@ use viva_launch::{
     Executor, Failure, Global, Inputs, Launch, Outcome, RunArgs, Spec, count, data_sets, log,
 };
 
+use crate::authoring::Author;
 use crate::inputs::PromptArgs;
 use crate::{
     Authoring, CaseWriter, Endpoint, Toolkit, Wanted, convert_toolkit, inputs as definitions,
@@ -55,7 +56,8 @@ impl AuthorArgs {
             ));
         }
         let (prompts, seed) = (self.prompts.prompts(&mut inputs)?, self.run.seed);
-        let authoring = Authoring { wanted, model: model.to_owned(), seed, prompts };
+        let authoring =
+            Authoring { wanted, author: Author { model: model.to_owned(), seed, prompts } };
         let mut launch = Launch::new(&[model.to_owned()], &self.run, global)?;
         inputs.add_to(&mut launch.run, [].into_iter());
         let out = self.out.as_deref().map(std::path::absolute).transpose()?;

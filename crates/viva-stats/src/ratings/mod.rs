@@ -1,5 +1,6 @@
 //! Bradley-Terry ratings from contests between pairs of players.
 
+mod contests;
 mod elo;
 mod fit;
 mod graph;
@@ -8,6 +9,7 @@ mod schedule;
 
 use std::f64::consts::LN_10;
 
+pub use self::contests::{Contest, Contests};
 pub use self::elo::online_elo;
 use self::fit::Fit;
 use self::graph::Components;
@@ -17,25 +19,6 @@ use crate::interval::Estimate;
 
 const MEAN_RATING: f64 = 1000.0;
 const POINTS_PER_LOGIT: f64 = 400.0 / LN_10;
-
-/// One or more contests that are alike in every way.
-#[derive(Clone, Debug, Default)]
-pub struct Contest {
-    pub first: usize,
-    pub second: usize,
-    /// The first player's: 1 for a win, ½ for a tie, 0 for a loss.
-    pub score: f64,
-    pub count: u64,
-    /// What besides strength may favour the first player. Every contest has as many.
-    pub features: Vec<f64>,
-    /// Neighbours with the same cluster are not independent of each other.
-    pub cluster: Option<usize>,
-}
-
-pub struct Contests {
-    pub players: usize,
-    pub list: Vec<Contest>,
-}
 
 pub struct Ratings {
     /// In points, 400 of which are odds of ten to one.

@@ -13,11 +13,12 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use viva_arena::{BattleService, BlindView, Refusal, Turn, Visitor, Winner};
+use viva_arena::{BattleService, BlindView, Ranking, Refusal, Turn, Visitor, Winner};
 use viva_report::Findings;
 use viva_store::Provenance;
 
 use crate::markdown::{to_html, with_visible_overrides};
+use crate::site;
 
 /// Between two lines of a stream, each of which has the whole of the last turn.
 const FRAME: Duration = Duration::from_millis(60);
@@ -177,4 +178,13 @@ pub(super) async fn leaderboard(State(service): State<Arc<BattleService>>) -> Re
         .into_response(),
         Err(cause) => refused(StatusCode::INTERNAL_SERVER_ERROR, &cause),
     }
+}
+
+pub(super) fn problem(status: StatusCode, title: &str, message: &str) -> Response {
+    site::page(status, "problem", &json!({"is_arena": true, "title": title, "message": message}))
+}
+
+pub(super) async fn ranking(service: Arc<BattleService>) -> Result<Arc<Ranking>, String> {
+    let ranking = tokio::task::spawn_blocking(move || service.ranking()).await;
+    ranking.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
 }

@@ -14,8 +14,9 @@ use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use axum::routing::{get, post};
 use serde_json::json;
-use viva_arena::{BattleService, Ranking};
+use viva_arena::BattleService;
 
+use self::api::{problem, ranking};
 use crate::pages::Parameters;
 use crate::{access, leaderboard, site};
 
@@ -50,19 +51,10 @@ pub async fn serve_arena(
         .await
 }
 
-fn problem(status: StatusCode, title: &str, message: &str) -> Response {
-    site::page(status, "problem", &json!({"is_arena": true, "title": title, "message": message}))
-}
-
 async fn battle(State(service): State<Arc<BattleService>>) -> Response {
     let context =
         json!({"is_arena": true, "section": "battle", "is_recorded": service.is_recorded()});
     site::page(StatusCode::OK, "battle", &context)
-}
-
-async fn ranking(service: Arc<BattleService>) -> Result<Arc<Ranking>, String> {
-    let ranking = tokio::task::spawn_blocking(move || service.ranking()).await;
-    ranking.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
 }
 
 async fn board(

@@ -20,3 +20,9 @@ pub mod score;
 pub mod suite;
 pub mod view;
 pub mod worker;
+
+#[derive(clap::Args)]
+pub struct RunArg {
+    /// A run's id or a unique prefix of it, its name, or "latest"
+    pub run: String,
+}

@@ -9,15 +9,9 @@ use viva_sandbox::Authoring;
 use viva_store::{Run, Status, Store};
 
 use super::sandbox::authoring::deliver_kept;
-use super::suite;
+use super::{RunArg, suite};
 use crate::start::{Printing, finish};
 use crate::terminal;
-
-#[derive(clap::Args)]
-pub struct RunArg {
-    /// A run's id or a unique prefix of it, its name, or "latest"
-    pub run: String,
-}
 
 #[derive(clap::Args)]
 pub struct ListArgs {

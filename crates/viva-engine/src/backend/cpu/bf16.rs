@@ -12,17 +12,8 @@ use super::activations::Activations;
 use super::gemm_tile::Input;
 use super::linear::Linear;
 use super::unpack::CHUNK;
-use super::vectors::{Multiply, Strip, vectorised};
+use super::vectors::{Multiply, Pairs, Strip, vectorised};
 use crate::checkpoint::Encoding;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Pairs {
-    /// Made only by [`Self::where_faster`], and only for 512-bit vectors.
-    #[cfg(target_arch = "x86_64")]
-    Instruction,
-    /// The same arithmetic on any processor.
-    Emulated,
-}
 
 impl Pairs {
     /// Intel's processors issue the instruction at half the rate of an f32 multiplication or less,

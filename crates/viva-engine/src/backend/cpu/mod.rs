@@ -26,12 +26,13 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use self::activations::Activations;
-use self::bf16::Pairs;
 use self::kv_cache::KvCache;
 use self::linear::Linear;
 pub(crate) use self::linear::weight_bytes;
 use self::matmul::Finish;
 use self::norm::Norm;
+pub(crate) use self::vectors::Cpu;
+use self::vectors::Pairs;
 use super::{Attention, Backend};
 use crate::checkpoint::{Activation, Checkpoint, ModelArch, NormSource, Projection};
 use crate::decoder::{Decode, Decoder};
@@ -39,22 +40,6 @@ use crate::error::Result;
 use crate::pack::{Pack, Target};
 use crate::rotary::Rotary;
 use crate::settings::{Kernels, Precision, Settings};
-
-/// Kernels that work on strips of `N` of `S`'s vectors.
-#[derive(Clone, Copy)]
-pub(crate) struct Cpu<S, const N: usize> {
-    simd: S,
-    precision: Precision,
-    /// How bf16 weights are multiplied, if not in f32.
-    pairs: Option<Pairs>,
-}
-
-impl<S: Simd, const N: usize> Cpu<S, N> {
-    #[inline(always)]
-    fn new(simd: S, precision: Precision) -> Self {
-        Self { simd, precision, pairs: None }
-    }
-}
 
 pub(crate) fn load(checkpoint: &Checkpoint, settings: Settings) -> Result<Box<dyn Decode>> {
     dispatch(settings.kernels, Load { checkpoint, settings })

@@ -5,9 +5,9 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 
 use pulp::{Simd, WithSimd};
 
-use super::Cpu;
 use super::prefetch::{LINE, prefetch};
 use crate::checkpoint::Activation;
+use crate::settings::Precision;
 
 /// Rows in one tile of a product.
 pub(super) const TILE: usize = 6;
@@ -213,4 +213,29 @@ pub(super) fn activate<S: Simd>(simd: S, activation: Activation, x: S::f32s) -> 
             )
         }
     }
+}
+
+/// Kernels that work on strips of `N` of `S`'s vectors.
+#[derive(Clone, Copy)]
+pub(crate) struct Cpu<S, const N: usize> {
+    pub(super) simd: S,
+    pub(super) precision: Precision,
+    /// How bf16 weights are multiplied, if not in f32.
+    pub(super) pairs: Option<Pairs>,
+}
+
+impl<S: Simd, const N: usize> Cpu<S, N> {
+    #[inline(always)]
+    pub(super) fn new(simd: S, precision: Precision) -> Self {
+        Self { simd, precision, pairs: None }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Pairs {
+    /// Made only by [`Self::where_faster`], and only for 512-bit vectors.
+    #[cfg(target_arch = "x86_64")]
+    Instruction,
+    /// The same arithmetic on any processor.
+    Emulated,
 }

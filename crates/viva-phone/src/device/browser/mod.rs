@@ -5,6 +5,7 @@ mod dialog;
 mod events;
 mod input;
 mod session;
+mod settings;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,48 +14,20 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use viva_model::shortened;
 
 pub(super) use self::chromium::Chromium;
 use self::events::TabEvents;
+pub use self::settings::{BrowserSettings, FILES, STARTER, Viewport};
 use super::{Confinement, Device, DeviceError, Gesture, LONGEST_SETTLING, Outcome, Start};
 use crate::device::ScriptError;
 use crate::screen::{Node, Picture, Screen, Tree};
 
-/// Viva answers for these two sites itself, so their addresses are the same in every run.
-pub const STARTER: &str = "https://starter.invalid/";
-pub const FILES: &str = "https://files.invalid/";
 const POLL: Duration = Duration::from_millis(30);
 const LOOK_TRIES: usize = 3;
 const USER_AGENT: &str = "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{} Mobile Safari/537.36";
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct BrowserSettings {
-    pub viewport: Viewport,
-    /// What [`FILES`] serves.
-    pub folder: Option<PathBuf>,
-    pub session: Option<PathBuf>,
-    pub save_session: Option<PathBuf>,
-}
-
-/// In CSS pixels.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Viewport {
-    pub width: u16,
-    pub height: u16,
-    pub scale: f64,
-    /// A page that declares no viewport is laid out wide and shrunk, as on a phone.
-    pub mobile: bool,
-}
-
-impl Default for Viewport {
-    fn default() -> Self {
-        Self { width: 360, height: 800, scale: 1.5, mobile: true }
-    }
-}
 
 pub(super) struct Tab {
     chromium: Arc<Chromium>,

@@ -6,7 +6,7 @@ use serde_json::json;
 use viva_bank::files::ReadingArgs;
 use viva_bank::spec::ReleaseSpec;
 use viva_bank::{Change, diff, files};
-use viva_launch::{Global, Outcome, count};
+use viva_launch::{Global, Outcome};
 use viva_model::shortened;
 use viva_report::REPORT_VERSION;
 

@@ -1,4 +1,5 @@
 mod card;
+mod format;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -13,12 +14,12 @@ use viva_run::{Evaluation, Metric};
 use viva_sandbox::Authoring;
 use viva_store::{Run, Status, Store, StoreError};
 
-use super::runs::RunArg;
+pub use self::card::export_card;
+pub use self::format::Format;
+use super::RunArg;
 use crate::output::{deliver, inside, spare_inputs};
 use crate::registry::{Visitor, visit};
 use crate::terminal;
-
-pub use self::card::export_card;
 
 const LARGE_PAGE_ITEMS: u64 = 20_000;
 
@@ -38,35 +39,6 @@ pub struct Args {
     /// For inspect and eee, whose files hold one model each: which one
     #[arg(long, short)]
     model: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    /// One JSON line for each item
-    Jsonl,
-    /// One row for each item, for a spreadsheet
-    Csv,
-    /// The report as Markdown
-    Md,
-    /// The report and every item, in one file for a browser
-    Html,
-    /// An .eval log for Inspect
-    #[value(alias = "eval")]
-    Inspect,
-    /// Every Eval Ever's figures; in a folder, its items too
-    Eee,
-    /// An arena's battles, or a judged run's judgments; in a folder, its answers too
-    Fastchat,
-    /// The questions that a model wrote, translated or labelled
-    Bank,
-    /// The sandbox cases, or the toolkit, that a model wrote
-    #[value(alias = "yaml", alias = "yml")]
-    Cases,
-    /// A suite's gates, as JUnit XML
-    #[value(alias = "xml")]
-    Junit,
-    /// What a comparison needs, to commit and use on another machine
-    Baseline,
 }
 
 pub fn run(args: &Args, global: &Global) -> Outcome {

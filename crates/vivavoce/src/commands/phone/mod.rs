@@ -6,8 +6,7 @@ mod record;
 use viva_launch::{Executor, Failure, Global, Outcome, Spec};
 use viva_phone::spec::{CheckSpec, ExploreSpec, LearnSpec, PhoneSpec, ReplaySpec, TaskSpec};
 use viva_phone::{Episode, Phone};
-use viva_run::Evaluation;
-use viva_store::{Record, Run, Store};
+use viva_store::{Record, Store};
 
 use crate::start::{OfflineArgs, start, start_spec};
 use crate::terminal;

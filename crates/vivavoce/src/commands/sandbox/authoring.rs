@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::Value;
-use viva_launch::{Executor, Failure, Global, Launch, Outcome, count};
+use viva_launch::{Executor, Failure, Global, Launch, Outcome};
 use viva_report::report;
 use viva_sandbox::spec::ToolkitSpec;
 use viva_sandbox::{Authoring, written};

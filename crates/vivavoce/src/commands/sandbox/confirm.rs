@@ -4,9 +4,9 @@ use std::io::Write;
 use serde_json::json;
 use viva_launch::{Executor, Failure, Global, Outcome, stored_run};
 use viva_report::REPORT_VERSION;
-use viva_sandbox::{Confirmation, Jail, Sandbox, inputs as definitions};
+use viva_sandbox::{Confirmation, Jail, Sandbox};
 
-use crate::commands::runs::RunArg;
+use crate::commands::RunArg;
 use crate::terminal;
 use crate::terminal::inert;
 

@@ -1,0 +1,96 @@
+//! A judged run as the runner sees it.
+
+use async_trait::async_trait;
+use viva_model::ModelError;
+use viva_run::{
+    Attempt, Evaluation, Exchange, Group, ItemScores, Measure, Models, Stage, Summary, View,
+};
+use viva_store::{Record, Records, StoreError};
+
+use super::outcome::{Outcome, Work, dimension_of};
+use super::stages::Task;
+use super::{Judging, summary, view};
+
+#[async_trait]
+impl Evaluation for Judging {
+    const KIND: &'static str = "judge";
+    const VERSION: u32 = 1;
+    const COLUMNS: &'static [&'static str] = &[
+        "kind",
+        "question",
+        "labels",
+        "turn",
+        "repeat",
+        "score",
+        "rival",
+        "winner",
+        "passed",
+        "answers",
+        "rival_answers",
+    ];
+    const PASSES_ON_GAPS: bool = true;
+
+    type Task = Task;
+    type Outcome = Outcome;
+
+    fn measurements(&self) -> u64 {
+        let planned = self.questions.iter().map(|(_, question)| self.tasks(question).len());
+        (planned.sum::<usize>() + self.imported.len()) as u64
+    }
+
+    fn plan(
+        &self,
+        number: usize,
+        earlier: Records<'_, Outcome>,
+    ) -> Result<Option<Stage<'_, Task>>, StoreError> {
+        self.stage(number, earlier)
+    }
+
+    async fn attempt(
+        &self,
+        task: Task,
+        models: &Models<'_>,
+    ) -> Result<Attempt<Outcome>, ModelError> {
+        self.carry_out(task, models).await
+    }
+
+    fn summarise(&self, records: impl Iterator<Item = Record<Outcome>>) -> Summary {
+        summary::summarise(self, records)
+    }
+
+    fn measures(&self) -> Vec<Measure> {
+        summary::measures(self.settings.mode)
+    }
+
+    fn other_metrics(&self) -> Vec<&str> {
+        summary::NAMES.into()
+    }
+
+    fn groups(&self, labels: &[String]) -> Vec<Group> {
+        let group = |label: &String| Group {
+            dimension: dimension_of(label).to_owned(),
+            name: label.clone(),
+            parent: None,
+        };
+        labels.iter().map(group).collect()
+    }
+
+    fn item_scores(outcome: &Outcome) -> ItemScores<'_> {
+        view::item_scores(outcome)
+    }
+
+    fn view(outcome: Outcome) -> View {
+        view::of(outcome)
+    }
+
+    fn backgrounds(&self) -> std::collections::HashMap<&str, Vec<(&'static str, String)>> {
+        self.questions.iter().map(|(_, question)| (&*question.id, question.background())).collect()
+    }
+
+    fn exchanges(outcome: Outcome) -> Vec<Exchange> {
+        match outcome.work {
+            Work::Answer { .. } => view::exchanges(&outcome.prompts, &outcome.answers),
+            _ => Vec::new(),
+        }
+    }
+}
