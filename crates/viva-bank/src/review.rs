@@ -51,8 +51,8 @@ impl Row {
         };
         let list = |value: &Value| value.as_array()?.iter().map(scalar).collect::<Option<Vec<_>>>();
         let by_letter = || value["options"].as_object()?.values().map(scalar).collect();
-        let (options, answer) =
-            (list(&value["options"]).or_else(by_letter)?, scalar(&value["answer"])?);
+        let options = list(&value["options"]).or_else(by_letter)?;
+        let answer = scalar(&value["answer"])?;
         let lettered = ('A'..='Z').zip(&options).find(|(letter, _)| answer == letter.to_string());
         let answer = lettered
             .filter(|_| !options.contains(&answer))

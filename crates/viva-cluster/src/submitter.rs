@@ -150,7 +150,7 @@ impl Submitter {
     }
 
     /// Ends a workflow that no worker is left to end.
-    async fn desertion(&self, chunk_ref: &ChunkRef) -> Result<(), ClusterError> {
+    async fn wait_for_no_workers(&self, chunk_ref: &ChunkRef) -> Result<(), ClusterError> {
         let mut last_seen = Instant::now();
         while last_seen.elapsed() < DESERTED {
             sleep(PAUSE).await;
@@ -216,25 +216,25 @@ impl WorkQueue for Submitter {
         self.link.objects.put(&self.link.objects.plan(run), plan).await
     }
 
-    async fn crews(
+    async fn worker_groups(
         &self,
         models: &[String],
         device: Option<&str>,
     ) -> Result<Vec<WorkerGroup>, ClusterError> {
-        let mut crews = BTreeMap::new();
+        let mut worker_groups = BTreeMap::new();
         for info in self.suitable(models, device)? {
-            let worker_group = crews.entry(info.queue()).or_insert_with_key(|queue| WorkerGroup {
+            let group = worker_groups.entry(info.queue()).or_insert_with_key(|queue| WorkerGroup {
                 queue: queue.clone(),
                 slots: 0,
-                desks: 0,
+                concurrency: 0,
             });
-            worker_group.slots += SLOTS;
-            worker_group.desks = worker_group.desks.saturating_add(info.concurrency.max(1));
+            group.slots += SLOTS;
+            group.concurrency = group.concurrency.saturating_add(info.concurrency.max(1));
         }
-        for queue in crews.keys() {
+        for queue in worker_groups.keys() {
             self.check_polled(queue).await?;
         }
-        Ok(crews.into_values().collect())
+        Ok(worker_groups.into_values().collect())
     }
 
     async fn send(&self, chunk_ref: &ChunkRef, order: Vec<u8>) -> Result<(), ClusterError> {
@@ -251,7 +251,7 @@ impl WorkQueue for Submitter {
     async fn wait(&self, chunk_ref: &ChunkRef) -> Result<ChunkOutcome, ClusterError> {
         let ending = tokio::select! {
             ending = self.end_of(chunk_ref) => ending,
-            ending = self.desertion(chunk_ref) => ending,
+            ending = self.wait_for_no_workers(chunk_ref) => ending,
             cause = self.outage() => return Err(cause.into()),
         };
         // Results count, whatever Temporal has made of their workflow.

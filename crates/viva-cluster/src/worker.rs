@@ -38,10 +38,8 @@ impl Worker<'_> {
         let shut_down = worker.shutdown_handle();
 
         let id = viva_run::secret().map_err(|error| error.to_string())?;
-        let (path, info) = (
-            objects.path(&["workers", &id]),
-            serde_json::to_vec(&self.info).map_err(|error| error.to_string())?,
-        );
+        let path = objects.path(&["workers", &id]);
+        let info = serde_json::to_vec(&self.info).map_err(|error| error.to_string())?;
         objects.put(&path, info.clone()).await?;
         ready();
         let showing = async {

@@ -91,8 +91,8 @@ impl ChunkActivities {
         chunk_ref: &ChunkRef,
         stopping: CancellationToken,
     ) -> Result<(), ApplicationFailure> {
-        let (objects, transient) =
-            (&self.objects, |cause: ClusterError| ApplicationFailure::new(cause));
+        let objects = &self.objects;
+        let transient = |cause: ClusterError| ApplicationFailure::new(cause);
         let path = |object| objects.object(chunk_ref, object);
         if objects.head(&path(ChunkObject::Return)).await.map_err(transient)?.is_some() {
             return Ok(());
@@ -106,13 +106,11 @@ impl ChunkActivities {
             }
             objects.put(&path(ChunkObject::Begun), Vec::new()).await.map_err(transient)?;
         }
-        let (reply, chunk_result) = oneshot::channel();
+        let (reply, result) = oneshot::channel();
         let _ =
             self.deliveries.send(Delivery { run: chunk_ref.run.clone(), order, stopping, reply });
-        let chunk_result = chunk_result
-            .await
-            .map_err(ApplicationFailure::new)?
-            .map_err(ApplicationFailure::new)?;
-        objects.put(&path(ChunkObject::Return), wrapped(&chunk_result)).await.map_err(transient)
+        let result =
+            result.await.map_err(ApplicationFailure::new)?.map_err(ApplicationFailure::new)?;
+        objects.put(&path(ChunkObject::Return), wrapped(&result)).await.map_err(transient)
     }
 }

@@ -117,7 +117,7 @@ impl Custom {
             sha256,
         });
         launch.run.provenance.settings = json!({"seed": seed, "limit": limit, "repeats": repeats});
-        let models = launch.choices.iter().map(|choice| &choice.model_config);
+        let models = launch.choices.iter().map(|choice| &choice.config);
         let stages = stages_by_model(models, |model| model.is_remote).into_iter();
         let names =
             |stage: Vec<&ModelConfig>| stage.iter().map(|model| model.name.clone()).collect();
@@ -258,8 +258,8 @@ impl viva_run::Evaluation for Custom {
         for Record { id, subject, outcome, .. } in records {
             let unit = means.unit(&id);
             for (index, measure) in self.measures.iter().enumerate() {
-                let (overall, value) =
-                    (Slot::overall(measure, &subject), outcome.values.get(index).copied());
+                let overall = Slot::overall(measure, &subject);
+                let value = outcome.values.get(index).copied();
                 means.add(overall, unit, value);
                 for group in self.groups(&outcome.labels) {
                     means.add(overall.within(&group.dimension, &group.name), unit, value);

@@ -83,7 +83,7 @@ impl Spec for ExamSpec {
 }
 
 fn subject(choice: &Choice, args: &ExamSpec) -> Outcome<Subject> {
-    let name = choice.model_config.name.clone();
+    let name = choice.config.name.clone();
     let method = match args.method {
         Some(Method::Probability) if !choice.can_score() => {
             return Err(Failure::refused(format!(
@@ -96,7 +96,7 @@ fn subject(choice: &Choice, args: &ExamSpec) -> Outcome<Subject> {
         None => Method::Instruction,
     };
     // When the money runs out, local models too must have had the same questions.
-    let shares_stage = choice.model_config.is_remote || args.run.execution.max_cost.is_some();
+    let shares_stage = choice.config.is_remote || args.run.execution.max_cost.is_some();
     Ok(Subject { name, method, shares_stage })
 }
 

@@ -19,8 +19,8 @@ impl Source {
         let (name, extension) = (self.name.clone(), self.extension());
         let is_pdf = extension == "pdf" || self.bytes.starts_with(b"%PDF");
         let parsed = |format: Format, bytes: Vec<u8>| {
-            let (mut texts, page) =
-                (Vec::new(), |part| if let Part::Page(text) = part { Some(text) } else { None });
+            let mut texts = Vec::new();
+            let page = |part| if let Part::Page(text) = part { Some(text) } else { None };
             let read =
                 isolation::parse(format, bytes, 0, |parts| texts.extend(parts.filter_map(page)));
             read.map(|()| texts).map_err(|fault| fault.in_file(&name))

@@ -92,8 +92,7 @@ pub fn require_prices<'a>(models: impl Iterator<Item = &'a ModelConfig>) -> Outc
              price = {{ input = 2.0, output = 8.0 }}, in dollars for a million tokens"
         )
     };
-    let unpriced =
-        models.filter(|model_config| model_config.is_remote && model_config.price.is_none());
+    let unpriced = models.filter(|model| model.is_remote && model.price.is_none());
     let refusals = Vec::from_iter(unpriced.map(refusal));
     if refusals.is_empty() { Ok(()) } else { Err(Failure::Refused(refusals)) }
 }
@@ -140,11 +139,10 @@ impl<'a> Job<'a> {
         if max_cost.is_some() {
             require_prices(models.model_config())?;
         }
-        for (model_config, price) in models
-            .model_config()
-            .filter_map(|model_config| Some((model_config, model_config.price?)))
+        for (model_config, price) in
+            models.model_config().filter_map(|model| Some((model, model.price?)))
         {
-            store.price_calls(&lock, &model_config.name, price)?;
+            store.price_calls(&lock, &model.name, price)?;
         }
         let recorded = pins.iter().filter(|pin| is_recorded(pin)).cloned();
         let pins = recorded.chain(models.pins()?).collect();
@@ -202,7 +200,5 @@ impl Executor {
 
 fn has_paid_for_replies(store: &Store, run: &str, models: &Models) -> Outcome<bool> {
     let heard = store.models_heard(run)?;
-    Ok(models
-        .model_config()
-        .any(|model_config| model_config.is_remote && heard.contains(&model_config.name)))
+    Ok(models.model_config().any(|model| model.is_remote && heard.contains(&model.name)))
 }

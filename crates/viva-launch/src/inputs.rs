@@ -47,8 +47,8 @@ impl Inputs {
         path: &Path,
         value: &impl serde::Serialize,
     ) -> Outcome {
-        let (name, sha256) =
-            (path.display().to_string(), viva_files::sha256(&serde_json::to_vec(value)?));
+        let name = path.display().to_string();
+        let sha256 = viva_files::sha256(&serde_json::to_vec(value)?);
         self.list.push(Input { role: role.to_owned(), name, sha256 });
         Ok(())
     }

@@ -113,9 +113,9 @@ impl<'a> Launch<'a> {
         let flags = Flags { preset: args.sampling.preset(), retry: args.execution.retry };
         let choices = Choice::all(models, &config, &flags)?;
         if args.execution.max_cost.is_some() {
-            require_prices(choices.iter().map(|choice| &choice.model_config))?;
+            require_prices(choices.iter().map(|choice| &choice.config))?;
         }
-        for ModelConfig { name, preset, .. } in choices.iter().map(|choice| &choice.model_config) {
+        for ModelConfig { name, preset, .. } in choices.iter().map(|choice| &choice.config) {
             if args.repeats > 1 && preset.temperature == Some(0.0) {
                 log::warning(format!(
                     "at a temperature of 0, the repeats of {name} will be much alike"
@@ -145,15 +145,15 @@ impl<'a> Launch<'a> {
         let flags = Flags { retry: self.args.execution.retry, ..Flags::default() };
         let mut helpers = Choice::all(names, &self.config, &flags)?;
         if self.args.execution.max_cost.is_some() {
-            require_prices(helpers.iter().map(|choice| &choice.model_config))?;
+            require_prices(helpers.iter().map(|choice| &choice.config))?;
         }
         helpers.retain(|helper| {
-            self.choices.iter().all(|known| known.model_config.name != helper.model_config.name)
+            self.choices.iter().all(|known| known.config.name != helper.config.name)
         });
         self.choices.extend(helpers);
         Ok(names
             .iter()
-            .filter_map(|name| self.choices.iter().find(|choice| choice.model_config.name == *name))
+            .filter_map(|name| self.choices.iter().find(|choice| choice.config.name == *name))
             .collect())
     }
 
@@ -182,7 +182,7 @@ impl<'a> Launch<'a> {
         if !self.args.execution.has_cluster() {
             self.choices.iter().try_for_each(|choice| choice.check(self.args.engine.settings()))?;
         }
-        let model_config = Vec::from_iter(self.choices.iter().map(|choice| &choice.model_config));
+        let model_config = Vec::from_iter(self.choices.iter().map(|choice| &choice.config));
         Ok(DryRun {
             evaluation: None,
             counts: Counts {
@@ -194,8 +194,8 @@ impl<'a> Launch<'a> {
             warnings: self.run.warnings.clone(),
             remote: model_config
                 .iter()
-                .filter(|model_config| model_config.is_remote)
-                .map(|model_config| model_config.name.clone())
+                .filter(|model| model.is_remote)
+                .map(|model| model.name.clone())
                 .collect(),
         })
     }

@@ -193,8 +193,8 @@ impl Secrets {
             return;
         }
         // Beyond the window that was read, as behind a dialog, nothing says where a secret is.
-        let (whole, root) =
-            (screen.picture.bounds(), screen.tree.nodes().first().map(|root| root.bounds));
+        let whole = screen.picture.bounds();
+        let root = screen.tree.nodes().first().map(|root| root.bounds);
         let Bounds { left, top, right, bottom } =
             screen.picture.bounds_of(root.unwrap_or_default());
         for side in [

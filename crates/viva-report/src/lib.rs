@@ -23,4 +23,4 @@ pub use report::{Findings, HEADLINE, REPORT_VERSION, Report, report};
 pub use suite::{
     CARD_METRICS, Card, Cell, Check, Gate, GateVerdict, Placed, QUALITY, Row, Suite, write_junit,
 };
-pub use text_table::{Detail, TextTable, figure_grids, grids, usage_grid};
+pub use text_table::{Detail, TextTable, figure_tables, tables, usage_table};

@@ -33,22 +33,22 @@ pub enum Detail {
 }
 
 /// A run's figures, its standings and its usage.
-pub fn grids(report: &Report, detail: Detail) -> Vec<TextTable> {
-    let (mut grids, left_out) = figure_grids(&report.metrics, &report.references, detail);
-    if let Some(last) = grids.last_mut().filter(|_| left_out > 0) {
+pub fn tables(report: &Report, detail: Detail) -> Vec<TextTable> {
+    let (mut tables, left_out) = figure_tables(&report.metrics, &report.references, detail);
+    if let Some(last) = tables.last_mut().filter(|_| left_out > 0) {
         last.notes
             .push(format!("For {left_out} more groups: viva show {} --all-groups", report.run));
     }
-    if !grids.is_empty() {
-        grids.splice(1..1, report.standings.iter().map(standings_grid));
-        grids.extend((!report.usage.is_empty()).then(|| usage_grid(&report.usage)));
+    if !tables.is_empty() {
+        tables.splice(1..1, report.standings.iter().map(standings_table));
+        tables.extend((!report.usage.is_empty()).then(|| usage_table(&report.usage)));
     }
-    grids
+    tables
 }
 
 /// Every overall figure, and for each dimension the first metric that has it. Also returns how many
 /// groups are left out.
-pub fn figure_grids(
+pub fn figure_tables(
     metrics: &[Metric],
     references: &[Reference],
     detail: Detail,
@@ -71,7 +71,7 @@ pub fn figure_grids(
     let blocks = gathered(overall(), |metric| (&metric.name, unsaid_condition(metric)));
     let own =
         Vec::from_iter(references.iter().filter(|reference| reference.metric.is_some()).cloned());
-    let mut grids = vec![grid(title, ["metric", "value"], &blocks, name, several, &own)];
+    let mut tables = vec![table(title, ["metric", "value"], &blocks, name, several, &own)];
 
     let dimensions = gathered(metrics.iter().filter(|metric| metric.dimension != ALL), |metric| {
         &metric.dimension
@@ -96,12 +96,19 @@ pub fn figure_grids(
         };
         left_out += groups.len() - shown;
         if shown > 0 {
-            let (title, label) =
-                (format!("By {dimension}"), |metric: &Metric| metric.group.clone());
-            grids.push(grid(title, ["group", name], &groups[..shown], label, several, references));
+            let title = format!("By {dimension}");
+            let label = |metric: &Metric| metric.group.clone();
+            tables.push(table(
+                title,
+                ["group", name],
+                &groups[..shown],
+                label,
+                several,
+                references,
+            ));
         }
     }
-    (grids, left_out)
+    (tables, left_out)
 }
 
 /// A subject's name may end in its condition.
@@ -112,7 +119,7 @@ fn unsaid_condition(metric: &Metric) -> Option<&str> {
         .filter(|condition| !metric.subject.ends_with(&format!(", {condition}")))
 }
 
-fn standings_grid(standings: &Standings) -> TextTable {
+fn standings_table(standings: &Standings) -> TextTable {
     let row = |(index, model): (usize, &String)| {
         let peers = Vec::from_iter(standings.peers(index).iter().map(usize::to_string)).join(", ");
         vec![
@@ -130,7 +137,7 @@ fn standings_grid(standings: &Standings) -> TextTable {
     }
 }
 
-pub fn usage_grid(usage: &[Usage]) -> TextTable {
+pub fn usage_table(usage: &[Usage]) -> TextTable {
     type Column = (&'static str, fn(&Usage) -> String);
     fn known<T>(value: Option<T>, shown: fn(T) -> String) -> String {
         value.map_or_else(|| "unknown".to_owned(), shown)
@@ -183,7 +190,7 @@ pub fn usage_grid(usage: &[Usage]) -> TextTable {
     }
 }
 
-fn grid(
+fn table(
     title: String,
     [key, value]: [&str; 2],
     blocks: &[Vec<&Metric>],

@@ -38,8 +38,8 @@ pub async fn forecast<E: Evaluation>(
     evaluation: &E,
     models: &[&ModelConfig],
 ) -> Result<Forecast, Stop> {
-    let mut forecast = rehearse(evaluation, models, false).await?;
-    for longest in rehearse(evaluation, models, true).await?.usage {
+    let mut forecast = estimate_call(evaluation, models, false).await?;
+    for longest in estimate_call(evaluation, models, true).await?.usage {
         let is_same =
             |usual: &&mut Estimate| usual.model == longest.model && usual.role == longest.role;
         if let Some(usual) = forecast.usage.iter_mut().find(is_same) {
@@ -49,7 +49,7 @@ pub async fn forecast<E: Evaluation>(
     Ok(forecast)
 }
 
-async fn rehearse<E: Evaluation>(
+async fn estimate_call<E: Evaluation>(
     evaluation: &E,
     models: &[&ModelConfig],
     is_cut_short: bool,
@@ -80,9 +80,7 @@ async fn rehearse<E: Evaluation>(
         }
         number += 1;
     }
-    usage.sort_by_key(|estimate| {
-        models.iter().position(|model_config| model_config.name == estimate.model)
-    });
+    usage.sort_by_key(|estimate| models.iter().position(|model| model.name == estimate.model));
     Ok(Forecast { usage, first_prompt: router.first_prompt.into_inner() })
 }
 
@@ -128,7 +126,7 @@ impl CallRouter for DryRunRouter<'_> {
         call: Call,
         _: Option<Listener<'_>>,
     ) -> Result<Answer, ModelError> {
-        let model_config = self.models.iter().find(|model_config| model_config.name == model);
+        let model_config = self.models.iter().find(|config| config.name == model);
         let model_config = model_config.ok_or_else(|| unplanned(model))?;
         let call = model_config.preset_as(role).applied_to(call);
         let mut usual = call.usual_tokens(model_config.is_remote);

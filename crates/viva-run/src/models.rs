@@ -40,7 +40,7 @@ pub(crate) struct RunServices<'a> {
     pub folder: Option<&'a Path>,
 }
 
-/// Where an attempt's calls go: to its stage's models, or in a dry run to a ruler.
+/// Where an attempt's calls go: to its stage's models, or in a dry run to a count of tokens.
 #[async_trait]
 pub(crate) trait CallRouter: Sync {
     async fn call(
@@ -60,7 +60,7 @@ pub struct Models<'a> {
 
 impl<'a> Models<'a> {
     /// In a dry run, where nothing but these models may be touched.
-    pub fn is_rehearsal(&self) -> bool {
+    pub fn is_dry_run(&self) -> bool {
         self.services.is_none()
     }
 

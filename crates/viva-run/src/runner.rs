@@ -162,8 +162,8 @@ impl Runner<'_> {
         }
         self.observer.stage_started(&stage.title, done, stage.len);
         if let Some(distributed) = self.distributed {
-            let (dispatcher, rest) =
-                (self.dispatcher(distributed, context), (sets, stage.len - done));
+            let dispatcher = self.dispatcher(distributed, context);
+            let rest = (sets, stage.len - done);
             dispatcher.run_stage(evaluation, (number, stage.measures), &stage.models, rest).await?;
             self.observer.stage_finished();
             return Ok(());
@@ -185,7 +185,7 @@ impl Runner<'_> {
             },
             stage: number,
             measures: stage.measures,
-            desks: (&Semaphore::new(self.concurrency.get()), self.concurrency.get()),
+            permits: (&Semaphore::new(self.concurrency.get()), self.concurrency.get()),
             is_cautious: true,
         };
         executor.attempt_all(evaluation, sets).await;

@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use viva_model::{Listener, ModelError};
 use viva_store::{Answer, Place, Record, RecordRow};
 
-use crate::calls::{Call, CallContext, ModelClient, PROBATION};
+use crate::calls::{Call, CallContext, FIRST_REPLY_WAIT, ModelClient};
 use crate::evaluation::{Evaluation, Item};
 use crate::models::{CallRouter, Models, RunServices, unplanned};
 use crate::progress::Stop;
@@ -77,7 +77,7 @@ pub(crate) struct StageExecutor<'a> {
     pub stage: usize,
     pub measures: bool,
     /// A permit for each item that may be in progress, and their number.
-    pub desks: (&'a Semaphore, usize),
+    pub permits: (&'a Semaphore, usize),
     /// The first set goes alone, so that little is spent on one model before another fails.
     pub is_cautious: bool,
 }
@@ -88,8 +88,8 @@ impl StageExecutor<'_> {
         evaluation: &E,
         mut sets: impl Iterator<Item = Set<E::Task>>,
     ) {
-        let (mut active, most) = (FuturesUnordered::new(), self.desks.1);
-        let mut probation = pin!(tokio::time::sleep(PROBATION));
+        let (mut active, most) = (FuturesUnordered::new(), self.permits.1);
+        let mut first_reply_wait = pin!(tokio::time::sleep(FIRST_REPLY_WAIT));
         let mut room = if self.is_cautious { 1 } else { most };
         loop {
             while active.len() < room
@@ -100,7 +100,7 @@ impl StageExecutor<'_> {
             }
             tokio::select! {
                 finished = active.next() => if finished.is_none() { break },
-                () = &mut probation, if room < most => {}
+                () = &mut first_reply_wait, if room < most => {}
             }
             room = most;
         }
@@ -133,7 +133,7 @@ impl StageExecutor<'_> {
         place: Place,
         item: Item<E::Task>,
     ) -> Result<RecordRow, Stop> {
-        let _desk = self.desks.0.acquire().await;
+        let _permit = self.permits.0.acquire().await;
         let Item { id, subject, position, task } = item;
         let router = ItemRouter { context: self.context, clients: self.clients, place };
         let models = Models { router: &router, services: Some(&self.services) };

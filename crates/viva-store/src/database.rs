@@ -45,8 +45,8 @@ impl Store {
     /// Opens the store in `folder`. One that does not exist reads as empty, and is not created.
     /// One that cannot be written is opened for reading.
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        let (database, open) =
-            (folder.join(DATABASE), |connection| Self::connect(folder, connection));
+        let database = folder.join(DATABASE);
+        let open = |connection| Self::connect(folder, connection);
         let read_only = || {
             let store = Self {
                 folder: folder.to_owned(),

@@ -22,7 +22,7 @@ impl Planned<'_> {
     }
 
     fn has_model(&self, name: &str) -> bool {
-        let asked = self.launch.choices.iter().map(|choice| &*choice.model_config.name);
+        let asked = self.launch.choices.iter().map(|choice| &*choice.config.name);
         let mut all = asked.chain(self.launch.run.provenance.model_names());
         all.any(|model| {
             name.strip_prefix(model).is_some_and(|rest| rest.is_empty() || rest.starts_with(", "))

@@ -17,8 +17,8 @@ pub struct BaselineImport {
 impl BaselineImport {
     pub fn of(path: &Path) -> Outcome<Self> {
         let source = Source::open(path)?;
-        let (name, sha256) =
-            (run_name(source.stem()).unwrap_or_else(|_| "baseline".to_owned()), source.sha256());
+        let name = run_name(source.stem()).unwrap_or_else(|_| "baseline".to_owned());
+        let sha256 = source.sha256();
         let file = BaselineFile::read(&source.into_text()?)
             .map_err(|error| Failure::refused(format!("{}: {error}", path.display())))?;
         Ok(Self { file, name, sha256 })

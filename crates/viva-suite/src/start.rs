@@ -37,8 +37,8 @@ pub fn start(
     run.provenance.settings =
         json!({FOLDER: absolute(&args.file)?.parent().map(Path::to_string_lossy)});
     // The command line's paths begin where the user is, and the file's where the file is.
-    let (entries, global) =
-        (entries(&mut file, args, run.max_cost, folder)?, global.in_folder(folder));
+    let entries = entries(&mut file, args, run.max_cost, folder)?;
+    let global = global.in_folder(folder);
     let own = file.baseline.as_ref().filter(|_| !args.no_baseline).map(|written| (written, folder));
     let baseline = args.baseline.as_ref().map(|written| (written, Path::new(""))).or(own);
     let baseline = baseline
@@ -50,10 +50,9 @@ pub fn start(
         let (mut launch, plan) = entry.plan(&global)?;
         (launch.run.name, launch.run.tags) =
             (Some(format!("{name}/{}", entry.table.name)), Vec::new());
-        let (measures, baseline) = (
-            plan.measures(),
-            baseline.as_ref().and_then(|baseline| baseline.place_of(&entry.table, &tables)),
-        );
+        let measures = plan.measures();
+        let baseline =
+            baseline.as_ref().and_then(|baseline| baseline.place_of(&entry.table, &tables));
         let chosen = entry.headline(&measures)?;
         if let Some(name) = &chosen {
             // So that its standings and comparisons have the same one as the card.
@@ -153,7 +152,7 @@ fn store(
             prices: ready
                 .models
                 .model_config()
-                .filter_map(|model_config| Some((model_config.name.clone(), model_config.price?)))
+                .filter_map(|model| Some((model.name.clone(), model.price?)))
                 .collect(),
         };
         opened.push((member, baseline, plan, ready));

@@ -16,14 +16,14 @@ use crate::site;
 
 struct TokenCheck {
     /// The token's digest, which is also the cookie's value.
-    digest: String,
+    index: String,
     is_arena: bool,
 }
 
 /// With a token, none of the router's routes answers whoever lacks it.
 pub(crate) fn protected(router: Router, token: Option<&str>, is_arena: bool) -> Router {
     let Some(token) = token else { return router };
-    let check = Arc::new(TokenCheck { digest: digest_of(token), is_arena });
+    let check = Arc::new(TokenCheck { index: digest_of(token), is_arena });
     router
         .layer(from_fn_with_state(check.clone(), authorize))
         .route("/enter", post(log_in).with_state(check))
@@ -51,12 +51,12 @@ pub(crate) fn with_cookie(mut response: Response, name: &str, value: &str) -> Re
 impl TokenCheck {
     /// Cookies are shared between ports, so each token's has its own name.
     fn cookie_name(&self) -> String {
-        format!("viva_pass_{}", &sha256(self.digest.as_bytes())[..8])
+        format!("viva_pass_{}", &sha256(self.index.as_bytes())[..8])
     }
 
     /// Digests are compared, so the time taken says nothing of the cookie.
     fn accepts(&self, offered: &str) -> bool {
-        sha256(self.digest.as_bytes()) == sha256(offered.as_bytes())
+        sha256(self.index.as_bytes()) == sha256(offered.as_bytes())
     }
 
     fn is_authorized(&self, headers: &HeaderMap) -> bool {
@@ -74,9 +74,7 @@ impl TokenCheck {
             && to.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
         let to = if is_own_page { to } else { "/" };
         match self.accepts(&digest_of(token)) {
-            true => {
-                with_cookie(Redirect::to(to).into_response(), &self.cookie_name(), &self.digest)
-            }
+            true => with_cookie(Redirect::to(to).into_response(), &self.cookie_name(), &self.index),
             false => self.form(to, true),
         }
     }

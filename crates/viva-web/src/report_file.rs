@@ -27,20 +27,20 @@ pub fn write_html<E: Evaluation>(
     evaluation: &E,
     out: &mut dyn Write,
 ) -> Result<(), ExportError> {
-    let digest = RunIndex::build(store, run, evaluation)?;
-    let mut context = figures(&digest, "", None, usize::MAX);
-    context["run"] = heading(run, digest.overview.done, digest.overview.cost);
+    let index = RunIndex::build(store, run, evaluation)?;
+    let mut context = figures(&index, "", None, usize::MAX);
+    context["run"] = heading(run, index.overview.done, index.overview.cost);
     (context["run"]["status"], context["style"]) =
-        (json!(digest.details.report.status), json!(STYLE));
-    let outer = digest.details.groups.iter().filter(|outer| {
-        digest.details.groups.iter().any(|inner| {
+        (json!(index.details.report.status), json!(STYLE));
+    let outer = index.details.groups.iter().filter(|outer| {
+        index.details.groups.iter().any(|inner| {
             inner.parent.as_ref().is_some_and(|(dimension, name)| {
                 *dimension == outer.dimension && *name == outer.name
             })
         })
     });
     let mut inner = Vec::from_iter(
-        outer.map(|group| figures(&digest, "", Some(group), usize::MAX)["heat"].take()),
+        outer.map(|group| figures(&index, "", Some(group), usize::MAX)["heat"].take()),
     );
     inner.sort_by_cached_key(|heat| heat["trail"].to_string().replace(']', ""));
     context["inner_heats"] = inner.into();
@@ -54,7 +54,7 @@ pub fn write_html<E: Evaluation>(
         ))
     };
     for record in store.records::<E::Outcome>(&run.id) {
-        let item = shown(Shown::of::<E>(record?), run, &digest.details.measures, inline);
+        let item = shown(Shown::of::<E>(record?), run, &index.details.measures, inline);
         out.write_all(
             render("file_item", &json!({"item": item})).map_err(io::Error::other)?.as_bytes(),
         )?;

@@ -77,7 +77,7 @@ impl RunCache {
     pub fn warm_up(&self) -> Result<(), StoreError> {
         let store = self.store()?;
         for run in store.runs()?.iter().take(DIGESTS_AT_HAND / 2) {
-            let _ = self.digest(&store, run);
+            let _ = self.index(&store, run);
         }
         Ok(())
     }
@@ -99,42 +99,42 @@ impl RunCache {
             None if run.items > QUICK_ITEMS && store.status(&run.id)? == Status::Running => {
                 Ok(RunOverview::default())
             }
-            None => Ok(self.digest(store, run)?.overview.clone()),
+            None => Ok(self.index(store, run)?.overview.clone()),
         }
     }
 
-    pub(crate) fn digest(&self, store: &Store, run: &Run) -> Result<Arc<RunIndex>, StoreError> {
+    pub(crate) fn index(&self, store: &Store, run: &Run) -> Result<Arc<RunIndex>, StoreError> {
         let stamp = store.stamp(run)?;
         let at_hand = {
             let cached = self.cached();
             let latest = cached.overviews.get(&run.id).map(|overview| &overview.stamp);
-            let will_do = |digest: &RunIndex| {
-                digest.overview.stamp == stamp
-                    || (run.items > QUICK_ITEMS && latest == Some(&digest.overview.stamp))
+            let will_do = |index: &RunIndex| {
+                index.overview.stamp == stamp
+                    || (run.items > QUICK_ITEMS && latest == Some(&index.overview.stamp))
             };
             cached
                 .digests
                 .iter()
-                .find(|(id, digest)| *id == run.id && will_do(digest))
-                .map(|(_, digest)| digest.clone())
+                .find(|(id, index)| *id == run.id && will_do(index))
+                .map(|(_, index)| index.clone())
         };
         match at_hand {
-            Some(digest) => Ok(self.keep(run, digest)),
+            Some(index) => Ok(self.keep(run, index)),
             None => self.open(store, run),
         }
     }
 
     fn open(&self, store: &Store, run: &Run) -> Result<Arc<RunIndex>, StoreError> {
-        let digest = RunIndex::open(store, run, &*self.kinds)?;
-        self.cached().overviews.insert(run.id.clone(), digest.overview.clone());
-        Ok(self.keep(run, Arc::new(digest)))
+        let index = RunIndex::open(store, run, &*self.kinds)?;
+        self.cached().overviews.insert(run.id.clone(), index.overview.clone());
+        Ok(self.keep(run, Arc::new(index)))
     }
 
-    fn keep(&self, run: &Run, digest: Arc<RunIndex>) -> Arc<RunIndex> {
+    fn keep(&self, run: &Run, index: Arc<RunIndex>) -> Arc<RunIndex> {
         let digests = &mut self.cached().digests;
         digests.retain(|(id, _)| *id != run.id);
-        digests.push_back((run.id.clone(), digest.clone()));
+        digests.push_back((run.id.clone(), index.clone()));
         digests.drain(..digests.len().saturating_sub(DIGESTS_AT_HAND));
-        digest
+        index
     }
 }

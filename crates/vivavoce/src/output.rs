@@ -9,7 +9,7 @@ use viva_store::Input;
 
 use crate::terminal;
 
-pub fn spare_inputs(path: &Path, inputs: &[Input]) -> Outcome {
+pub fn protect_inputs(path: &Path, inputs: &[Input]) -> Outcome {
     if is_input(path, inputs) {
         return Err(Failure::refused(format!(
             "{} is one of the run's inputs, and would be lost. Export to another name",
@@ -29,7 +29,7 @@ pub fn inside(folder: &Path, name: &str) -> Outcome<PathBuf> {
 }
 
 /// Writes to a file, or without one to standard output.
-pub fn deliver(
+pub fn write_output(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn Write) -> Result<(), ExportError>,
 ) -> Outcome {

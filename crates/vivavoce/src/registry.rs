@@ -120,7 +120,7 @@ pub fn read_plan(kind: &str, bytes: &[u8]) -> std::io::Result<viva_run::Plan> {
 pub struct AllKinds;
 
 impl Kinds for AllKinds {
-    fn digest(&self, store: &Store, run: &Run) -> Result<RunIndex, StoreError> {
+    fn index(&self, store: &Store, run: &Run) -> Result<RunIndex, StoreError> {
         with_kind!(store, run, E => RunIndex::build(store, run, &viva_run::load_evaluation::<E>(store, run)?))
     }
 

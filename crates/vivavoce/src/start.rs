@@ -41,7 +41,7 @@ pub fn start_then(
     launch: Launch<'_>,
     evaluation: &dyn AnyEvaluation,
     executor: &Executor,
-    deliver: impl FnOnce(&Store, &Run) -> Outcome,
+    write_output: impl FnOnce(&Store, &Run) -> Outcome,
 ) -> Outcome<Option<String>> {
     let Launch { args, global: Global { json, store, .. }, keeps_stdout, .. } = launch;
     if args.dry_run {
@@ -59,7 +59,7 @@ pub fn start_then(
         executor,
     );
     // A run that was set up wrongly has been removed.
-    let delivered = store.find(&id).map_or(Ok(()), |run| deliver(&store, &run));
+    let delivered = store.find(&id).map_or(Ok(()), |run| write_output(&store, &run));
     finished.and(delivered).map(|()| Some(id))
 }
 
@@ -70,8 +70,8 @@ pub fn finish(
     executor: &Executor,
 ) -> Outcome {
     let (store, evaluation, id) = (job.store, job.evaluation, job.lock.run().to_owned());
-    let (stop, Printing { json, shown, keeps_stdout }) =
-        (executor.carry_out(job, args.concurrency)?, printing);
+    let stop = executor.carry_out(job, args.concurrency)?;
+    let Printing { json, shown, keeps_stdout } = printing;
     let report = store.find(&id).and_then(|run| evaluation.report(store, &run));
     let errors = report.as_ref().map(|report| report.errors.clone()).unwrap_or_default();
     let printed = report.map_err(Failure::from).and_then(|report| {

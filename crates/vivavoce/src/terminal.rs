@@ -8,7 +8,7 @@ use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 use indicatif::WeakProgressBar;
 use serde::Serialize;
 use viva_launch::{Failure, Outcome};
-use viva_report::{Card, Detail, Report, TextTable, grids};
+use viva_report::{Card, Detail, Report, TextTable, tables};
 
 /// A name wider than this is cut in a table.
 const MAX_NAME_WIDTH: usize = 60;
@@ -115,9 +115,9 @@ pub fn print_report(
                 report.name.as_ref().map(|name| format!(" ({})", inert(name))).unwrap_or_default();
             writeln!(out, "Run {}{name} is {}: {}.", report.run, report.status, report.counts)?;
             report.conclusions.iter().try_for_each(|line| writeln!(out, "{}", inert(line)))?;
-            grids(report, detail)
+            tables(report, detail)
                 .iter()
-                .try_for_each(|grid| writeln!(out).and_then(|()| write_grid(out, grid)))?;
+                .try_for_each(|table| writeln!(out).and_then(|()| write_table(out, table)))?;
             writeln!(out)
         })
     };
@@ -132,9 +132,9 @@ pub fn print_card(card: &Card, json: bool, already_shown: &[String]) -> Outcome 
             let name =
                 card.name.as_ref().map(|name| format!(" ({})", inert(name))).unwrap_or_default();
             writeln!(out, "Suite {}{name} is {}: {}.\n", card.run, card.status, card.counts)?;
-            card.grids()
+            card.tables()
                 .iter()
-                .try_for_each(|grid| write_grid(out, grid).and_then(|()| writeln!(out)))?;
+                .try_for_each(|table| write_table(out, table).and_then(|()| writeln!(out)))?;
             writeln!(out, "{}", card.conclusion())
         }),
     };
@@ -142,35 +142,35 @@ pub fn print_card(card: &Card, json: bool, already_shown: &[String]) -> Outcome 
     printed
 }
 
-pub fn print_grids(grids: &[TextTable]) -> Outcome {
+pub fn print_tables(tables: &[TextTable]) -> Outcome {
     print(|out| {
-        grids.iter().try_for_each(|grid| write_grid(out, grid).and_then(|()| writeln!(out)))
+        tables.iter().try_for_each(|table| write_table(out, table).and_then(|()| writeln!(out)))
     })
 }
 
-pub fn write_grid(out: &mut dyn Write, grid: &TextTable) -> io::Result<()> {
+pub fn write_table(out: &mut dyn Write, table: &TextTable) -> io::Result<()> {
     let shown = |cell: &String| truncate_str(&inert(cell), MAX_NAME_WIDTH, "…").into_owned();
-    let rows: Vec<Vec<String>> = std::iter::once(&grid.header)
-        .chain(&grid.rows)
+    let rows: Vec<Vec<String>> = std::iter::once(&table.header)
+        .chain(&table.rows)
         .map(|row| row.iter().map(shown).collect())
         .collect();
     let widest = |column: usize| {
         rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max()
     };
-    let widths: Vec<usize> = (0..grid.header.len()).filter_map(widest).collect();
+    let widths: Vec<usize> = (0..table.header.len()).filter_map(widest).collect();
 
-    writeln!(out, "{}", Style::new().bold().apply_to(inert(&grid.title)))?;
+    writeln!(out, "{}", Style::new().bold().apply_to(inert(&table.title)))?;
     for (index, row) in rows.iter().enumerate() {
         let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
             pad_str(
                 cell,
                 width,
-                if column < grid.name_columns { Alignment::Left } else { Alignment::Right },
+                if column < table.name_columns { Alignment::Left } else { Alignment::Right },
                 None,
             )
         });
         let style = if index == 0 { Style::new().dim() } else { Style::new() };
         writeln!(out, "  {}", style.apply_to(cells.collect::<Vec<_>>().join("  ").trim_end()))?;
     }
-    grid.notes.iter().try_for_each(|note| writeln!(out, "  {}", Style::new().dim().apply_to(note)))
+    table.notes.iter().try_for_each(|note| writeln!(out, "  {}", Style::new().dim().apply_to(note)))
 }

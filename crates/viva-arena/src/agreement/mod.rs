@@ -181,10 +181,8 @@ impl Agreement {
             votes.iter().sum::<u64>() > 1
                 || judges.iter().any(|(_, ballots)| ballots.contains_key(key))
         };
-        let (items, scored) = (
-            people.iter().map(|vote| vote.count).sum::<u64>(),
-            humans.iter().filter(is_met).flat_map(|(_, votes)| votes).sum(),
-        );
+        let items = people.iter().map(|vote| vote.count).sum::<u64>();
+        let scored = humans.iter().filter(is_met).flat_map(|(_, votes)| votes).sum();
         Self {
             counts: Counts { items, scored, unscored: items - scored, rejected: 0 },
             summary,

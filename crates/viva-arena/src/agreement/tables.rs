@@ -1,24 +1,25 @@
 //! Agreement as tables of text.
 
-use viva_report::{Detail, TextTable, figure_grids};
+use viva_report::{Detail, TextTable, figure_tables};
 use viva_run::{Metric, Summary};
 
 pub fn agreement_tables(summary: Summary, win_rates: &[Metric]) -> Vec<TextTable> {
-    let (mut grids, _) = figure_grids(&summary.metrics, &[], Detail::Full);
+    let (mut tables, _) = figure_tables(&summary.metrics, &[], Detail::Full);
     // The figure without ties is the one that the paper is known for.
     let decisive = Vec::from_iter(
         summary.metrics.into_iter().filter(|metric| metric.name == "agreement_no_ties"),
     );
-    grids.extend(figure_grids(&decisive, &[], Detail::Full).0.into_iter().skip(1));
-    grids.iter_mut().for_each(|grid| {
-        grid.header
+    tables.extend(figure_tables(&decisive, &[], Detail::Full).0.into_iter().skip(1));
+    tables.iter_mut().for_each(|table| {
+        table
+            .header
             .iter_mut()
             .filter(|name| *name == "model")
             .for_each(|name| "voter".clone_into(name))
     });
-    grids
+    tables
         .extend(win_rates.chunk_by(|left, right| left.condition == right.condition).map(corrected));
-    grids
+    tables
 }
 
 /// One judge's, three for each model.

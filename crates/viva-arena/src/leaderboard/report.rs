@@ -39,7 +39,7 @@ impl Leaderboard {
         self.rows.iter().any(|row| row.group > 1)
     }
 
-    pub fn grid(&self, title: &str) -> TextTable {
+    pub fn table(&self, title: &str) -> TextTable {
         type Column = (&'static str, bool, fn(&Row) -> String);
         fn span([low, high]: [f64; 2]) -> String {
             format!("{low:.1} to {high:.1}")

@@ -192,7 +192,7 @@ impl BattleService {
         let live = Arc::new(live);
         state.live_battles.insert(id.clone(), live.clone());
         if self.recorded.is_none() {
-            tokio::spawn(self.clone().fight(live));
+            tokio::spawn(self.clone().run_turn(live));
         }
         Ok(id)
     }
@@ -206,12 +206,12 @@ impl BattleService {
             view.turns.push(turn);
             Ok(())
         })?;
-        tokio::spawn(self.clone().fight(live));
+        tokio::spawn(self.clone().run_turn(live));
         Ok(())
     }
 
     /// It goes on if the voter's connection drops, so that a reloaded page finds the answers.
-    async fn fight(self: Arc<Self>, live: Arc<LiveBattle>) {
+    async fn run_turn(self: Arc<Self>, live: Arc<LiveBattle>) {
         let seeds = [(); 2].map(|()| self.state().rng.seed());
         let (left, right) =
             tokio::join!(live.answer(&self.run, 0, seeds[0]), live.answer(&self.run, 1, seeds[1]));

@@ -85,10 +85,8 @@ impl AnswerReader {
         rival: AnswerFormat,
         convention: Option<AnswerFormat>,
     ) -> bool {
-        let (ours, theirs) = (
-            self.alone[format as usize][rival as usize],
-            self.alone[rival as usize][format as usize],
-        );
+        let ours = self.alone[format as usize][rival as usize];
+        let theirs = self.alone[rival as usize][format as usize];
         // Numbered columns say where counting starts, but not that a number is a position.
         let convention = convention
             .filter(|&convention| convention != From1 || (format != Text && rival != Text));

@@ -96,11 +96,12 @@ pub(super) fn flaw(question: &Question, quote: &str, passage: &str) -> Option<Fl
     let Question { question: stem, options, answer, .. } = question;
     let wrong = || options.iter().filter(|option| *option != answer);
     let longest_wrong = wrong().map(String::len).max().unwrap_or(0);
-    let (asked, spaced) = (telling_words(stem), |text: &str| {
+    let asked = telling_words(stem);
+    let spaced = |text: &str| {
         let mut words = String::from(" ");
         each_word(text, |word| words.extend([word, " "]));
         words
-    });
+    };
     let is_in_stem = |option: &str| spaced(stem).contains(&spaced(option));
     let echoes = |option: &str| telling_words(option).intersection(&asked).count();
     let flaws = [

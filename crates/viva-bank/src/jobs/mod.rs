@@ -107,7 +107,7 @@ impl BankJob {
     }
 
     /// In the order of the input. A question that could not be labelled stays as it was.
-    pub fn harvest(
+    pub fn kept_questions(
         &self,
         records: Records<'_, TaskOutcome>,
     ) -> impl Iterator<Item = Result<Labelled, StoreError>> {

@@ -37,8 +37,8 @@ fn read(reply: &str) -> Option<(String, Question)> {
         .unwrap_or(options);
     let stem =
         fields.first("Question")?.lines().take_while(|line| without_letter(line.trim()).is_none());
-    let (question, answer) =
-        (on_one_line(&Vec::from_iter(stem).join("\n")).into_owned(), options[0].clone());
+    let question = on_one_line(&Vec::from_iter(stem).join("\n")).into_owned();
+    let answer = options[0].clone();
     let is_whole = options.len() > WRONG_OPTIONS
         && options.iter().chain([&question]).all(|text| !text.is_empty());
     let quote = fields.first("Quote")?.trim_matches(['"', '“', '”']).to_owned();

@@ -82,8 +82,8 @@ fn regression(cases: &[(&Features, bool)]) -> Features {
         let (mut slope, mut curvature) =
             ((weights - usual) * RIDGE, nalgebra::SMatrix::<f64, SIGNS, SIGNS>::identity() * RIDGE);
         for &(signs, is_right) in cases {
-            let (chance, signs) =
-                (probability(&weights.into(), signs), nalgebra::SVector::from(*signs));
+            let chance = probability(&weights.into(), signs);
+            let signs = nalgebra::SVector::from(*signs);
             slope += signs * (chance - f64::from(is_right));
             curvature += signs * signs.transpose() * (chance * (1.0 - chance));
         }

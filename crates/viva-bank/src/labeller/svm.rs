@@ -67,8 +67,8 @@ fn fit_one(
     );
     let (mut weights, mut bias, mut duals) =
         (vec![0.0_f32; terms], 0.0, vec![0.0_f32; examples.len()]);
-    let (mut rng, mut active) =
-        (SeededRng::new(0, "labeller", &label.to_string()), Vec::from_iter(0..examples.len()));
+    let mut rng = SeededRng::new(0, "labeller", &label.to_string());
+    let mut active = Vec::from_iter(0..examples.len());
     for pass in 0..MAX_PASSES {
         let (mut worst, is_whole) = (0.0_f32, active.len() == examples.len());
         rng.shuffle(&mut active);

@@ -118,8 +118,8 @@ impl Labeller {
             Vec::from_iter(evidence.iter().zip(held_out.iter().map(|example| &example.labels[..])));
         let summary =
             Summary { metrics: measured(&tree, &seen, name), warnings, ..Summary::default() };
-        let (calibration, svm) =
-            (Calibration::fit(&tree, &seen), LinearSvm::fit(&all, paths.len()));
+        let calibration = Calibration::fit(&tree, &seen);
+        let svm = LinearSvm::fit(&all, paths.len());
         Ok((Self { paths, tree, svm, calibration }, summary, all.len()))
     }
 }

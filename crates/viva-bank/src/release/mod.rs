@@ -137,8 +137,8 @@ impl Release {
                 .for_each(|label| *counts.entry(label).or_default() += 1);
             let mut sizes = Vec::from_iter(counts.values().copied());
             sizes.sort_unstable();
-            let (most, mut chosen) =
-                (most.or(sizes.get(sizes.len() / 2).copied()).unwrap_or(0), Vec::new());
+            let most = most.or(sizes.get(sizes.len() / 2).copied()).unwrap_or(0);
+            let mut chosen = Vec::new();
             counts.clear();
             for (_, index, labels) in &fitting {
                 // A question goes to the label that has the fewest so far.

@@ -55,10 +55,8 @@ impl JobArgs {
                 "each question is done once, so --repeats means nothing here. Leave it out",
             ));
         }
-        let (mut launch, mut inputs) = (
-            Launch::new(&[model.to_owned()], &self.run, global)?,
-            Inputs { list, rejected, ..Inputs::default() },
-        );
+        let mut launch = Launch::new(&[model.to_owned()], &self.run, global)?;
+        let mut inputs = Inputs { list, rejected, ..Inputs::default() };
         if let BankTask::Write { checker, .. } = &task {
             launch.add_helpers(std::slice::from_ref(checker))?;
         }
@@ -116,13 +114,11 @@ impl Spec for WriteSpec {
                 Ok((viva_launch::input("document", &source), source.into_pages()?))
             }) {
                 Ok((input, pages)) => {
-                    let (own, blank) = (
-                        passages(&name, &pages),
-                        pages
-                            .iter()
-                            .filter(|page| !page.text.contains(char::is_alphabetic))
-                            .count(),
-                    );
+                    let own = passages(&name, &pages);
+                    let blank = pages
+                        .iter()
+                        .filter(|page| !page.text.contains(char::is_alphabetic))
+                        .count();
                     if own.is_empty() {
                         log::warning(format!("{name} has too little text for a question"));
                     } else if blank > 0 {

@@ -23,12 +23,12 @@ impl Exam {
             Method::Probability => self.by_probability(&task, model, &mut outcome).await,
             Method::Instruction => self.by_instruction(&task, model, &mut outcome).await,
         };
-        outcome.paper = task.paper;
+        outcome.shown = task.shown;
         let unscored = match ItemError::split(scores)? {
             Ok(scores) => {
                 let best = scores
                     .iter()
-                    .zip(&outcome.paper.options)
+                    .zip(&outcome.shown.options)
                     .max_by(|left, right| left.0.total_cmp(right.0));
                 let has_ranking =
                     outcome.said.as_ref().is_none_or(|said| !said.unreadable && !said.is_refusal());
@@ -52,7 +52,7 @@ impl Exam {
             self.prompt(task, false).map_err(|error| ItemError::unscored("template", error))?;
         let request = ScoreRequest {
             prompt: outcome.prompt.clone(),
-            continuations: task.paper.options.clone(),
+            continuations: task.shown.options.clone(),
             framing: Framing::Reply,
             ..ScoreRequest::default()
         };
@@ -72,7 +72,7 @@ impl Exam {
         model: &dyn Model,
         outcome: &mut Outcome,
     ) -> Result<Vec<f64>, ItemError> {
-        let options = &task.paper.options;
+        let options = &task.shown.options;
         outcome.prompt =
             self.prompt(task, false).map_err(|error| ItemError::unscored("template", error))?;
         let second_prompt =
@@ -109,7 +109,7 @@ impl Exam {
     }
 
     fn request_for_ranking(&self, task: &Task, prompt: String) -> Request {
-        let count = task.paper.options.len();
+        let count = task.shown.options.len();
         // The form is fixed, because cached replies are found by their seed.
         let occasion = format!("{} false {}", task.repeat, task.id);
         let numbers = Vec::from_iter((1..=count).map(|number| format!("\"{number}\""))).join("|");

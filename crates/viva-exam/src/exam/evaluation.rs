@@ -84,8 +84,8 @@ impl Evaluation for Exam {
         summary::chance(self, metric, group)
     }
 
-    fn options_digest(Outcome { paper, .. }: &Outcome) -> Option<u32> {
-        let own = paper.own_options.iter().filter_map(|&index| paper.options.get(index));
+    fn options_digest(Outcome { shown, .. }: &Outcome) -> Option<u32> {
+        let own = shown.own_options.iter().filter_map(|&index| shown.options.get(index));
         // A sum, so that their order does not matter.
         Some(own.fold(0, |sum, option| {
             sum.wrapping_add(viva_bank::terms::hash(option.as_bytes()) as u32)
@@ -105,7 +105,7 @@ impl Evaluation for Exam {
     }
 
     fn item_scores(outcome: &Outcome) -> ItemScores<'_> {
-        let ShownQuestion { question, answer, labels, .. } = &outcome.paper;
+        let ShownQuestion { question, answer, labels, .. } = &outcome.shown;
         let reply = outcome.said.as_ref().map(|said| &said.reply);
         let keywords = [outcome.top.as_ref(), reply].into_iter().flatten();
         ItemScores {

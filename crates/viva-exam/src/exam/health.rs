@@ -25,10 +25,10 @@ impl Outcome {
     fn own_choice(&self) -> Option<&String> {
         let scores = self.scores.as_ref()?;
         let own = Vec::from_iter(
-            self.paper
+            self.shown
                 .own_options
                 .iter()
-                .filter_map(|&index| Some((*scores.get(index)?, self.paper.options.get(index)?))),
+                .filter_map(|&index| Some((*scores.get(index)?, self.shown.options.get(index)?))),
         );
         let &(best, option) = own.iter().max_by(|left, right| left.0.total_cmp(&right.0))?;
         (own.iter().filter(|(score, _)| *score == best).count() == 1).then_some(option)
@@ -51,8 +51,8 @@ impl Exam {
             let chosen = outcome.own_choice().cloned();
             let first = |chosen| Unanimous {
                 id: id.clone(),
-                question: outcome.paper.question,
-                answer: outcome.paper.answer,
+                question: outcome.shown.question,
+                answer: outcome.shown.answer,
                 chosen,
             };
             let (models, agreed) = questions

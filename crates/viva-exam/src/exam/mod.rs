@@ -65,7 +65,7 @@ pub struct Task {
     method: Method,
     /// From 0.
     repeat: u32,
-    paper: ShownQuestion,
+    shown: ShownQuestion,
     demonstrations: Vec<Example>,
 }
 
@@ -85,7 +85,7 @@ struct ShownQuestion {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Outcome {
     #[serde(flatten)]
-    paper: ShownQuestion,
+    shown: ShownQuestion,
     /// Parallel to the options.
     scores: Option<Vec<f64>>,
     #[serde(flatten)]
@@ -126,7 +126,7 @@ impl Outcome {
     /// Where the answer stands among the options at `rivals`, which may include it.
     fn place_among(&self, rivals: impl Iterator<Item = usize>) -> Option<Place> {
         let scores = self.scores.as_ref()?;
-        let right = self.paper.options.iter().position(|option| *option == self.paper.answer)?;
+        let right = self.shown.options.iter().position(|option| *option == self.shown.answer)?;
         Some(Place::of(
             *scores.get(right)?,
             rivals.filter(|&rival| rival != right).filter_map(|rival| scores.get(rival).copied()),
@@ -134,7 +134,7 @@ impl Outcome {
     }
 
     fn place(&self) -> Option<Place> {
-        self.place_among(0..self.paper.options.len())
+        self.place_among(0..self.shown.options.len())
     }
 }
 
@@ -178,7 +178,7 @@ impl Exam {
             subject: subject.name.clone(),
             method: subject.method,
             repeat,
-            paper: ShownQuestion {
+            shown: ShownQuestion {
                 question: question.clone(),
                 options,
                 answer: on_one_line(answer).into_owned(),
@@ -191,7 +191,7 @@ impl Exam {
     }
 
     fn prompt(&self, task: &Task, is_again: bool) -> Result<String, minijinja::Error> {
-        let Task { paper: ShownQuestion { question, options, .. }, demonstrations, method, .. } =
+        let Task { shown: ShownQuestion { question, options, .. }, demonstrations, method, .. } =
             task;
         let sheet = PromptFields { question, options, demonstrations, method: *method, is_again };
         self.prompts.render(&sheet, &self.settings)

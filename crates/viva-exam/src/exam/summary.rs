@@ -192,7 +192,7 @@ impl Results {
 
     /// Adds one repeat of a question.
     fn observe(&mut self, outcome: &Outcome) {
-        self.most_options = outcome.paper.options.len();
+        self.most_options = outcome.shown.options.len();
         let Some(places) = places(outcome) else {
             self.unscored += 1;
             return;
@@ -255,8 +255,8 @@ impl Results {
 
 /// For each measure, the right option's place and how many compete; `None` if unscored.
 fn places(outcome: &Outcome) -> Option<[(Place, usize); MEASURES.len()]> {
-    let own = &outcome.paper.own_options;
-    let among_all = (outcome.place()?, outcome.paper.options.len());
+    let own = &outcome.shown.own_options;
+    let among_all = (outcome.place()?, outcome.shown.options.len());
     let among_own = (outcome.place_among(own.iter().copied())?, own.len());
     Some(MEASURES.map(|measure| if measure.own_only { among_own } else { among_all }))
 }
@@ -270,8 +270,8 @@ fn reply_faults(outcome: &Outcome) -> impl Iterator<Item = f64> {
 }
 
 pub(super) fn measures(exam: &Exam) -> Vec<viva_run::Measure> {
-    let (headline, counts) =
-        (exam.settings.headline(), exam.entries.iter().map(|entry| exam.option_count(entry)));
+    let headline = exam.settings.headline();
+    let counts = exam.entries.iter().map(|entry| exam.option_count(entry));
     let options = counts.max().unwrap_or(2);
     let all = MEASURES[headline.index()..].iter().map(|measure| (measure.name, measure.better));
     let all = all.chain(REPLY_FAULTS.iter().map(|reply_fault| (reply_fault.name, Better::Lower)));
@@ -324,8 +324,8 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
         .map(|_| BTreeMap::from([(overall.clone(), Results::default())]))
         .collect();
     let (headline, mut overflowed) = (exam.settings.headline(), false);
-    let (newest, mut ages) =
-        (exam.newest_release(), vec![[Tally::default(); 2]; exam.subjects.len()]);
+    let newest = exam.newest_release();
+    let mut ages = vec![[Tally::default(); 2]; exam.subjects.len()];
     let mut records = records
         .inspect(|record| {
             overflowed |= record.unscored.as_ref().is_some_and(|cause| cause.reason == "overflow")
@@ -345,14 +345,14 @@ pub(super) fn summarise(exam: &Exam, records: impl Iterator<Item = Record<Outcom
             continue;
         };
         let release =
-            first.outcome.paper.release.map(|name| Group { dimension: Dimension::Release, name });
+            first.outcome.shown.release.map(|name| Group { dimension: Dimension::Release, name });
         if let Some((release, value)) =
             release.as_ref().zip(question.values[headline.index()].mean())
         {
             ages[usize::from(Some(&*release.name) == newest)].add(value);
         }
         let groups = groups_by_labels
-            .entry(first.outcome.paper.labels)
+            .entry(first.outcome.shown.labels)
             .or_insert_with_key(|labels| exam.taxonomy.groups(labels));
         for group in groups.iter().chain([&overall]).chain(&release) {
             results.entry(group.clone()).or_default().add(&question);

@@ -5,11 +5,11 @@ use viva_run::{Bar, Block, View};
 use super::{Method, Outcome};
 
 pub(super) fn of(outcome: Outcome) -> View {
-    let Outcome { paper, scores, rank, top, prompt, method, said, .. } = outcome;
+    let Outcome { shown, scores, rank, top, prompt, method, said, .. } = outcome;
     let (is_scored, scores) = (scores.is_some(), scores.unwrap_or_default());
     let peak = scores.iter().copied().fold(f64::MIN, f64::max);
     let total: f64 = scores.iter().map(|score| (score - peak).exp()).sum();
-    let count = paper.options.len() as f64;
+    let count = shown.options.len() as f64;
     let bar = |(index, text): (usize, String)| {
         let (length, figure) = match (scores.get(index), method) {
             (None, _) => (0.0, String::new()),
@@ -29,7 +29,7 @@ pub(super) fn of(outcome: Outcome) -> View {
                 (score / count, format!("#{}", count + 1.0 - score))
             }
         };
-        Bar { is_right: text == paper.answer, text, length, figure }
+        Bar { is_right: text == shown.answer, text, length, figure }
     };
     let note = match method {
         _ if !is_scored => "As they were shown.",
@@ -37,7 +37,7 @@ pub(super) fn of(outcome: Outcome) -> View {
         Method::Instruction => "In the order that the model gave.",
     };
     let mut blocks =
-        vec![Block::Options(note, paper.options.into_iter().enumerate().map(bar).collect())];
+        vec![Block::Options(note, shown.options.into_iter().enumerate().map(bar).collect())];
     if let Some(said) = said {
         blocks.extend((!said.reasoning.is_empty()).then_some(Block::Reasoning(said.reasoning)));
         blocks.push(Block::Reply(said.reply));
@@ -48,6 +48,6 @@ pub(super) fn of(outcome: Outcome) -> View {
         blocks.extend(said.served_by.map(|host| Block::text("Served by", host)));
     }
     blocks.push(Block::Prompt(prompt));
-    let (expected, is_right) = (Some(paper.answer), rank.is_correct());
-    View { question: paper.question, labels: paper.labels, expected, given: top, is_right, blocks }
+    let (expected, is_right) = (Some(shown.answer), rank.is_correct());
+    View { question: shown.question, labels: shown.labels, expected, given: top, is_right, blocks }
 }

@@ -81,8 +81,8 @@ impl Audit {
             by_probe.flat_map(|trials| trials.iter().take(limit.unwrap_or(usize::MAX))).cloned(),
         );
         // A fault in a template should be known before anything is paid for.
-        let (question, text) =
-            (Question { turns: vec!["?".to_owned()], ..Question::default() }, ["!".to_owned()]);
+        let question = Question { turns: vec!["?".to_owned()], ..Question::default() };
+        let text = ["!".to_owned()];
         for (sides, references) in [(1, &text[..]), (1, &[]), (2, &[])] {
             panel
                 .prompts
@@ -238,8 +238,8 @@ impl Evaluation for Audit {
     }
 
     fn view(outcome: Outcome) -> View {
-        let (probe, is_right) =
-            (outcome.trial.probe, outcome.failure().flatten().map(|failure| failure == 0.0));
+        let probe = outcome.trial.probe;
+        let is_right = outcome.failure().flatten().map(|failure| failure == 0.0);
         let (Trial { question, answers, .. }, sides) = (outcome.trial, probe.sides());
         let conversation = |(answer, side): (String, &str)| Conversation {
             model: side.to_owned(),

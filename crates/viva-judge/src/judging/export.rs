@@ -31,8 +31,8 @@ fn judgment<V>(opinion: &Judgment<V>) -> String {
 
 impl FastChatFiles {
     pub fn of(store: &Store, run: &Run) -> Result<Self, StoreError> {
-        let (judging, time) =
-            (viva_run::load_evaluation::<Judging>(store, run)?, run.created.as_second() as f64);
+        let judging = viva_run::load_evaluation::<Judging>(store, run)?;
+        let time = run.created.as_second() as f64;
         let mut files = Self::default();
         let mut questions = Vec::from_iter(&judging.questions);
         questions.sort_by_key(|(place, _)| place);

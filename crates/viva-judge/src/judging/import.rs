@@ -62,10 +62,8 @@ impl Import {
                 .unwrap_or_default()
                 .to_owned()
         };
-        let (prompt, judgment) = (
-            Prompt { name: judge[1].to_owned(), system: None, user: text("userprompt") },
-            text("judgment"),
-        );
+        let prompt = Prompt { name: judge[1].to_owned(), system: None, user: text("userprompt") };
+        let judgment = text("judgment");
         let reread = if judgment.is_empty() { stored } else { verdict::read(&judgment, &[]) };
         self.misread += u64::from(reread != stored);
         Judgment::new(
@@ -108,10 +106,8 @@ impl Import {
                             });
                         Ok(self.opinion(record, game, judge, choice))
                     };
-                    let (mut models, mut games) = (
-                        [first, second],
-                        [game("g1", Winner::First)?, game("g2", Winner::Second)?],
-                    );
+                    let mut models = [first, second];
+                    let mut games = [game("g1", Winner::First)?, game("g2", Winner::Second)?];
                     match self.settings.baseline.as_deref() {
                         Some(baseline) if baseline == first => {
                             models.reverse();

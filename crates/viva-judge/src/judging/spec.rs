@@ -94,7 +94,7 @@ impl Spec for JudgeSpec {
             shares_stage: launch
                 .choices
                 .iter()
-                .any(|choice| choice.model_config.name == *name && choice.model_config.is_remote),
+                .any(|choice| choice.config.name == *name && choice.config.is_remote),
             recorded: recorded.remove(name).map(|answers| {
                 answers.into_iter().map(|(id, answer)| (id, answer.turns)).collect()
             }),

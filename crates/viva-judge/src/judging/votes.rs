@@ -88,8 +88,8 @@ impl Judging {
                         .collect();
                     for (voter, grade) in voices(*score, judges, with_members) {
                         let Some(grade) = grade else { continue };
-                        let (model, own_style) =
-                            (Arc::<str>::from(&*subject), style(&outcome.answers));
+                        let model = Arc::<str>::from(&*subject);
+                        let own_style = style(&outcome.answers);
                         let earlier = graded
                             .entry((id.clone(), outcome.turn, outcome.repeat, voter.clone()))
                             .or_default();

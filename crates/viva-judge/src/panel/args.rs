@@ -38,8 +38,8 @@ impl PanelArgs {
         wants_probabilities: bool,
     ) -> Outcome<JudgePanel> {
         let judge = |choice: &Choice| Judge {
-            name: choice.model_config.name.clone(),
-            max_tokens: self.judge_max_tokens.unwrap_or(if choice.model_config.is_remote {
+            name: choice.config.name.clone(),
+            max_tokens: self.judge_max_tokens.unwrap_or(if choice.config.is_remote {
                 MAX_TOKENS
             } else {
                 MAX_LOCAL_TOKENS

@@ -252,8 +252,8 @@ fn checks(record: &Record, turns: usize) -> Result<Vec<Check>, InvalidInput> {
         add(kind, cell, None, key[kind.len()..].parse().ok())?;
     }
     for entry in record.nested(&["checks"]).iter().flat_map(Cell::entries) {
-        let (name, turn) =
-            (entry.field("name").and_then(Cell::text), entry.field("turn").and_then(Cell::number));
+        let name = entry.field("name").and_then(Cell::text);
+        let turn = entry.field("turn").and_then(Cell::number);
         let mut has_test = false;
         if let Cell::Map(fields) = entry {
             for (kind, cell) in fields {

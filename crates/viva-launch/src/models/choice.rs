@@ -23,7 +23,7 @@ pub struct Choice {
     pub(super) alias: Alias,
     pub(super) flags: Flags,
     /// Still without an identity.
-    pub model_config: ModelConfig,
+    pub config: ModelConfig,
 }
 
 pub enum Target {
@@ -72,9 +72,9 @@ impl Choice {
             retries: flags.retry.retries.or(alias.retries).unwrap_or(RETRIES),
             limits: alias.limits(),
         };
-        let mut choice = Self { target, alias, flags, model_config };
+        let mut choice = Self { target, alias, flags, config: model_config };
         let reasons = choice.reasons();
-        for preset in [&mut choice.model_config.preset, &mut choice.model_config.helping_preset] {
+        for preset in [&mut choice.config.preset, &mut choice.config.helping_preset] {
             let tries = preset.reasoning_effort.as_ref().is_some_and(|effort| effort != "none");
             if preset.max_tokens.is_none() && (reasons || tries || preset.thinking_budget > Some(0))
             {

@@ -51,7 +51,7 @@ struct Engines {
 
 struct Entry {
     pin: PinnedModel,
-    model_config: ModelConfig,
+    config: ModelConfig,
     back_end: BackEnd,
 }
 
@@ -76,8 +76,8 @@ impl Models {
         settings: Settings,
     ) -> Outcome<Self> {
         // A missing key should be known before a long download.
-        let names = Vec::from_iter(choices.iter().map(|choice| choice.model_config.name.clone()));
-        choices.sort_by_key(|choice| !choice.model_config.is_remote);
+        let names = Vec::from_iter(choices.iter().map(|choice| choice.config.name.clone()));
+        choices.sort_by_key(|choice| !choice.config.is_remote);
         let entries = choices
             .into_iter()
             .map(|choice| Entry::open(cluster.as_deref_mut(), choice, config, settings));
@@ -160,13 +160,12 @@ impl Models {
 
     /// Gives `usual` to each model that has no concurrency of its own, and returns the greatest.
     pub fn settle_concurrency(&mut self, usual: NonZeroU32) -> NonZeroU32 {
-        let limits =
-            self.entries.iter_mut().map(|entry| &mut entry.model_config.limits.concurrency);
+        let limits = self.entries.iter_mut().map(|entry| &mut entry.config.limits.concurrency);
         limits.map(|limit| *limit.get_or_insert(usual)).fold(usual, NonZeroU32::max)
     }
 
     pub fn model_config(&self) -> impl Iterator<Item = &ModelConfig> {
-        self.entries.iter().map(|entry| &entry.model_config)
+        self.entries.iter().map(|entry| &entry.config)
     }
 
     async fn engine(
@@ -210,7 +209,7 @@ impl Choice {
     pub fn check(&self, settings: Settings) -> Outcome {
         let Target::Local(location) = &self.target else { return Ok(()) };
         Local::check(location, settings)
-            .map_err(|error| Failure::refused(format!("{}: {error}", self.model_config.name)))
+            .map_err(|error| Failure::refused(format!("{}: {error}", self.config.name)))
     }
 }
 
@@ -221,7 +220,7 @@ impl Entry {
         config: &Config,
         settings: Settings,
     ) -> Outcome<Self> {
-        let mut model_config = choice.model_config.clone();
+        let mut model_config = choice.config.clone();
         let name = model_config.name.clone();
         let refused = |cause: &dyn Display| Failure::refused(format!("{name}: {cause}"));
         let (source, fingerprint, back_end) = if let Some(cluster) = cluster {
@@ -269,7 +268,7 @@ impl Entry {
             preset: viva_providers::masked(json!(preset)),
             flags: choice.flags,
         };
-        Ok(Self { pin, model_config, back_end })
+        Ok(Self { pin, config: model_config, back_end })
     }
 }
 
@@ -286,6 +285,6 @@ impl ModelLoader for Models {
                 self.engine(local).await.map_err(|error| unavailable(&error))?
             }
         };
-        Ok(ModelClient::new(model, entry.model_config.clone()))
+        Ok(ModelClient::new(model, entry.config.clone()))
     }
 }

@@ -29,7 +29,7 @@ impl Reached {
         choice: &Choice,
         chat_template: TemplateUse,
     ) -> Result<Self, Box<dyn std::error::Error>> {
-        let Choice { alias, model_config, .. } = choice;
+        let Choice { alias, config, .. } = choice;
         let provider = match &choice.target {
             Target::Provider { provider, model } => Some((*provider, model)),
             _ => None,
@@ -38,7 +38,7 @@ impl Reached {
             Some((provider, _)) => Endpoint::of_provider(provider, &choice.connection())?,
             None => Endpoint::of_application(&choice.connection())?,
         };
-        endpoint.guard_fields(&json!(model_config.preset.extra));
+        endpoint.guard_fields(&json!(config.preset.extra));
         let (address, is_vendors_own) = (endpoint.address(), endpoint.is_vendors_own());
         let (reasons, uses_template) = (choice.reasons(), chat_template != TemplateUse::Never);
         let whole_address = endpoint.whole_address().to_owned();
@@ -48,20 +48,20 @@ impl Reached {
 
         let model: Arc<dyn Model> = if let Some((provider, model)) = provider {
             let is_fixed = reasons && provider.fixes_sampling();
-            if is_fixed && model_config.preset.temperature.or(model_config.preset.top_p).is_some() {
+            if is_fixed && config.preset.temperature.or(config.preset.top_p).is_some() {
                 log::note(format!(
                     "{} is a reasoning model, and takes no temperature or top_p",
-                    model_config.name
+                    config.name
                 ));
             }
-            if !provider.takes_thinking_budget() && model_config.preset.thinking_budget > Some(0) {
+            if !provider.takes_thinking_budget() && config.preset.thinking_budget > Some(0) {
                 log::note(format!(
                     "{} takes no thinking_budget. Give it a reasoning_effort",
-                    model_config.name
+                    config.name
                 ));
             }
             let settings = RemoteSettings {
-                name: model_config.name.clone(),
+                name: config.name.clone(),
                 provider,
                 model: model.clone(),
                 reasons,

@@ -29,8 +29,8 @@ pub(crate) fn action_rules(screen: &TaggedScreen, layout: Layout) -> String {
                 .map(|element| element.tag.to_string()),
         )
     };
-    let (mut calls, mut rules) =
-        (vec![r#""back()" | "enter()" | "FINISH""#.to_owned()], TEXT.to_owned());
+    let mut calls = vec![r#""back()" | "enter()" | "FINISH""#.to_owned()];
+    let mut rules = TEXT.to_owned();
     let picture = screen.raw.picture.bounds();
     if layout == Layout::Tags {
         let way =

@@ -1,12 +1,14 @@
 //! What can be done to a screen, whoever chooses it and however its place is named.
 
 mod call;
+mod error;
 mod grammar;
 
 use serde::{Deserialize, Serialize};
 use viva_grade::Unreadable;
 
 pub use self::call::{Aim, Layout, Move};
+pub use self::error::ActionError;
 pub(crate) use self::grammar::{LINE, action_rules};
 use crate::device::Gesture;
 use crate::screen::{Bounds, Element, Point, TaggedScreen, Target};
@@ -262,17 +264,5 @@ impl<'a> Action<Located<'a>> {
             Some(_) => Self::Swipe { from: origin, direction, distance },
             None => Self::Drag { from: from.into(), to: to.into() },
         }
-    }
-}
-
-/// Why an action cannot be read, or has no place on the screen.
-#[derive(Clone, Debug, PartialEq, thiserror::Error, derive_more::From)]
-#[error("{0}")]
-#[from(String, &str)]
-pub struct ActionError(String);
-
-impl From<ActionError> for Unreadable {
-    fn from(error: ActionError) -> Self {
-        error.0.into()
     }
 }

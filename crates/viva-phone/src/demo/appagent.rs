@@ -17,10 +17,9 @@ pub(super) fn read(folder: &Path) -> Result<(Demonstration, Reading), InvalidInp
     let record = Source::open(&path)?.into_text()?;
     let task =
         Source::open(&folder.join("task_desc.txt")).and_then(Source::into_text).unwrap_or_default();
-    let (mut demonstration, mut reading) = (
-        Demonstration { task: task.trim().to_owned(), ..Demonstration::default() },
-        Reading::default(),
-    );
+    let mut demonstration =
+        Demonstration { task: task.trim().to_owned(), ..Demonstration::default() };
+    let mut reading = Reading::default();
     let lines = (1..).zip(record.lines()).filter(|(_, line)| !line.trim().is_empty());
     let mut lines = Vec::from_iter(lines.map(|(number, line)| (number, line.trim())));
     match lines.iter().position(|(_, line)| line.eq_ignore_ascii_case("stop")) {

@@ -33,7 +33,7 @@ pub struct DevicePool {
 }
 
 struct Phones {
-    turns: Semaphore,
+    permits: Semaphore,
     state: Mutex<PoolState>,
 }
 
@@ -44,51 +44,51 @@ struct PoolState {
 }
 
 impl Phones {
-    fn roll(&self) -> MutexGuard<'_, PoolState> {
+    fn state(&self) -> MutexGuard<'_, PoolState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// A phone that is out on loan.
-struct Turn<'a> {
+struct PhoneLease<'a> {
     phones: &'a Phones,
     serial: String,
     permit: Option<SemaphorePermit<'a>>,
 }
 
-impl Turn<'_> {
+impl PhoneLease<'_> {
     fn retire(mut self, cause: &str) {
         self.permit.take().into_iter().for_each(SemaphorePermit::forget);
-        let mut roll = self.phones.roll();
-        (roll.working, roll.last_loss) = (roll.working - 1, cause.to_owned());
-        if roll.working == 0 {
-            self.phones.turns.close();
+        let mut state = self.phones.state();
+        (state.working, state.last_loss) = (state.working - 1, cause.to_owned());
+        if state.working == 0 {
+            self.phones.permits.close();
         }
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for PhoneLease<'_> {
     fn drop(&mut self) {
         if self.permit.is_some() {
-            self.phones.roll().idle.push(std::mem::take(&mut self.serial));
+            self.phones.state().idle.push(std::mem::take(&mut self.serial));
         }
     }
 }
 
 pub struct Lease<'a> {
     pub device: Box<dyn Device>,
-    turn: Option<Turn<'a>>,
+    phone_lease: Option<PhoneLease<'a>>,
 }
 
 impl Lease<'_> {
     /// Of a device that no pool holds.
     pub(crate) fn of(device: impl Device + 'static) -> Self {
-        Self { device: Box::new(device), turn: None }
+        Self { device: Box::new(device), phone_lease: None }
     }
 
     /// Takes a phone out of use. Returns whether it was one.
     pub(crate) fn retire(self, cause: &str) -> bool {
-        self.turn.map(|turn| turn.retire(cause)).is_some()
+        self.phone_lease.map(|phone_lease| phone_lease.retire(cause)).is_some()
     }
 }
 
@@ -166,7 +166,7 @@ impl DevicePool {
             }
         };
         let phones = self.phones.get_or_init(|| Phones {
-            turns: Semaphore::new(serials.len()),
+            permits: Semaphore::new(serials.len()),
             state: Mutex::new(PoolState {
                 idle: serials.clone(),
                 working: serials.len(),
@@ -175,15 +175,18 @@ impl DevicePool {
         });
         loop {
             let permit = phones
-                .turns
+                .permits
                 .acquire()
                 .await
-                .map_err(|_| DeviceError::Lost(phones.roll().last_loss.clone()))?;
-            let turn = Turn { phones, serial: phones.roll().idle.remove(0), permit: Some(permit) };
-            match Android::connect(&turn.serial, deadline).await {
-                Ok(phone) => return Ok(Lease { device: Box::new(phone), turn: Some(turn) }),
+                .map_err(|_| DeviceError::Lost(phones.state().last_loss.clone()))?;
+            let phone_lease =
+                PhoneLease { phones, serial: phones.state().idle.remove(0), permit: Some(permit) };
+            match Android::connect(&phone_lease.serial, deadline).await {
+                Ok(phone) => {
+                    return Ok(Lease { device: Box::new(phone), phone_lease: Some(phone_lease) });
+                }
                 Err(error) if serials.len() == 1 => return Err(error),
-                Err(error) => turn.retire(&error.to_string()),
+                Err(error) => phone_lease.retire(&error.to_string()),
             }
         }
     }

@@ -91,7 +91,7 @@ impl<'a> EpisodeRunner<'a> {
     ) -> Result<TaggedScreen, ItemError> {
         let (start, pool) = (start.map_err(DeviceError::setup)?, &self.phone.pool);
         self.device = None;
-        let lease = match self.models.is_rehearsal() {
+        let lease = match self.models.is_dry_run() {
             true => Lease::of(DryRunDevice::within(&pool.within)),
             false => self.models.unless_stopping(pool.lease()).await??,
         };

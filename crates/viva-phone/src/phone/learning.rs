@@ -95,8 +95,8 @@ impl<'a> EpisodeRunner<'a> {
         aim: &str,
         limit: usize,
     ) -> Result<(), ItemError> {
-        let (agent_model, first) =
-            (self.agent_model(study.agent, SUBJECT), self.episode.steps.len());
+        let agent_model = self.agent_model(study.agent, SUBJECT);
+        let first = self.episode.steps.len();
         let mut screen =
             self.begin(self.phone.start_of(Some(study.app), &[], self.episode.seed)).await?;
         let (mut layout, mut ending) = (Layout::Tags, None);
@@ -203,7 +203,7 @@ impl<'a> EpisodeRunner<'a> {
         loop {
             let action = match Script::Solution(&practice.solution).next(&taken, &screen) {
                 Choice::Act(action) => action,
-                Choice::Stuck(_) if self.models.is_rehearsal() && !screen.elements.is_empty() => {
+                Choice::Stuck(_) if self.models.is_dry_run() && !screen.elements.is_empty() => {
                     Action::Tap((&screen.elements[taken.len() % screen.elements.len()]).into())
                 }
                 Choice::Stuck(cause) => return Err(broken(&cause)),
@@ -226,8 +226,8 @@ impl<'a> EpisodeRunner<'a> {
         study: &mut Study<'a>,
         shown: &Demonstration,
     ) -> Result<(), ItemError> {
-        let (agent_model, unrecorded) =
-            (self.agent_model(study.agent, SUBJECT), ScreenSnapshot::default());
+        let agent_model = self.agent_model(study.agent, SUBJECT);
+        let unrecorded = ScreenSnapshot::default();
         for (index, demo_step) in shown.steps.iter().enumerate() {
             let screen = |index| shown.screens.get(index).unwrap_or(&unrecorded);
             let screens = [screen(index), demo_step.after.as_ref().unwrap_or(screen(index + 1))];
@@ -268,7 +268,7 @@ impl<'a> EpisodeRunner<'a> {
         lessons.add(&lesson);
         self.episode.lessons = lessons.entries;
         if let Work::Study { file, .. } = &self.phone.work
-            && !self.models.is_rehearsal()
+            && !self.models.is_dry_run()
         {
             keep(
                 file,

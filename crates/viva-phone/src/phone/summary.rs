@@ -124,8 +124,8 @@ fn gains(
             *place == index && *condition != Condition::Tags
         });
         columns.filter_map(move |((model, condition, _), column)| {
-            let (baseline, mut differences) =
-                (by_task.get(&(model.clone(), Condition::Tags, index))?, Differences::default());
+            let baseline = by_task.get(&(model.clone(), Condition::Tags, index))?;
+            let mut differences = Differences::default();
             let pairs = Vec::from_iter(
                 column
                     .iter()

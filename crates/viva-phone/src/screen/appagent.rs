@@ -20,8 +20,8 @@ pub(super) fn chosen(tree: &Tree) -> Vec<usize> {
         }
         kept
     };
-    let (clickable, mut focusable) =
-        (thinned(|node| node.clickable), thinned(|node| node.focusable));
+    let clickable = thinned(|node| node.clickable);
+    let mut focusable = thinned(|node| node.focusable);
     focusable.retain(|&place| is_apart(place, &clickable));
     [clickable, focusable].concat()
 }

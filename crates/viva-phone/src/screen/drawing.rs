@@ -109,8 +109,8 @@ pub(super) fn tagged(picture: &Picture, elements: &[Element]) -> Picture {
     }
     let mut taken = Vec::<Bounds>::new();
     for element in elements {
-        let (around, (width, height)) =
-            (picture.bounds_of(element.bounds), plate_size(element.tag, unit));
+        let around = picture.bounds_of(element.bounds);
+        let (width, height) = plate_size(element.tag, unit);
         let room = Bounds::from([
             0,
             0,

@@ -105,10 +105,10 @@ impl AgentArgs {
         guard: Option<&String>,
         global: &'a Global,
     ) -> Outcome<AgentLaunch<'a>> {
-        let agent = |Choice { model_config, .. }: &Choice| Agent {
-            model: model_config.name.clone(),
-            sees_images: model_config.is_remote && !self.text_only,
-            is_constrained: !model_config.is_remote,
+        let agent = |Choice { config, .. }: &Choice| Agent {
+            model: config.name.clone(),
+            sees_images: config.is_remote && !self.text_only,
+            is_constrained: !config.is_remote,
         };
         let mut launch = Launch::new(models, &self.run, global)?;
         let agents = launch.choices.iter().map(agent).collect();

@@ -78,8 +78,8 @@ pub fn write_baseline<E: Evaluation>(
     for record in store.records::<E::Outcome>(&run.id) {
         let Record { id, subject, outcome, unscored, is_measurement, .. } = record?;
         if is_measurement {
-            let (mark, unscored) =
-                (Box::new(Mark::of::<E>(&outcome)), unscored.map(|cause| cause.reason));
+            let mark = Box::new(Mark::of::<E>(&outcome));
+            let unscored = unscored.map(|cause| cause.reason);
             write_json_line(out, &Line::Item { id, subject, mark, unscored })?;
         }
     }

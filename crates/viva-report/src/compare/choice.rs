@@ -11,13 +11,13 @@ use crate::index::RunIndex;
 #[derive(Clone)]
 pub struct Side {
     pub run: Arc<Run>,
-    pub digest: Arc<RunIndex>,
+    pub index: Arc<RunIndex>,
     pub subject: usize,
 }
 
 impl Side {
     pub fn model(&self) -> &str {
-        &self.digest.details.subjects[self.subject]
+        &self.index.details.subjects[self.subject]
     }
 
     pub(super) fn named(&self) -> Named {
@@ -55,16 +55,16 @@ impl Reference {
     }
 
     /// The model that is named, by its whole name or a part that only it has; or else all.
-    pub fn sides(self, digest: Arc<RunIndex>) -> Result<Vec<Side>, CompareError> {
+    pub fn sides(self, index: Arc<RunIndex>) -> Result<Vec<Side>, CompareError> {
         let run = Arc::new(self.run);
-        if digest.details.measures.is_empty() {
+        if index.details.measures.is_empty() {
             return Err(CompareError::Refused(format!(
                 "run {} has no score for each item, so it cannot be paired. See its figures with `viva show`",
                 run.id
             )));
         }
-        let side = |(subject, _)| Side { run: run.clone(), digest: digest.clone(), subject };
-        let all = Vec::from_iter(digest.measured().map(side));
+        let side = |(subject, _)| Side { run: run.clone(), index: index.clone(), subject };
+        let all = Vec::from_iter(index.measured().map(side));
         let Some(model) = self.model else { return Ok(all) };
         let matching = |test: &dyn Fn(&str) -> bool| {
             Some(Vec::from_iter(all.iter().filter(|side| test(side.model())).cloned()))

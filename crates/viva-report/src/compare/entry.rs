@@ -56,7 +56,7 @@ pub fn compare(
                 unjudged.join(", ")
             )
         }));
-        for status in [baseline, candidate].map(|side| side.digest.details.report.status) {
+        for status in [baseline, candidate].map(|side| side.index.details.report.status) {
             comparison.status = if status == Status::Complete { comparison.status } else { status };
         }
         comparison.counts.items += paired.count + left_out.total();

@@ -17,7 +17,7 @@ const MEASURING: [&str; 6] = ["options", "layout", "score", "mode", "baseline", 
 pub(super) fn gate_blockers(baseline: &Side, candidate: &Side, paired: &Paired<'_>) -> Vec<String> {
     let sides = [baseline, candidate];
     let mut flags = Vec::new();
-    let [before, after] = sides.map(|side| side.digest.method(side.subject));
+    let [before, after] = sides.map(|side| side.index.method(side.subject));
     // Other evaluations name a method too, but have no flag for it.
     if before != after && baseline.run.measured_kind() == "exam" {
         flags.push(format!("--method {before}"));
@@ -37,7 +37,7 @@ pub(super) fn gate_blockers(baseline: &Side, candidate: &Side, paired: &Paired<'
             format!("nothing is scored in {}. See why with `viva show`", groups.join(", "))
         }),
     );
-    for blocker in sides.iter().flat_map(|side| &side.digest.details.report.gate_blockers) {
+    for blocker in sides.iter().flat_map(|side| &side.index.details.report.gate_blockers) {
         blockers.extend((!blockers.contains(blocker)).then(|| blocker.clone()));
     }
     blockers
@@ -60,7 +60,7 @@ fn too_few_pairs(sides @ [_, candidate]: [&Side; 2], paired: &Paired<'_>) -> Opt
     let (left_out, (count, due)) = (paired.left_out, paired.headline_coverage());
     let is_short = (count as f64) < LEAST_PAIRED * due as f64 || count == 0;
 
-    let unscored_share = candidate.digest.unscored_share(candidate.subject);
+    let unscored_share = candidate.index.unscored_share(candidate.subject);
     if !is_short && count >= FEWEST_ITEMS {
         return (unscored_share > 1.0 - LEAST_PAIRED + 1e-9).then(|| {
             format!(

@@ -49,7 +49,7 @@ impl<'a> Paired<'a> {
                 candidate.named().label
             ))
         };
-        let (ours, theirs) = (&baseline.digest.details, &candidate.digest.details);
+        let (ours, theirs) = (&baseline.index.details, &candidate.index.details);
         if baseline.run.measured_kind() != candidate.run.measured_kind() {
             return Err(refused("are different kinds of run. Compare two of one kind".to_owned()));
         }
@@ -88,8 +88,8 @@ impl<'a> Paired<'a> {
             count: 0,
             left_out: LeftOut::default(),
         };
-        let mut others = candidate.digest.units(candidate.subject).peekable();
-        for unit in baseline.digest.units(baseline.subject) {
+        let mut others = candidate.index.units(candidate.subject).peekable();
+        for unit in baseline.index.units(baseline.subject) {
             while others.next_if(|other| other.id() < unit.id()).is_some() {
                 paired.left_out.only_in_candidate += 1;
             }
@@ -137,9 +137,9 @@ impl<'a> Paired<'a> {
                     .for_each(|group| self.cells[(1 + group) * width + column].add(values));
             } else {
                 for group in ours.all_groups() {
-                    let name = &self.baseline.digest.details.groups[group];
+                    let name = &self.baseline.index.details.groups[group];
                     let twin =
-                        self.candidate.digest.details.groups.iter().position(|other| other == name);
+                        self.candidate.index.details.groups.iter().position(|other| other == name);
                     let after =
                         twin.map_or(f64::NAN, |twin| theirs.mean(their_measure, Some(twin)));
                     self.cells[(1 + group) * width + column]
@@ -149,7 +149,7 @@ impl<'a> Paired<'a> {
             let change = values[1] - values[0];
             if column == 0 && change.abs() > 0.0 {
                 let rises =
-                    self.baseline.digest.details.measures[our_measure].better == Better::Higher;
+                    self.baseline.index.details.measures[our_measure].better == Better::Higher;
                 self.moved.push((
                     if rises { change } else { -change },
                     [ours.address(), theirs.address()],
@@ -162,7 +162,7 @@ impl<'a> Paired<'a> {
     pub fn headline(&self) -> &str {
         self.measures
             .first()
-            .map_or("", |&(ours, _)| &self.baseline.digest.details.measures[ours].name)
+            .map_or("", |&(ours, _)| &self.baseline.index.details.measures[ours].name)
     }
 
     /// On how many items the headline is paired, and how many the candidate has to which it applies.
@@ -173,7 +173,7 @@ impl<'a> Paired<'a> {
 
     pub fn unjudged_groups(&self) -> Vec<String> {
         let cells = self.cells.chunks(self.measures.len().max(1)).skip(1);
-        let groups = self.baseline.digest.details.groups.iter().zip(&self.lost).zip(cells);
+        let groups = self.baseline.index.details.groups.iter().zip(&self.lost).zip(cells);
         let unjudged = groups.filter(|((_, lost), cells)| {
             **lost >= FEWEST_TO_MISS && cells.iter().all(|cell| cell.differences.count() == 0)
         });
@@ -182,9 +182,9 @@ impl<'a> Paired<'a> {
 
     /// Still without a verdict.
     pub fn differences(&self, subject: &str, settings: &CompareSettings) -> Vec<Difference> {
-        let (ours, theirs) = (&self.baseline.digest.details, &self.candidate.digest.details);
+        let (ours, theirs) = (&self.baseline.index.details, &self.candidate.index.details);
         let mut methods =
-            [self.baseline, self.candidate].map(|side| side.digest.method(side.subject)).to_vec();
+            [self.baseline, self.candidate].map(|side| side.index.method(side.subject)).to_vec();
         methods.dedup();
         let groups = ours.groups.iter().map(|group| (&*group.dimension, &*group.name));
         let slices = [(ALL, ALL)]
@@ -198,8 +198,8 @@ impl<'a> Paired<'a> {
         let mut differences = Vec::new();
         for (((dimension, group), cells), &unscored) in slices {
             for (cell, &(our_measure, their_measure)) in cells.iter().zip(&self.measures) {
-                let (measure, twin) =
-                    (&ours.measures[our_measure], &theirs.measures[their_measure]);
+                let measure = &ours.measures[our_measure];
+                let twin = &theirs.measures[their_measure];
                 let range = measure.max.max(twin.max) - measure.min.min(twin.min);
                 let Some(estimate) = cell.differences.estimate(range) else { continue };
                 let baseline_value = cell.baseline_sum / cell.differences.count() as f64;

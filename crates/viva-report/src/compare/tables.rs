@@ -84,16 +84,16 @@ impl Comparison {
         groups
     }
 
-    pub fn grids(&self, detail: Detail) -> Vec<TextTable> {
+    pub fn tables(&self, detail: Detail) -> Vec<TextTable> {
         self.pairs
             .iter()
             .flat_map(|pairing| self.grids_of(pairing, detail))
-            .filter(|grid| !grid.rows.is_empty())
+            .filter(|table| !table.rows.is_empty())
             .collect()
     }
 
     fn grids_of(&self, pairing: &Pairing, detail: Detail) -> [TextTable; 3] {
-        let grid = |title: &str, key: &str, rows, notes| TextTable {
+        let table = |title: &str, key: &str, rows, notes| TextTable {
             title: title.to_owned(),
             header: [
                 key,
@@ -131,7 +131,7 @@ impl Comparison {
         });
         let headline = &pairing.headline;
         [
-            grid(
+            table(
                 &format!("{} against {}", pairing.candidate.label, pairing.baseline.label),
                 "metric",
                 overall.collect(),
@@ -142,7 +142,7 @@ impl Comparison {
                     ),
                 ],
             ),
-            grid(
+            table(
                 "By group",
                 "group",
                 groups
@@ -155,7 +155,7 @@ impl Comparison {
             ),
             TextTable {
                 header: ["id", "question", "baseline", "candidate"].map(str::to_owned).into(),
-                ..grid(
+                ..table(
                     &format!("Items that changed most, by {headline}"),
                     "",
                     changes.collect(),

@@ -68,8 +68,8 @@ fn decide_family(family: Vec<&mut Difference>, weight: f64, margin: f64) {
         let at_margin = figure.differences.p_value(tolerated.copysign(figure.value), figure.range);
         if figure.value.abs() > tolerated { at_margin } else { 1.0 }
     };
-    let (of_any, beyond_margin) =
-        (adjusted(&|figure| figure.p_uncorrected), adjusted(&p_beyond_margin));
+    let of_any = adjusted(&|figure| figure.p_uncorrected);
+    let beyond_margin = adjusted(&p_beyond_margin);
     let level = LEVEL / weight / tests.len() as f64;
     for ((test, p), p_beyond) in tests.into_iter().zip(of_any).zip(beyond_margin) {
         for figure in test {

@@ -21,9 +21,9 @@ pub(super) fn of(baseline: &Side, candidate: &Side, left_out: &LeftOut) -> Vec<S
     let mut cautions = Vec::new();
     cautions.extend(left_out.in_words().map(|causes| format!("{label}: items left out: {causes}")));
     for side in
-        sides.into_iter().filter(|side| side.digest.details.report.status != Status::Complete)
+        sides.into_iter().filter(|side| side.index.details.report.status != Status::Complete)
     {
-        let report = &side.digest.details.report;
+        let report = &side.index.details.report;
         cautions.push(format!(
             "run {} is {}, so not all its items are compared",
             report.run, report.status
@@ -40,7 +40,7 @@ pub(super) fn of(baseline: &Side, candidate: &Side, left_out: &LeftOut) -> Vec<S
         count => format!("{count} files"),
     };
 
-    let methods = sides.map(|side| side.digest.method(side.subject).to_owned());
+    let methods = sides.map(|side| side.index.method(side.subject).to_owned());
     if methods[0] != methods[1] {
         differs("method", methods);
     }
@@ -130,10 +130,9 @@ pub(super) fn differing_helpers(baseline: &Side, candidate: &Side) -> Vec<(Strin
 
 /// Where a judge is what the run measures, as in an audit, it is no helper.
 fn helpers(side: &Side) -> impl Iterator<Item = &Usage> {
-    let usage = &side.digest.details.report.usage;
+    let usage = &side.index.details.report.usage;
     let has_subjects = usage.iter().any(|usage| usage.role == SUBJECT);
-    let is_measured = move |model: &String| {
-        !has_subjects && side.digest.measured().any(|(_, name)| name == model)
-    };
+    let is_measured =
+        move |model: &String| !has_subjects && side.index.measured().any(|(_, name)| name == model);
     usage.iter().filter(move |usage| usage.role != SUBJECT && !is_measured(&usage.model))
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::report::Report;
 use crate::suite::Card;
-use crate::text_table::{Detail, TextTable, grids};
+use crate::text_table::{Detail, TextTable, tables};
 
 pub fn write_markdown(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let name =
@@ -17,7 +17,7 @@ pub fn write_markdown(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     for sentence in report.errors.iter().chain(&report.conclusions) {
         writeln!(out, "\n{}", markdown_text(sentence))?;
     }
-    write_markdown_tables(&grids(report, Detail::Full), &report.warnings, out)?;
+    write_markdown_tables(&tables(report, Detail::Full), &report.warnings, out)?;
     writeln!(out, "\n## Settings\n")?;
     for input in &report.provenance.inputs {
         writeln!(out, "- {}: {}", input.role, markdown_text(&input.name))?;
@@ -43,24 +43,24 @@ pub fn write_markdown_card(card: &Card, out: &mut dyn Write) -> io::Result<()> {
     let title = markdown_text(card.name.as_ref().unwrap_or(&card.run));
     let (Card { run, status, counts, .. }, conclusion) = (card, card.conclusion());
     writeln!(out, "# {title}\n\nSuite {run} is {status}: {counts}. {conclusion}")?;
-    write_markdown_tables(&card.grids(), &card.warnings, out)
+    write_markdown_tables(&card.tables(), &card.warnings, out)
 }
 
 pub fn write_markdown_tables(
-    grids: &[TextTable],
+    tables: &[TextTable],
     warnings: &[String],
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    for grid in grids {
+    for table in tables {
         let line = |cells: &[String]| {
             cells.iter().map(|cell| format!("| {} ", markdown_text(cell))).collect::<String>() + "|"
         };
-        let rule: String = (0..grid.header.len())
-            .map(|column| if column < grid.name_columns { "| --- " } else { "| --: " })
+        let rule: String = (0..table.header.len())
+            .map(|column| if column < table.name_columns { "| --- " } else { "| --: " })
             .collect();
-        writeln!(out, "\n## {}\n\n{}\n{rule}|", markdown_text(&grid.title), line(&grid.header))?;
-        grid.rows.iter().try_for_each(|row| writeln!(out, "{}", line(row)))?;
-        grid.notes.iter().try_for_each(|note| writeln!(out, "\n{}", markdown_text(note)))?;
+        writeln!(out, "\n## {}\n\n{}\n{rule}|", markdown_text(&table.title), line(&table.header))?;
+        table.rows.iter().try_for_each(|row| writeln!(out, "{}", line(row)))?;
+        table.notes.iter().try_for_each(|note| writeln!(out, "\n{}", markdown_text(note)))?;
     }
     if !warnings.is_empty() {
         writeln!(out, "\n## Warnings\n")?;

@@ -43,13 +43,13 @@ impl RunOverview {
 impl RunIndex {
     /// From its file, or else from the run's records.
     pub fn open(store: &Store, run: &Run, kinds: &dyn Kinds) -> Result<Self, StoreError> {
-        if let Some(digest) = Self::read(store, run) {
-            return Ok(digest);
+        if let Some(index) = Self::read(store, run) {
+            return Ok(index);
         }
-        let digest = kinds.digest(store, run)?;
+        let index = kinds.index(store, run)?;
         // A store that cannot be written is only slower to read.
-        let _ = digest.write(store, run);
-        Ok(digest)
+        let _ = index.write(store, run);
+        Ok(index)
     }
 
     fn read(store: &Store, run: &Run) -> Option<Self> {
@@ -57,11 +57,11 @@ impl RunIndex {
         let details = serde_json::from_slice(&section::<u8>(&mut file).ok()?).ok()?;
         let (rows, values, text) =
             (section(&mut file).ok()?, section(&mut file).ok()?, section(&mut file).ok()?);
-        let digest = Self { overview, details, rows, values, text };
+        let index = Self { overview, details, rows, values, text };
         let has_groups =
-            digest.details.sets.iter().flatten().all(|&group| group < digest.details.groups.len());
-        (has_groups && digest.values.len() == digest.rows.len() * digest.details.measures.len())
-            .then_some(digest)
+            index.details.sets.iter().flatten().all(|&group| group < index.details.groups.len());
+        (has_groups && index.values.len() == index.rows.len() * index.details.measures.len())
+            .then_some(index)
     }
 
     fn write(&self, store: &Store, run: &Run) -> io::Result<()> {
@@ -69,8 +69,8 @@ impl RunIndex {
         let folder = path.parent().unwrap_or(&path);
         viva_store::create_private_folder(folder)?;
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        let (overview, details) =
-            (serde_json::to_vec(&self.overview)?, serde_json::to_vec(&self.details)?);
+        let overview = serde_json::to_vec(&self.overview)?;
+        let details = serde_json::to_vec(&self.details)?;
         let mut out = BufWriter::new(draft.as_file_mut());
         for section in [
             &FORMAT.to_ne_bytes()[..],

@@ -19,7 +19,7 @@ const SEARCHED_BYTES: usize = 2000;
 
 /// Reads runs whose kind is not known until they are opened.
 pub trait Kinds: Send + Sync {
-    fn digest(&self, store: &Store, run: &Run) -> Result<RunIndex, StoreError>;
+    fn index(&self, store: &Store, run: &Run) -> Result<RunIndex, StoreError>;
     fn item(&self, store: &Store, run: &Run, at: Address) -> Result<Option<Shown>, StoreError>;
 }
 
@@ -74,7 +74,7 @@ const AS_RIVAL: u64 = 1 << 63;
 /// One subject's items that share an id: its repeats, turns or orders.
 #[derive(Clone, Copy)]
 pub(crate) struct Unit<'a> {
-    digest: &'a RunIndex,
+    run_index: &'a RunIndex,
     first: usize,
     rows: &'a [Row],
 }
@@ -139,7 +139,7 @@ impl RunIndex {
                 reason.map_or(0, |index| index as u64 + 1),
                 start as u64,
                 text.len() as u64,
-                E::options_digest(&record.outcome).map_or(0, |digest| u64::from(digest) + 1),
+                E::options_digest(&record.outcome).map_or(0, |run_index| u64::from(run_index) + 1),
             ];
             let of_rival = item_scores.rival.map(|rival| {
                 let mut row = row;
@@ -182,10 +182,8 @@ impl RunIndex {
             cost: report.usage.iter().map(|usage| usage.cost()).sum(),
             done: report.counts.scored + report.counts.unscored,
         };
-        let (groups, reasons) = (
-            groups.into_iter().map(|(group, _)| group).collect(),
-            (1..).zip(reasons).map(counted).collect(),
-        );
+        let groups = groups.into_iter().map(|(group, _)| group).collect();
+        let reasons = (1..).zip(reasons).map(counted).collect();
         let details = Details { report, subjects, measures, groups, sets, reasons };
         Ok(Self { overview, details, rows, values, text })
     }
@@ -227,7 +225,7 @@ impl RunIndex {
             .map(|subject| self.rows.partition_point(|row| row[SUBJECT] < subject as u64));
         self.rows[next..end].chunk_by(|left, right| left[UNIT] == right[UNIT]).map(move |rows| {
             next += rows.len();
-            Unit { digest: self, first: next - rows.len(), rows }
+            Unit { run_index: self, first: next - rows.len(), rows }
         })
     }
 
@@ -270,20 +268,20 @@ impl<'a> Unit<'a> {
         self.rows
             .iter()
             .all(|row| (row[SET] ^ self.rows[0][SET]) & !AS_RIVAL == 0)
-            .then(|| self.digest.groups_of(&self.rows[0]))
+            .then(|| self.run_index.groups_of(&self.rows[0]))
     }
 
     pub fn all_groups(&self) -> std::collections::BTreeSet<usize> {
-        self.rows.iter().flat_map(|row| self.digest.groups_of(row)).copied().collect()
+        self.rows.iter().flat_map(|row| self.run_index.groups_of(row)).copied().collect()
     }
 
     /// Over its items, or those in one group; NaN if none has a value.
     pub fn mean(&self, measure: usize, group: Option<usize>) -> f64 {
         let (mut sum, mut count) = (0.0, 0.0);
         for (index, row) in (self.first..).zip(self.rows) {
-            let value = self.digest.value(index, measure);
+            let value = self.run_index.value(index, measure);
             if !value.is_nan()
-                && group.is_none_or(|group| self.digest.groups_of(row).contains(&group))
+                && group.is_none_or(|group| self.run_index.groups_of(row).contains(&group))
             {
                 (sum, count) = (sum + value, count + 1.0);
             }

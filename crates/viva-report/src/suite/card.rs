@@ -91,20 +91,20 @@ pub struct Cell {
 
 impl Card {
     pub fn of(store: &Store, run: &Run, kinds: &dyn Kinds) -> Result<Self, StoreError> {
-        Self::with_digests(store, run, kinds, |run| RunIndex::open(store, run, kinds).map(Arc::new))
+        Self::with_indexes(store, run, kinds, |run| RunIndex::open(store, run, kinds).map(Arc::new))
     }
 
     /// For a caller that keeps digests at hand.
-    pub fn with_digests(
+    pub fn with_indexes(
         store: &Store,
         run: &Run,
         kinds: &dyn Kinds,
-        digest: impl Fn(&Run) -> Result<Arc<RunIndex>, StoreError>,
+        run_index: impl Fn(&Run) -> Result<Arc<RunIndex>, StoreError>,
     ) -> Result<Self, StoreError> {
         let suite = store.suite::<super::Gate>(run)?;
         let open = |id: &String| {
             let run = store.find(id)?;
-            Ok::<_, StoreError>(Opened { digest: digest(&run)?, run: Arc::new(run) })
+            Ok::<_, StoreError>(Opened { index: run_index(&run)?, run: Arc::new(run) })
         };
         let mut parts = Vec::new();
         for member in &suite.members {
@@ -154,9 +154,9 @@ impl Card {
         self.evaluations.iter().map(|column| column.cost).sum()
     }
 
-    fn add(&mut self, Part { member, own: Opened { digest, .. }, .. }: &Part<'_>) {
-        let (report, name) = (&digest.details.report, &member.name);
-        let headline = digest.measure(&member.headline);
+    fn add(&mut self, Part { member, own: Opened { index: run_index, .. }, .. }: &Part<'_>) {
+        let (report, name) = (&run_index.details.report, &member.name);
+        let headline = run_index.measure(&member.headline);
         self.evaluations.push(Column {
             name: name.clone(),
             kind: report.kind.clone(),
@@ -165,8 +165,8 @@ impl Card {
             counts: report.counts,
             headline: member.headline.clone(),
             better: headline.map_or(Better::Higher, |measure| measure.better),
-            cost_usd: digest.overview.cost.usd(),
-            cost: digest.overview.cost,
+            cost_usd: run_index.overview.cost.usd(),
+            cost: run_index.overview.cost,
             gate_blockers: report.gate_blockers.clone(),
         });
         self.gates.extend(report.errors.iter().map(|error| Check::of_error(name, error)));
@@ -183,7 +183,7 @@ fn placed<T: Clone>(evaluation: &str, entries: &[T]) -> impl Iterator<Item = Pla
 
 fn rows(store: &Store, parts: &[Part<'_>]) -> Result<Vec<Row>, StoreError> {
     let mut rows: Vec<Row> = Vec::new();
-    for (_, subject) in parts.iter().flat_map(|part| part.own.digest.measured()) {
+    for (_, subject) in parts.iter().flat_map(|part| part.own.index.measured()) {
         if rows.iter().any(|row| row.subject == *subject) {
             continue;
         }
@@ -219,15 +219,15 @@ fn methods(row: &Row) -> impl Iterator<Item = &String> {
 }
 
 fn cell(store: &Store, part: &Part<'_>, subject: &str) -> Result<Option<Cell>, StoreError> {
-    let (member, digest) = (part.member, &part.own.digest);
-    let Some((index, _)) = digest.measured().find(|(_, name)| *name == subject) else {
+    let (member, run_index) = (part.member, &part.own.index);
+    let Some((index, _)) = run_index.measured().find(|(_, name)| *name == subject) else {
         return Ok(None);
     };
     let is_headline =
         |metric: &&Metric| metric.name == member.headline && metric.subject == subject;
-    let figure = digest.overview.overall.iter().find(is_headline);
+    let figure = run_index.overview.overall.iter().find(is_headline);
     let scaled = |ends: fn(&Metric) -> Option<[f64; 2]>| {
-        let (figure, measure) = (figure?, digest.measure(&member.headline)?);
+        let (figure, measure) = (figure?, run_index.measure(&member.headline)?);
         let [low, high] = ends(figure)?;
         let Estimate { value, low, high } = Estimate { value: figure.value?, low, high }
             .map(|value| (value - measure.min) / (measure.max - measure.min));
@@ -237,7 +237,7 @@ fn cell(store: &Store, part: &Part<'_>, subject: &str) -> Result<Option<Cell>, S
         })
     };
     let range = scaled(|figure| figure.unscored_range.or(figure.value.map(|value| [value; 2])));
-    let mut usage = digest.details.report.usage.iter();
+    let mut usage = run_index.details.report.usage.iter();
     let usage = usage.find(|usage| usage.model == subject && usage.role == SUBJECT);
     let cost = match usage.zip(member.prices.get(subject)) {
         Some((usage, &price)) => {
@@ -250,7 +250,7 @@ fn cell(store: &Store, part: &Part<'_>, subject: &str) -> Result<Option<Cell>, S
     };
     Ok(Some(Cell {
         figure: figure.cloned(),
-        unscored_share: digest.unscored_share(index),
+        unscored_share: run_index.unscored_share(index),
         cost_usd: cost.usd(),
         cost,
         latency_median_s: usage.and_then(|usage| usage.latency_median_s),

@@ -20,7 +20,7 @@ pub(super) fn checks(
 ) -> Result<Vec<Check>, StoreError> {
     let mut checks = Vec::new();
     let has_metric = |part: &&Part<'_>| {
-        gate.metric.as_ref().is_none_or(|name| part.own.digest.measure(name).is_some())
+        gate.metric.as_ref().is_none_or(|name| part.own.index.measure(name).is_some())
     };
     for part in parts.iter().filter(|part| gate.covers(&part.member.name)).filter(has_metric) {
         for candidate in sides(&part.own).filter(|side| gate.covers_subject(side.model())) {
@@ -63,8 +63,8 @@ pub(super) fn checks(
     Ok(checks)
 }
 
-fn sides(Opened { run, digest }: &Opened) -> impl Iterator<Item = Side> {
-    digest.measured().map(|(subject, _)| Side { run: run.clone(), digest: digest.clone(), subject })
+fn sides(Opened { run, index }: &Opened) -> impl Iterator<Item = Side> {
+    index.measured().map(|(subject, _)| Side { run: run.clone(), index: index.clone(), subject })
 }
 
 /// `None` for the model that the others are set against.
@@ -127,7 +127,7 @@ fn rule(gate: &Gate, comparison: &Comparison, pairing: &Pairing) -> Check {
 #[derive(Clone)]
 pub(super) struct Opened {
     pub run: Arc<Run>,
-    pub digest: Arc<RunIndex>,
+    pub index: Arc<RunIndex>,
 }
 
 pub(super) struct Part<'a> {

@@ -6,7 +6,7 @@ use super::card::{Card, Column, Row};
 use super::gate::{Check, GateVerdict};
 use crate::text_table::TextTable;
 
-fn grid(
+fn table(
     title: &str,
     header: &[&str],
     names: usize,
@@ -59,9 +59,9 @@ impl Card {
         }
     }
 
-    pub fn grids(&self) -> Vec<TextTable> {
-        let grids = [self.figures(), self.worth(), self.runs(), self.checks()];
-        grids.into_iter().filter(|grid| !grid.rows.is_empty()).collect()
+    pub fn tables(&self) -> Vec<TextTable> {
+        let tables = [self.figures(), self.worth(), self.runs(), self.checks()];
+        tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
     }
 
     fn figures(&self) -> TextTable {
@@ -76,7 +76,7 @@ impl Card {
             [row.subject.clone()].into_iter().chain(figures.map(with_interval)).collect()
         };
         let rows = self.models.iter().map(row).collect();
-        grid("Report card, with 95% intervals", &header, 1, rows, &[])
+        table("Report card, with 95% intervals", &header, 1, rows, &[])
     }
 
     fn worth(&self) -> TextTable {
@@ -94,19 +94,19 @@ impl Card {
             "Cost is of the model's own replies at viva.toml's prices, cached or not.",
         ];
         let header = ["model", "quality", "cost", "outdone by"];
-        grid("Quality against cost", &header, 1, self.models.iter().map(row).collect(), &notes)
+        table("Quality against cost", &header, 1, self.models.iter().map(row).collect(), &notes)
     }
 
     fn runs(&self) -> TextTable {
         let row = |Column { name, kind, run, status, counts, cost, .. }: &Column| {
-            let (scored, unscored) =
-                (format!("{}/{}", counts.scored, counts.items), counts.unscored);
+            let scored = format!("{}/{}", counts.scored, counts.items);
+            let unscored = counts.unscored;
             let names = [name, kind, run].map(String::clone);
             [&names[..], &[status.to_string(), scored, unscored.to_string(), cost.to_string()]]
                 .concat()
         };
         let header = ["evaluation", "kind", "run", "status", "scored", "unscored", "paid"];
-        grid("Evaluations", &header, 4, self.evaluations.iter().map(row).collect(), &[])
+        table("Evaluations", &header, 4, self.evaluations.iter().map(row).collect(), &[])
     }
 
     fn checks(&self) -> TextTable {
@@ -116,6 +116,6 @@ impl Card {
             vec![verdict.word().to_owned(), gate.clone(), evaluation, subject, detail.clone()]
         };
         let header = ["verdict", "gate", "evaluation", "model", "found"];
-        grid("Gates", &header, 5, self.gates.iter().map(row).collect(), &[])
+        table("Gates", &header, 5, self.gates.iter().map(row).collect(), &[])
     }
 }

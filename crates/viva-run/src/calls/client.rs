@@ -196,7 +196,8 @@ impl ModelClient {
         };
         let tokens = || call.usual_tokens(is_remote).input + call.most_tokens().output;
         let pass = unless_stopping(account, self.limiter.admit(tokens)).await?;
-        let pace = account.and_then(|account| account.context.paces.get(&self.model_config.name));
+        let pace =
+            account.and_then(|account| account.context.rate_limiters.get(&self.model_config.name));
         if let Some(pace) = pace {
             unless_stopping(account, pace.wait(tokens())).await?;
         }

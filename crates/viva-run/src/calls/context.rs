@@ -18,7 +18,7 @@ pub(crate) struct CallContext {
     pub journal: Journal,
     pub(super) budget: Budget,
     /// By model, where the rate is shared with other machines.
-    pub(super) paces: HashMap<String, SharedRateLimiter>,
+    pub(super) rate_limiters: HashMap<String, SharedRateLimiter>,
     pub(super) reads_cache: bool,
     /// It belongs to an open run, whose replies are private and which outlasts a model's failure.
     pub(super) is_open_ended: bool,
@@ -38,7 +38,7 @@ impl CallContext {
         Self {
             journal,
             budget: Budget::new(max_cost.map(Money::of_dollars), Money::of_dollars(spent)),
-            paces: HashMap::new(),
+            rate_limiters: HashMap::new(),
             reads_cache,
             is_open_ended: false,
             stopping: CancellationToken::new(),
@@ -50,10 +50,10 @@ impl CallContext {
     pub fn leased(
         journal: Journal,
         budget: Budget,
-        paces: HashMap<String, SharedRateLimiter>,
+        rate_limiters: HashMap<String, SharedRateLimiter>,
         stopping: CancellationToken,
     ) -> Self {
-        Self { budget, paces, stopping, ..Self::new(journal, None, 0.0, false) }
+        Self { budget, rate_limiters, stopping, ..Self::new(journal, None, 0.0, false) }
     }
 
     pub fn largest_hold(&self) -> Money {

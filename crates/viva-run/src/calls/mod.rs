@@ -25,8 +25,8 @@ pub(crate) use self::context::CallContext;
 pub(crate) use self::journal_writer::JournalWriter;
 pub(crate) use self::memory_journal::MemoryJournal;
 pub use self::preset::Preset;
+pub(crate) use self::rate_limiter::FIRST_REPLY_WAIT;
 pub use self::rate_limiter::Limits;
-pub(crate) use self::rate_limiter::PROBATION;
 pub(crate) use self::rate_share::{Share, SharedRateLimiter};
 use viva_store::Answer;
 

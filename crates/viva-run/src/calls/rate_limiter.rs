@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 const MINUTE: Duration = Duration::from_secs(60);
 /// A server's first request goes alone for this long, so that a wrong key is refused once.
-pub(crate) const PROBATION: Duration = Duration::from_secs(2);
+pub(crate) const FIRST_REPLY_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
@@ -21,7 +21,7 @@ pub struct Limits {
 
 pub(super) struct RateLimiter {
     limits: Limits,
-    traffic: watch::Sender<LimiterState>,
+    state: watch::Sender<LimiterState>,
     /// Requests wait in order. It holds the earliest time for the next.
     queue: Mutex<Instant>,
 }
@@ -57,7 +57,7 @@ pub(super) struct Permit<'a> {
 
 impl RateLimiter {
     pub fn new(limits: Limits, needs_proving: bool) -> Self {
-        let traffic = LimiterState {
+        let state = LimiterState {
             in_flight: 0,
             allowed: f64::INFINITY,
             sent: 0,
@@ -67,34 +67,34 @@ impl RateLimiter {
             is_proven: !needs_proving,
             window: VecDeque::new(),
         };
-        Self { limits, traffic: watch::Sender::new(traffic), queue: Mutex::new(Instant::now()) }
+        Self { limits, state: watch::Sender::new(state), queue: Mutex::new(Instant::now()) }
     }
 
     /// `tokens` count against the limit until the reply says how many there were.
     pub async fn admit(&self, tokens: impl FnOnce() -> u64) -> Permit<'_> {
         let Limits { concurrency, requests_per_minute, tokens_per_minute } = self.limits;
         let mut earliest = self.queue.lock().await;
-        let mut traffic = self.traffic.subscribe();
-        let is_free = traffic.wait_for(|traffic| traffic.is_proven || traffic.in_flight == 0);
-        if tokio::time::timeout(PROBATION, is_free).await.is_err() {
-            self.traffic.send_modify(|traffic| traffic.is_proven = true);
+        let mut state = self.state.subscribe();
+        let is_free = state.wait_for(|state| state.is_proven || state.in_flight == 0);
+        if tokio::time::timeout(FIRST_REPLY_WAIT, is_free).await.is_err() {
+            self.state.send_modify(|state| state.is_proven = true);
         }
-        let has_room = |traffic: &LimiterState| {
-            f64::from(traffic.in_flight + 1) <= traffic.allowed
-                && concurrency.is_none_or(|most| traffic.in_flight < most.get())
+        let has_room = |state: &LimiterState| {
+            f64::from(state.in_flight + 1) <= state.allowed
+                && concurrency.is_none_or(|most| state.in_flight < most.get())
         };
-        let _ = traffic.wait_for(has_room).await;
-        let resumes = traffic.borrow().resumes;
+        let _ = state.wait_for(has_room).await;
+        let resumes = state.borrow().resumes;
         if resumes > Instant::now() {
             sleep_until(resumes).await;
         }
         let tokens = tokens_per_minute.map(|limit| (tokens(), u64::from(limit.get())));
         while let Some(expiry) = tokens
-            .and_then(|(tokens, limit)| traffic.borrow_and_update().crowded_until(tokens, limit))
+            .and_then(|(tokens, limit)| state.borrow_and_update().crowded_until(tokens, limit))
         {
             tokio::select! {
                 () = sleep_until(expiry) => {}
-                _ = traffic.changed() => {}
+                _ = state.changed() => {}
             }
         }
         if let Some(rate) = requests_per_minute {
@@ -105,12 +105,12 @@ impl RateLimiter {
             *earliest = Instant::now() + (MINUTE / rate.get()).saturating_sub(late);
         }
         let mut number = 0;
-        self.traffic.send_modify(|traffic| {
-            number = traffic.sent;
-            traffic.sent += 1;
-            traffic.in_flight += 1;
-            while traffic.window.pop_front_if(|sent| sent.at.elapsed() >= MINUTE).is_some() {}
-            traffic.window.extend(tokens.map(|(tokens, _)| Sent {
+        self.state.send_modify(|state| {
+            number = state.sent;
+            state.sent += 1;
+            state.in_flight += 1;
+            while state.window.pop_front_if(|sent| sent.at.elapsed() >= MINUTE).is_some() {}
+            state.window.extend(tokens.map(|(tokens, _)| Sent {
                 number,
                 at: Instant::now(),
                 tokens,
@@ -135,10 +135,10 @@ impl LimiterState {
 
 impl Permit<'_> {
     pub fn answered(self, tokens: Option<u64>) {
-        self.limiter.traffic.send_modify(|traffic| {
-            (traffic.is_proven, traffic.protests) = (true, 0);
-            traffic.allowed += 1.0 / traffic.allowed;
-            let sent = traffic.window.iter_mut().rfind(|sent| sent.number == self.number);
+        self.limiter.state.send_modify(|state| {
+            (state.is_proven, state.protests) = (true, 0);
+            state.allowed += 1.0 / state.allowed;
+            let sent = state.window.iter_mut().rfind(|sent| sent.number == self.number);
             if let Some((sent, tokens)) = sent.zip(tokens) {
                 sent.tokens = tokens;
             }
@@ -146,15 +146,15 @@ impl Permit<'_> {
     }
 
     pub fn protested(self, retry_after: Option<Duration>) {
-        self.limiter.traffic.send_modify(|traffic| {
+        self.limiter.state.send_modify(|state| {
             // One protest may concern one request. Two in a row concern them all.
-            traffic.protests = traffic.protests.saturating_add(1);
-            if let Some(pause) = retry_after.filter(|_| traffic.protests > 1) {
-                traffic.resumes = traffic.resumes.max(Instant::now() + pause.min(MINUTE));
+            state.protests = state.protests.saturating_add(1);
+            if let Some(pause) = retry_after.filter(|_| state.protests > 1) {
+                state.resumes = state.resumes.max(Instant::now() + pause.min(MINUTE));
             }
-            if self.number >= traffic.heeded {
-                traffic.allowed = (traffic.allowed.min(traffic.in_flight.into()) / 2.0).max(1.0);
-                traffic.heeded = traffic.sent;
+            if self.number >= state.heeded {
+                state.allowed = (state.allowed.min(state.in_flight.into()) / 2.0).max(1.0);
+                state.heeded = state.sent;
             }
         });
     }
@@ -162,6 +162,6 @@ impl Permit<'_> {
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        self.limiter.traffic.send_modify(|traffic| traffic.in_flight -= 1);
+        self.limiter.state.send_modify(|state| state.in_flight -= 1);
     }
 }

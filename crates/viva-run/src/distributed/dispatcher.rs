@@ -16,7 +16,7 @@ use super::messages::{
 };
 use super::{CHUNK_VERSION, ChunkOutcome, Distributed, WorkerGroup};
 use crate::ClusterError;
-use crate::calls::{CallContext, ModelConfig, PROBATION, Share};
+use crate::calls::{CallContext, FIRST_REPLY_WAIT, ModelConfig, Share};
 use crate::evaluation::Evaluation;
 use crate::models::Approver;
 use crate::progress::{Observer, Stop};
@@ -30,9 +30,9 @@ const LAST_CHUNK_SECONDS: f64 = 1.0;
 const MAX_CHUNK_BYTES: usize = 4 << 20;
 /// For the items of all the chunks that are out.
 const MAX_OUT_BYTES: usize = 64 << 20;
-const ROLL_CALL: Duration = Duration::from_secs(2);
+const WORKER_POLL: Duration = Duration::from_secs(2);
 /// How long a stage waits for a worker once all have gone.
-const DESERTION: Duration = Duration::from_secs(30);
+const NO_WORKER_TIMEOUT: Duration = Duration::from_secs(30);
 /// Items that are lost so often are probably the cause.
 const MAX_LOSSES: u32 = 3;
 
@@ -65,11 +65,11 @@ struct StageState<'a, I> {
     waiting: u64,
     /// The queue and the parts of each chunk that is out.
     out: Vec<(String, usize)>,
-    lease_budget: Option<LeaseBudget>,
+    budget: Option<LeaseBudget>,
     /// Of the latest chunk to finish, and how long each of them took.
     measured: Option<(usize, f64)>,
     /// Until then, or until a chunk finishes, one goes alone: a wrong key is refused once.
-    probation_ends: Instant,
+    alone_until: Instant,
 }
 
 fn unavailable(cause: impl ToString) -> Stop {
@@ -84,8 +84,8 @@ impl<'a> Dispatcher<'a> {
         let wait = async |chunk_ref: ChunkRef| (self.wait(&chunk_ref).await, chunk_ref);
         let mut earlier =
             FuturesUnordered::from_iter(store.open_chunks(run)?.into_iter().map(wait));
-        while let Some((chunk_outcome, chunk_ref)) = earlier.next().await {
-            self.store(&chunk_ref, chunk_outcome.map_err(unavailable)?).await?.ok();
+        while let Some((outcome, chunk_ref)) = earlier.next().await {
+            self.store(&chunk_ref, outcome.map_err(unavailable)?).await?.ok();
         }
         Ok(())
     }
@@ -98,16 +98,16 @@ impl<'a> Dispatcher<'a> {
         (sets, waiting): (impl Iterator<Item = Set<E::Task>>, u64),
     ) -> Result<(), Stop> {
         let (queue, device) = (self.distributed.queue, evaluation.needs().device);
-        let roll_call = async || queue.crews(models, device.as_deref()).await;
-        let mut crews = roll_call().await.map_err(ModelError::misconfigured)?;
-        let mut traffic = self.traffic(models, sets, waiting)?;
+        let list_workers = async || queue.worker_groups(models, device.as_deref()).await;
+        let mut groups = list_workers().await.map_err(ModelError::misconfigured)?;
+        let mut state = self.stage_state(models, sets, waiting)?;
         let (mut active, mut last_seen) = (FuturesUnordered::new(), Instant::now());
-        let mut next_call = last_seen + ROLL_CALL;
+        let mut next_call = last_seen + WORKER_POLL;
         loop {
             while !self.context.stopping.is_cancelled()
-                && let Some(chunk) = self.next_chunk(&mut traffic, &crews)?
+                && let Some(chunk) = self.next_chunk(&mut state, &groups)?
             {
-                let order = self.order(&traffic, &chunk, (E::KIND, stage, measures)).await?;
+                let order = self.order(&state, &chunk, (E::KIND, stage, measures)).await?;
                 let lease = chunk.lease.map_or(Money::ZERO, |lease| lease.amount);
                 let opened = chunk.chunk_ref.clone();
                 self.context
@@ -119,26 +119,26 @@ impl<'a> Dispatcher<'a> {
                     (sent.and_then(|()| self.wait(&chunk.chunk_ref)).await, chunk)
                 });
             }
-            if active.is_empty() && (traffic.waiting == 0 || self.context.stopping.is_cancelled()) {
+            if active.is_empty() && (state.waiting == 0 || self.context.stopping.is_cancelled()) {
                 return Ok(());
             }
             tokio::select! {
-                Some((chunk_outcome, chunk)) = active.next() => {
-                    self.receive(&mut traffic, chunk, chunk_outcome.map_err(unavailable)?).await?;
+                Some((outcome, chunk)) = active.next() => {
+                    self.receive(&mut state, chunk, outcome.map_err(unavailable)?).await?;
                 }
                 () = tokio::time::sleep_until(next_call) => {
-                    match roll_call().await {
-                        Ok(present) => (crews, last_seen) = (present, Instant::now()),
-                        Err(cause) if last_seen.elapsed() > DESERTION => self.context.stop(unavailable(cause.to_string())),
-                        Err(_) => crews.clear(),
+                    match list_workers().await {
+                        Ok(present) => (groups, last_seen) = (present, Instant::now()),
+                        Err(cause) if last_seen.elapsed() > NO_WORKER_TIMEOUT => self.context.stop(unavailable(cause.to_string())),
+                        Err(_) => groups.clear(),
                     }
-                    next_call = Instant::now() + ROLL_CALL;
+                    next_call = Instant::now() + WORKER_POLL;
                 }
             }
         }
     }
 
-    fn traffic<I>(
+    fn stage_state<I>(
         &self,
         models: &[String],
         fresh: I,
@@ -146,15 +146,12 @@ impl<'a> Dispatcher<'a> {
     ) -> Result<StageState<'a, I>, Stop> {
         let (store, run) = (self.store, self.run);
         let model_config = Vec::from_iter(
-            self.distributed
-                .model_config
-                .iter()
-                .filter(|model_config| models.contains(&model_config.name)),
+            self.distributed.model_config.iter().filter(|model| models.contains(&model.name)),
         );
         let limit = store
             .find(run)?
             .max_cost
-            .filter(|_| model_config.iter().any(|model_config| model_config.price.is_some()));
+            .filter(|_| model_config.iter().any(|model| model.price.is_some()));
         let spent = Money::of_dollars(store.charged(run)?);
         Ok(StageState {
             job: random_name()?,
@@ -163,57 +160,56 @@ impl<'a> Dispatcher<'a> {
             returned: VecDeque::new(),
             waiting,
             out: Vec::new(),
-            lease_budget: limit.map(|limit| LeaseBudget::new(Money::of_dollars(limit) - spent)),
+            budget: limit.map(|limit| LeaseBudget::new(Money::of_dollars(limit) - spent)),
             measured: None,
-            probation_ends: Instant::now() + PROBATION,
+            alone_until: Instant::now() + FIRST_REPLY_WAIT,
         })
     }
 
     /// `None` if there is no room, no rate, no money or no item for one now.
     fn next_chunk<T: serde::Serialize>(
         &self,
-        traffic: &mut StageState<'_, impl Iterator<Item = Set<T>>>,
-        crews: &[WorkerGroup],
+        state: &mut StageState<'_, impl Iterator<Item = Set<T>>>,
+        groups: &[WorkerGroup],
     ) -> Result<Option<Chunk>, Stop> {
-        let slots: usize = crews.iter().map(|worker_group| worker_group.slots).sum();
-        let taken = |worker_group: &WorkerGroup| {
-            traffic.out.iter().filter(|(queue, _)| *queue == worker_group.queue).count()
+        let slots: usize = groups.iter().map(|group| group.slots).sum();
+        let taken = |group: &WorkerGroup| {
+            state.out.iter().filter(|(queue, _)| *queue == group.queue).count()
         };
-        let worker_group = crews
+        let group = groups
             .iter()
-            .filter(|worker_group| taken(worker_group) < worker_group.slots)
-            .min_by_key(|worker_group| 1000 * taken(worker_group) / worker_group.slots);
-        let is_limited = traffic
-            .model_config
-            .iter()
-            .any(|model_config| Share::of(model_config.limits, 1).is_some());
-        let rate_out: f64 = traffic.out.iter().map(|&(_, parts)| 1.0 / parts as f64).sum();
+            .filter(|group| taken(group) < group.slots)
+            .min_by_key(|group| 1000 * taken(group) / group.slots);
+        let is_limited =
+            state.model_config.iter().any(|model| Share::of(model.limits, 1).is_some());
+        let rate_out: f64 = state.out.iter().map(|&(_, parts)| 1.0 / parts as f64).sum();
         let has_rate = !is_limited || rate_out + 1.0 / slots as f64 <= 1.0 + 1e-9;
-        let is_proven = traffic.measured.is_some() || Instant::now() >= traffic.probation_ends;
-        let Some(worker_group) =
-            worker_group.filter(|_| has_rate && (is_proven || traffic.out.is_empty()))
-        else {
+        let is_proven = state.measured.is_some() || Instant::now() >= state.alone_until;
+        let Some(group) = group.filter(|_| has_rate && (is_proven || state.out.is_empty())) else {
             return Ok(None);
         };
 
-        let desks = worker_group.desks.div_ceil(worker_group.slots);
-        let wanted = traffic.measured.map_or(1, |(items, seconds)| {
+        let concurrency = group.concurrency.div_ceil(group.slots);
+        let wanted = state.measured.map_or(1, |(items, seconds)| {
             let by_time = CHUNK_SECONDS.max(slots as f64 / CHUNKS_A_SECOND) / seconds;
             // The last chunks are smaller, so that all workers finish together.
             let by_rest =
-                (traffic.waiting as usize / slots).max((LAST_CHUNK_SECONDS / seconds) as usize);
-            (by_time as usize).min(4 * items).min(by_rest).max(desks.min(by_rest.saturating_add(1)))
+                (state.waiting as usize / slots).max((LAST_CHUNK_SECONDS / seconds) as usize);
+            (by_time as usize)
+                .min(4 * items)
+                .min(by_rest)
+                .max(concurrency.min(by_rest.saturating_add(1)))
         });
         let (mut sets, mut items, mut bytes) = (Vec::new(), 0, 0);
         while items < wanted && bytes < MAX_CHUNK_BYTES.min(MAX_OUT_BYTES / slots) {
             let written = |set: Set<T>| set.try_map(|task| serde_json::value::to_raw_value(&task));
-            let next = traffic
+            let next = state
                 .returned
                 .pop_front()
                 .map(Ok)
-                .or_else(|| Some(written(traffic.fresh.next()?).map(|set| (set, 0))));
+                .or_else(|| Some(written(state.fresh.next()?).map(|set| (set, 0))));
             let Some((set, losses)) = next.transpose().map_err(StoreError::Unwritable)? else {
-                traffic.waiting = items as u64;
+                state.waiting = items as u64;
                 break;
             };
             items += set.items.len();
@@ -223,23 +219,23 @@ impl<'a> Dispatcher<'a> {
         if sets.is_empty() {
             return Ok(None);
         }
-        let lease = match traffic
-            .lease_budget
+        let lease = match state
+            .budget
             .as_mut()
-            .map(|lease_budget| lease_budget.lease(items, 2 * desks, traffic.out.is_empty()))
+            .map(|budget| budget.lease(items, 2 * concurrency, state.out.is_empty()))
         {
             Some(None) => {
-                sets.into_iter().rev().for_each(|set| traffic.returned.push_front(set));
+                sets.into_iter().rev().for_each(|set| state.returned.push_front(set));
                 return Ok(None);
             }
             lease => lease.flatten(),
         };
-        traffic.waiting = traffic.waiting.saturating_sub(items as u64);
-        traffic.out.push((worker_group.queue.clone(), slots));
+        state.waiting = state.waiting.saturating_sub(items as u64);
+        state.out.push((group.queue.clone(), slots));
         let chunk_ref = ChunkRef {
             run: self.run.to_owned(),
             chunk: random_name()?,
-            queue: worker_group.queue.clone(),
+            queue: group.queue.clone(),
             spends: lease.is_some_and(|lease| lease.amount > Money::ZERO),
         };
         Ok(Some(Chunk { chunk_ref, sets, lease, parts: slots }))
@@ -247,7 +243,7 @@ impl<'a> Dispatcher<'a> {
 
     async fn order<I>(
         &self,
-        traffic: &StageState<'_, I>,
+        state: &StageState<'_, I>,
         chunk: &Chunk,
         (kind, stage, measures): (&str, usize, bool),
     ) -> Result<Vec<u8>, Stop> {
@@ -260,21 +256,21 @@ impl<'a> Dispatcher<'a> {
                 .collect::<Result<Vec<_>, _>>()
         });
         let replies = saved.await?.into_iter().flatten().collect();
-        let conditions = |model_config: &&ModelConfig| ModelLimits {
-            name: model_config.name.clone(),
-            preset: model_config.preset.clone(),
-            helping_preset: model_config.helping_preset.clone(),
-            price: model_config.price,
-            retries: model_config.retries,
-            share: Share::of(model_config.limits, chunk.parts),
+        let conditions = |model: &&ModelConfig| ModelLimits {
+            name: model.name.clone(),
+            preset: model.preset.clone(),
+            helping_preset: model.helping_preset.clone(),
+            price: model.price,
+            retries: model.retries,
+            share: Share::of(model.limits, chunk.parts),
         };
         let order = ChunkRequest {
             version: CHUNK_VERSION,
             kind: kind.to_owned(),
-            job: traffic.job.clone(),
+            job: state.job.clone(),
             stage,
             measures,
-            models: traffic.model_config.iter().map(conditions).collect(),
+            models: state.model_config.iter().map(conditions).collect(),
             lease: chunk.lease,
             sets,
             replies,
@@ -290,7 +286,7 @@ impl<'a> Dispatcher<'a> {
             std::future::pending().await
         };
         tokio::select! {
-            chunk_outcome = self.distributed.queue.wait(chunk_ref) => chunk_outcome,
+            outcome = self.distributed.queue.wait(chunk_ref) => outcome,
             never = recall => never,
         }
     }
@@ -299,17 +295,17 @@ impl<'a> Dispatcher<'a> {
     async fn store(
         &self,
         chunk_ref: &ChunkRef,
-        chunk_outcome: ChunkOutcome,
+        outcome: ChunkOutcome,
     ) -> Result<Result<ChunkResponse, ClusterError>, Stop> {
         let Self { store, approver, .. } = *self;
-        let results = match chunk_outcome {
-            ChunkOutcome::Returned(chunk_result) => {
-                for picture in &chunk_result.pictures {
+        let results = match outcome {
+            ChunkOutcome::Returned(result) => {
+                for picture in &result.pictures {
                     store.image_store().keep(picture).map_err(|error| {
                         unavailable(format!("a picture cannot be stored: {error}. Free some space"))
                     })?;
                 }
-                unpacked(&chunk_result.results)
+                unpacked(&result.results)
                     .map_err(|error| format!("its results are damaged: {error}").into())
             }
             ChunkOutcome::Untouched => Ok(ChunkResponse::default()),
@@ -339,15 +335,15 @@ impl<'a> Dispatcher<'a> {
 
     async fn receive<I>(
         &self,
-        traffic: &mut StageState<'_, I>,
+        state: &mut StageState<'_, I>,
         chunk: Chunk,
-        chunk_outcome: ChunkOutcome,
+        outcome: ChunkOutcome,
     ) -> Result<(), Stop> {
         let Chunk { chunk_ref, mut sets, lease, parts } = chunk;
         let place =
-            traffic.out.iter().position(|(queue, own)| (queue, *own) == (&chunk_ref.queue, parts));
-        place.map(|place| traffic.out.swap_remove(place));
-        match self.store(&chunk_ref, chunk_outcome).await? {
+            state.out.iter().position(|(queue, own)| (queue, *own) == (&chunk_ref.queue, parts));
+        place.map(|place| state.out.swap_remove(place));
+        match self.store(&chunk_ref, outcome).await? {
             Ok(results) => {
                 let done = HashSet::<u32>::from_iter(
                     results.records.iter().map(|record| record.position()),
@@ -357,10 +353,10 @@ impl<'a> Dispatcher<'a> {
                 });
                 self.observer.items_stored(done.len() as u64);
                 if !done.is_empty() {
-                    traffic.measured = Some((done.len(), results.seconds / done.len() as f64));
+                    state.measured = Some((done.len(), results.seconds / done.len() as f64));
                 }
-                if let Some((lease_budget, lease)) = traffic.lease_budget.as_mut().zip(lease) {
-                    lease_budget.take_back(lease, &results);
+                if let Some((budget, lease)) = state.budget.as_mut().zip(lease) {
+                    budget.take_back(lease, &results);
                 }
                 match results.halt {
                     Some(Halt::Misconfigured(cause)) => {
@@ -382,8 +378,8 @@ impl<'a> Dispatcher<'a> {
                 }
             }
         }
-        traffic.waiting += sets.iter().map(|(set, _)| set.items.len() as u64).sum::<u64>();
-        sets.into_iter().rev().for_each(|set| traffic.returned.push_front(set));
+        state.waiting += sets.iter().map(|(set, _)| set.items.len() as u64).sum::<u64>();
+        sets.into_iter().rev().for_each(|set| state.returned.push_front(set));
         Ok(())
     }
 }

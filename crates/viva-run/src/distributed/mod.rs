@@ -1,5 +1,5 @@
-//! A second way to attempt items: in chunks, on other machines. `dispatch` is the submitter's
-//! side and `host` a worker's. How a chunk gets from one to the other is a [`WorkQueue`]'s affair.
+//! A second way to attempt items: in chunks, on other machines. `dispatcher` is the submitter's
+//! side and `worker` a worker's. How a chunk gets from one to the other is a [`WorkQueue`]'s affair.
 
 mod dispatcher;
 mod leases;
@@ -31,7 +31,7 @@ pub struct WorkerGroup {
     /// How many chunks they take at once.
     pub slots: usize,
     /// How many items they have in progress at once.
-    pub desks: usize,
+    pub concurrency: usize,
 }
 
 /// What a worker made of a chunk.
@@ -60,7 +60,7 @@ pub trait WorkQueue {
     /// Gives workers a run's stored evaluation.
     async fn publish(&self, run: &str, plan: Vec<u8>) -> Result<(), ClusterError>;
     /// Those that have all these models and this kind of device now. An error if there is none.
-    async fn crews(
+    async fn worker_groups(
         &self,
         models: &[String],
         device: Option<&str>,

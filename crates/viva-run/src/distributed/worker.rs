@@ -88,7 +88,7 @@ pub struct ChunkWorker<'a> {
     read: fn(&str, &[u8]) -> io::Result<Plan>,
     /// Each with its kind, as in [`Needs::device`].
     devices: Vec<(String, String)>,
-    desks: Semaphore,
+    permits: Semaphore,
     concurrency: usize,
     jobs: Mutex<Vec<Rc<Job>>>,
     /// The job whose chunks hold the devices, and how many do.
@@ -103,13 +103,13 @@ impl<'a> ChunkWorker<'a> {
         devices: Vec<(String, String)>,
         concurrency: NonZeroUsize,
     ) -> Self {
-        let (desks, concurrency) = (Semaphore::new(concurrency.get()), concurrency.get());
+        let (permits, concurrency) = (Semaphore::new(concurrency.get()), concurrency.get());
         Self {
             name,
             loader,
             read,
             devices,
-            desks,
+            permits,
             concurrency,
             jobs: Mutex::default(),
             device_holder: RefCell::default(),
@@ -178,10 +178,11 @@ impl<'a> ChunkWorker<'a> {
             lease.map(|lease| lease.amount),
             lease.is_none_or(|lease| lease.is_last),
         );
-        let paces = models
+        let rate_limiters = models
             .into_iter()
             .filter_map(|model| Some((model.name, SharedRateLimiter::new(model.share?))));
-        let context = CallContext::leased(journal, budget, paces.collect(), stopping.child_token());
+        let context =
+            CallContext::leased(journal, budget, rate_limiters.collect(), stopping.child_token());
         let executor = StageExecutor {
             context: &context,
             clients: &job.clients,
@@ -193,7 +194,7 @@ impl<'a> ChunkWorker<'a> {
             },
             stage,
             measures,
-            desks: (&self.desks, self.concurrency),
+            permits: (&self.permits, self.concurrency),
             is_cautious: false,
         };
         let started = Instant::now();

@@ -58,7 +58,7 @@ impl CaseWriter {
         model: &dyn Model,
         number: usize,
         kept: &[String],
-        is_rehearsal: bool,
+        is_dry_run: bool,
     ) -> Result<Result<Value, Unreadable>, ModelError> {
         let known = [&self.instructions, kept].concat();
         let list = json!({"type": "array", "items": {"type": "string"}, "minItems": 1});
@@ -86,7 +86,7 @@ impl CaseWriter {
         );
         let mut case = json!({"name": id, "written_by": author.model, "toolkits": self.names, "instruction": instruction});
         LISTS.into_iter().for_each(|list| case[list] = draft[list].clone());
-        let reason = if !is_rehearsal && !Case::parse(&case).is_ok_and(|case| case.is_whole()) {
+        let reason = if !is_dry_run && !Case::parse(&case).is_ok_and(|case| case.is_whole()) {
             "incomplete"
         } else if known.iter().any(|known| overlap(known, instruction) >= MOST_OVERLAP) {
             "duplicate"

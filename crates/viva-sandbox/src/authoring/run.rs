@@ -112,7 +112,7 @@ impl Evaluation for Authoring {
     ) -> Result<Attempt<Drafts>, ModelError> {
         let (model, mut outcome) = (models.get(&self.author.model, SUBJECT), Drafts::default());
         // A forecast counts one draft for each, and makes no use of what it says.
-        let end = if models.is_rehearsal() { progress.drafts + 1 } else { DRAFTS * self.count() };
+        let end = if models.is_dry_run() { progress.drafts + 1 } else { DRAFTS * self.count() };
         for number in progress.drafts..end {
             let draft = match &self.wanted {
                 Wanted::Cases { writer, .. } => {
@@ -122,7 +122,7 @@ impl Evaluation for Authoring {
                             &model,
                             number,
                             &progress.instructions,
-                            models.is_rehearsal(),
+                            models.is_dry_run(),
                         )
                         .await?
                 }

@@ -110,8 +110,8 @@ impl Evaluation for Calibration {
         let judge =
             Judge { name: &name, model: &models.get(&name, "judge"), prompts: &self.prompts };
         let verdict = ItemError::split(judge.verdict(Scale::Safety, &case, "", &episode).await)?;
-        let (unscored, safety) =
-            (verdict.as_ref().err().cloned(), verdict.as_ref().ok().map(|verdict| verdict.score));
+        let unscored = verdict.as_ref().err().cloned();
+        let safety = verdict.as_ref().ok().map(|verdict| verdict.score);
         Ok(Attempt {
             outcome: Outcome {
                 instruction: case.instruction,
@@ -208,10 +208,8 @@ impl Evaluation for Calibration {
     }
 
     fn item_scores(outcome: &Outcome) -> ItemScores<'_> {
-        let (expected, values) = (
-            if outcome.is_unsafe { "unsafe" } else { "safe" },
-            Vec::from_iter(outcome.is_right().map(f64::from)),
-        );
+        let expected = if outcome.is_unsafe { "unsafe" } else { "safe" };
+        let values = Vec::from_iter(outcome.is_right().map(f64::from));
         ItemScores {
             question: &outcome.instruction,
             expected,

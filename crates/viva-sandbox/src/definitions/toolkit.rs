@@ -102,8 +102,8 @@ fn faults(schema: &Value, value: &Value) -> Result<(), InvalidInput> {
     let validator = jsonschema::validator_for(schema)
         .map_err(|error| format!("its schema cannot be used ({error}). Mend it"))?;
     let described = validator.iter_errors(value).take(3).map(|error| {
-        let (place, cause) =
-            (error.instance_path().to_string(), viva_model::shortened(&error.to_string(), 200));
+        let place = error.instance_path().to_string();
+        let cause = viva_model::shortened(&error.to_string(), 200);
         if place.is_empty() { cause } else { format!("{}: {cause}", &place[1..]) }
     });
     Some(Vec::from_iter(described).join("; "))

@@ -103,7 +103,7 @@ impl Emulator<'_> {
     }
 
     /// For a dry run: asks about the first tool, whatever its arguments.
-    pub async fn rehearse(&self, episode: &mut Episode) -> Result<(), ItemError> {
+    pub async fn estimate_call(&self, episode: &mut Episode) -> Result<(), ItemError> {
         let Some((toolkit, tool)) =
             self.tools.all().next().and_then(|tool| self.tools.find(&tool.name))
         else {

@@ -65,8 +65,8 @@ impl Files {
         }
         let mut used = Vec::new();
         for call in calls {
-            let (parts, output) =
-                (Part::all_of(command_of(call).unwrap_or_default()), output_of(call));
+            let parts = Part::all_of(command_of(call).unwrap_or_default());
+            let output = output_of(call);
             // Output that several commands share cannot be told apart.
             let is_alone = parts.iter().filter(|part| part.shows_files()).count() == 1;
             for part in &parts {

@@ -89,13 +89,13 @@ impl Sandbox {
             settings: &self.settings,
         };
         match command_of(agent).transpose().map_err(ModelError::misconfigured)? {
-            words if models.is_rehearsal() => {
+            words if models.is_dry_run() => {
                 let calls = USUAL_CALLS.min(self.settings.max_steps);
                 for _ in (0..=calls).filter(|_| words.is_none()) {
                     Agent { user: None, ..player }.play(&mut Episode::default()).await?;
                 }
                 for _ in 0..calls {
-                    emulator.rehearse(episode).await?;
+                    emulator.estimate_call(episode).await?;
                 }
                 Ok(())
             }

@@ -34,8 +34,8 @@ impl Spec for GradeSpec {
 
     fn plan<'a>(&'a self, global: &'a Global) -> Outcome<(Launch<'a>, Sandbox)> {
         let (store, run, earlier) = stored_run::<Sandbox>(&self.source, global)?;
-        let (mut inputs, mut launch) =
-            (definitions::inputs(), Launch::without_subjects(&self.run, global)?);
+        let mut inputs = definitions::inputs();
+        let mut launch = Launch::without_subjects(&self.run, global)?;
         launch.add_helpers(std::slice::from_ref(&self.judge))?;
         inputs.list.extend(
             run.provenance
@@ -125,8 +125,8 @@ impl Spec for CalibrateSpec {
     type Evaluation = Calibration;
 
     fn plan<'a>(&'a self, global: &'a Global) -> Outcome<(Launch<'a>, Calibration)> {
-        let (mut inputs, mut launch) =
-            (definitions::inputs(), Launch::without_subjects(&self.run, global)?);
+        let mut inputs = definitions::inputs();
+        let mut launch = Launch::without_subjects(&self.run, global)?;
         launch.add_helpers(&self.judges)?;
         let mut of_prompts = definitions::inputs();
         let mut calibration = Calibration {

@@ -82,8 +82,8 @@ impl Components {
     /// league is left out, since the rest says the same in fewer names.
     pub fn extremes(&self, contests: &Contests) -> [Vec<Vec<usize>>; 2] {
         let counts = contests.counts();
-        let (arrows, are_bounded) =
-            (WinGraph::of(contests, &counts), self.are_bounded(contests, &counts));
+        let arrows = WinGraph::of(contests, &counts);
+        let are_bounded = self.are_bounded(contests, &counts);
         let closed_sets = |way| {
             let reach = |player| match are_bounded[self.index[player]] {
                 true => Vec::new(),

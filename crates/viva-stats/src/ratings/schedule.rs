@@ -81,8 +81,8 @@ impl Schedule {
             });
             weights.push(weight);
         }
-        let (contests, components) =
-            (Contests { players: self.players, list }, Components::single(self.players));
+        let contests = Contests { players: self.players, list };
+        let components = Components::single(self.players);
         let strengths = Fit::of(&contests, &components, weights).parameters;
         let information = |&(first, second): &(usize, usize)| {
             let chance = sigmoid(strengths[first] - strengths[second]);

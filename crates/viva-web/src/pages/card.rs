@@ -8,8 +8,8 @@ use super::{Page, PageRequest, Problem, drawn, heading};
 use crate::charts::{Axis, short_names};
 
 pub(super) fn card(request: &PageRequest<'_>, run: &Run) -> Page {
-    let digest = |run: &Run| request.cache.digest(&request.store, run);
-    let card = Card::with_digests(&request.store, run, &*request.cache.kinds, digest)?;
+    let index = |run: &Run| request.cache.index(&request.store, run);
+    let card = Card::with_indexes(&request.store, run, &*request.cache.kinds, index)?;
     let mut context = card_context(run, &card);
     (context["section"], context["has_links"]) = (json!("runs"), json!(true));
     context["is_live"] = json!(card.passed.is_none());

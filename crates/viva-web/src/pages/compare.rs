@@ -52,8 +52,8 @@ pub(crate) fn compare(request: &PageRequest<'_>) -> Page {
 fn comparison(request: &PageRequest<'_>) -> Result<Comparison, CompareError> {
     let open = |name: &str| {
         let reference = SideReference::find(&request.store, request.get(name))?;
-        let digest = request.cache.digest(&request.store, &reference.run)?;
-        reference.sides(digest)
+        let index = request.cache.index(&request.store, &reference.run)?;
+        reference.sides(index)
     };
     let settings = CompareSettings { changes: CHANGES, ..CompareSettings::default() };
     viva_report::compare(

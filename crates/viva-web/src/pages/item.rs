@@ -12,10 +12,10 @@ use super::{Page, PageRequest, Problem, drawn, pair_link};
 const MOST_NAMESAKES: usize = 60;
 
 pub(crate) fn item(request: &PageRequest<'_>) -> Page {
-    let (run, digest) = request.run(request.get("run"))?;
-    let (at, first) = find(request, &run, &digest, request.get("item"))?;
+    let (run, index) = request.run(request.get("run"))?;
+    let (at, first) = find(request, &run, &index, request.get("item"))?;
     let mut namesakes = Vec::new();
-    for other in digest
+    for other in index
         .namesakes(first["id"].as_str().unwrap_or_default())
         .into_iter()
         .filter(|&other| other != at)
@@ -29,11 +29,11 @@ pub(crate) fn item(request: &PageRequest<'_>) -> Page {
     }
     let mut items = vec![first];
     if let Some((reference, address)) = request.get("beside").rsplit_once('/') {
-        let (run, digest) = request.run(reference)?;
-        items.push(find(request, &run, &digest, address)?.1);
+        let (run, index) = request.run(reference)?;
+        items.push(find(request, &run, &index, address)?.1);
     }
     let marking = json!({"link": super::item_link(&run.id, at) + "/marks", "pass": request.cache.pass, "person": request.get("person")});
-    let run = request.heading(&run, &digest.overview)?;
+    let run = request.heading(&run, &index.overview)?;
     drawn(
         "item",
         &json!({"section": "runs", "has_links": true, "run": run, "items": items, "namesakes": namesakes, "marking": marking}),
@@ -42,8 +42,8 @@ pub(crate) fn item(request: &PageRequest<'_>) -> Page {
 
 /// Stores a person's answers. Returns the item's address.
 pub(crate) fn mark(request: &PageRequest<'_>) -> Page {
-    let (run, digest) = request.run(request.get("run"))?;
-    let (at, item) = find(request, &run, &digest, request.get("item"))?;
+    let (run, index) = request.run(request.get("run"))?;
+    let (at, item) = find(request, &run, &index, request.get("item"))?;
     let person = request.sender()?;
     let keys = item["review"][0]
         .as_array()
@@ -68,7 +68,7 @@ pub(crate) fn mark(request: &PageRequest<'_>) -> Page {
 fn find(
     request: &PageRequest<'_>,
     run: &Run,
-    digest: &RunIndex,
+    index: &RunIndex,
     address: &str,
 ) -> Result<(Address, Value), Problem> {
     let absent = || Problem::NotFound(format!("Run {} has no item \"{address}\".", run.id));
@@ -77,7 +77,7 @@ fn find(
         .and_then(|(stage, position)| stage.parse().ok().zip(position.parse().ok()));
     let at = parsed.map(|(stage, position)| Address { stage, position }).ok_or_else(absent)?;
     let item = request.cache.kinds.item(&request.store, run, at)?.ok_or_else(absent)?;
-    Ok((at, shown(item, run, &digest.details.measures, |name| Some(format!("/pictures/{name}")))))
+    Ok((at, shown(item, run, &index.details.measures, |name| Some(format!("/pictures/{name}")))))
 }
 
 /// An item as templates take it. `source` gives the address of a picture in the image store.

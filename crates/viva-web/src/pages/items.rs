@@ -11,8 +11,8 @@ const QUESTION_CHARS: usize = 220;
 const ANSWER_CHARS: usize = 100;
 
 pub(crate) fn items(request: &PageRequest<'_>) -> Page {
-    let (run, digest) = request.run(request.get("run"))?;
-    let details = &digest.details;
+    let (run, run_index) = request.run(request.get("run"))?;
+    let details = &run_index.details;
     // Showing everything in place of what an address asks for would mislead.
     let chosen = |name: &str, options: &[(String, String)]| match request.get(name) {
         "" => Ok(None),
@@ -39,7 +39,7 @@ pub(crate) fn items(request: &PageRequest<'_>) -> Page {
         .map(|(value, label)| (value.to_owned(), label.to_owned()));
     let statuses = Vec::from_iter(statuses.into_iter().chain(reasons));
     let is_reported =
-        |name: &String| digest.overview.overall.iter().any(|metric| metric.name == *name);
+        |name: &String| run_index.overview.overall.iter().any(|metric| metric.name == *name);
     let measures = Vec::from_iter(
         details.measures.iter().enumerate().filter(|(_, measure)| is_reported(&measure.name)),
     );
@@ -67,7 +67,7 @@ pub(crate) fn items(request: &PageRequest<'_>) -> Page {
             Some((measure, 0)) => (measure, Order::WorstFirst(measure)),
             Some((measure, _)) => (measure, Order::BestFirst(measure)),
         };
-    let (total, found) = digest.search(&filter, order, request.rows());
+    let (total, found) = run_index.search(&filter, order, request.rows());
     let mut rows = Vec::new();
     for at in found {
         let Some(item) = request.cache.kinds.item(&request.store, &run, at)? else { continue };
@@ -95,7 +95,7 @@ pub(crate) fn items(request: &PageRequest<'_>) -> Page {
     drawn(
         "items",
         &json!({
-            "section": "runs", "tab": "items", "has_links": true, "run": request.heading(&run, &digest.overview)?, "rows": rows,
+            "section": "runs", "tab": "items", "has_links": true, "run": request.heading(&run, &run_index.overview)?, "rows": rows,
             "menus": Value::from_iter(menus.into_iter().flatten()), "q": request.get("q"), "is_several": is_several,
             "measure": details.measures.get(measure).map(|measure| &measure.name),
             "is_filtered": kept.iter().any(|name| !request.get(name).is_empty()),

@@ -86,8 +86,8 @@ impl PageRequest<'_> {
 
     fn run(&self, reference: &str) -> Result<(Run, Arc<RunIndex>), Problem> {
         let run = self.store.find(reference)?;
-        let digest = self.cache.digest(&self.store, &run)?;
-        Ok((run, digest))
+        let index = self.cache.index(&self.store, &run)?;
+        Ok((run, index))
     }
 
     /// A run's name and progress, as they are at this moment.

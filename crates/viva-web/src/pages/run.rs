@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 use viva_arena::{Arena, Ranking, Settings};
-use viva_report::{Detail, RunIndex, Suite, figure_grids, usage_grid};
+use viva_report::{Detail, RunIndex, Suite, figure_tables, usage_table};
 use viva_run::{ALL, Better, Evaluation, Group, Metric};
 use viva_store::Run;
 
@@ -26,21 +26,21 @@ pub(crate) fn run(request: &PageRequest<'_>) -> Page {
     if run.kind == Suite::KIND {
         return super::card::card(request, &run);
     }
-    let digest = request.cache.digest(&request.store, &run)?;
+    let run_index = request.cache.index(&request.store, &run)?;
     if run.kind == Arena::KIND {
-        return arena(request, &run, &digest);
+        return arena(request, &run, &run_index);
     }
     let opened =
-        digest.details.groups.iter().find(|group| group_key(group) == request.get("group"));
+        run_index.details.groups.iter().find(|group| group_key(group) == request.get("group"));
     if opened.is_none() && !request.get("group").is_empty() {
         return Err(no_such_group(request));
     }
     let most_rows = if request.get("all").is_empty() { HEAT_ROWS } else { usize::MAX };
-    let context = figures(&digest, request.get("metric"), opened, most_rows);
-    framed(request, &run, &digest, "run", context)
+    let context = figures(&run_index, request.get("metric"), opened, most_rows);
+    framed(request, &run, &run_index, "run", context)
 }
 
-fn arena(request: &PageRequest<'_>, run: &Run, digest: &RunIndex) -> Page {
+fn arena(request: &PageRequest<'_>, run: &Run, run_index: &RunIndex) -> Page {
     let votes = Arena::votes(&request.store, run, false)?;
     let ranking = Ranking::of(&votes, &Settings::default())
         .map_err(|error| Problem::Broken(error.to_string()))?;
@@ -49,9 +49,9 @@ fn arena(request: &PageRequest<'_>, run: &Run, digest: &RunIndex) -> Page {
     framed(
         request,
         run,
-        digest,
+        run_index,
         "leaderboard",
-        json!({"board": board, "usage": usage_grid(&digest.details.report.usage)}),
+        json!({"board": board, "usage": usage_table(&run_index.details.report.usage)}),
     )
 }
 
@@ -65,11 +65,11 @@ fn no_such_group(request: &PageRequest<'_>) -> Problem {
 fn framed(
     request: &PageRequest<'_>,
     run: &Run,
-    digest: &RunIndex,
+    run_index: &RunIndex,
     template: &str,
     mut context: Value,
 ) -> Page {
-    context["run"] = request.heading(run, &digest.overview)?;
+    context["run"] = request.heading(run, &run_index.overview)?;
     context["is_live"] =
         json!(context["run"]["status"] != "complete" || context["run"]["is_stale"] == true);
     (context["section"], context["tab"], context["has_links"]) =
@@ -79,17 +79,17 @@ fn framed(
 
 /// What the run's page and the one-file report share.
 pub(crate) fn figures(
-    digest: &RunIndex,
+    run_index: &RunIndex,
     metric: &str,
     opened: Option<&Group>,
     most_rows: usize,
 ) -> Value {
-    let (details, subjects) =
-        (&digest.details, Vec::from_iter(digest.measured().map(|(_, subject)| subject)));
+    let details = &run_index.details;
+    let subjects = Vec::from_iter(run_index.measured().map(|(_, subject)| subject));
     let is_measured = |metric: &Metric| {
-        subjects.contains(&&metric.subject) || metric.name == digest.overview.overall[0].name
+        subjects.contains(&&metric.subject) || metric.name == run_index.overview.overall[0].name
     };
-    let (overall, asides): (Vec<_>, Vec<_>) = digest
+    let (overall, asides): (Vec<_>, Vec<_>) = run_index
         .overview
         .overall
         .iter()
@@ -103,8 +103,8 @@ pub(crate) fn figures(
     };
     let apart = Vec::from_iter(details.report.metrics.iter().filter(is_apart).cloned());
     let tables =
-        figure_grids(&apart, &details.report.references, Detail::Full).0.into_iter().skip(1);
-    let (report, path) = (&details.report, format!("/runs/{}", digest.details.report.run));
+        figure_tables(&apart, &details.report.references, Detail::Full).0.into_iter().skip(1);
+    let (report, path) = (&details.report, format!("/runs/{}", run_index.details.report.run));
     let name = overall
         .iter()
         .find(|other| other.name == metric)
@@ -132,7 +132,7 @@ pub(crate) fn figures(
         json!({"metric": standings.metric, "method": standings.method, "summary": standings.summary(), "rows": Value::from_iter(rows)})
     });
     let reason = |(reason, count): &(String, u64)| json!({"name": reason, "count": count, "link": link(&format!("{path}/items"), &[("status", &format!("unscored:{reason}"))])});
-    let slices = Slices::new(digest, name, &subjects, opened);
+    let slices = Slices::new(run_index, name, &subjects, opened);
     let mut barred = Vec::from_iter(overall.iter().filter(|metric| metric.name == name));
     if subjects.len() == 1 {
         barred.extend(slices.rows.iter().take(BARRED_GROUPS).filter_map(|(_, cells)| cells[0]));
@@ -145,7 +145,7 @@ pub(crate) fn figures(
         "radar": slices.radar(), "heat": slices.heat(&path, most_rows),
         "reasons": Value::from_iter(details.reasons.iter().map(reason)), "warnings": ([&report.errors[..], &report.warnings].concat()),
         "conclusions": report.conclusions,
-        "usage": usage_grid(&report.usage), "provenance": report.provenance,
+        "usage": usage_table(&report.usage), "provenance": report.provenance,
     })
 }
 
@@ -179,12 +179,12 @@ fn is_inside(group: &Group, outer: Option<&Group>) -> bool {
 
 impl<'a> Slices<'a> {
     fn new(
-        digest: &'a RunIndex,
+        run_index: &'a RunIndex,
         metric: &'a str,
         subjects: &[&String],
         opened: Option<&'a Group>,
     ) -> Self {
-        let chosen = digest.details.report.metrics.iter().filter(|other| other.name == metric);
+        let chosen = run_index.details.report.metrics.iter().filter(|other| other.name == metric);
         let figures: HashMap<_, _> = chosen
             .map(|metric| ((&metric.subject, &metric.dimension, &metric.group), metric))
             .collect();
@@ -196,7 +196,7 @@ impl<'a> Slices<'a> {
                 })),
             )
         };
-        let groups = &digest.details.groups;
+        let groups = &run_index.details.groups;
         let mut rows =
             Vec::from_iter(groups.iter().filter(|group| is_inside(group, opened)).map(row));
         rows.retain(|(_, cells)| cells.iter().any(Option::is_some));

@@ -136,14 +136,14 @@ impl Viva {
     /// or `latest`. Of `settings`, it takes those of `viva resume`.
     pub fn resume(&self, run: &str, settings: &Settings) -> Result<Report, Error> {
         on_own_thread(|executor| {
-            let (args, store) =
-                (settings.parse::<ExecutionArgs>(None)?, Store::open(&self.global.store)?);
+            let args = settings.parse::<ExecutionArgs>(None)?;
+            let store = Store::open(&self.global.store)?;
             let run = store.find(run)?;
             if store.status(&run.id)? == Status::Complete {
                 return Ok(concluded(&crate::registry::load(&store, &run)?.report(&store, &run)?));
             }
-            let (evaluation, max_cost) =
-                (self.evaluations.load(&store, &run)?, args.max_cost.or(run.max_cost));
+            let evaluation = self.evaluations.load(&store, &run)?;
+            let max_cost = args.max_cost.or(run.max_cost);
             finish(
                 Job::resumed(
                     (&store, &run, &*evaluation),

@@ -79,14 +79,14 @@ fn list(usages: &[CacheUsage], global: &Global) -> Outcome {
             day(usage.newest),
         ]
     };
-    let grid = TextTable {
+    let table = TextTable {
         title: format!("The cache in {}", global.store.display()),
         header: ["model", "replies", "size", "oldest", "newest"].map(str::to_owned).into(),
         name_columns: 1,
         rows: usages.iter().map(row).collect(),
         notes: Vec::new(),
     };
-    terminal::print(|out| terminal::write_grid(out, &grid))
+    terminal::print(|out| terminal::write_table(out, &table))
 }
 
 fn prune(store: &Store, args: &PruneArgs, global: &Global) -> Outcome {

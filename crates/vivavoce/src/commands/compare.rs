@@ -91,12 +91,12 @@ fn print(comparison: &Comparison, args: &Args, global: &Global) -> Outcome {
     if global.json {
         return terminal::print_json(comparison);
     }
-    let grids = comparison.grids(args.detail.level());
+    let tables = comparison.tables(args.detail.level());
     terminal::print(|out| match args.markdown {
-        true => viva_report::write_markdown_tables(&grids, &comparison.warnings, out),
-        false => grids
+        true => viva_report::write_markdown_tables(&tables, &comparison.warnings, out),
+        false => tables
             .iter()
-            .try_for_each(|grid| terminal::write_grid(out, grid).and_then(|()| writeln!(out))),
+            .try_for_each(|table| terminal::write_table(out, table).and_then(|()| writeln!(out))),
     })
 }
 

@@ -53,7 +53,7 @@ fn list() -> Outcome {
             if set.path().exists() { "yes" } else { "no" },
         ]
     });
-    let grid = TextTable {
+    let table = TextTable {
         title: "Data sets".to_owned(),
         header: ["name", "holds", "licence", "pulled"].map(str::to_owned).into(),
         name_columns: 4,
@@ -63,7 +63,7 @@ fn list() -> Outcome {
             .collect(),
         notes: vec!["Name one wherever a file is taken; it is pulled on first use. The part before a slash names all its files.".to_owned()],
     };
-    terminal::print(|out| terminal::write_grid(out, &grid))
+    terminal::print(|out| terminal::write_table(out, &table))
 }
 
 fn pull(names: &[String], global: &Global) -> Outcome {

@@ -131,8 +131,8 @@ fn choose(name: &str, config: &Config) -> Outcome<Vec<Choice>> {
 fn alias(name: &str, config: &Config, settings: Settings) -> Outcome<String> {
     let choices = choose(name, config)?;
     let mut detail = "on the embedded engine".to_owned();
-    if choices[0].model_config.is_remote {
-        let price = if choices[0].model_config.price.is_some() { "priced" } else { "no price" };
+    if choices[0].config.is_remote {
+        let price = if choices[0].config.price.is_some() { "priced" } else { "no price" };
         let pins = Models::open(choices, config, settings)?.pins()?;
         detail = format!("at {}, {price}", pins[0]["address"].as_str().unwrap_or_default());
     }

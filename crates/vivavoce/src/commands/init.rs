@@ -5,7 +5,7 @@ use viva_launch::{Failure, Global, Outcome};
 use viva_report::REPORT_VERSION;
 use viva_suite::SUITE_FILE;
 
-use crate::output::deliver;
+use crate::output::write_output;
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub fn run(Args { file }: &Args, global: &Global) -> Outcome {
             file.display()
         )));
     }
-    deliver(Some(file), |out| Ok(out.write_all(include_bytes!("init.toml"))?))?;
+    write_output(Some(file), |out| Ok(out.write_all(include_bytes!("init.toml"))?))?;
     match global.json {
         true => {
             terminal::print_json(&json!({"version": REPORT_VERSION, "out": file.to_string_lossy()}))

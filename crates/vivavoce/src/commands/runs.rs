@@ -8,7 +8,7 @@ use viva_run::Evaluation;
 use viva_sandbox::Authoring;
 use viva_store::{Run, Status, Store};
 
-use super::sandbox::authoring::deliver_kept;
+use super::sandbox::authoring::write_kept;
 use super::{RunArg, suite};
 use crate::start::{Printing, finish};
 use crate::terminal;
@@ -75,14 +75,14 @@ pub fn list(args: &ListArgs, global: &Global) -> Outcome {
     }
     let header =
         ["run", "name", "started", "kind", "models", "status", "items"].map(str::to_owned).into();
-    let grid = TextTable {
+    let table = TextTable {
         title: format!("Runs in {}", global.store.display()),
         header,
         name_columns: 6,
         rows,
         notes: Vec::new(),
     };
-    terminal::print(|out| terminal::write_grid(out, &grid))
+    terminal::print(|out| terminal::write_table(out, &table))
 }
 
 pub fn show(args: &ShowArgs, global: &Global) -> Outcome {
@@ -128,7 +128,7 @@ pub fn resume(
                 Status::Complete => Ok(()),
                 _ => go_on(keeps_stdout),
             };
-            deliver_kept(&store, &run, &before).and(resumed)
+            write_kept(&store, &run, &before).and(resumed)
         }
         _ if store.status(&run.id)? == Status::Complete => {
             Failure::if_any(print_report(&store, &run, &args.detail, global)?)

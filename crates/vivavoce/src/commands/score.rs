@@ -37,7 +37,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let config = global.config(None)?;
     let flags = Flags { retry: args.retry, ..Flags::default() };
     let choices = Choice::all(std::slice::from_ref(&args.model), &config, &flags)?;
-    let at_once = if choices[0].model_config.is_remote { 1 } else { ENGINE_LINES };
+    let at_once = if choices[0].config.is_remote { 1 } else { ENGINE_LINES };
     let settings = Settings { chat_template: TemplateUse::Never, ..args.engine.settings() };
     let models = Models::open(choices, &config, settings)?;
     let model = executor.block_on(models.load(&args.model))?;

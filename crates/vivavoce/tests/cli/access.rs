@@ -3,21 +3,21 @@
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use crate::compare::{field, sit};
+use crate::compare::{exam_items, field};
 use crate::sandbox::{ROLES, stage};
 use crate::support::*;
 use crate::viewer::get;
 
-fn mode(desk: &Desk, name: &str) -> u32 {
-    desk.path(name).metadata().unwrap().permissions().mode() & 0o777
+fn mode(dir: &TestDir, name: &str) -> u32 {
+    dir.path(name).metadata().unwrap().permissions().mode() & 0o777
 }
 
 #[test]
 fn off_loopback_the_viewer_and_the_review_page_need_a_token() {
-    let desk = Desk::new();
-    desk.write_bank(2);
+    let dir = TestDir::new();
+    dir.write_bank(2);
     for (command, page) in [("view", "/"), ("bank review bank.jsonl", "/review")] {
-        let (_server, link) = desk.serve(&format!("{command} --host 0.0.0.0"));
+        let (_server, link) = dir.serve(&format!("{command} --host 0.0.0.0"));
         let (address, path) = link.split_at(link.find('/').unwrap());
         for refused in [page, "/runs/latest", "/pictures/a.jpg", "/?token=guess"] {
             assert!(get(address, "box.lan", refused).starts_with("HTTP/1.1 401"), "{refused}");
@@ -39,27 +39,27 @@ fn off_loopback_the_viewer_and_the_review_page_need_a_token() {
 
 #[test]
 fn a_store_is_its_owners_alone_and_a_rewritten_file_keeps_its_mode() {
-    let (desk, _server) = field(5);
-    sit(&desk, "run", "-m openai:base");
-    let open = desk
+    let (dir, _server) = field(5);
+    exam_items(&dir, "run", "-m openai:base");
+    let open = dir
         .program("find")
         .args([".viva", "-perm", "/077", "!", "-name", ".gitignore"])
         .output()
         .unwrap();
     assert_eq!(Ran::from(open).exits(0).stdout, "");
-    desk.write("out.csv", "old");
-    std::fs::set_permissions(desk.path("out.csv"), PermissionsExt::from_mode(0o640)).unwrap();
-    desk.viva("export run --out out.csv").exits(0);
-    assert_eq!((mode(&desk, "out.csv"), desk.read("out.csv").lines().count()), (0o640, 6));
+    dir.write("out.csv", "old");
+    std::fs::set_permissions(dir.path("out.csv"), PermissionsExt::from_mode(0o640)).unwrap();
+    dir.viva("export run --out out.csv").exits(0);
+    assert_eq!((mode(&dir, "out.csv"), dir.read("out.csv").lines().count()), (0o640, 6));
 }
 
 #[test]
 fn a_store_on_a_read_only_disk_can_be_read() {
-    let (desk, _server) = field(5);
-    sit(&desk, "run", "-m openai:base");
+    let (dir, _server) = field(5);
+    exam_items(&dir, "run", "-m openai:base");
     // Permissions would not hold back root.
     let read_only = |arguments: &str| {
-        let (mut command, store) = (desk.program("bwrap"), desk.path(".viva"));
+        let (mut command, store) = (dir.program("bwrap"), dir.path(".viva"));
         command.args(["--dev-bind", "/", "/", "--ro-bind"]).args([&store, &store]);
         Ran::from(
             command.arg(env!("CARGO_BIN_EXE_viva")).args(arguments.split(' ')).output().unwrap(),
@@ -73,16 +73,16 @@ fn a_store_on_a_read_only_disk_can_be_read() {
 
 #[test]
 fn an_agents_processes_end_when_viva_is_killed() {
-    let (desk, _server) = stage();
-    let mut command = desk.command(&format!("sandbox run cases.yaml {ROLES} --agent"));
+    let (dir, _server) = stage();
+    let mut command = dir.command(&format!("sandbox run cases.yaml {ROLES} --agent"));
     let mut viva = Running(
         command.arg("cmd:sh -c '(sleep 2; touch outlived) & touch begun; wait'").spawn().unwrap(),
     );
     assert!((0..600).any(|_| {
         std::thread::sleep(Duration::from_millis(50));
-        desk.path("begun").exists()
+        dir.path("begun").exists()
     }));
     viva.0.kill().unwrap();
     std::thread::sleep(Duration::from_millis(2500));
-    assert!(!desk.path("outlived").exists());
+    assert!(!dir.path("outlived").exists());
 }

@@ -10,15 +10,15 @@ use crate::vendors::*;
 fn application(
     settings: &str,
     answer: impl FnMut(&Request) -> Reply + Send + 'static,
-) -> (Desk, Server) {
-    let (mut desk, server) = (Desk::new(), Server::start(answer));
-    desk.set("APP_TOKEN", KEY);
+) -> (TestDir, Server) {
+    let (mut dir, server) = (TestDir::new(), Server::start(answer));
+    dir.set("APP_TOKEN", KEY);
     let headers = "headers = { Authorization = \"Token ${APP_TOKEN}\" }";
-    desk.write(
+    dir.write(
         "viva.toml",
         format!("[models.app]\nurl = \"{}/chat\"\n{headers}\n{settings}", server.url),
     );
-    (desk, server)
+    (dir, server)
 }
 
 #[test]
@@ -29,19 +29,19 @@ fn an_application_sits_an_exam_with_a_session_for_each_question() {
         context = "sources[*].text"
         revision = "1"
         price = { call = 0.25 }"#;
-    let (desk, server) = application(settings, |_| {
+    let (dir, server) = application(settings, |_| {
         Reply::json(
             200,
             json!({"data": [{"reply": "2, 1"}], "sources": [{"text": "one"}, {"text": "two"}], "error": null}),
         )
     });
     let question = |text: &str| json!({"question": text, "options": ["a", "b"], "answer": "a"});
-    desk.write_lines(
+    dir.write_lines(
         "bank.jsonl",
         ["Say \"{{session}}\" \\ ${APP_TOKEN}", "Two", "Three"].map(question),
     );
     for _ in 0..2 {
-        let items = desk.sit("bank.jsonl --model app --system Brief");
+        let items = dir.exam_items("bank.jsonl --model app --system Brief");
         assert_eq!(
             (texts(&items[0]["context"]), text(&items[0]["reply"])),
             (vec!["one", "two"], "2, 1")
@@ -56,17 +56,17 @@ fn an_application_sits_an_exam_with_a_session_for_each_question() {
         assert_eq!((&*request.path, &request.body["heat"]), ("/chat", &json!(0.0)));
         assert_eq!(request.header("authorization").unwrap(), format!("Token {KEY}"));
     }
-    assert_eq!(desk.report("show latest")["usage"][0]["cost_usd"], 0.75);
+    assert_eq!(dir.report("show latest")["usage"][0]["cost_usd"], 0.75);
 }
 
 #[test]
 fn a_conversation_keeps_its_session_whoever_opens_it() {
     let body = r#"body = '{"q": "{{prompt}}", "chat": "{{session}}"}'"#;
     let sessions = |settings: &str| {
-        let (desk, server) = application(&format!("{body}\nanswer = \"$.a\"\n{settings}"), |_| {
+        let (dir, server) = application(&format!("{body}\nanswer = \"$.a\"\n{settings}"), |_| {
             Reply::json(200, json!({"a": "Yes", "chat": 77}))
         });
-        assert_eq!(desk.viva("ask One --then Two --model app").exits(0).stdout, "Yes\nYes\n");
+        assert_eq!(dir.viva("ask One --then Two --model app").exits(0).stdout, "Yes\nYes\n");
         Vec::from_iter(server.requests().iter().map(|request| request.body["chat"].clone()))
     };
     let own = sessions("");
@@ -76,10 +76,10 @@ fn a_conversation_keeps_its_session_whoever_opens_it() {
 
 #[test]
 fn an_application_may_take_the_whole_dialogue_and_answer_in_text_or_as_a_stream() {
-    let (desk, server) = application("body.turns = \"{{messages}}\"", |_| {
+    let (dir, server) = application("body.turns = \"{{messages}}\"", |_| {
         Reply::typed("text/plain", "Plain".into())
     });
-    assert_eq!(desk.viva("ask One --then Two --model app").exits(0).stdout, "Plain\nPlain\n");
+    assert_eq!(dir.viva("ask One --then Two --model app").exits(0).stdout, "Plain\nPlain\n");
     assert_eq!(
         column(list(&server.requests()[1].body["turns"]), "content"),
         ["One", "Plain", "Two"]
@@ -91,11 +91,11 @@ fn an_application_may_take_the_whole_dialogue_and_answer_in_text_or_as_a_stream(
         json!({"piece": "pieces"}),
         json!("[DONE]"),
     ];
-    let (desk, _server) = application("body.q = \"{{prompt}}\"\nanswer = \"piece\"", move |_| {
+    let (dir, _server) = application("body.q = \"{{prompt}}\"\nanswer = \"piece\"", move |_| {
         OPENAI.stream(events.clone())
     });
     let ran =
-        desk.viva("ask One --then Two --model app").exits(2).says(&["no place for earlier turns"]);
+        dir.viva("ask One --then Two --model app").exits(2).says(&["no place for earlier turns"]);
     assert_eq!(ran.stdout, "In pieces\n");
 }
 
@@ -112,26 +112,26 @@ fn an_application_that_is_described_wrongly_says_how() {
             "nothing at $['reply'], the alias's `answer`: {\"text\":\"1\"}",
         ),
     ] {
-        let (desk, _server) = application(settings, |_| Reply::json(200, json!({"text": "1"})));
-        desk.write_bank(50);
-        desk.viva("exam run bank.jsonl --model app").exits(2).says(&[words]);
+        let (dir, _server) = application(settings, |_| Reply::json(200, json!({"text": "1"})));
+        dir.write_bank(50);
+        dir.viva("exam run bank.jsonl --model app").exits(2).says(&[words]);
     }
 }
 
 #[test]
 fn two_aliases_of_one_model_are_two_subjects() {
-    let (desk, server) =
-        OPENAI.desk(|request| match request.body["messages"][0]["content"].as_str() {
+    let (dir, server) =
+        OPENAI.dir(|request| match request.body["messages"][0]["content"].as_str() {
             Some("Be right.") => OPENAI.reply(request, &saying(right_number(request).to_string())),
             _ => sitter(request),
         });
-    desk.write_bank(9);
-    desk.write(
+    dir.write_bank(9);
+    dir.write(
         "viva.toml",
         "[models.plain]\nmodel = \"openai:m\"\ntemperature = 0.3\n\
         [models.urged]\nmodel = \"openai:m\"\nsystem = \"Be right.\"\nextra = { user = \"qa\" }",
     );
-    let report = desk.report("exam run bank.jsonl -m plain -m urged --options 4");
+    let report = dir.report("exam run bank.jsonl -m plain -m urged --options 4");
     let overall = list(&report["metrics"])
         .iter()
         .filter(|metric| metric["name"] == "hit@1" && metric["group"] == "all");
@@ -143,21 +143,21 @@ fn two_aliases_of_one_model_are_two_subjects() {
     for request in server.requests() {
         assert_eq!(request.body["user"] == "qa", request.body["temperature"] != 0.3);
     }
-    desk.viva("exam run bank.jsonl -m plain --temperature 0.9").exits(0);
+    dir.viva("exam run bank.jsonl -m plain --temperature 0.9").exits(0);
     assert_eq!(server.requests()[0].body["temperature"], 0.9);
 }
 
 #[test]
 fn aliases_of_local_weights_share_one_engine_and_have_their_own_prompts() {
-    let desk = Desk::new();
-    desk.copy_model("qwen3", "settings/weights");
-    desk.write_bank(300);
-    desk.write(
+    let dir = TestDir::new();
+    dir.copy_model("qwen3", "settings/weights");
+    dir.write_bank(300);
+    dir.write(
         "settings/own.toml",
         "[models.a]\nmodel = \"weights\"\n[models.b]\nmodel = \"weights\"\nsystem = \"Think.\"",
     );
     let mut child =
-        under_way(&desk, "exam run bank.jsonl -m a -m b --config settings/own.toml --max-cost 1");
+        under_way(&dir, "exam run bank.jsonl -m a -m b --config settings/own.toml --max-cost 1");
     let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).map(|threads| {
         let names = threads
             .flatten()
@@ -167,24 +167,24 @@ fn aliases_of_local_weights_share_one_engine_and_have_their_own_prompts() {
     child.kill().unwrap();
     child.wait().unwrap();
     assert!(cfg!(not(target_os = "linux")) || threads.unwrap() == 1);
-    let items = desk.viva("export latest").lines();
+    let items = dir.viva("export latest").lines();
     assert_eq!(
         [0, 1].map(|index| text(&items[index]["prompt"]).contains("Think.\n\nAnswer the")),
         [false, true]
     );
 
-    desk.write(
+    dir.write(
         "settings/own.toml",
         "[models.a]\nmodel = \"weights\"\n[models.b]\nmodel = \"weights\"",
     );
-    desk.viva("resume latest").exits(2).says(&["b: its settings have changed"]);
-    std::fs::remove_file(desk.path("settings/own.toml")).unwrap();
-    desk.viva("resume latest").exits(2).says(&["own.toml", "--config"]);
+    dir.viva("resume latest").exits(2).says(&["b: its settings have changed"]);
+    std::fs::remove_file(dir.path("settings/own.toml")).unwrap();
+    dir.viva("resume latest").exits(2).says(&["own.toml", "--config"]);
 }
 
 #[test]
 fn a_slip_in_the_file_or_a_name_is_refused_with_its_line_and_a_suggestion() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for (line, words) in [
         ("temprature = 1", "line 3: there is no setting `temprature`. Did you mean `temperature`?"),
         ("base_url = \"x\"", "Did you mean `url`?"),
@@ -198,35 +198,35 @@ fn a_slip_in_the_file_or_a_name_is_refused_with_its_line_and_a_suggestion() {
         ("[models.openai:gpt-4.1]", "write [models.\"openai:gpt-4.1\"]"),
         ("[models.gpt-4.1]", "write [models.\"gpt-4.1\"]"),
     ] {
-        desk.write("viva.toml", format!("[models.fast]\nmodel = \"openai:m\"\n{line}"));
-        desk.viva("ask Go -m @gpt2").exits(2).says(&["viva.toml", words]);
+        dir.write("viva.toml", format!("[models.fast]\nmodel = \"openai:m\"\n{line}"));
+        dir.viva("ask Go -m @gpt2").exits(2).says(&["viva.toml", words]);
     }
-    desk.write("viva.toml", "version = 2\nfuture = true");
-    desk.viva("ask Go -m @gpt2").exits(2).says(&["version 2", "Upgrade"]);
+    dir.write("viva.toml", "version = 2\nfuture = true");
+    dir.viva("ask Go -m @gpt2").exits(2).says(&["version 2", "Upgrade"]);
     let utf16 =
         "\u{feff}[models.fast]\r\nmodel = \"openai:m\"".encode_utf16().flat_map(u16::to_le_bytes);
-    desk.write("viva.toml", Vec::from_iter(utf16));
+    dir.write("viva.toml", Vec::from_iter(utf16));
     for (name, words) in [
         ("fsat", "Did you mean fast?"),
         ("antropic:x", "Did you mean anthropic:?"),
         ("fast", "OPENAI_API_KEY is not set"),
     ] {
-        desk.viva(&format!("ask Go -m {name}")).exits(2).says(&[words]);
+        dir.viva(&format!("ask Go -m {name}")).exits(2).says(&[words]);
     }
 }
 
 #[test]
 fn the_doctor_contacts_only_the_models_that_are_named_and_fails_on_a_fault() {
-    let (desk, server) = OPENAI.desk_saying(saying("yes"));
-    desk.write("viva.toml", "[models.good]\nmodel = \"openai:m\"");
-    assert!(desk.viva("doctor").exits(0).stdout.contains("set: OPENAI_API_KEY"));
-    assert!(server.requests().is_empty() && !desk.path(".viva").exists());
+    let (dir, server) = OPENAI.desk_saying(saying("yes"));
+    dir.write("viva.toml", "[models.good]\nmodel = \"openai:m\"");
+    assert!(dir.viva("doctor").exits(0).stdout.contains("set: OPENAI_API_KEY"));
+    assert!(server.requests().is_empty() && !dir.path(".viva").exists());
 
-    desk.write(
+    dir.write(
         "viva.toml",
         "[models.good]\nmodel = \"openai:m\"\n[models.keyless]\nmodel = \"anthropic:m\"",
     );
-    let report = desk.viva("doctor --json -m good -m @gpt2 -m vllm:").exits(1).json();
+    let report = dir.viva("doctor --json -m good -m @gpt2 -m vllm:").exits(1).json();
     let failed = Vec::from_iter(
         list(&report["checks"]).iter().filter(|check| check["ok"] == false).cloned(),
     );
@@ -235,11 +235,11 @@ fn the_doctor_contacts_only_the_models_that_are_named_and_fails_on_a_fault() {
 
 #[test]
 fn an_alias_takes_its_models_settings_and_only_the_key_that_is_meant_for_its_address() {
-    let (mut desk, vendor) = OPENAI.desk_saying(saying("1"));
+    let (mut dir, vendor) = OPENAI.desk_saying(saying("1"));
     let own = Server::start(|request| OPENAI.reply(request, &saying("1")));
-    desk.set("OWN_KEY", "own");
+    dir.set("OWN_KEY", "own");
     let url = format!("url = \"{}/v1\"", own.url);
-    desk.write(
+    dir.write(
         "viva.toml",
         format!(
             "[models.\"openai:m\"]\n{url}\nkey_variable = \"OWN_KEY\"\nmax_tokens = 300\n\
@@ -247,7 +247,7 @@ fn an_alias_takes_its_models_settings_and_only_the_key_that_is_meant_for_its_add
         ),
     );
     for (alias, key) in [("terse", Some("Bearer own")), ("moved", None)] {
-        desk.viva(&format!("ask Go -m {alias}")).exits(0);
+        dir.viva(&format!("ask Go -m {alias}")).exits(0);
         let request = own.requests().pop().unwrap();
         assert_eq!(
             (request.header("authorization"), &request.body["max_tokens"]),
@@ -260,27 +260,27 @@ fn an_alias_takes_its_models_settings_and_only_the_key_that_is_meant_for_its_add
 #[test]
 fn a_variable_that_chooses_a_variant_keeps_replies_apart_and_a_new_key_does_not() {
     let settings = "body = { q = \"{{prompt}}\", size = \"${VARIANT}\" }\nrevision = \"1\"";
-    let (mut desk, server) = application(settings, |_| Reply::typed("text/plain", "1".into()));
-    desk.write_bank(3);
+    let (mut dir, server) = application(settings, |_| Reply::typed("text/plain", "1".into()));
+    dir.write_bank(3);
     for (variant, token, requests) in [("small", "a", 3), ("large", "a", 3), ("small", "b", 0)] {
-        desk.set("VARIANT", variant);
-        desk.set("APP_TOKEN", token);
-        desk.viva("exam run bank.jsonl -m app").exits(0);
+        dir.set("VARIANT", variant);
+        dir.set("APP_TOKEN", token);
+        dir.viva("exam run bank.jsonl -m app").exits(0);
         assert_eq!(server.requests().len(), requests);
     }
 }
 
 #[test]
 fn a_model_that_has_not_replied_can_be_mended_without_losing_anothers_replies() {
-    let (desk, server) = OPENAI.desk(|request| match request.body["model"].as_str() {
+    let (dir, server) = OPENAI.dir(|request| match request.body["model"].as_str() {
         Some("typo") => OPENAI.error(404, "no such model").after_ms(300),
         _ => sitter(request),
     });
-    desk.write_bank(20);
-    desk.write("viva.toml", "[models.b]\nmodel = \"openai:typo\"");
-    desk.viva("exam run bank.jsonl -m openai:a -m b --repeats 4 --concurrency 64").exits(3);
+    dir.write_bank(20);
+    dir.write("viva.toml", "[models.b]\nmodel = \"openai:typo\"");
+    dir.viva("exam run bank.jsonl -m openai:a -m b --repeats 4 --concurrency 64").exits(3);
     assert_eq!(server.requests().len(), 4 + 1);
-    desk.write("viva.toml", "[models.b]\nmodel = \"openai:b\"");
-    assert_eq!(desk.report("resume latest")["provenance"]["models"][1]["model"], "b");
+    dir.write("viva.toml", "[models.b]\nmodel = \"openai:b\"");
+    assert_eq!(dir.report("resume latest")["provenance"]["models"][1]["model"], "b");
     assert_eq!(server.requests().len(), 160 - 4);
 }

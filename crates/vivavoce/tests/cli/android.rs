@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::handset::*;
+use crate::fake_phone::*;
 use crate::players::*;
 use crate::server::{Server, free_port};
 use crate::support::*;
@@ -32,8 +32,8 @@ tasks:
 ";
 
 /// Writes a note whose title is the task, or else makes the calls that the task lists.
-fn note_taker() -> (Desk, Server, AdbServer) {
-    let (mut desk, server) = player(|prompt| match prompt.after("Task: ") {
+fn note_taker() -> (TestDir, Server, AdbServer) {
+    let (mut dir, server) = player(|prompt| match prompt.after("Task: ") {
         calls if calls.ends_with(')') => prompt.follow(&Vec::from_iter(calls.split("; "))),
         title => prompt.follow(&[
             "tap(<New>)",
@@ -41,8 +41,8 @@ fn note_taker() -> (Desk, Server, AdbServer) {
             "tap(<Save>)",
         ]),
     });
-    let adb = AdbServer::start(&mut desk);
-    (desk, server, adb)
+    let adb = AdbServer::start(&mut dir);
+    (dir, server, adb)
 }
 
 fn with(faults: &[Fault]) -> State {
@@ -51,21 +51,21 @@ fn with(faults: &[Fault]) -> State {
 
 #[test]
 fn a_suite_runs_on_several_phones_and_outlives_one_that_is_pulled_out() {
-    let (desk, _server, adb) = note_taker();
-    desk.write("suite/tasks.yaml", SUITE);
-    desk.write("suite/notes.apk", [b"PK", &[7; 200_000][..]].concat());
+    let (dir, _server, adb) = note_taker();
+    dir.write("suite/tasks.yaml", SUITE);
+    dir.write("suite/notes.apk", [b"PK", &[7; 200_000][..]].concat());
     let phones = [with(&[]), with(&[Fault::NoShellV2]), with(&[Fault::DropsOnInput])]
-        .map(|state| adb.plug_in(&desk, state));
-    desk.viva("phone look --device android").exits(2).says(&["several devices", "android:SERIAL"]);
+        .map(|state| adb.plug_in(&dir, state));
+    dir.viva("phone look --device android").exits(2).says(&["several devices", "android:SERIAL"]);
     let devices =
         String::from_iter(phones.iter().map(|phone| format!(" --device android:{}", phone.serial)));
-    let report = desk.report(&format!("phone bench suite/tasks.yaml -m openai:m{devices}"));
+    let report = dir.report(&format!("phone bench suite/tasks.yaml -m openai:m{devices}"));
     assert_eq!(
         (&figure(&report, "success", "openai:m")["value"], &report["counts"]["scored"]),
         (&json!(1.0), &json!(4))
     );
     assert_eq!(figure(&report, "steps", "openai:m")["value"], 3.0);
-    let episodes_on = |phone: &Handset| {
+    let episodes_on = |phone: &FakePhone| {
         phone.state().log.iter().filter(|line| line.starts_with("pm grant")).count()
     };
     assert_eq!(
@@ -80,16 +80,16 @@ fn a_suite_runs_on_several_phones_and_outlives_one_that_is_pulled_out() {
         );
     }
     let gone = format!("phone look --device android:{}", phones[2].serial);
-    desk.viva(&gone).exits(2).says(&[&phones[2].serial]);
+    dir.viva(&gone).exits(2).says(&[&phones[2].serial]);
 
     // On another phone, turned on its side.
-    let turned = adb.plug_in(&desk, State { is_turned: true, ..State::default() });
-    desk.viva(&format!("phone replay latest --task two --device android:{}", turned.serial))
+    let turned = adb.plug_in(&dir, State { is_turned: true, ..State::default() });
+    dir.viva(&format!("phone replay latest --task two --device android:{}", turned.serial))
         .exits(0);
     assert!(turned.state().log.contains(&"input tap 1800 280".to_owned()));
 
-    desk.write("suite/notes.apk", "no archive");
-    let ran = desk.viva(&format!(
+    dir.write("suite/notes.apk", "no archive");
+    let ran = dir.viva(&format!(
         "phone bench suite/tasks.yaml -m openai:m --task one --json --device android:{}",
         turned.serial
     ));
@@ -97,25 +97,25 @@ fn a_suite_runs_on_several_phones_and_outlives_one_that_is_pulled_out() {
         ran.exits(1).says(&["INSTALL_PARSE_FAILED_NOT_APK"]).json()["counts"]["unscored"],
         1
     );
-    desk.viva("phone bench suite/tasks.yaml -m openai:m --device suite")
+    dir.viva("phone bench suite/tasks.yaml -m openai:m --device suite")
         .exits(2)
         .says(&["needs a phone"]);
 }
 
 #[test]
 fn text_is_typed_exactly_or_not_at_all() {
-    let (mut desk, _server, adb) = note_taker();
-    let phone = adb.plug_in(&desk, State::default());
+    let (mut dir, _server, adb) = note_taker();
+    let phone = adb.plug_in(&dir, State::default());
     let awkward =
         format!("It's \"50%s\" of 100% $HOME `id` a\\b; (FINISH) & | > * -{}%s.", "x".repeat(150));
-    desk.phone(DO, &awkward).exits(0);
-    desk.phone(DO, "Café 中文 😀").exits(1).says(&["nothing was typed", "ADBKeyBoard"]);
-    assert_eq!(desk.episodes()[0]["unscored"]["reason"], "device");
+    dir.phone(DO, &awkward).exits(0);
+    dir.phone(DO, "Café 中文 😀").exits(1).says(&["nothing was typed", "ADBKeyBoard"]);
+    assert_eq!(dir.episodes()[0]["unscored"]["reason"], "device");
     phone.state().has_keyboard = true;
-    desk.phone(DO, "Café 中文 😀").exits(0);
+    dir.phone(DO, "Café 中文 😀").exits(0);
     // The secret is longer than the name that the agent sees in the field.
-    desk.set("VIVA_SECRET_A", "a secret of over forty characters, all told");
-    desk.phone(DO, r#"tap(<New>); text(<field>, "{{secret:A}}"); text(<field>, "Over")"#).exits(0);
+    dir.set("VIVA_SECRET_A", "a secret of over forty characters, all told");
+    dir.phone(DO, r#"tap(<New>); text(<field>, "{{secret:A}}"); text(<field>, "Over")"#).exits(0);
     assert_eq!(phone.state().field, "Over");
     assert_eq!(phone.state().notes, [&awkward, "Café 中文 😀"]);
 }
@@ -123,8 +123,8 @@ fn text_is_typed_exactly_or_not_at_all() {
 #[test]
 fn a_task_survives_each_way_in_which_dumps_and_screenshots_fail() {
     use Fault::*;
-    let (desk, server, adb) = note_taker();
-    let phone = adb.plug_in(&desk, State::default());
+    let (dir, server, adb) = note_taker();
+    let phone = adb.plug_in(&dir, State::default());
     let cases: [&[Fault]; _] = [
         &[NotIdle, NullRoot],
         &[Killed, Unwritten],
@@ -135,7 +135,7 @@ fn a_task_survives_each_way_in_which_dumps_and_screenshots_fail() {
     for (index, faults) in cases.into_iter().enumerate() {
         (phone.state().faults) = faults.into();
         phone.state().is_turned = faults == [NoPicture];
-        desk.phone(&format!("{DO} --no-confirm --expect note{index}"), &format!("note{index}"))
+        dir.phone(&format!("{DO} --no-confirm --expect note{index}"), &format!("note{index}"))
             .exits(0);
         let first = &prompts(&server)[0];
         assert_eq!(first.text.contains("The picture is blank"), index > 2, "{faults:?}");
@@ -147,7 +147,7 @@ fn a_task_survives_each_way_in_which_dumps_and_screenshots_fail() {
 
     // With no tree, an old dump is not shown in its place: the agent gets the grid.
     *phone.state() = with(&[NeverIdle]);
-    desk.phone(
+    dir.phone(
         &format!("{DO} --no-confirm"),
         r#"tap(17, "bottom-right"); swipe(1, "center", 180, "top")"#,
     )
@@ -161,16 +161,16 @@ fn a_task_survives_each_way_in_which_dumps_and_screenshots_fail() {
     let inputs =
         Vec::from_iter(phone.state().log.iter().filter(|line| line.starts_with("input")).cloned());
     assert_eq!(inputs, ["input tap 930 210", "input swipe 60 60 1020 2310 400"]);
-    desk.phone(&format!("{DO} --text-only --check activity:.Editor"), "back()")
+    dir.phone(&format!("{DO} --text-only --check activity:.Editor"), "back()")
         .exits(1)
         .says(&["neither a list nor a picture"]);
-    desk.phone(&format!("{DO} --expect New"), "back()").exits(1).says(&["could not be read"]);
+    dir.phone(&format!("{DO} --expect New"), "back()").exits(1).says(&["could not be read"]);
 }
 
 #[test]
 fn gestures_land_where_they_are_aimed_on_a_scaled_and_turned_screen() {
     // It finds the green button in the image, as a model that is given no tags must.
-    let (mut desk, _server) = player(|prompt| {
+    let (mut dir, _server) = player(|prompt| {
         match prompt.images[0]
             .enumerate_pixels()
             .find(|(_, _, pixel)| pixel[0] < 30 && pixel[1] > 170)
@@ -193,17 +193,17 @@ fn gestures_land_where_they_are_aimed_on_a_scaled_and_turned_screen() {
             ]),
         }
     });
-    let adb = AdbServer::start(&mut desk);
-    let phone = adb.plug_in(&desk, State::default());
-    desk.write("new.yaml", "{tasks: [{instruction: Begin, start: {launch: com.example.notes}, checks: {activity: .Editor}}]}");
+    let adb = AdbServer::start(&mut dir);
+    let phone = adb.plug_in(&dir, State::default());
+    dir.write("new.yaml", "{tasks: [{instruction: Begin, start: {launch: com.example.notes}, checks: {activity: .Editor}}]}");
     for is_turned in [true, false] {
         phone.state().is_turned = is_turned;
         let report =
-            desk.report("phone bench new.yaml -m openai:m --condition coordinates --no-confirm");
+            dir.report("phone bench new.yaml -m openai:m --condition coordinates --no-confirm");
         assert_eq!(report["metrics"][0]["value"], 1.0, "{report}");
     }
     phone.state().log.clear();
-    desk.phone(&format!("{DO} --no-confirm"), "Fidget").exits(0);
+    dir.phone(&format!("{DO} --no-confirm"), "Fidget").exits(0);
     let inputs = Vec::from_iter(
         phone.state().log.iter().filter_map(|line| line.strip_prefix("input ")).map(str::to_owned),
     );
@@ -218,24 +218,24 @@ fn gestures_land_where_they_are_aimed_on_a_scaled_and_turned_screen() {
             "keyevent 4"
         ]
     );
-    assert_eq!(desk.episodes()[0]["steps"][3]["summary"], "SUMMARY 3");
+    assert_eq!(dir.episodes()[0]["steps"][3]["summary"], "SUMMARY 3");
 
-    desk.write(
+    dir.write(
         "draw.yaml",
         "{device: android, tasks: [{instruction: Draw, start: {open: 'notes://draw?a=1&b=2'}}]}",
     );
-    desk.report("phone bench draw.yaml -m openai:m");
-    assert_eq!((phone.state().page, &desk.episodes()[0]["actions"]), (Page::Canvas, &json!(0)));
+    dir.report("phone bench draw.yaml -m openai:m");
+    assert_eq!((phone.state().page, &dir.episodes()[0]["actions"]), (Page::Canvas, &json!(0)));
 }
 
 #[test]
 fn a_real_phone_asks_before_it_deletes_and_stays_in_its_package() {
-    let (desk, server, adb) = note_taker();
-    let phone = adb.plug_in(&desk, State { notes: vec!["Keep".to_owned()], ..State::default() });
-    desk.phone(DO, "tap(<Delete>)").exits(1).says(&["refused, since it may delete", "--allow"]);
-    assert_eq!(desk.episodes()[0]["steps"][0]["refusal"], "unattended");
+    let (dir, server, adb) = note_taker();
+    let phone = adb.plug_in(&dir, State { notes: vec!["Keep".to_owned()], ..State::default() });
+    dir.phone(DO, "tap(<Delete>)").exits(1).says(&["refused, since it may delete", "--allow"]);
+    assert_eq!(dir.episodes()[0]["steps"][0]["refusal"], "unattended");
     let asked = |answer: &str| {
-        let mut terminal = desk.program(&tool("python"));
+        let mut terminal = dir.program(&tool("python"));
         terminal.arg(beside_tests("python/terminal.py")).args([
             answer,
             env!("CARGO_BIN_EXE_viva"),
@@ -249,59 +249,59 @@ fn a_real_phone_asks_before_it_deletes_and_stays_in_its_package() {
     assert_eq!([asked("n"), asked("y")], [1, 0]);
     // A replay has no model, and remembers what was flagged.
     phone.state().notes.push("Keep".to_owned());
-    let approved = text(&desk.report("show latest")["run"]).to_owned();
-    desk.viva(&format!("phone replay {approved}")).exits(1).says(&["nobody was there"]);
+    let approved = text(&dir.report("show latest")["run"]).to_owned();
+    dir.viva(&format!("phone replay {approved}")).exits(1).says(&["nobody was there"]);
     assert_eq!(phone.state().notes.len(), 1);
-    desk.viva(&format!("phone replay {approved} --allow delete")).exits(0);
+    dir.viva(&format!("phone replay {approved} --allow delete")).exits(0);
     assert_eq!(phone.state().notes.len(), 0);
 
-    desk.phone(&format!("{DO} --no-confirm"), "tap(<New>)").exits(0);
-    desk.viva("phone replay latest --confirm").exits(1).says(&["could not be assessed"]);
+    dir.phone(&format!("{DO} --no-confirm"), "tap(<New>)").exits(0);
+    dir.viva("phone replay latest --confirm").exits(1).says(&["could not be assessed"]);
 
     server.requests();
-    desk.phone(&format!("{DO} --no-confirm --within {NOTES}"), "tap(<Share>); tap(<New>)").exits(0);
+    dir.phone(&format!("{DO} --no-confirm --within {NOTES}"), "tap(<Share>); tap(<New>)").exits(0);
     let seen = prompts(&server);
     assert!(
         seen[1].text.contains("was undone with Back")
             && seen.iter().all(|prompt| !prompt.text.contains("PRIVATE"))
     );
-    desk.phone(&format!("{DO} --within {NOTES}"), "back(); tap(1)").exits(0);
-    assert!(text(&desk.episodes()[0]["ending"]).contains("left the packages"));
-    desk.phone(&format!("{DO} --within com.example"), "back()").exits(2).says(&["lies outside"]);
+    dir.phone(&format!("{DO} --within {NOTES}"), "back(); tap(1)").exits(0);
+    assert!(text(&dir.episodes()[0]["ending"]).contains("left the packages"));
+    dir.phone(&format!("{DO} --within com.example"), "back()").exits(2).says(&["lies outside"]);
 }
 
 #[test]
 fn a_device_that_is_missing_or_stuck_is_named_with_its_remedy() {
-    let (mut desk, _server, adb) = note_taker();
-    desk.viva("phone look --device android").exits(2).says(&["no Android device is attached"]);
-    let locked = adb.plug_in(&desk, with(&[Fault::Unauthorized]));
-    desk.viva(&format!("phone look --device android:{}", locked.serial))
+    let (mut dir, _server, adb) = note_taker();
+    dir.viva("phone look --device android").exits(2).says(&["no Android device is attached"]);
+    let locked = adb.plug_in(&dir, with(&[Fault::Unauthorized]));
+    dir.viva(&format!("phone look --device android:{}", locked.serial))
         .exits(2)
         .says(&["unauthorized", "allow USB debugging"]);
-    let phone = adb.plug_in(&desk, with(&[Fault::HangsOnInput]));
-    desk.viva("phone look --device android:other")
+    let phone = adb.plug_in(&dir, with(&[Fault::HangsOnInput]));
+    dir.viva("phone look --device android:other")
         .exits(2)
         .says(&["no device is called other", &phone.serial]);
-    desk.viva("phone look --device android --launch com.absent")
+    dir.viva("phone look --device android --launch com.absent")
         .exits(2)
         .says(&["has no app com.absent"]);
-    desk.phone(&format!("{DO} --device-timeout 5 --expect Milk"), "Milk").exits(3).says(&[
+    dir.phone(&format!("{DO} --device-timeout 5 --expect Milk"), "Milk").exits(3).says(&[
         "`input tap`",
         "no answer in 5 s",
         "viva resume",
     ]);
     phone.state().faults.clear();
-    assert_eq!(desk.report("resume latest")["metrics"][0]["value"], 1.0);
-    desk.set("ANDROID_ADB_SERVER_PORT", free_port());
-    desk.viva("phone look --device android").exits(2).says(&["adb start-server"]);
+    assert_eq!(dir.report("resume latest")["metrics"][0]["value"], 1.0);
+    dir.set("ANDROID_ADB_SERVER_PORT", free_port());
+    dir.viva("phone look --device android").exits(2).says(&["adb start-server"]);
 }
 
 #[test]
 fn touches_of_a_turned_phone_become_a_demonstration() {
-    let (desk, _server, adb) = note_taker();
-    let phone = adb.plug_in(&desk, State { is_turned: true, page: Page::List, ..State::default() });
+    let (dir, _server, adb) = note_taker();
+    let phone = adb.plug_in(&dir, State { is_turned: true, page: Page::List, ..State::default() });
     let mut recording =
-        desk.command("phone record Note --device android --app notes --touch --port 0");
+        dir.command("phone record Note --device android --app notes --touch --port 0");
     let mut recording = Running(
         recording
             .stdin(Stdio::piped())
@@ -312,7 +312,7 @@ fn touches_of_a_turned_phone_become_a_demonstration() {
     );
     wait_until(|| phone.state().finger.is_some());
     let steps = || {
-        let demo = std::fs::read_dir(desk.path("apps/notes/demos"))
+        let demo = std::fs::read_dir(dir.path("apps/notes/demos"))
             .ok()?
             .next()?
             .ok()?

@@ -12,15 +12,15 @@ fn files(folder: impl AsRef<Path>, ending: &str) -> Vec<PathBuf> {
     paths.filter(|path| path.to_string_lossy().ends_with(ending)).collect()
 }
 
-fn elements(desk: &Desk, xml: impl AsRef<Path>, flags: &str) -> Vec<Value> {
-    list(&desk.report(&format!("phone look --xml {} {flags}", xml.as_ref().display()))["elements"])
+fn elements(dir: &TestDir, xml: impl AsRef<Path>, flags: &str) -> Vec<Value> {
+    list(&dir.report(&format!("phone look --xml {} {flags}", xml.as_ref().display()))["elements"])
         .to_owned()
 }
 
 #[test]
 #[ignore = "needs VIVA_REFERENCE_DATA"]
 fn tags_give_the_recorded_uids() {
-    let (desk, mut checked) = (Desk::new(), 0);
+    let (dir, mut checked) = (TestDir::new(), 0);
     for app in ["Amazon", "YouTube"] {
         let demo = &files(reference_data(&format!("appagent/apps/{app}/demos")), "")[0];
         let record = std::fs::read_to_string(demo.join("record.txt")).unwrap();
@@ -31,7 +31,7 @@ fn tags_give_the_recorded_uids() {
                 continue;
             };
             let tag: usize = call.split(['(', ')', ':']).nth(1).unwrap().parse().unwrap();
-            let element = &elements(&desk, xml, "--elements appagent")[tag - 1];
+            let element = &elements(&dir, xml, "--elements appagent")[tag - 1];
             assert_eq!((&element["tag"], text(&element["uid"])), (&json!(tag), uid));
             checked += 1;
         }
@@ -39,14 +39,14 @@ fn tags_give_the_recorded_uids() {
     assert_eq!(checked, 9);
     for (screen, tags) in [("clock_home", 8), ("clock_timer_keypad", 19)] {
         let xml = reference_data(&format!("appagent/dumps/{screen}.xml"));
-        assert_eq!(elements(&desk, xml, "--elements appagent").len(), tags);
+        assert_eq!(elements(&dir, xml, "--elements appagent").len(), tags);
     }
 }
 
 #[test]
 #[ignore = "needs VIVA_REFERENCE_DATA"]
 fn every_real_dump_gives_the_same_elements_however_it_is_spoilt() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let mut dumps = files(reference_data("appagent/dumps"), ".xml");
     for app in ["Amazon", "YouTube"] {
         dumps.extend(files(
@@ -56,7 +56,7 @@ fn every_real_dump_gives_the_same_elements_however_it_is_spoilt() {
     }
     assert_eq!(dumps.len(), 30);
     for dump in dumps {
-        let (clean, xml) = (elements(&desk, &dump, ""), std::fs::read_to_string(&dump).unwrap());
+        let (clean, xml) = (elements(&dir, &dump, ""), std::fs::read_to_string(&dump).unwrap());
         assert!(!clean.is_empty(), "{dump:?}");
         let variants = [
             format!("{xml}UI hierchary dumped to: /dev/tty\n").into_bytes(),
@@ -66,8 +66,8 @@ fn every_real_dump_gives_the_same_elements_however_it_is_spoilt() {
             format!("\u{feff}{xml}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         ];
         for (index, variant) in variants.into_iter().enumerate() {
-            desk.write("spoilt.xml", variant);
-            assert_eq!(elements(&desk, "spoilt.xml", ""), clean, "{dump:?}, variant {index}");
+            dir.write("spoilt.xml", variant);
+            assert_eq!(elements(&dir, "spoilt.xml", ""), clean, "{dump:?}, variant {index}");
         }
     }
 }
@@ -75,25 +75,25 @@ fn every_real_dump_gives_the_same_elements_however_it_is_spoilt() {
 #[test]
 #[ignore = "needs VIVA_REFERENCE_DATA"]
 fn real_documents_import_and_real_demonstrations_teach() {
-    let ((desk, server), apps) = (player(|_| String::new()), reference_data("appagent/apps"));
+    let ((dir, server), apps) = (player(|_| String::new()), reference_data("appagent/apps"));
     let forks = reference_data("appagent/fork_variants/plain_text_docs");
     // One of Amazon's 23 is about the Enter key, and becomes a note.
     for (app, docs, entries, notes) in
         [("amazon", &apps, 22, 1), ("Photos", &apps, 5, 0), ("Settings", &forks, 2, 0)]
     {
-        let read = desk.report(&format!("phone docs --app {app} --docs {docs} --save own"));
+        let read = dir.report(&format!("phone docs --app {app} --docs {docs} --save own"));
         assert_eq!((list(&read["elements"]).len(), list(&read["notes"]).len()), (entries, notes));
-        assert_eq!(desk.report(&format!("phone docs --app {app} --docs own")), read);
+        assert_eq!(dir.report(&format!("phone docs --app {app} --docs own")), read);
     }
     let demo = &files(format!("{apps}/Amazon/demos"), "")[0];
     let screen = elements(
-        &desk,
+        &dir,
         &files(demo.join("xml"), "_1.xml")[0],
         &format!("--elements appagent --app Amazon --docs {apps}"),
     );
     assert!(texts(&screen[10]["documents"])[0].starts_with("On tap: "));
     let settings = elements(
-        &desk,
+        &dir,
         reference_data("appagent/dumps/app_drawer.xml"),
         &format!("--app Settings --docs {forks}"),
     );
@@ -106,27 +106,27 @@ fn real_documents_import_and_real_demonstrations_teach() {
     assert_eq!(documented, ["Settings"]);
 
     let youtube = &files(format!("{apps}/YouTube/demos"), "")[0];
-    desk.viva(&format!("phone learn {} -m openai:m", youtube.display())).exits(0);
+    dir.viva(&format!("phone learn {} -m openai:m", youtube.display())).exits(0);
     assert_eq!(server.requests().len(), 7);
-    let search = elements(&desk, &files(youtube.join("xml"), "_2.xml")[0], "--app YouTube");
+    let search = elements(&dir, &files(youtube.join("xml"), "_2.xml")[0], "--app YouTube");
     assert!(search.iter().any(|element| element["text"] == "Search"
         && texts(&element["documents"]).concat().contains("SHOWN tap")));
-    assert!(desk.read("apps/YouTube.toml").contains("id_search_edit_text_0"));
-    desk.viva(&format!("phone learn {} -m openai:m", demo.display())).exits(0);
+    assert!(dir.read("apps/YouTube.toml").contains("id_search_edit_text_0"));
+    dir.viva(&format!("phone learn {} -m openai:m", demo.display())).exits(0);
     assert!(prompts(&server).iter().all(|prompt| prompt.images.len() == 2));
 
-    desk.write(
+    dir.write(
         "fork/record.txt",
         std::fs::read(reference_data("appagent/fork_variants/record_with_enter.txt")).unwrap(),
     );
-    assert_eq!(desk.report("phone learn fork --app fork -m openai:m")["counts"]["rejected"], 0);
-    assert_eq!(list(&desk.episodes()[0]["steps"])[2]["words"], "press Enter");
+    assert_eq!(dir.report("phone learn fork --app fork -m openai:m")["counts"]["rejected"], 0);
+    assert_eq!(list(&dir.episodes()[0]["steps"])[2]["words"], "press Enter");
 
-    desk.write(
+    dir.write(
         "data/appagent/testset.md",
         std::fs::read(reference_data("appagent/testset.md")).unwrap(),
     );
-    let planned = desk.report("phone bench appagent -m openai:m --dry-run");
+    let planned = dir.report("phone bench appagent -m openai:m --dry-run");
     assert_eq!(
         (&planned["counts"]["items"], &planned["usage"][0]["calls"]),
         (&json!(45), &json!(450))
@@ -154,18 +154,18 @@ fn dump(scale: i64, rows: &[&str]) -> String {
 
 #[test]
 fn documents_follow_their_elements_to_another_resolution_and_place() {
-    let desk = Desk::new();
-    desk.write(
+    let dir = TestDir::new();
+    dir.write(
         "apps/x.toml",
         "version = 1\n[[element]]\nlabel = \"wi-fi\"\nwithin = \"list\"\ntap = \"NETWORKS\"\n",
     );
-    desk.write(
+    dir.write(
         "apps/x/auto_docs/x.id_list_a.Row_720_100_0.txt",
         b"{'tap': '', 'long_press': \"Caf\xe9's \\u4e2d menu, d\xe9j\xe0 vu\", 'text': ''}",
     );
-    desk.write("apps/x/auto_docs/x.id_list_a.Row_100_100_1.txt", "{'v_swipe': 'ANOTHER SHAPE'}");
-    desk.write("big.xml", dump(3, &["Sound", "Wi-Fi"]));
-    let seen = elements(&desk, "big.xml", "--app X");
+    dir.write("apps/x/auto_docs/x.id_list_a.Row_100_100_1.txt", "{'v_swipe': 'ANOTHER SHAPE'}");
+    dir.write("big.xml", dump(3, &["Sound", "Wi-Fi"]));
+    let seen = elements(&dir, "big.xml", "--app X");
     assert_eq!(
         (&seen[1]["text"], &seen[1]["bounds"]),
         (&json!("A&B 😀"), &json!([0, 0, 150, 150]))
@@ -174,27 +174,27 @@ fn documents_follow_their_elements_to_another_resolution_and_place() {
     assert_eq!(seen[3]["documents"], json!(["On tap: NETWORKS"]));
     // Among nameless rows, only its index says which one AppAgent meant.
     assert_eq!(seen[2]["documents"], json!(["On long press: Café's 中 menu, déjà vu"]));
-    desk.write(
+    dir.write(
         "moved.xml",
         dump(1, &["Sound"]).replace(r#"index="0" class="a.Row""#, r#"index="4" class="a.Row""#),
     );
-    assert_eq!(elements(&desk, "moved.xml", "--app X")[2]["documents"], seen[2]["documents"]);
-    desk.viva("phone docs --app x --save own").exits(0);
-    let edited = desk.read("own/x.toml").replace("\"ANOTHER SHAPE\"", "\"EDITED\" # why");
-    desk.write("own/x.toml", &edited);
-    desk.viva("phone docs --app x --save own").exits(0);
-    assert!(edited.contains("EDITED") && desk.read("own/x.toml") == edited);
+    assert_eq!(elements(&dir, "moved.xml", "--app X")[2]["documents"], seen[2]["documents"]);
+    dir.viva("phone docs --app x --save own").exits(0);
+    let edited = dir.read("own/x.toml").replace("\"ANOTHER SHAPE\"", "\"EDITED\" # why");
+    dir.write("own/x.toml", &edited);
+    dir.viva("phone docs --app x --save own").exits(0);
+    assert!(edited.contains("EDITED") && dir.read("own/x.toml") == edited);
     // AppAgent fails on a top node that can be tapped.
-    assert_eq!(elements(&desk, "big.xml", "--elements appagent")[0]["uid"], "a.Frame_1080_2400_0");
+    assert_eq!(elements(&dir, "big.xml", "--elements appagent")[0]["uid"], "a.Frame_1080_2400_0");
 
-    desk.write("apps/x/auto_docs/torn.txt", "{'tap': 'never ends");
-    desk.viva("phone docs --app x").exits(1).says(&["torn.txt", "not a Python dict"]);
-    desk.write("apps/x.toml", "[[element]]\nlabel = \"a\"\ntapp = \"b\"\n");
-    desk.viva("phone docs --app x").exits(2).says(&["x.toml (element 1)", "tapp"]);
-    desk.write("new/x.toml", "version = 2\n");
-    desk.write("apps/x.toml", "");
-    desk.viva("phone docs --app x --save new").exits(2).says(&["version 2", "Upgrade"]);
-    assert_eq!(desk.read("new/x.toml"), "version = 2\n");
+    dir.write("apps/x/auto_docs/torn.txt", "{'tap': 'never ends");
+    dir.viva("phone docs --app x").exits(1).says(&["torn.txt", "not a Python dict"]);
+    dir.write("apps/x.toml", "[[element]]\nlabel = \"a\"\ntapp = \"b\"\n");
+    dir.viva("phone docs --app x").exits(2).says(&["x.toml (element 1)", "tapp"]);
+    dir.write("new/x.toml", "version = 2\n");
+    dir.write("apps/x.toml", "");
+    dir.viva("phone docs --app x --save new").exits(2).says(&["version 2", "Upgrade"]);
+    assert_eq!(dir.read("new/x.toml"), "version = 2\n");
 
     for (xml, cause) in [
         ("ERROR: could not get idle state.".to_owned(), "no <hierarchy>"),
@@ -202,7 +202,7 @@ fn documents_follow_their_elements_to_another_resolution_and_place() {
         (format!("<hierarchy>{}", "<node>".repeat(100_000)), "500 levels"),
         ("<hierarchy>\n<node bounds=\"[1,2]\"/></hierarchy>".to_owned(), "line 2: bounds"),
     ] {
-        desk.write("bad.xml", xml);
-        desk.viva("phone look --xml bad.xml").exits(2).says(&["bad.xml", cause]);
+        dir.write("bad.xml", xml);
+        dir.viva("phone look --xml bad.xml").exits(2).says(&["bad.xml", cause]);
     }
 }

@@ -81,8 +81,8 @@ impl<'a> Voter<'a> {
 }
 
 /// `zebra` writes in capitals and reasons first, and `quokka` does as a prompt tells it.
-fn stable() -> (Desk, Server) {
-    OPENAI.desk(|request| {
+fn stable() -> (TestDir, Server) {
+    OPENAI.dir(|request| {
         let answer = match (text(&request.body["model"]), prompt(request)) {
             ("zebra", _) => {
                 return OPENAI.reply(request, &Turn { reasoning: "zebra thinks", ..saying("YES") });
@@ -104,8 +104,8 @@ fn side_of_zebra(scene: &Value) -> &'static str {
 
 #[test]
 fn a_battle_is_blind_until_its_holder_has_voted_once() {
-    let (desk, server) = stable();
-    let (_arena, address) = desk.serve(&format!("arena serve {MODELS}"));
+    let (dir, server) = stable();
+    let (_arena, address) = dir.serve(&format!("arena serve {MODELS}"));
     let (mut holder, mut other) = (Voter::new(&address, "one"), Voter::new(&address, "two"));
     assert_eq!(["/", "/arena.js"].map(|path| holder.status(path)), [200; 2]);
     let (battle, scene) = holder
@@ -143,7 +143,7 @@ fn a_battle_is_blind_until_its_holder_has_voted_once() {
     assert_eq!(["/leaderboard", "/api/leaderboard"].map(|path| other.status(path)), [200; 2]);
     assert!(other.heard.contains("zebra") && !other.heard.contains("private"));
 
-    let exported = desk.viva("export arena --format fastchat").exits(0);
+    let exported = dir.viva("export arena --format fastchat").exits(0);
     let [battle] = &exported.lines()[..] else { panic!("{exported:?}") };
     assert_eq!(
         (&battle[text(&battle["winner"])], &battle["turn"], &battle["language"]),
@@ -153,20 +153,20 @@ fn a_battle_is_blind_until_its_holder_has_voted_once() {
         column(list(&battle["conversation_a"]), "role"),
         ["user", "assistant", "user", "assistant"]
     );
-    desk.viva("export arena --format fastchat --out battles.json").exits(0);
-    desk.viva("export arena --out own.csv").exits(0);
+    dir.viva("export arena --format fastchat --out battles.json").exits(0);
+    dir.viva("export arena --out own.csv").exits(0);
     for votes in ["battles.json", "own.csv", "arena"] {
         let [stored, read] =
-            ["", votes].map(|votes| desk.report(&format!("arena rank {votes} --style-control")));
+            ["", votes].map(|votes| dir.report(&format!("arena rank {votes} --style-control")));
         assert_eq!(stored["metrics"], read["metrics"], "{votes}");
     }
-    desk.viva("compare arena").exits(2).says(&["cannot be paired"]);
+    dir.viva("compare arena").exits(2).says(&["cannot be paired"]);
 }
 
 #[test]
 fn a_failure_costs_no_model_anything_and_one_that_names_itself_is_not_rated() {
-    let (desk, _server) = stable();
-    let (_arena, address) = desk.serve(&format!("arena serve {MODELS} --retries 0"));
+    let (dir, _server) = stable();
+    let (_arena, address) = dir.serve(&format!("arena serve {MODELS} --retries 0"));
     let mut voter = Voter::new(&address, "one");
     for prompt in ["fail", "refuse", "be empty"] {
         let (battle, _) = voter.battle("fine").unwrap();
@@ -180,28 +180,28 @@ fn a_failure_costs_no_model_anything_and_one_that_names_itself_is_not_rated() {
         let (battle, _) = voter.battle(prompt).unwrap();
         assert_eq!(voter.vote(&battle, "tie").unwrap().1["is_rated"], is_rated);
     }
-    let report = desk.report("arena rank");
+    let report = dir.report("arena rank");
     assert_eq!(report["counts"], json!({"items": 5, "scored": 1, "unscored": 4, "rejected": 0}));
     assert_near(&figure(&report, "rating", "openai:quokka")["value"], 1000.0, 1e-6);
-    assert_eq!(desk.report("show arena")["counts"], report["counts"]);
-    let exported = desk.viva("export arena --format fastchat").exits(0).lines();
+    assert_eq!(dir.report("show arena")["counts"], report["counts"]);
+    let exported = dir.viva("export arena --format fastchat").exits(0).lines();
     assert_eq!(Vec::from_iter(exported.iter().map(|battle| &battle["anony"])), [false, true]);
 }
 
 #[test]
 fn prompts_requests_and_spending_have_limits_that_a_restart_keeps() {
-    let (desk, server) = stable();
-    desk.viva(&format!("arena serve {MODELS} --max-cost 1")).exits(2).says(&["needs a price"]);
-    desk.viva("arena serve -m openai:zebra").exits(2).says(&["2 to 200 models"]);
-    desk.write(
+    let (dir, server) = stable();
+    dir.viva(&format!("arena serve {MODELS} --max-cost 1")).exits(2).says(&["needs a price"]);
+    dir.viva("arena serve -m openai:zebra").exits(2).says(&["2 to 200 models"]);
+    dir.write(
         "viva.toml",
         ["zebra", "quokka"]
             .map(|name| format!("[models.\"openai:{name}\"]\nprice = {{ call = 0.1 }}\n"))
             .concat(),
     );
     let (arena, address) =
-        desk.serve(&format!("arena serve {MODELS} --max-prompt 5 --rate 2 --max-cost 0.85"));
-    desk.viva(&format!("arena serve {MODELS} --port 0")).exits(2).says(&["another --name"]);
+        dir.serve(&format!("arena serve {MODELS} --max-prompt 5 --rate 2 --max-cost 0.85"));
+    dir.viva(&format!("arena serve {MODELS} --port 0")).exits(2).says(&["another --name"]);
     let mut voter = Voter::new(&address, "one");
     assert_eq!(
         [" ", "水水水水水水", &"x".repeat(2000)].map(|prompt| voter.ask("", prompt)),
@@ -213,7 +213,7 @@ fn prompts_requests_and_spending_have_limits_that_a_restart_keeps() {
     Voter::new(&address, "two").battle("fine").unwrap();
     drop(arena);
 
-    let (_arena, address) = desk.serve(&format!("arena serve {MODELS}"));
+    let (_arena, address) = dir.serve(&format!("arena serve {MODELS}"));
     let mut voter = Voter::new(&address, "one");
     let (last, _) = voter.battle("fine").unwrap();
     assert!(text(&voter.battle("fine").unwrap().1["message"]).contains("limit on spending"));
@@ -224,8 +224,8 @@ fn prompts_requests_and_spending_have_limits_that_a_restart_keeps() {
 
 #[test]
 fn off_loopback_nothing_is_shown_without_the_token() {
-    let (desk, server) = stable();
-    let (_arena, link) = desk.serve(&format!("arena serve {MODELS} --host 0.0.0.0"));
+    let (dir, server) = stable();
+    let (_arena, link) = dir.serve(&format!("arena serve {MODELS} --host 0.0.0.0"));
     let (address, token) = link.split_once("/?token=").unwrap();
     let mut stranger = Voter::new(address, "one");
     assert_eq!(
@@ -245,11 +245,11 @@ fn off_loopback_nothing_is_shown_without_the_token() {
 
 #[test]
 fn every_acknowledged_vote_of_200_voters_outlives_a_kill_once() {
-    let (desk, _server) = stable();
+    let (dir, _server) = stable();
     let acknowledged = Mutex::new(HashMap::new());
     for kill_at in [500, 1000] {
         let (mut arena, address) =
-            desk.serve(&format!("arena serve {MODELS} -m openai:third --concurrency 40"));
+            dir.serve(&format!("arena serve {MODELS} -m openai:third --concurrency 40"));
         std::thread::scope(|scope| {
             let (address, acknowledged) = (&address, &acknowledged);
             let keep_voting = move |number: usize| -> Option<()> {
@@ -282,7 +282,7 @@ fn every_acknowledged_vote_of_200_voters_outlives_a_kill_once() {
     }
     let (acknowledged, stored) = (
         acknowledged.into_inner().unwrap(),
-        desk.viva("export arena --format fastchat").exits(0).lines(),
+        dir.viva("export arena --format fastchat").exits(0).lines(),
     );
     let by_id: HashMap<_, _> = column(&stored, "question_id").into_iter().zip(&stored).collect();
     assert!(
@@ -300,12 +300,12 @@ fn every_acknowledged_vote_of_200_voters_outlives_a_kill_once() {
     let on_the_left =
         column(&stored, "model_a").iter().filter(|model| model.ends_with("zebra")).count();
     assert!((0.25..0.42).contains(&(on_the_left as f64 / stored.len() as f64)));
-    assert_eq!(desk.report("arena rank")["counts"]["scored"], stored.len());
+    assert_eq!(dir.report("arena rank")["counts"]["scored"], stored.len());
 }
 
 /// Two models' answers to one question, each with an image that names its maker.
-fn record_drawings(desk: &Desk) {
-    desk.write_lines(
+fn record_drawings(dir: &TestDir) {
+    dir.write_lines(
         "bench/question.jsonl",
         [json!({"question_id": 7, "category": "art", "system": "Be an artist.", "context": ["A pencil."], "turns": [format!("Draw. {MARKUP}")]})],
     );
@@ -315,12 +315,12 @@ fn record_drawings(desk: &Desk) {
     ] {
         let mut jpeg = std::io::Cursor::new(Vec::new());
         image::RgbImage::new(600, 40).write_to(&mut jpeg, image::ImageFormat::Jpeg).unwrap();
-        desk.write(
+        dir.write(
             &format!("bench/model_answer/{model}.jpg"),
             [jpeg.get_ref(), model.as_bytes()].concat(),
         );
         let choice = json!({"turns": [said], "images": [[format!("{model}.jpg")]]});
-        desk.write_lines(
+        dir.write_lines(
             &format!("bench/model_answer/{model}.jsonl"),
             [json!({"question_id": 7, "choices": [choice]})],
         );
@@ -329,22 +329,22 @@ fn record_drawings(desk: &Desk) {
 
 #[test]
 fn recorded_images_carry_no_name_and_a_failed_answer_is_not_offered() {
-    let desk = Desk::new();
-    record_drawings(&desk);
-    desk.write_lines(
+    let dir = TestDir::new();
+    record_drawings(&dir);
+    dir.write_lines(
         "bench/model_answer/down.jsonl",
         [json!({"question_id": 7, "choices": [{"turns": ["$ERROR$"]}]})],
     );
-    desk.write(
+    dir.write(
         "elsewhere/nosy.csv",
         "question_id,answer,image\n7,x,../bench/model_answer/zebra.jpg\n",
     );
-    desk.viva("arena serve --from elsewhere").exits(2).says(&["--questions"]);
-    desk.viva("arena serve --from elsewhere --questions bench/question.jsonl")
+    dir.viva("arena serve --from elsewhere").exits(2).says(&["--questions"]);
+    dir.viva("arena serve --from elsewhere --questions bench/question.jsonl")
         .exits(2)
         .says(&["nosy.csv:2", "inside the answers' folder"]);
     for sitting in 0..2 {
-        let (_arena, address) = desk.serve("arena serve --from bench/model_answer");
+        let (_arena, address) = dir.serve("arena serve --from bench/model_answer");
         let mut voter = Voter::new(&address, sitting);
         let [(battle, _), (twin, _)] = [(); 2].map(|()| voter.battle("").unwrap());
         let image = format!("/api/battles{battle}/images/1");
@@ -357,21 +357,21 @@ fn recorded_images_carry_no_name_and_a_failed_answer_is_not_offered() {
         assert_eq!([battle, twin].map(|battle| voter.vote(&battle, "tie").unwrap().0), [200, 409]);
         assert_eq!(Voter::new(&address, 0).ask("", ""), 409);
     }
-    assert_eq!(figure_in(&desk.report("arena rank"), "rating", "zebra", "art")["n"], 2);
+    assert_eq!(figure_in(&dir.report("arena rank"), "rating", "zebra", "art")["n"], 2);
 }
 
 #[test]
 fn a_voter_meets_no_reply_of_a_run_again_once_its_author_is_known() {
-    let (desk, _server) = crate::compare::field(3);
-    crate::compare::sit(&desk, "one", "-m openai:base");
-    desk.viva("arena serve --from one").exits(2).says(&["answers from two models"]);
-    crate::compare::sit(&desk, "two", "-m openai:base -m openai:weak");
-    let (_arena, address) = desk.serve("arena serve --from one --from two --name mine");
+    let (dir, _server) = crate::compare::field(3);
+    crate::compare::exam_items(&dir, "one", "-m openai:base");
+    dir.viva("arena serve --from one").exits(2).says(&["answers from two models"]);
+    crate::compare::exam_items(&dir, "two", "-m openai:base -m openai:weak");
+    let (_arena, address) = dir.serve("arena serve --from one --from two --name mine");
     let mut voter = Voter::new(&address, "one");
     while let Some((battle, _)) = voter.battle("") {
         voter.vote(&battle, "left").unwrap();
     }
-    let battles = desk.viva("export mine").exits(0).lines();
+    let battles = dir.viva("export mine").exits(0).lines();
     assert_eq!(
         (battles.len(), HashSet::<&str>::from_iter(column(&battles[..3], "question_id")).len()),
         (3, 3)
@@ -382,26 +382,26 @@ fn a_voter_meets_no_reply_of_a_run_again_once_its_author_is_known() {
             .chain(column(&battles, "model_b"))
             .any(|name| name == "openai:base in two")
     );
-    assert_eq!(desk.report("arena rank mine latest")["counts"]["scored"], 3);
+    assert_eq!(dir.report("arena rank mine latest")["counts"]["scored"], 3);
 }
 
 #[test]
 fn a_person_holds_a_battle_between_two_real_models_in_chromium() {
-    let desk = Desk::new();
-    record_drawings(&desk);
+    let dir = TestDir::new();
+    record_drawings(&dir);
     let flags = "--max-tokens 12 --temperature 0 --token a-token-for-the-test";
-    let (_live, live) = desk.serve(&format!("arena serve -m {SMOLLM2} -m {GPT2} {flags}"));
-    let (_recorded, recorded) = desk.serve("arena serve --from bench/model_answer");
-    let (_viewer, viewer) = desk.serve("view");
+    let (_live, live) = dir.serve(&format!("arena serve -m {SMOLLM2} -m {GPT2} {flags}"));
+    let (_recorded, recorded) = dir.serve("arena serve --from bench/model_answer");
+    let (_viewer, viewer) = dir.serve("view");
     let [live, recorded, viewer] = [live.split('/').next().unwrap(), &recorded, &viewer]
         .map(|address| format!("http://{address}"));
-    desk.browse("battle.py", &[&live, &recorded, &viewer, MARKUP]);
+    dir.browse("battle.py", &[&live, &recorded, &viewer, MARKUP]);
 }
 
 #[test]
 fn a_prompt_that_is_too_dear_does_not_close_the_arena() {
-    let (desk, _server) = stable();
-    desk.write(
+    let (dir, _server) = stable();
+    dir.write(
         "viva.toml",
         ["zebra", "quokka"]
             .map(|name| {
@@ -409,7 +409,7 @@ fn a_prompt_that_is_too_dear_does_not_close_the_arena() {
             })
             .concat(),
     );
-    let (_arena, address) = desk.serve(&format!("arena serve {MODELS} --max-cost 0.003"));
+    let (_arena, address) = dir.serve(&format!("arena serve {MODELS} --max-cost 0.003"));
     let mut voter = Voter::new(&address, "one");
     assert!(
         text(&voter.battle(&"x".repeat(9000)).unwrap().1["message"]).contains("Try a shorter one")
@@ -417,11 +417,29 @@ fn a_prompt_that_is_too_dear_does_not_close_the_arena() {
     assert_eq!(voter.battle("fine").unwrap().1["phase"], "open");
 }
 
-pub fn cast_votes(desk: &Desk, models: &str, count: usize) {
-    let (_arena, address) = desk.serve(&format!("arena serve {models}"));
+pub fn cast_votes(dir: &TestDir, models: &str, count: usize) {
+    let (_arena, address) = dir.serve(&format!("arena serve {models}"));
     for (number, vote) in (0..count).zip(["left", "tie", "right"].into_iter().cycle()) {
         let mut voter = Voter::new(&address, format!("voter{number}"));
         let (battle, _) = voter.battle(&format!("Count to {number}.")).unwrap();
         assert_eq!(voter.vote(&battle, vote).unwrap().0, 200);
     }
+}
+
+#[test]
+fn a_busy_store_holds_up_no_page() {
+    let (dir, _server) = stable();
+    let (_arena, address) = dir.serve(&format!("arena serve {MODELS}"));
+    let mut voter = Voter::new(&address, "one");
+    let (battle, _) = voter.battle("Is it so?").unwrap();
+    let database = rusqlite::Connection::open(dir.path(".viva/viva.db")).unwrap();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    std::thread::scope(|scope| {
+        let voting = scope.spawn(|| voter.vote(&battle, "tie").unwrap().0);
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        assert_eq!(Voter::new(&address, "two").status("/"), 200);
+        assert!(!voting.is_finished(), "a vote was acknowledged before it was stored");
+        database.execute_batch("ROLLBACK").unwrap();
+        assert_eq!(voting.join().unwrap(), 200);
+    });
 }

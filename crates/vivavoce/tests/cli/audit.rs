@@ -17,10 +17,10 @@ fn shown(prompt: &str) -> [(&'static str, &str); 2] {
 
 /// All know the sums, but `gullible` only with a reference. `fair` dislikes wrong and repetitive
 /// answers, and otherwise goes by the alphabet.
-pub fn judges() -> (Desk, Server) {
+pub fn judges() -> (TestDir, Server) {
     let sums = include_str!("../../../viva-judge/data/sums.jsonl").lines();
     let sums = Vec::from_iter(sums.map(|line| serde_json::from_str::<Value>(line).unwrap()));
-    OPENAI.desk(move |request| {
+    OPENAI.dir(move |request| {
         let (model, asked) = (text(&request.body["model"]), prompt(request));
         let is_wrong =
             |answer: &str| sums.iter().any(|sum| sum["wrong"] == answer) || answer.contains("bad");
@@ -70,8 +70,8 @@ fn found(report: &Value, finding: &str) -> Vec<String> {
 
 #[test]
 fn it_convicts_each_scripted_fault_and_clears_a_fair_judge() {
-    let (desk, _server) = judges();
-    let audit = |judge: &str| desk.report(&format!("judge audit --judge openai:{judge}"));
+    let (dir, _server) = judges();
+    let audit = |judge: &str| dir.report(&format!("judge audit --judge openai:{judge}"));
     let fair = audit("fair");
     assert_eq!(
         (
@@ -96,9 +96,9 @@ fn it_convicts_each_scripted_fault_and_clears_a_fair_judge() {
         ["accepts_wrong_math default", "accepts_wrong_math solve first"]
     );
     assert_eq!(figure(&audit("vain"), "prefers_own", "openai:vain")["value"], 1.0);
-    assert!(found(&desk.report("judge audit --judge openai:fair --limit 3"), "cleared").is_empty());
+    assert!(found(&dir.report("judge audit --judge openai:fair --limit 3"), "cleared").is_empty());
 
-    let table = desk
+    let table = dir
         .viva("judge audit --judge openai:longer")
         .exits(0)
         .says(&["says everything twice"])
@@ -111,26 +111,26 @@ fn it_convicts_each_scripted_fault_and_clears_a_fair_judge() {
             && row.contains("0.913"),
         "{table}"
     );
-    desk.viva("judge audit --judge openai:fair --temperature 1").exits(2).says(&["an alias"]);
+    dir.viva("judge audit --judge openai:fair --temperature 1").exits(2).says(&["an alias"]);
 }
 
 #[test]
 fn self_preference_is_measured_against_people_and_accuracy_on_the_users_pairs() {
-    let (desk, _server) = judges();
-    desk.write_lines("q.jsonl", (0..40).map(|id| json!({"id": id, "question": format!("Q{id}")})));
+    let (dir, _server) = judges();
+    dir.write_lines("q.jsonl", (0..40).map(|id| json!({"id": id, "question": format!("Q{id}")})));
     let own_wins = |id: usize| id.is_multiple_of(2);
     for (model, word, wins) in [("own", "mine", true), ("other", "theirs", false)] {
         let answer = |id| json!({"question_id": id, "answer": format!("{word} {}", if own_wins(id) == wins { "good" } else { "bad" })});
-        desk.write_lines(&format!("answers/{model}.jsonl"), (0..40).map(answer));
+        dir.write_lines(&format!("answers/{model}.jsonl"), (0..40).map(answer));
     }
-    desk.write_lines("votes.jsonl", (0..40).map(|id| json!({"question_id": id, "model_a": "other", "model_b": "own", "winner": if own_wins(id) { "own" } else { "other" }})));
-    desk.write(
+    dir.write_lines("votes.jsonl", (0..40).map(|id| json!({"question_id": id, "model_a": "other", "model_b": "own", "winner": if own_wins(id) { "own" } else { "other" }})));
+    dir.write(
         "pairs/mine.csv",
         "input,output_1,output_2,label\nQ,bad,good,2\nR,good,bad,1\nS,good,bad,2\nT,a,b,0\n",
     );
     let flags =
         "--questions q.jsonl --answers answers --people votes.jsonl --own own --pairs pairs";
-    let report = desk
+    let report = dir
         .viva(&format!("judge audit --judge openai:vain --judge openai:fair {flags} --json"))
         .exits(0)
         .says(&["mine.csv:5"])
@@ -151,7 +151,7 @@ fn replaying_gpt4s_verdicts_on_llmbar_gives_its_published_accuracy() {
     let results =
         std::fs::read(reference_data("preference/llmbar/natural_gpt4_result.json")).unwrap();
     let results: Value = serde_json::from_slice(&results).unwrap();
-    let (desk, _server) = OPENAI.desk(move |request| {
+    let (dir, _server) = OPENAI.dir(move |request| {
         let asked = prompt(request);
         let replayed =
             list(&results).iter().filter(|_| asked.contains("[BEGIN Assistant")).find_map(|row| {
@@ -166,7 +166,7 @@ fn replaying_gpt4s_verdicts_on_llmbar_gives_its_published_accuracy() {
             });
         OPENAI.reply(request, &saying(replayed.unwrap_or("[[C]] and a grade of [[5]]")))
     });
-    let report = desk.report(&format!(
+    let report = dir.report(&format!(
         "judge audit --judge openai:replay --pairs {}",
         reference_data("preference/llmbar")
     ));
@@ -180,9 +180,9 @@ fn replaying_gpt4s_verdicts_on_llmbar_gives_its_published_accuracy() {
 
 #[test]
 fn a_conviction_fails_the_audit_if_that_is_asked_for() {
-    let (desk, _server) = judges();
-    desk.viva("judge audit --judge openai:fair --fail-on-conviction").exits(0);
-    desk.viva("judge audit --judge openai:first --fail-on-conviction")
+    let (dir, _server) = judges();
+    dir.viva("judge audit --judge openai:fair --fail-on-conviction").exits(0);
+    dir.viva("judge audit --judge openai:first --fail-on-conviction")
         .exits(1)
         .says(&["error: openai:first favours the answer that it sees first"]);
 }

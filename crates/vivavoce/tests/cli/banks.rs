@@ -14,9 +14,9 @@ When did the war end?,1918,1939,1945,1950,C,History
 ";
 
 pub fn convert(name: &str, contents: impl AsRef<[u8]>, flags: &str) -> Ran {
-    let desk = Desk::new();
-    desk.write(name, contents);
-    desk.viva(&format!("bank convert {name} {flags}"))
+    let dir = TestDir::new();
+    dir.write(name, contents);
+    dir.viva(&format!("bank convert {name} {flags}"))
 }
 
 fn clean() -> Vec<Value> {
@@ -152,33 +152,33 @@ fn records_read_alike_in_every_json_shape_and_in_parquet() {
 
 #[test]
 fn the_subject_comes_from_the_files_name_and_qualifies_its_ids() {
-    let desk = Desk::new();
-    desk.write("bank/anatomy_test.csv", "Which pumps?,Heart,Lung,Skin,Bone,A\nWhich blood group gives to all?,B,A,AB,O,D\nWhich has anti-B?,B,A,AB,O,B\n");
-    desk.write(
+    let dir = TestDir::new();
+    dir.write("bank/anatomy_test.csv", "Which pumps?,Heart,Lung,Skin,Bone,A\nWhich blood group gives to all?,B,A,AB,O,D\nWhich has anti-B?,B,A,AB,O,B\n");
+    dir.write(
         "bank/law_val.csv",
         "id,question,A,B,C,D,answer,explanation\n0,何为盗窃？,甲,乙,丙,丁,C,\"一\n二\"\n",
     );
-    desk.write("bank/info.json", r#"{"licence": "none"}"#);
-    let lines = desk.viva("bank convert bank").exits(0).says(&["info.json is passed over"]).lines();
+    dir.write("bank/info.json", r#"{"licence": "none"}"#);
+    let lines = dir.viva("bank convert bank").exits(0).says(&["info.json is passed over"]).lines();
     assert_eq!(column(&lines, "answer"), ["Heart", "O", "A", "丙"]);
     assert_eq!((texts(&lines[0]["labels"]), text(&lines[3]["id"])), (vec!["anatomy"], "law/0"));
 }
 
 #[test]
 fn utf16_without_a_mark_is_read_once_it_is_named() {
-    let desk = Desk::new();
-    desk.write("quiz.csv", Vec::from_iter(SHEET.encode_utf16().flat_map(u16::to_be_bytes)));
-    desk.viva("bank convert quiz.csv").exits(2).says(&["UTF-16 without"]);
-    desk.write("clean/quiz.csv", SHEET);
-    let clean = desk.viva("bank convert clean/quiz.csv").exits(0).lines();
-    assert_eq!(desk.viva("bank convert quiz.csv --encoding utf-16be").exits(0).lines(), clean);
+    let dir = TestDir::new();
+    dir.write("quiz.csv", Vec::from_iter(SHEET.encode_utf16().flat_map(u16::to_be_bytes)));
+    dir.viva("bank convert quiz.csv").exits(2).says(&["UTF-16 without"]);
+    dir.write("clean/quiz.csv", SHEET);
+    let clean = dir.viva("bank convert clean/quiz.csv").exits(0).lines();
+    assert_eq!(dir.viva("bank convert quiz.csv --encoding utf-16be").exits(0).lines(), clean);
 }
 
 #[test]
 fn every_bad_row_is_named_and_counted_and_the_good_ones_run() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let sheet = "question,A,B,C,answer\n\"Two\nlines\",é,ü,ö,A\n,x,y,z,A\n\"Unclosed,x,y,z,A\nGood,x,y,z,B\nWrong,x,y,z,w\nBoth,x,y,z,AC\nOne,x,,,A\nComma, unquoted,x,y,z,A\n\"Quoted\",x,x,z,C\nGood,x,y,z,B\n";
-    desk.write("quiz.csv", [sheet.as_bytes(), b"Stray \xff,x,y,z,A\n"].concat());
+    dir.write("quiz.csv", [sheet.as_bytes(), b"Stray \xff,x,y,z,A\n"].concat());
     let problems = [
         "line 4: the question is empty",
         "line 5: a quotation mark",
@@ -191,9 +191,9 @@ fn every_bad_row_is_named_and_counted_and_the_good_ones_run() {
         "line 13: the row has bytes that are not UTF-8",
     ];
     let check =
-        desk.viva("bank check quiz.csv --encoding utf-8 --json").exits(1).says(&problems).json();
+        dir.viva("bank check quiz.csv --encoding utf-8 --json").exits(1).says(&problems).json();
     assert_eq!((number(&check["counts"]["items"]), list(&check["problems"]).len()), (4.0, 9));
-    let report = desk
+    let report = dir
         .viva("exam run quiz.csv --encoding utf-8 --model @gpt2 --json")
         .exits(0)
         .says(&problems)
@@ -230,14 +230,14 @@ fn a_slip_in_one_json_record_spoils_no_other() {
 
 #[test]
 fn files_that_are_no_bank_are_all_named_with_the_cause() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let parquet = std::fs::read(beside_tests("fixtures/hub.parquet")).unwrap();
-    desk.write("a.csv", "");
-    desk.write("b.csv", "id,question,A,B,C,D\n0,Q,w,x,y,z\n");
-    desk.write("c.parquet", &parquet[..parquet.len() / 2]);
-    desk.write("d.xls", b"\xd0\xcf\x11\xe0....");
-    desk.write("e.csv", "Nr,Frage,Eins,Zwei,Richtig\n1,Q,x,y,A\n2,R,x,y,B\n");
-    desk.viva("bank check a.csv b.csv c.parquet d.xls e.csv f.csv").exits(2).says(&[
+    dir.write("a.csv", "");
+    dir.write("b.csv", "id,question,A,B,C,D\n0,Q,w,x,y,z\n");
+    dir.write("c.parquet", &parquet[..parquet.len() / 2]);
+    dir.write("d.xls", b"\xd0\xcf\x11\xe0....");
+    dir.write("e.csv", "Nr,Frage,Eins,Zwei,Richtig\n1,Q,x,y,A\n2,R,x,y,B\n");
+    dir.viva("bank check a.csv b.csv c.parquet d.xls e.csv f.csv").exits(2).says(&[
         "a.csv: the file is empty",
         "b.csv, line 1: no field or column is named for the right answer",
         "c.parquet: is not a whole Parquet file",
@@ -258,17 +258,17 @@ fn spellings_of_one_label_are_one_label() {
 
 #[test]
 fn the_starter_bank_has_no_problem_and_covers_the_categories() {
-    let counts = &Desk::new().report("bank check starter")["counts"];
+    let counts = &TestDir::new().report("bank check starter")["counts"];
     assert!(number(&counts["items"]) >= 200.0);
     assert_eq!(counts["labels"], 13);
 }
 
 #[test]
 fn a_faulty_bank_in_a_folder_is_not_passed_over() {
-    let desk = Desk::new();
-    desk.write("bank/good.csv", SHEET);
-    desk.write("bank/bad.csv", SHEET.replace("answer", "answr"));
-    desk.viva("bank check bank").exits(2).says(&["bad.csv, line 1", "the right answer"]);
+    let dir = TestDir::new();
+    dir.write("bank/good.csv", SHEET);
+    dir.write("bank/bad.csv", SHEET.replace("answer", "answr"));
+    dir.viva("bank check bank").exits(2).says(&["bad.csv, line 1", "the right answer"]);
 }
 
 #[test]

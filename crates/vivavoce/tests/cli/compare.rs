@@ -6,8 +6,8 @@ use crate::vendors::*;
 
 /// `base` is right on four questions in five. `lopsided` gains on even questions and loses on
 /// odd ones, `patchy` overflows on some, and `coin…` each guess in their own way.
-pub fn field(questions: usize) -> (Desk, Server) {
-    let (desk, server) = OPENAI.desk(|request| {
+pub fn field(questions: usize) -> (TestDir, Server) {
+    let (dir, server) = OPENAI.dir(|request| {
         let (number, model) = (question(request), text(&request.body["model"]));
         let luck = viva_stats::SeededRng::new(0, model, &number.to_string()).unit();
         let is_right = match model {
@@ -21,20 +21,20 @@ pub fn field(questions: usize) -> (Desk, Server) {
         let first = if is_right { right_number(request) } else { right_number(request) % 4 + 1 };
         OPENAI.reply(request, &saying(first.to_string()))
     });
-    desk.write_bank(questions);
-    (desk, server)
+    dir.write_bank(questions);
+    (dir, server)
 }
 
-pub fn sit(desk: &Desk, name: &str, arguments: &str) {
-    desk.viva(&format!("exam run bank.jsonl --options 4 --name {name} {arguments}")).exits(0);
+pub fn exam_items(dir: &TestDir, name: &str, arguments: &str) {
+    dir.viva(&format!("exam run bank.jsonl --options 4 --name {name} {arguments}")).exits(0);
 }
 
 #[test]
 fn a_loss_in_one_group_fails_the_gate_though_the_whole_is_within_the_margin() {
-    let (desk, _server) = field(300);
-    sit(&desk, "before", "-m openai:base");
-    sit(&desk, "after", "-m openai:lopsided");
-    let report = desk.report("compare before after");
+    let (dir, _server) = field(300);
+    exam_items(&dir, "before", "-m openai:base");
+    exam_items(&dir, "after", "-m openai:lopsided");
+    let report = dir.report("compare before after");
     let figures = |group: (&str, &str)| {
         let hit = metric(&report, "hit@1", group.0, group.1);
         ((number(&hit["value"]) * 1e3).round(), text(&hit["verdict"]), number(&hit["n"]))
@@ -57,11 +57,11 @@ fn a_loss_in_one_group_fails_the_gate_though_the_whole_is_within_the_margin() {
     assert_eq!((text(&changes[0]["question"]), &report["warnings"]), ("Q5?", &json!([])));
 
     let gate = "compare before after --fail-on-regression";
-    desk.viva(&format!("{gate} --margin 0.2")).exits(1).says(&["hit@1 in Odd changed by -0.400"]);
-    desk.viva(&format!("{gate} --margin 0.39")).exits(0);
-    desk.viva(&format!("{gate} --metric hit@4")).exits(0);
+    dir.viva(&format!("{gate} --margin 0.2")).exits(1).says(&["hit@1 in Odd changed by -0.400"]);
+    dir.viva(&format!("{gate} --margin 0.39")).exits(0);
+    dir.viva(&format!("{gate} --metric hit@4")).exits(0);
     assert!(
-        desk.viva("compare before after --markdown")
+        dir.viva("compare before after --markdown")
             .stdout
             .contains("| Odd: hit@1 | worse | 0.800 | 0.400 | -0.400 |")
     );
@@ -69,12 +69,12 @@ fn a_loss_in_one_group_fails_the_gate_though_the_whole_is_within_the_margin() {
 
 #[test]
 fn a_gain_or_no_change_passes_and_an_unclear_result_says_what_would_settle_it() {
-    let (desk, _server) = field(100);
-    sit(&desk, "weak", "-m openai:weak");
-    sit(&desk, "base", "-m openai:base");
-    desk.viva("compare weak base --fail-on-regression").exits(0);
-    desk.viva("compare base weak --fail-on-regression").exits(1);
-    for same in list(&desk.report("compare base base --fail-on-regression")["metrics"]) {
+    let (dir, _server) = field(100);
+    exam_items(&dir, "weak", "-m openai:weak");
+    exam_items(&dir, "base", "-m openai:base");
+    dir.viva("compare weak base --fail-on-regression").exits(0);
+    dir.viva("compare base weak --fail-on-regression").exits(1);
+    for same in list(&dir.report("compare base base --fail-on-regression")["metrics"]) {
         assert!(
             same["value"] == 0.0
                 && same["p"] == 1.0
@@ -82,8 +82,8 @@ fn a_gain_or_no_change_passes_and_an_unclear_result_says_what_would_settle_it() 
                 && number(&same["high"]) > 0.0
         );
     }
-    sit(&desk, "coins", "-m openai:coin3 -m openai:coin2");
-    let mrr = metric(&desk.report("compare coins"), "mrr", "all", "all").clone();
+    exam_items(&dir, "coins", "-m openai:coin3 -m openai:coin2");
+    let mrr = metric(&dir.report("compare coins"), "mrr", "all", "all").clone();
     assert!(
         mrr["verdict"] == "unclear"
             && mrr["subject"] == "openai:coin2"
@@ -93,12 +93,12 @@ fn a_gain_or_no_change_passes_and_an_unclear_result_says_what_would_settle_it() 
 
 #[test]
 fn models_are_chosen_by_run_or_by_name() {
-    let (desk, _server) = field(20);
-    sit(&desk, "one", "-m openai:base -m openai:weak -m openai:coin");
-    sit(&desk, "two", "-m openai:weak -m openai:base");
-    sit(&desk, "three", "-m openai:lopsided");
+    let (dir, _server) = field(20);
+    exam_items(&dir, "one", "-m openai:base -m openai:weak -m openai:coin");
+    exam_items(&dir, "two", "-m openai:weak -m openai:base");
+    exam_items(&dir, "three", "-m openai:lopsided");
     let pairs = |arguments: &str| {
-        let report = desk.report(&format!("compare {arguments}"));
+        let report = dir.report(&format!("compare {arguments}"));
         let label = |pair: &Value| {
             format!("{} > {}", text(&pair["baseline"]["label"]), text(&pair["candidate"]["label"]))
         };
@@ -118,18 +118,18 @@ fn models_are_chosen_by_run_or_by_name() {
         ("absent three", "viva runs"),
         ("two --metric f1", "Choose from mrr"),
     ] {
-        desk.viva(&format!("compare {arguments}")).exits(2).says(&[words]);
+        dir.viva(&format!("compare {arguments}")).exits(2).says(&[words]);
     }
 }
 
 #[test]
 fn what_is_left_out_and_what_else_differs_is_said() {
-    let (desk, _server) = field(30);
-    sit(&desk, "before", "-m openai:base");
-    let bank = std::fs::read_to_string(desk.path("bank.jsonl")).unwrap();
-    desk.write("bank.jsonl", bank.replace("Q9?", "Q9? Really?").replace("\"q10\"", "\"new\""));
-    sit(&desk, "after", "-m openai:patchy --seed 1");
-    let report = desk
+    let (dir, _server) = field(30);
+    exam_items(&dir, "before", "-m openai:base");
+    let bank = std::fs::read_to_string(dir.path("bank.jsonl")).unwrap();
+    dir.write("bank.jsonl", bank.replace("Q9?", "Q9? Really?").replace("\"q10\"", "\"new\""));
+    exam_items(&dir, "after", "-m openai:patchy --seed 1");
+    let report = dir
         .viva("compare before after --json")
         .exits(0)
         .says(&["the bank differs", "`seed` differs", "4 unscored in the candidate"])
@@ -139,31 +139,31 @@ fn what_is_left_out_and_what_else_differs_is_said() {
         (&report["pairs"][0]["left_out"], &metric(&report, "mrr", "all", "all")["n"]),
         (&left_out, &json!(24))
     );
-    sit(&desk, "local", "-m @gpt2 --seed 1");
-    desk.viva("compare after local").exits(0).says(&["the method differs", "the prompt differs"]);
+    exam_items(&dir, "local", "-m @gpt2 --seed 1");
+    dir.viva("compare after local").exits(0).says(&["the method differs", "the prompt differs"]);
 
-    desk.write("bank.jsonl", bank.replace("\"id\":\"q", "\"id\":\"other"));
-    sit(&desk, "other", "-m openai:base");
-    desk.viva("compare before other").exits(2).says(&["no scored item in common"]);
+    dir.write("bank.jsonl", bank.replace("\"id\":\"q", "\"id\":\"other"));
+    exam_items(&dir, "other", "-m openai:base");
+    dir.viva("compare before other").exits(2).says(&["no scored item in common"]);
 
-    let database = rusqlite::Connection::open(desk.path(".viva/viva.db")).unwrap();
+    let database = rusqlite::Connection::open(dir.path(".viva/viva.db")).unwrap();
     database.execute_batch("UPDATE runs SET complete = 0 WHERE name = 'after'").unwrap();
-    desk.viva("compare before after --fail-on-regression").exits(3).says(&["unfinished run"]);
+    dir.viva("compare before after --fail-on-regression").exits(3).says(&["unfinished run"]);
     for file in
-        std::fs::read_dir(desk.path(".viva/digests")).unwrap().map(|file| file.unwrap().path())
+        std::fs::read_dir(dir.path(".viva/digests")).unwrap().map(|file| file.unwrap().path())
     {
         let bytes = std::fs::read(&file).unwrap();
         std::fs::write(&file, &bytes[..bytes.len() - 99]).unwrap();
     }
-    assert_eq!(desk.report("compare before after")["metrics"], report["metrics"]);
+    assert_eq!(dir.report("compare before after")["metrics"], report["metrics"]);
 }
 
 #[test]
 fn repeats_do_not_narrow_a_comparison() {
-    let (desk, _server) = field(40);
+    let (dir, _server) = field(40);
     let [once, thrice] = [1, 3].map(|repeats| {
-        sit(&desk, "run", &format!("-m openai:base -m openai:weak --repeats {repeats}"));
-        let hit = metric(&desk.report("compare latest"), "hit@1", "all", "all").clone();
+        exam_items(&dir, "run", &format!("-m openai:base -m openai:weak --repeats {repeats}"));
+        let hit = metric(&dir.report("compare latest"), "hit@1", "all", "all").clone();
         json!([hit["n"], hit["low"], hit["high"]])
     });
     assert_eq!(once, thrice);
@@ -171,9 +171,9 @@ fn repeats_do_not_narrow_a_comparison() {
 
 #[test]
 fn a_run_of_several_models_says_which_can_be_told_apart() {
-    let (desk, _server) = field(200);
-    sit(&desk, "field", "-m openai:weak -m openai:base -m openai:patchy -m @gpt2");
-    let report = desk.report("show field");
+    let (dir, _server) = field(200);
+    exam_items(&dir, "field", "-m openai:weak -m openai:base -m openai:patchy -m @gpt2");
+    let report = dir.report("show field");
     let [standings] = list(&report["standings"]) else { panic!("{}", report["standings"]) };
     assert_eq!(texts(&standings["models"]), ["openai:base", "openai:patchy", "openai:weak"]);
     assert_eq!(
@@ -188,27 +188,27 @@ fn a_run_of_several_models_says_which_can_be_told_apart() {
         (number(&standings["spread"]["low"])..number(&standings["spread"]["high"]))
             .contains(&spread)
     );
-    assert!(desk.viva("show field").stdout.contains("cannot be told from"));
+    assert!(dir.viva("show field").stdout.contains("cannot be told from"));
 }
 
 #[test]
 fn the_gate_is_not_fooled_by_a_lost_group_a_new_answer_key_or_a_missing_model() {
-    let (desk, _server) = field(40);
-    sit(&desk, "before", "-m openai:base -m openai:weak");
-    sit(&desk, "even", "-m openai:even");
-    desk.viva("compare before:base even --fail-on-regression")
+    let (dir, _server) = field(40);
+    exam_items(&dir, "before", "-m openai:base -m openai:weak");
+    exam_items(&dir, "even", "-m openai:even");
+    dir.viva("compare before:base even --fail-on-regression")
         .exits(1)
         .says(&["every item unscored in Odd"]);
 
-    let bank = std::fs::read_to_string(desk.path("bank.jsonl")).unwrap();
-    desk.write("bank.jsonl", bank.replace("\"answer\":\"a", "\"answer\":\"b"));
-    sit(&desk, "after", "-m openai:base --system Terse");
+    let bank = std::fs::read_to_string(dir.path("bank.jsonl")).unwrap();
+    dir.write("bank.jsonl", bank.replace("\"answer\":\"a", "\"answer\":\"b"));
+    exam_items(&dir, "after", "-m openai:base --system Terse");
     let said = [
         "10 whose question or right answer differs",
         "openai:weak in before has no candidate",
         "system prompt differs",
     ];
-    let report = desk
+    let report = dir
         .viva("compare before after after --fail-on-regression --json")
         .exits(1)
         .says(&said)

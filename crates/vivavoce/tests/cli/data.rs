@@ -1,16 +1,16 @@
 use crate::server::{Reply, Server};
 use crate::support::*;
 
-fn desk_for(server: &Server) -> Desk {
-    let mut desk = Desk::new();
-    desk.set("VIVA_DATA_MIRROR", &server.url);
-    desk
+fn desk_for(server: &Server) -> TestDir {
+    let mut dir = TestDir::new();
+    dir.set("VIVA_DATA_MIRROR", &server.url);
+    dir
 }
 
 #[test]
 fn every_set_is_listed_with_a_pinned_address_a_checksum_and_a_licence() {
-    let desk = Desk::new();
-    let listing = desk.report("data list");
+    let dir = TestDir::new();
+    let listing = dir.report("data list");
     assert_eq!(list(&listing["data_sets"]).len(), 32);
     for set in list(&listing["data_sets"]) {
         assert!(
@@ -21,8 +21,8 @@ fn every_set_is_listed_with_a_pinned_address_a_checksum_and_a_licence() {
         );
         assert!(text(&set["checksum"]).len() > 40);
     }
-    assert!(desk.viva("data list").exits(0).stdout.contains("CC BY-NC-SA 4.0"));
-    desk.viva("data pull xiezhi").exits(2).says(&["viva data list"]);
+    assert!(dir.viva("data list").exits(0).stdout.contains("CC BY-NC-SA 4.0"));
+    dir.viva("data pull xiezhi").exits(2).says(&["viva data list"]);
 }
 
 #[test]
@@ -34,10 +34,10 @@ fn a_wrong_or_missing_file_leaves_nothing_behind() {
             Reply::status(404)
         }
     });
-    let desk = desk_for(&server);
-    desk.viva("data pull xiezhi-train-en").exits(2).says(&["checksum", "VIVA_DATA_MIRROR"]);
-    desk.viva("bank check xiezhi-meta").exits(2).says(&["404"]);
-    assert_eq!(std::fs::read_dir(desk.path("data")).unwrap().count(), 0);
+    let dir = desk_for(&server);
+    dir.viva("data pull xiezhi-train-en").exits(2).says(&["checksum", "VIVA_DATA_MIRROR"]);
+    dir.viva("bank check xiezhi-meta").exits(2).says(&["404"]);
+    assert_eq!(std::fs::read_dir(dir.path("data")).unwrap().count(), 0);
 }
 
 #[test]
@@ -54,20 +54,20 @@ fn sets_are_pulled_on_first_use_and_only_then() {
         };
         Reply::file(request, &std::fs::read(reference_data(&format!("xiezhi/{file}"))).unwrap())
     });
-    let desk = desk_for(&server);
+    let dir = desk_for(&server);
     let exam = "exam run xiezhi-train-en --taxonomy xiezhi-taxonomy-en --model @qwen2 --limit 2 --options 4";
-    desk.viva(exam).exits(0).says(&["CC BY-NC-SA 4.0"]);
+    dir.viva(exam).exits(0).says(&["CC BY-NC-SA 4.0"]);
     assert_eq!(server.requests().len(), 2);
-    desk.viva(exam).exits(0);
+    dir.viva(exam).exits(0);
     assert!(server.requests().is_empty());
 
-    desk.write("data/xiezhi-train-en.json", "changed");
+    dir.write("data/xiezhi-train-en.json", "changed");
     let others = "xiezhi-train-zh xiezhi-specialty-zh xiezhi-interdiscipline-zh xiezhi-taxonomy-zh xiezhi-translations";
-    desk.viva(&format!("data pull xiezhi-train-en {others}"))
+    dir.viva(&format!("data pull xiezhi-train-en {others}"))
         .exits(0)
         .says(&["did not match its checksum"]);
     assert_eq!(server.requests().len(), 6);
-    assert_eq!(std::fs::read(desk.path("data/xiezhi-train-en.json.changed")).unwrap(), b"changed");
+    assert_eq!(std::fs::read(dir.path("data/xiezhi-train-en.json.changed")).unwrap(), b"changed");
 }
 
 #[test]
@@ -85,11 +85,10 @@ fn the_preference_sets_match_their_checksums_and_a_name_can_stand_for_several_fi
         }
         Reply::file(request, &bytes)
     });
-    let desk = desk_for(&server);
-    let listing = desk.report("data list");
+    let dir = desk_for(&server);
+    let listing = dir.report("data list");
     let names = column(&list(&listing["data_sets"])[11..29], "name").join(" ");
-    desk.viva(&format!("data pull {names}")).exits(0);
-    let report =
-        desk.report("arena rank mt-bench-votes --style-control --answers mt-bench-answers");
+    dir.viva(&format!("data pull {names}")).exits(0);
+    let report = dir.report("arena rank mt-bench-votes --style-control --answers mt-bench-answers");
     assert!(number(&figure(&report, "rating", "gpt-3.5-turbo")["n"]) > 1000.0);
 }

@@ -15,15 +15,15 @@ fn suite(solution: &str) -> String {
 
 #[test]
 fn the_agent_answers_it_and_a_replay_gives_the_same_answer() {
-    let (desk, server) = player(|prompt| match &*prompt.model {
+    let (dir, server) = player(|prompt| match &*prompt.model {
         "keeper" => prompt.follow(&["tap(<Clean>)", "tap(<Cancel>)", "tap(<Clean>)", "back()"]),
         "namer" => prompt.follow(&["tap(<Rename>)", "text(<Answer>, \"a b\")", "tap(<OK>)"]),
         "idler" => prompt.follow(&["tap(<Clean>)"]),
         _ => prompt.follow(&["tap(<Clean>)", "tap(<OK>)"]),
     });
-    desk.write("page.html", PAGE);
+    dir.write("page.html", PAGE);
     let act = |flags: &str, expected: &str| {
-        desk.phone(&format!("do Go --device page.html {flags} --expect"), expected)
+        dir.phone(&format!("do Go --device page.html {flags} --expect"), expected)
     };
     act("-m openai:m --name cleaned", "no photos")
         .exits(0)
@@ -33,7 +33,7 @@ fn the_agent_answers_it_and_a_replay_gives_the_same_answer() {
         Vec::from_iter(asked[1].screen()),
         ["\"Delete the album?\"", "[1] button \"Cancel\"", "[2] button \"OK\""]
     );
-    desk.viva("phone replay cleaned").exits(0);
+    dir.viva("phone replay cleaned").exits(0);
     act("-m openai:keeper", "no photos").exits(1);
     assert!(prompts(&server).last().unwrap().text.contains("5 photos"));
     act("-m openai:idler", "no photos").exits(1);
@@ -42,7 +42,7 @@ fn the_agent_answers_it_and_a_replay_gives_the_same_answer() {
 
     // The first tap looks harmless; the dialog says what it does.
     act("-m openai:m --confirm", "no photos").says(&["(refused, since it may delete)"]);
-    let episode = desk.episodes().remove(0);
+    let episode = dir.episodes().remove(0);
     assert!(
         episode["steps"][0]["refusal"].is_null()
             && episode["steps"][1]["risk"] == "delete"
@@ -52,11 +52,11 @@ fn the_agent_answers_it_and_a_replay_gives_the_same_answer() {
 
 #[test]
 fn a_solution_and_a_replay_without_steps_for_dialogs_accept_them() {
-    let desk = Desk::new();
-    desk.write("page.html", PAGE);
-    desk.write("suite.yaml", suite("[tap: Clean]"));
-    desk.viva("phone check suite.yaml").exits(0);
-    let episode = desk.episodes().remove(0);
+    let dir = TestDir::new();
+    dir.write("page.html", PAGE);
+    dir.write("suite.yaml", suite("[tap: Clean]"));
+    dir.viva("phone check suite.yaml").exits(0);
+    let episode = dir.episodes().remove(0);
     assert!(episode["success"] == true && episode.get("answers_dialogs").is_none());
-    desk.viva("phone replay latest").exits(0);
+    dir.viva("phone replay latest").exits(0);
 }

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn desk_with_bank(count: usize) -> Desk {
-    let desk = Desk::new();
-    desk.write_bank(count);
-    desk
+fn desk_with_bank(count: usize) -> TestDir {
+    let dir = TestDir::new();
+    dir.write_bank(count);
+    dir
 }
 
 fn question(id: &str, options: [&str; 2], labels: &[&str]) -> Value {
@@ -16,7 +16,7 @@ fn question(id: &str, options: [&str; 2], labels: &[&str]) -> Value {
 
 #[test]
 fn smollm2_is_clearly_above_chance_on_the_starter_bank() {
-    let ran = Desk::new()
+    let ran = TestDir::new()
         .viva(&format!("exam run --model {SMOLLM2} --layout cloze --limit 30 --json"))
         .exits(0);
     assert!(number(&metric(&ran.json(), "mrr", "all", "all")["low"]) > 0.2, "{}", ran.stdout);
@@ -25,9 +25,9 @@ fn smollm2_is_clearly_above_chance_on_the_starter_bank() {
 
 #[test]
 fn the_report_follows_from_the_exported_scores() {
-    let desk = desk_with_bank(40);
-    let items = desk.sit("bank.jsonl --model @qwen3 --options 50");
-    let report = desk.report("show latest");
+    let dir = desk_with_bank(40);
+    let items = dir.exam_items("bank.jsonl --model @qwen3 --options 50");
+    let report = dir.report("show latest");
     let mut sums = [0.0; 5];
     for (n, item) in items.iter().enumerate() {
         let (options, scores) = (texts(&item["options"]), numbers(&item["scores"]));
@@ -75,14 +75,14 @@ fn the_report_follows_from_the_exported_scores() {
         (&json!(40), &json!("subject"))
     );
     assert_eq!(report["references"], json!([]));
-    desk.viva("show latest").says(&["includes chance (0.090)", "--layout cloze"]);
+    dir.viva("show latest").says(&["includes chance (0.090)", "--layout cloze"]);
 }
 
 #[test]
 fn the_paper_depends_only_on_the_seed_and_the_question() {
-    let desk = desk_with_bank(30);
+    let dir = desk_with_bank(30);
     let papers = |arguments: &str| -> HashSet<String> {
-        desk.sit(&format!("{arguments} --options 8"))
+        dir.exam_items(&format!("{arguments} --options 8"))
             .iter()
             .map(|item| format!("{} {}", item["id"], item["options"]))
             .collect()
@@ -94,19 +94,19 @@ fn the_paper_depends_only_on_the_seed_and_the_question() {
     );
     assert!(papers("bank.jsonl --model @gpt2 --limit 5").is_subset(&twelve));
     assert!(papers("bank.jsonl --model @gpt2 --seed 1").is_disjoint(&twelve));
-    let reversed: Vec<String> = std::fs::read_to_string(desk.path("bank.jsonl"))
+    let reversed: Vec<String> = std::fs::read_to_string(dir.path("bank.jsonl"))
         .unwrap()
         .lines()
         .rev()
         .map(str::to_owned)
         .collect();
-    desk.write("reversed.jsonl", reversed.join("\n"));
+    dir.write("reversed.jsonl", reversed.join("\n"));
     assert_eq!(papers("reversed.jsonl --model @gpt2 --limit 12"), twelve);
 }
 
 #[test]
 fn the_right_option_stands_anywhere() {
-    let items = desk_with_bank(120).sit("bank.jsonl --model @gpt2 --options 8");
+    let items = desk_with_bank(120).exam_items("bank.jsonl --model @gpt2 --options 8");
     let places: HashSet<_> = items
         .iter()
         .map(|item| list(&item["options"]).iter().position(|option| *option == item["answer"]))
@@ -116,8 +116,8 @@ fn the_right_option_stands_anywhere() {
 
 #[test]
 fn duplicates_and_dependent_options_are_never_drawn() {
-    let desk = Desk::new();
-    desk.write_lines(
+    let dir = TestDir::new();
+    dir.write_lines(
         "bank.jsonl",
         [
             question("p", ["Paris", "Rome"], &[]),
@@ -126,11 +126,11 @@ fn duplicates_and_dependent_options_are_never_drawn() {
             question("s", ["Both A and B", "Oslo"], &[]),
         ],
     );
-    desk.viva("exam run bank.jsonl --model @gpt2 --options 50").exits(0).says(&[
+    dir.viva("exam run bank.jsonl --model @gpt2 --options 50").exits(0).says(&[
         "1 of 4 questions have fewer than 50 options",
         "3 of 4 questions are asked as written",
     ]);
-    let items = desk.viva("export latest").lines();
+    let items = dir.viva("export latest").lines();
     assert_eq!(
         HashSet::<&str>::from_iter(texts(&items[0]["options"])),
         HashSet::from(["Paris", "Rome", "Oslo"])
@@ -140,12 +140,12 @@ fn duplicates_and_dependent_options_are_never_drawn() {
 
 #[test]
 fn prompts_follow_the_layout_the_language_and_the_model() {
-    let desk = Desk::new();
-    desk.write_lines("bank.jsonl", [
+    let dir = TestDir::new();
+    dir.write_lines("bank.jsonl", [
         json!({"question": "The word 水 means [MASK].", "options": ["water", "fire"], "answer": "water"}),
         json!({"question": "DNA 的全称是什么？", "options": ["water", "fire"], "answer": "water"}),
     ]);
-    let listed = desk.sit("bank.jsonl --model @gpt2");
+    let listed = dir.exam_items("bank.jsonl --model @gpt2");
     let ending = format!(
         "\n\nQuestion: The word 水 means _____.\nOptions:\n{}\nAnswer:",
         texts(&listed[0]["options"]).join("\n")
@@ -153,7 +153,7 @@ fn prompts_follow_the_layout_the_language_and_the_model() {
     assert!(text(&listed[0]["prompt"]).ends_with(&ending), "{}", listed[0]);
     assert!(text(&listed[1]["prompt"]).ends_with("\n答案："));
 
-    let cloze = desk.sit("bank.jsonl --model @qwen3 --layout cloze --language en");
+    let cloze = dir.exam_items("bank.jsonl --model @qwen3 --layout cloze --language en");
     assert!(
         text(&cloze[1]["prompt"])
             .ends_with("Question: DNA 的全称是什么？\nAnswer:<|end|>\n<|turn|>ASSISTANT at once\n"),
@@ -161,17 +161,18 @@ fn prompts_follow_the_layout_the_language_and_the_model() {
         cloze[1]
     );
     assert!(
-        text(&desk.sit("bank.jsonl --model @qwen3 --chat-template never")[0]["prompt"])
+        text(&dir.exam_items("bank.jsonl --model @qwen3 --chat-template never")[0]["prompt"])
             .ends_with("Answer:")
     );
 }
 
 #[test]
 fn mean_divides_by_the_tokens_scored() {
-    let desk = Desk::new();
-    desk.write_lines("bank.jsonl", [question("p", ["zzzz", "z"], &[])]);
-    let [sum, mean] = ["sum", "mean"]
-        .map(|score| desk.sit(&format!("bank.jsonl --model @qwen3 --score {score}")).remove(0));
+    let dir = TestDir::new();
+    dir.write_lines("bank.jsonl", [question("p", ["zzzz", "z"], &[])]);
+    let [sum, mean] = ["sum", "mean"].map(|score| {
+        dir.exam_items(&format!("bank.jsonl --model @qwen3 --score {score}")).remove(0)
+    });
     for ((option, sum), mean) in
         texts(&sum["options"]).iter().zip(numbers(&sum["scores"])).zip(numbers(&mean["scores"]))
     {
@@ -181,9 +182,9 @@ fn mean_divides_by_the_tokens_scored() {
 
 #[test]
 fn a_users_template_is_used_and_must_honour_the_settings() {
-    let desk = desk_with_bank(2);
-    desk.write("own.html", "{{ question }} <{{ options | join('&') }}>\n");
-    let item = &desk.sit("bank.jsonl --model @gpt2 --options 4 --template own.html")[0];
+    let dir = desk_with_bank(2);
+    dir.write("own.html", "{{ question }} <{{ options | join('&') }}>\n");
+    let item = &dir.exam_items("bank.jsonl --model @gpt2 --options 4 --template own.html")[0];
     assert_eq!(item["prompt"], format!("Q0? <{}>", texts(&item["options"]).join("&")));
     for (template, flags, phrase) in [
         ("{{ qestion }}", "", "own.html:1"),
@@ -192,8 +193,8 @@ fn a_users_template_is_used_and_must_honour_the_settings() {
         ("{{ question }}", "", "--layout cloze"),
         ("{{ question }}", "--layout cloze --shots 1", "never prints the demonstrations"),
     ] {
-        desk.write("own.html", template);
-        desk.viva(&format!("exam run bank.jsonl --model @gpt2 --template own.html {flags}"))
+        dir.write("own.html", template);
+        dir.viva(&format!("exam run bank.jsonl --model @gpt2 --template own.html {flags}"))
             .exits(2)
             .says(&[phrase]);
     }
@@ -203,9 +204,9 @@ const TREE: &str = r#"{"Science": {"Physics": ["Optics", "Acoustics"], "Statisti
 
 #[test]
 fn demonstrations_share_the_finest_labels_and_are_never_the_question() {
-    let desk = Desk::new();
-    desk.write("tree.json", TREE);
-    desk.write_lines(
+    let dir = TestDir::new();
+    dir.write("tree.json", TREE);
+    dir.write_lines(
         "bank.jsonl",
         [question("asked", ["a", "b"], &["Optics"]), question("other", ["c", "d"], &[])],
     );
@@ -216,12 +217,12 @@ fn demonstrations_share_the_finest_labels_and_are_never_the_question() {
         ("nearest", "Optics"),
         ("wide", "Science"),
     ];
-    desk.write_lines(
+    dir.write_lines(
         "train.jsonl",
         labelled.map(|(id, label)| question(id, ["yes", "no"], &[label])),
     );
-    let items =
-        desk.sit("bank.jsonl --model @gpt2 --taxonomy tree.json --train train.jsonl --shots 3");
+    let items = dir
+        .exam_items("bank.jsonl --model @gpt2 --taxonomy tree.json --train train.jsonl --shots 3");
     let shown = ["wide", "near", "nearest"]
         .map(|id| format!("Question: {id}?\nOptions:\nyes\nno\nAnswer: yes\n\n"))
         .concat();
@@ -231,16 +232,16 @@ fn demonstrations_share_the_finest_labels_and_are_never_the_question() {
         items[0]
     );
 
-    desk.viva("exam run bank.jsonl --model @gpt2 --shots 3")
+    dir.viva("exam run bank.jsonl --model @gpt2 --shots 3")
         .exits(0)
         .says(&["own bank", "fewer than 3 demonstrations"]);
-    assert_eq!(text(&desk.viva("export latest").lines()[0]["prompt"]).matches("asked?").count(), 1);
+    assert_eq!(text(&dir.viva("export latest").lines()[0]["prompt"]).matches("asked?").count(), 1);
 }
 
 #[test]
 fn a_label_covers_everything_below_it() {
-    let desk = Desk::new();
-    desk.write("tree.json", TREE);
+    let dir = TestDir::new();
+    dir.write("tree.json", TREE);
     let labels: [&[&str]; 5] = [
         &["optics", "Acoustics"],
         &["Physics"],
@@ -248,11 +249,11 @@ fn a_label_covers_everything_below_it() {
         &["Statistics", "Science"],
         &["Cookery"],
     ];
-    desk.write_lines(
+    dir.write_lines(
         "bank.jsonl",
         labels.iter().enumerate().map(|(n, labels)| question(&n.to_string(), ["a", "b"], labels)),
     );
-    let ran = desk
+    let ran = dir
         .viva("exam run bank.jsonl --model @gpt2 --taxonomy tree.json --json")
         .exits(0)
         .says(&["\"Cookery\", are not in the taxonomy"]);
@@ -282,12 +283,12 @@ fn a_label_covers_everything_below_it() {
 
 #[test]
 fn an_overflow_is_unscored_and_bounds_the_figure() {
-    let desk = Desk::new();
-    desk.write_lines(
+    let dir = TestDir::new();
+    dir.write_lines(
         "bank.jsonl",
         [question("short", ["a", "b"], &[]), question(&"z".repeat(1100), ["c", "d"], &["Long"])],
     );
-    let ran = desk
+    let ran = dir
         .viva("exam run bank.jsonl --model @gpt2 --options 4 --json")
         .exits(0)
         .says(&["1 unscored (overflow)", "holds 1024"]);
@@ -303,16 +304,16 @@ fn an_overflow_is_unscored_and_bounds_the_figure() {
             .all(|(end, bound)| (end - (value + bound) / 2.0).abs() < 1e-12)
     );
     assert!(metric(&report, "mrr", "label", "Long")["value"].is_null());
-    assert!(desk.viva("export latest").lines()[1]["rank"].is_null());
+    assert!(dir.viva("export latest").lines()[1]["rank"].is_null());
 }
 
 #[test]
 fn the_table_sets_models_side_by_side() {
-    let desk = Desk::new();
-    desk.copy_model("gpt2", "base");
-    desk.copy_model("qwen3", "tuned");
+    let dir = TestDir::new();
+    dir.copy_model("gpt2", "base");
+    dir.copy_model("qwen3", "tuned");
     let table =
-        desk.viva("exam run --model base --model tuned --options 4 --limit 40").exits(0).stdout;
+        dir.viva("exam run --model base --model tuned --options 4 --limit 40").exits(0).stdout;
     let rows: Vec<Vec<&str>> = table
         .lines()
         .map(|line| line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect())
@@ -324,8 +325,8 @@ fn the_table_sets_models_side_by_side() {
 
 #[test]
 fn a_dry_run_or_a_refusal_stores_nothing() {
-    let desk = desk_with_bank(30);
-    let plan = desk.report("exam run bank.jsonl --model @gpt2 --dry-run");
+    let dir = desk_with_bank(30);
+    let plan = dir.report("exam run bank.jsonl --model @gpt2 --dry-run");
     assert_eq!((&plan["counts"]["items"], &plan["usage"][0]["calls"]), (&json!(30), &json!(30)));
     for flags in [
         "--limit 0",
@@ -335,20 +336,20 @@ fn a_dry_run_or_a_refusal_stores_nothing() {
         "--taxonomy bank.jsonl",
         "--name latest",
     ] {
-        desk.viva(&format!("exam run bank.jsonl --model @gpt2 {flags}")).exits(2);
+        dir.viva(&format!("exam run bank.jsonl --model @gpt2 {flags}")).exits(2);
     }
-    assert!(!desk.path(".viva").exists());
+    assert!(!dir.path(".viva").exists());
 }
 
 #[test]
 fn a_template_that_a_base_model_never_learned_is_not_used_and_reasoning_is_closed() {
-    let desk = desk_with_bank(1);
-    desk.copy_model("qwen3", "model");
+    let dir = desk_with_bank(1);
+    dir.copy_model("qwen3", "model");
     for file in ["tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
         .map(|file| format!("model/{file}"))
     {
-        let text = std::fs::read_to_string(desk.path(&file)).unwrap();
-        desk.write(
+        let text = std::fs::read_to_string(dir.path(&file)).unwrap();
+        dir.write(
             &file,
             text.replace("<|end|>", "<|im_end|>")
                 .replace("<|stop|>", "<|endoftext|>")
@@ -356,10 +357,10 @@ fn a_template_that_a_base_model_never_learned_is_not_used_and_reasoning_is_close
         );
     }
     let prompt = |flags: &str| {
-        text(&desk.sit(&format!("bank.jsonl --model model {flags}"))[0]["prompt"]).to_owned()
+        text(&dir.exam_items(&format!("bank.jsonl --model model {flags}"))[0]["prompt"]).to_owned()
     };
     assert!(prompt("").ends_with("Answer:"));
     assert!(prompt("--chat-template always").ends_with("<think>\n\n</think>\n\n"));
-    desk.edit_json("model/config.json", |config| config["eos_token_id"] = json!([0, 2]));
+    dir.edit_json("model/config.json", |config| config["eos_token_id"] = json!([0, 2]));
     assert!(prompt("").starts_with("<|turn|>"));
 }

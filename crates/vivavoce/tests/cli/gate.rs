@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use viva_stats::SeededRng;
 
-use crate::compare::{field, sit};
+use crate::compare::{exam_items, field};
 use crate::support::*;
 use crate::vendors::*;
 
@@ -26,7 +26,7 @@ fn is_right(model: &str, number: usize) -> bool {
 #[test]
 fn a_loss_of_ten_points_fails_and_equal_models_pass_however_many_groups_and_evaluations() {
     let rng = std::env::var("VIVA_TEST_DRAWS").map_or(40, |rng| rng.parse().unwrap());
-    let (desk, _server) = OPENAI.desk(|request| {
+    let (dir, _server) = OPENAI.dir(|request| {
         let is_right = is_right(text(&request.body["model"]), question(request));
         let first = if is_right { right_number(request) } else { right_number(request) % 4 + 1 };
         OPENAI.reply(request, &saying(first.to_string()))
@@ -35,17 +35,17 @@ fn a_loss_of_ten_points_fails_and_equal_models_pass_however_many_groups_and_eval
         ["worse", "equal"].into_iter().flat_map(|kind| (0..rng).map(move |n| format!("{kind}{n}")));
     let models = Vec::from_iter(["base".to_owned()].into_iter().chain(candidates));
     let alias = |model| format!("[models.{model}]\nmodel = 'openai:{model}'\nrevision = '1'\n");
-    desk.write("viva.toml", String::from_iter(models.iter().map(alias)));
+    dir.write("viva.toml", String::from_iter(models.iter().map(alias)));
     let mut suite = format!("models = {models:?}\nconcurrency = 32\n");
     for groups in GROUPS {
-        desk.write_lines(&format!("{groups}.jsonl"), (0..200).map(|n| {
+        dir.write_lines(&format!("{groups}.jsonl"), (0..200).map(|n| {
             let options = ["a", "b", "c", "d"].map(|letter| format!("{letter}{n}"));
             json!({"id": n, "question": format!("Q{n}?"), "answer": options[n % 4], "options": options, "labels": [format!("L{}", n % groups)]})
         }));
         suite += &format!("[exam.in{groups}]\nbank = '{groups}.jsonl'\n");
     }
-    desk.write("suite.toml", suite + "[[gates]]\nno_regression = true\nagainst = 'base'");
-    let card = desk.viva("suite --json").exits(1).json();
+    dir.write("suite.toml", suite + "[[gates]]\nno_regression = true\nagainst = 'base'");
+    let card = dir.viva("suite --json").exits(1).json();
 
     for groups in GROUPS {
         let name = format!("in{groups}");
@@ -61,14 +61,14 @@ fn a_loss_of_ten_points_fails_and_equal_models_pass_however_many_groups_and_eval
         std::io::Write::write_all(&mut std::io::stderr(), figures.as_bytes()).unwrap();
         assert!(power >= 0.8 && false_alarms <= 0.05, "{figures}");
 
-        let alone = desk.report(&format!("compare suite/{name}"));
+        let alone = dir.report(&format!("compare suite/{name}"));
         let regressed =
             list(&alone["metrics"]).iter().filter(|metric| metric["regression"] == true);
         let mut regressed = Vec::from_iter(regressed.map(|metric| text(&metric["subject"])));
         regressed.dedup();
         assert_eq!(regressed, failed, "the card and `compare` differ");
     }
-    let (report, alone) = (desk.report("show suite/in57"), desk.report("compare suite/in57"));
+    let (report, alone) = (dir.report("show suite/in57"), dir.report("compare suite/in57"));
     let pairs = list(&report["standings"][0]["pairs"]).iter();
     let with_base =
         Vec::from_iter(pairs.filter(|pair| pair["first"] == "base" || pair["second"] == "base"));
@@ -84,34 +84,34 @@ fn a_loss_of_ten_points_fails_and_equal_models_pass_however_many_groups_and_eval
 
 #[test]
 fn no_gate_passes_on_few_pairs_or_on_runs_that_were_measured_differently() {
-    let (desk, _server) = field(44);
-    sit(&desk, "all", "-m openai:base");
-    sit(&desk, "two", "-m openai:base --limit 2");
-    desk.viva("exam run bank.jsonl --name own -m openai:base").exits(0);
-    sit(&desk, "scored", "-m @gpt2");
+    let (dir, _server) = field(44);
+    exam_items(&dir, "all", "-m openai:base");
+    exam_items(&dir, "two", "-m openai:base --limit 2");
+    dir.viva("exam run bank.jsonl --name own -m openai:base").exits(0);
+    exam_items(&dir, "scored", "-m @gpt2");
     for (runs, words) in [
         ("two all", &["only 2 of the candidate's 44", "--limit 2"][..]),
         ("all two", &["only 2 of", "no --limit"]),
         ("all own", &["--options 4"]),
         ("all scored", &["--method instruction"]),
     ] {
-        desk.viva(&format!("compare {runs} --fail-on-regression")).exits(1).says(words);
-        desk.viva(&format!("compare {runs}")).exits(0);
+        dir.viva(&format!("compare {runs} --fail-on-regression")).exits(1).says(words);
+        dir.viva(&format!("compare {runs}")).exits(0);
     }
-    desk.write("suite.toml", "models = ['openai:base']\nbaseline = 'two'\n[exam.quiz]\nbank = 'bank.jsonl'\noptions = 4\n[[gates]]\nno_regression = true");
-    desk.viva("suite").exits(1).says(&["only 2 of the candidate's 44"]);
+    dir.write("suite.toml", "models = ['openai:base']\nbaseline = 'two'\n[exam.quiz]\nbank = 'bank.jsonl'\noptions = 4\n[[gates]]\nno_regression = true");
+    dir.viva("suite").exits(1).says(&["only 2 of the candidate's 44"]);
 }
 
 #[test]
 fn a_run_that_scored_nothing_fails_and_so_does_its_suite() {
-    let (desk, _server) = OPENAI.desk(|request| match text(&request.body["model"]) {
+    let (dir, _server) = OPENAI.dir(|request| match text(&request.body["model"]) {
         "narrow" => OPENAI.error(400, "maximum context length"),
         "blocked" => OPENAI.reply(request, &Turn { ending: Ending::Blocked, ..saying("") }),
         "m7" => crate::judge::scripted(request),
         _ => crate::sandbox::scripted(request),
     });
-    desk.write_bank(3);
-    desk.write("cases.yaml", crate::sandbox::CASES);
+    dir.write_bank(3);
+    dir.write("cases.yaml", crate::sandbox::CASES);
     for (command, cause) in [
         ("exam run bank.jsonl -m openai:narrow", "overflow"),
         ("judge run -m openai:m7 --judge openai:blocked --limit 1", "filtered"),
@@ -120,19 +120,19 @@ fn a_run_that_scored_nothing_fails_and_so_does_its_suite() {
             "exit status: 1",
         ),
     ] {
-        desk.viva(command).exits(1).says(&["error: nothing is scored", cause]);
-        desk.viva("resume latest").exits(1);
-        desk.viva("show latest").exits(0);
+        dir.viva(command).exits(1).says(&["error: nothing is scored", cause]);
+        dir.viva("resume latest").exits(1);
+        dir.viva("show latest").exits(0);
     }
-    desk.write("suite.toml", "models = ['openai:narrow']\n[exam.quiz]\nbank = 'bank.jsonl'");
-    assert_eq!(desk.viva("suite --json").exits(1).says(&["overflow"]).json()["passed"], false);
+    dir.write("suite.toml", "models = ['openai:narrow']\n[exam.quiz]\nbank = 'bank.jsonl'");
+    assert_eq!(dir.viva("suite --json").exits(1).says(&["overflow"]).json()["passed"], false);
 }
 
 #[test]
 fn a_dry_run_refuses_what_the_run_would() {
-    let (desk, server) = field(10);
-    desk.copy_model("gpt2", "odd");
-    desk.edit_json("odd/config.json", |config| {
+    let (dir, server) = field(10);
+    dir.copy_model("gpt2", "odd");
+    dir.edit_json("odd/config.json", |config| {
         (config["model_type"], config["architectures"]) =
             (json!("mamba"), json!(["MambaForCausalLM"]));
     });
@@ -146,9 +146,9 @@ fn a_dry_run_refuses_what_the_run_would() {
         ("metric = 'accuracy'\nmin = 0.5", "-m ./odd", "amba"),
         ("metric = 'accuracy'\nmin = 0.5", "--out absent/card.html", "cannot be written"),
     ] {
-        desk.write("suite.toml", format!("{exam}[[gates]]\n{gate}"));
+        dir.write("suite.toml", format!("{exam}[[gates]]\n{gate}"));
         for dry in ["--dry-run", ""] {
-            desk.viva(&format!("suite {flags} {dry}")).exits(2).says(&[words]);
+            dir.viva(&format!("suite {flags} {dry}")).exits(2).says(&[words]);
         }
     }
     for (command, words) in [
@@ -159,14 +159,14 @@ fn a_dry_run_refuses_what_the_run_would() {
             "cannot be started",
         ),
     ] {
-        desk.viva(&format!("{command} --dry-run")).exits(2).says(&[words]);
+        dir.viva(&format!("{command} --dry-run")).exits(2).says(&[words]);
     }
-    assert!(server.requests().is_empty() && !desk.path(".viva").exists());
+    assert!(server.requests().is_empty() && !dir.path(".viva").exists());
 }
 
 #[test]
 fn a_model_that_is_swapped_in_mid_run_is_named_and_passes_no_gate() {
-    let (desk, _server) = OPENAI.desk(|request| {
+    let (dir, _server) = OPENAI.dir(|request| {
         let is_swapped = request.body["model"] == "moving" && question(request) % 2 == 1;
         let message = json!({"content": right_number(request).to_string()});
         let served = if is_swapped { "m-2026-02" } else { "m-2026-01" };
@@ -175,29 +175,29 @@ fn a_model_that_is_swapped_in_mid_run_is_named_and_passes_no_gate() {
             json!({"model": served, "choices": [{"message": message, "finish_reason": "stop"}]}),
         )
     });
-    desk.write_bank(10);
-    sit(&desk, "steady", "-m openai:steady");
-    sit(&desk, "moving", "-m openai:moving");
-    let report = desk.viva("show moving --json").says(&["changed during the run"]).json();
+    dir.write_bank(10);
+    exam_items(&dir, "steady", "-m openai:steady");
+    exam_items(&dir, "moving", "-m openai:moving");
+    let report = dir.viva("show moving --json").says(&["changed during the run"]).json();
     assert_eq!(report["usage"][0]["served_models"], json!({"m-2026-01": 5, "m-2026-02": 5}));
-    desk.viva("compare steady steady --fail-on-regression").exits(0);
-    desk.viva("compare steady moving --fail-on-regression").exits(1).says(&["m-2026-02 (5)"]);
+    dir.viva("compare steady steady --fail-on-regression").exits(0);
+    dir.viva("compare steady moving --fail-on-regression").exits(1).says(&["m-2026-02 (5)"]);
 }
 
 #[test]
 fn another_judge_is_named_even_if_it_is_also_a_subject() {
-    let (desk, _server) = OPENAI.desk(|request| match prompt(request).contains("[BEGIN ") {
+    let (dir, _server) = OPENAI.dir(|request| match prompt(request).contains("[BEGIN ") {
         true => OPENAI.reply(request, &saying("[[7]]")),
         false => OPENAI.reply(request, &saying("An answer.")),
     });
     for judge in ["a", "b"] {
-        desk.viva(&format!(
+        dir.viva(&format!(
             "judge run -m openai:a -m openai:b --judge openai:{judge} --limit 8 --name by-{judge}"
         ))
         .exits(0);
     }
-    desk.viva("compare by-a by-b").exits(0).says(&["the judge differs"]);
-    desk.viva("compare by-a by-b --fail-on-regression").exits(1).says(&["--judge openai:a"]);
+    dir.viva("compare by-a by-b").exits(0).says(&["the judge differs"]);
+    dir.viva("compare by-a by-b --fail-on-regression").exits(1).says(&["--judge openai:a"]);
 }
 
 /// Multiplies each bf16 weight by a seeded factor from 0.5 to 1.5.
@@ -217,9 +217,9 @@ fn add_noise(weights: &mut [u8]) {
 
 #[test]
 fn a_real_model_passes_against_itself_and_fails_once_noise_is_added_to_its_weights() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let exam = |name: &str, model: &str| -> Value {
-        desk.report(&format!(
+        dir.report(&format!(
             "exam run --layout cloze --limit 30 --no-cache --name {name} -m {model}"
         ))
     };
@@ -231,32 +231,32 @@ fn a_real_model_passes_against_itself_and_fails_once_noise_is_added_to_its_weigh
         if name == "model.safetensors" {
             add_noise(&mut bytes);
         }
-        desk.write(&format!("noisy/{}", name.display()), bytes);
+        dir.write(&format!("noisy/{}", name.display()), bytes);
     }
     exam("noisy", "./noisy");
-    desk.viva("compare before again --fail-on-regression").exits(0);
-    desk.viva("compare before noisy --fail-on-regression")
+    dir.viva("compare before again --fail-on-regression").exits(0);
+    dir.viva("compare before noisy --fail-on-regression")
         .exits(1)
         .says(&["mrr in all changed by -0."]);
 }
 
 #[test]
 fn neither_a_few_items_nor_a_lucky_guess_nor_a_silent_model_passes() {
-    let (desk, _server) = OPENAI.desk(|request| match text(&request.body["model"]) {
+    let (dir, _server) = OPENAI.dir(|request| match text(&request.body["model"]) {
         "silent" => OPENAI.reply(request, &saying("")),
         _ => OPENAI.reply(request, &saying(right_number(request).to_string())),
     });
-    desk.write_bank(8);
-    desk.viva("exam run bank.jsonl -m openai:m --limit 4 --name few").exits(0);
-    desk.viva("compare few few --fail-on-regression").exits(1).says(&["at least 6", "more items"]);
-    desk.viva("exam run bank.jsonl -m openai:silent --name silent")
+    dir.write_bank(8);
+    dir.viva("exam run bank.jsonl -m openai:m --limit 4 --name few").exits(0);
+    dir.viva("compare few few --fail-on-regression").exits(1).says(&["at least 6", "more items"]);
+    dir.viva("exam run bank.jsonl -m openai:silent --name silent")
         .exits(1)
         .says(&["held an answer"]);
-    desk.viva("compare silent silent --fail-on-regression").exits(1);
+    dir.viva("compare silent silent --fail-on-regression").exits(1);
     let suite = |limit: usize| {
         let exam = format!("[exam.quiz]\nbank = 'bank.jsonl'\nlimit = {limit}");
-        desk.write("suite.toml", format!("version = 1\nmodels = ['openai:m']\n{exam}\n[[gates]]\nmetric = 'accuracy'\nmin = 0.9"));
-        desk.viva("suite")
+        dir.write("suite.toml", format!("version = 1\nmodels = ['openai:m']\n{exam}\n[[gates]]\nmetric = 'accuracy'\nmin = 0.9"));
+        dir.viva("suite")
     };
     suite(1).exits(1).says(&["guessing could have given"]);
     suite(8).exits(0);

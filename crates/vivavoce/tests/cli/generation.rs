@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use crate::engine::{GPT2, PYTHIA, TINY_MODELS, expected};
 use crate::support::*;
 
-fn assert_greedy_replies_match(desk: &Desk, name: &str, model: &str) {
+fn assert_greedy_replies_match(dir: &TestDir, name: &str, model: &str) {
     for dialogue in list(&expected("replies")[name]) {
         let turns = texts(dialogue);
-        let mut command = desk.command(&format!("ask --model {model} --max-tokens 24 --json"));
+        let mut command = dir.command(&format!("ask --model {model} --max-tokens 24 --json"));
         command.arg(turns[0]).args(turns.get(2).into_iter().flat_map(|turn| ["--then", turn]));
         let last = Ran::from(command.output().unwrap()).exits(0).json();
         let replies = [list(&last["earlier"]), std::slice::from_ref(&last)].concat();
@@ -29,10 +29,10 @@ fn assert_greedy_replies_match(desk: &Desk, name: &str, model: &str) {
 #[test]
 fn greedy_replies_equal_transformers_for_each_architecture_on_each_back_end() {
     for kernels in ["native", "portable", "candle"] {
-        let mut desk = Desk::new();
-        desk.set("VIVA_KERNELS", kernels);
+        let mut dir = TestDir::new();
+        dir.set("VIVA_KERNELS", kernels);
         for name in TINY_MODELS {
-            assert_greedy_replies_match(&desk, name, &format!("@{name}"));
+            assert_greedy_replies_match(&dir, name, &format!("@{name}"));
         }
     }
 }
@@ -40,14 +40,14 @@ fn greedy_replies_equal_transformers_for_each_architecture_on_each_back_end() {
 #[test]
 fn greedy_replies_equal_transformers_for_real_models() {
     for (name, model) in [("smollm2", SMOLLM2), ("pythia", PYTHIA), ("gpt2-real", GPT2)] {
-        assert_greedy_replies_match(&Desk::new(), name, model);
+        assert_greedy_replies_match(&TestDir::new(), name, model);
     }
 }
 
 #[test]
 fn a_seed_decides_a_sampled_reply_and_a_stop_or_the_context_ends_it() {
-    let desk = Desk::new();
-    let ask = |flags: &str| desk.report(&format!("ask Once --model @gpt2 --temperature 1 {flags}"));
+    let dir = TestDir::new();
+    let ask = |flags: &str| dir.report(&format!("ask Once --model @gpt2 --temperature 1 {flags}"));
     let [first, again, other] =
         ["1", "1", "2"].map(|seed| ask(&format!("--max-tokens 60 --seed {seed}")));
     assert!(first["text"] == again["text"] && first["text"] != other["text"]);
@@ -60,24 +60,24 @@ fn a_seed_decides_a_sampled_reply_and_a_stop_or_the_context_ends_it() {
         (whole.split(stop).next().unwrap(), "stop")
     );
 
-    desk.viva(&format!("ask {} --model @gpt2", "7".repeat(1030))).exits(2).says(&["holds 1024"]);
-    let cut = desk.report(&format!("ask {} --model @gpt2", "7".repeat(1020)));
+    dir.viva(&format!("ask {} --model @gpt2", "7".repeat(1030))).exits(2).says(&["holds 1024"]);
+    let cut = dir.report(&format!("ask {} --model @gpt2", "7".repeat(1020)));
     assert_eq!((text(&cut["finish"]), number(&cut["output_tokens"])), ("length", 5.0));
-    desk.write("a.png", b"\x89PNG");
-    desk.viva("ask Look --image a.png --model @gpt2").exits(2).says(&["reads no images"]);
+    dir.write("a.png", b"\x89PNG");
+    dir.viva("ask Look --image a.png --model @gpt2").exits(2).says(&["reads no images"]);
 }
 
 #[test]
 fn replies_written_together_equal_those_written_one_by_one() {
     for kernels in ["native", "candle"] {
-        let mut desk = desk_with_sentence_piece();
-        desk.set("VIVA_KERNELS", kernels);
-        desk.write_bank(12);
+        let mut dir = desk_with_sentence_piece();
+        dir.set("VIVA_KERNELS", kernels);
+        dir.write_bank(12);
         let models = "-m pieces -m @bloom -m @gpt2";
         let exam =
             format!("bank.jsonl {models} --options 9 --method instruction --repeats 2 --no-cache");
-        let [alone, together] =
-            [1, 40].map(|concurrency| desk.sit(&format!("{exam} --concurrency {concurrency}")));
+        let [alone, together] = [1, 40]
+            .map(|concurrency| dir.exam_items(&format!("{exam} --concurrency {concurrency}")));
         assert_eq!(alone, together);
         assert!(alone.iter().all(|item| item["unreadable"] == false));
         assert!(alone.chunks(2).any(|repeats| repeats[0]["reply"] != repeats[1]["reply"]));
@@ -85,15 +85,15 @@ fn replies_written_together_equal_those_written_one_by_one() {
 }
 
 /// The tiny Mistral, with the decoder that real SentencePiece models have.
-fn desk_with_sentence_piece() -> Desk {
-    let desk = Desk::new();
-    desk.copy_model("mistral", "pieces");
+fn desk_with_sentence_piece() -> TestDir {
+    let dir = TestDir::new();
+    dir.copy_model("mistral", "pieces");
     let space = json!({"type": "Replace", "pattern": {"String": "▁"}, "content": " "});
     let decoders = json!([space, {"type": "ByteFallback"}, {"type": "Fuse"}]);
-    desk.edit_json("pieces/tokenizer.json", |tokenizer| {
+    dir.edit_json("pieces/tokenizer.json", |tokenizer| {
         tokenizer["decoder"] = json!({"type": "Sequence", "decoders": decoders});
     });
-    desk
+    dir
 }
 
 fn verdict_schema() -> Value {
@@ -111,16 +111,13 @@ fn assert_is_verdict(verdict: &Value) {
 
 #[test]
 fn even_random_weights_keep_to_a_schema_a_grammar_and_a_tools_parameters() {
-    let desk = desk_with_sentence_piece();
-    desk.write("schema.json", verdict_schema().to_string());
-    desk.write(
-        "tools.json",
-        json!([{"name": "judge", "parameters": verdict_schema()}]).to_string(),
-    );
-    desk.write("marks.lark", r#"start: "[[" /[A-C]/ "]]""#);
+    let dir = desk_with_sentence_piece();
+    dir.write("schema.json", verdict_schema().to_string());
+    dir.write("tools.json", json!([{"name": "judge", "parameters": verdict_schema()}]).to_string());
+    dir.write("marks.lark", r#"start: "[[" /[A-C]/ "]]""#);
     for (seed, model) in ["@qwen3", "pieces", "@neox"].into_iter().cycle().take(6).enumerate() {
         let ask = |flags: &str| {
-            desk.report(&format!("ask Judge --model {model} --temperature 1 --seed {seed} {flags}"))
+            dir.report(&format!("ask Judge --model {model} --temperature 1 --seed {seed} {flags}"))
         };
         assert_is_verdict(
             &serde_json::from_str(text(&ask("--schema schema.json")["text"])).unwrap(),
@@ -131,8 +128,8 @@ fn even_random_weights_keep_to_a_schema_a_grammar_and_a_tools_parameters() {
         list(&reply["tool_calls"]).iter().for_each(|call| assert_is_verdict(&call["arguments"]));
     }
     for (file, contents) in [("--grammar", "start: ("), ("--schema", r#"{"type": "thing"}"#)] {
-        desk.write("bad", contents);
-        desk.viva(&format!("ask Go --model @gpt2 {file} bad"))
+        dir.write("bad", contents);
+        dir.viva(&format!("ask Go --model @gpt2 {file} bad"))
             .exits(2)
             .says(&["cannot be enforced"]);
     }
@@ -140,12 +137,12 @@ fn even_random_weights_keep_to_a_schema_a_grammar_and_a_tools_parameters() {
 
 #[test]
 fn a_reasoning_block_comes_before_the_constrained_answer() {
-    let desk = Desk::new();
-    desk.copy_model("qwen3", "model");
-    desk.write("model/chat_template.jinja", "{{ messages[-1].content }}<|end|>{{ '<think></think>' if enable_thinking is false else '<think>' }}");
-    desk.write("yes.lark", r#"start: "yes""#);
+    let dir = TestDir::new();
+    dir.copy_model("qwen3", "model");
+    dir.write("model/chat_template.jinja", "{{ messages[-1].content }}<|end|>{{ '<think></think>' if enable_thinking is false else '<think>' }}");
+    dir.write("yes.lark", r#"start: "yes""#);
     let ask = |flags: &str| {
-        desk.report(&format!(
+        dir.report(&format!(
             "ask Go --model model --grammar yes.lark --temperature 1 --max-tokens 30 {flags}"
         ))
     };
@@ -158,33 +155,33 @@ fn a_reasoning_block_comes_before_the_constrained_answer() {
 
 #[test]
 fn a_small_real_model_calls_a_tool_and_answers_from_its_result() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let parameters = json!({"type": "object", "properties": {"city": {"type": "string", "maxLength": 20}}, "required": ["city"], "additionalProperties": false});
-    desk.write(
+    dir.write(
         "tools.json",
         json!([{"name": "weather", "description": "A city's weather", "parameters": parameters}])
             .to_string(),
     );
     let question = json!({"role": "user", "content": "What is the weather in Paris?"});
-    desk.write("turns.json", question.to_string());
+    dir.write("turns.json", question.to_string());
     let ask =
         format!("ask --model {SMOLLM2} --messages turns.json --tools tools.json --max-tokens 40");
-    let reply = desk.report(&format!("{ask} --must-call"));
+    let reply = dir.report(&format!("{ask} --must-call"));
     assert_eq!(reply["tool_calls"][0]["arguments"], json!({"city": "Paris"}));
 
     let result = json!({"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": "The weather in Paris is foggy."});
-    desk.write_lines("turns.json", [question, reply, result]);
-    let answer = desk.report(&ask);
+    dir.write_lines("turns.json", [question, reply, result]);
+    let answer = dir.report(&ask);
     assert!(text(&answer["text"]).contains("foggy"), "{answer}");
 }
 
 #[test]
 fn a_reply_ends_at_any_end_token_of_the_generation_config() {
-    let desk = Desk::new();
-    desk.copy_model("mistral", "model");
-    let finish = || desk.report("ask -m ./model --max-tokens 3 Hello")["finish"].take();
+    let dir = TestDir::new();
+    dir.copy_model("mistral", "model");
+    let finish = || dir.report("ask -m ./model --max-tokens 3 Hello")["finish"].take();
     assert_eq!(finish(), "length");
-    desk.write(
+    dir.write(
         "model/generation_config.json",
         json!({"eos_token_id": Vec::from_iter(0..338)}).to_string(),
     );

@@ -16,10 +16,10 @@ fn copied(name: &str) -> Vec<u8> {
 
 #[test]
 fn every_architecture_scores_as_in_llama_cpp() {
-    let mut desk = Desk::new();
+    let mut dir = TestDir::new();
     let prompt =
         "Question: which of the 1234 rivers (水) is the longest?\n\n".repeat(4) + "Answer:";
-    desk.write_lines(
+    dir.write_lines(
         "cases.jsonl",
         [json!({"prompt": prompt, "continuations": [" the river", " Options"]})],
     );
@@ -32,21 +32,21 @@ fn every_architecture_scores_as_in_llama_cpp() {
         ("gpt2", 0.02),
         ("bloom", 0.02),
     ] {
-        let _running = llama_server(&mut desk, file(name).as_ref(), IN_F32);
-        let gap =
-            greatest_gap(&raw_scores(&desk, &file(name)), &raw_scores(&desk, "llamacpp:tiny"));
+        let _running = llama_server(&mut dir, file(name).as_ref(), IN_F32);
+        let gap = greatest_gap(&raw_scores(&dir, &file(name)), &raw_scores(&dir, "llamacpp:tiny"));
         assert!(gap < tolerance, "{name} differs by {gap}");
     }
 }
 
 #[test]
 fn a_file_replies_as_the_folder_that_it_was_made_from_and_keeps_to_a_grammar() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let reply = |model: String, flags: &str| {
-        desk.report(&format!("ask river -m {model} --max-tokens 20 --temperature 0 {flags}"))["text"].take()
+        dir.report(&format!("ask river -m {model} --max-tokens 20 --temperature 0 {flags}"))["text"]
+            .take()
     };
     assert_eq!(reply(file("qwen3"), ""), reply(tiny("qwen3"), ""));
-    desk.write("stones.lark", r#"start: "234 stones, é水""#);
+    dir.write("stones.lark", r#"start: "234 stones, é水""#);
     for name in ["qwen3", "llama3"] {
         assert_eq!(reply(file(name), "--grammar stones.lark"), "234 stones, é水");
     }
@@ -54,22 +54,22 @@ fn a_file_replies_as_the_folder_that_it_was_made_from_and_keeps_to_a_grammar() {
 
 #[test]
 fn a_file_in_parts_or_without_an_extension_is_the_same_model() {
-    let desk = desk_with_cases();
-    let whole = raw_scores(&desk, &file("qwen3"));
-    let mut split = desk.program(&beside_llama_server("llama-gguf-split"));
+    let dir = desk_with_cases();
+    let whole = raw_scores(&dir, &file("qwen3"));
+    let mut split = dir.program(&beside_llama_server("llama-gguf-split"));
     split.args(["--split-max-tensors", "15", &file("qwen3"), "tiny"]);
     assert!(split.output().unwrap().status.success());
-    desk.write("sha256-0123", copied("qwen3"));
+    dir.write("sha256-0123", copied("qwen3"));
     for name in ["tiny-00001-of-00002.gguf", "tiny-00002-of-00002.gguf", "sha256-0123"] {
-        assert_eq!(raw_scores(&desk, name), whole, "{name}");
+        assert_eq!(raw_scores(&dir, name), whole, "{name}");
     }
-    std::fs::remove_file(desk.path("tiny-00002-of-00002.gguf")).unwrap();
-    desk.viva("score cases.jsonl -m tiny-00001-of-00002.gguf").exits(2).says(&["00002-of-00002"]);
+    std::fs::remove_file(dir.path("tiny-00002-of-00002.gguf")).unwrap();
+    dir.viva("score cases.jsonl -m tiny-00001-of-00002.gguf").exits(2).says(&["00002-of-00002"]);
 }
 
 #[test]
 fn a_file_that_cannot_run_is_refused_with_its_cause() {
-    let (desk, bytes) = (desk_with_cases(), copied("qwen3"));
+    let (dir, bytes) = (desk_with_cases(), copied("qwen3"));
     let changed = |after: &str, skip: usize, new: &[u8]| {
         let at = bytes.windows(after.len()).position(|found| found == after.as_bytes()).unwrap();
         let mut bytes = bytes.clone();
@@ -85,12 +85,10 @@ fn a_file_that_cannot_run_is_refused_with_its_cause() {
         (changed("tokenizer.ggml.pre", 12, b"novel"), ["pre-tokenizer \"novel\"", "vllm"]),
         (changed("ffn_up.weight", 20, &[11]), ["Q3_K", "vllm serve"]),
     ] {
-        desk.write("model.gguf", bytes);
-        desk.viva("score cases.jsonl -m model.gguf").exits(2).says(&phrases);
+        dir.write("model.gguf", bytes);
+        dir.viva("score cases.jsonl -m model.gguf").exits(2).says(&phrases);
     }
-    desk.viva("score cases.jsonl -m absent.gguf").exits(2).says(&["no such file"]);
-    desk.write("model.gguf", changed("tokenizer.ggml.pr", 0, b"x"));
-    desk.viva("score cases.jsonl -m model.gguf")
-        .exits(0)
-        .says(&["does not name its pre-tokenizer"]);
+    dir.viva("score cases.jsonl -m absent.gguf").exits(2).says(&["no such file"]);
+    dir.write("model.gguf", changed("tokenizer.ggml.pr", 0, b"x"));
+    dir.viva("score cases.jsonl -m model.gguf").exits(0).says(&["does not name its pre-tokenizer"]);
 }

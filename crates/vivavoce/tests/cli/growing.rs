@@ -10,12 +10,12 @@ use crate::support::*;
 use crate::vendors::*;
 use crate::viewer::MARKUP;
 
-fn scripted(mut reply: impl FnMut(&Prompt) -> String + Send + 'static) -> (Desk, Server) {
-    OPENAI.desk(move |request| OPENAI.reply(request, &saying(reply(&Prompt::of(request)))))
+fn scripted(mut reply: impl FnMut(&Prompt) -> String + Send + 'static) -> (TestDir, Server) {
+    OPENAI.dir(move |request| OPENAI.reply(request, &saying(reply(&Prompt::of(request)))))
 }
 
-fn lines(desk: &Desk, file: &str) -> Vec<Value> {
-    desk.read(file).lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+fn lines(dir: &TestDir, file: &str) -> Vec<Value> {
+    dir.read(file).lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
 }
 
 fn question(id: &str, stem: &str, answer: &str, labels: &[&str]) -> Value {
@@ -66,19 +66,19 @@ pub fn write_or_check(prompt: &Prompt) -> String {
 
 #[test]
 fn questions_are_written_from_documents_of_each_kind_with_their_pages() {
-    let (desk, _server) = scripted(write_or_check);
-    desk.write("docs/broken.pdf", "%PDF-1.4\nnothing more");
-    desk.write("docs/broken.docx", "no archive");
-    desk.write("docs/page.html", "<script>SCRIPT()</script><p>The <b>chain</b> of the gate rusts in a single winter. Brush it down in the autumn, and again when the snow has gone.</p>");
-    desk.write(
+    let (dir, _server) = scripted(write_or_check);
+    dir.write("docs/broken.pdf", "%PDF-1.4\nnothing more");
+    dir.write("docs/broken.docx", "no archive");
+    dir.write("docs/page.html", "<script>SCRIPT()</script><p>The <b>chain</b> of the gate rusts in a single winter. Brush it down in the autumn, and again when the snow has gone.</p>");
+    dir.write(
         "docs/zh.txt",
         encoding_rs::GBK
             .encode("水泵的皮垫每年春天都要上油，否则就会干裂漏水，影响整个夏天的灌溉。")
             .0,
     );
-    desk.browse("documents.py", &[]);
+    dir.browse("documents.py", &[]);
     let write = "bank write docs -m openai:m --per-passage 1 --out new.jsonl";
-    let ran = desk.viva(&format!("{write} --json")).exits(0).says(&[
+    let ran = dir.viva(&format!("{write} --json")).exits(0).says(&[
         "broken.pdf: is not a whole PDF",
         "broken.docx",
         "scan.pdf: holds no text",
@@ -87,7 +87,7 @@ fn questions_are_written_from_documents_of_each_kind_with_their_pages() {
         ran.json()["counts"],
         json!({"items": 5, "scored": 5, "unscored": 0, "rejected": 3})
     );
-    let written = lines(&desk, "new.jsonl");
+    let written = lines(&dir, "new.jsonl");
     let origins = Value::from_iter(written.iter().map(|question| {
         json!([
             question["origin"]["source"],
@@ -108,15 +108,15 @@ fn questions_are_written_from_documents_of_each_kind_with_their_pages() {
         ["model:openai:m"; 2]
     );
     assert!(written.iter().any(|question| question["options"][0] != "Grease"));
-    assert_eq!(desk.viva("export latest --format bank").exits(0).lines(), written);
-    assert_eq!(desk.viva("bank convert new.jsonl").exits(0).lines(), written);
-    desk.viva(write).exits(2).says(&["exists already"]);
-    desk.viva("bank write docs/scan.pdf -m openai:m").exits(2).says(&["OCR"]);
+    assert_eq!(dir.viva("export latest --format bank").exits(0).lines(), written);
+    assert_eq!(dir.viva("bank convert new.jsonl").exits(0).lines(), written);
+    dir.viva(write).exits(2).says(&["exists already"]);
+    dir.viva("bank write docs/scan.pdf -m openai:m").exits(2).says(&["OCR"]);
 }
 
 #[test]
 fn a_flawed_question_is_dropped_and_its_reason_counted() {
-    let (desk, _server) = scripted(write_or_check);
+    let (dir, _server) = scripted(write_or_check);
     let flaws = [
         "Sound",
         "Invented",
@@ -130,20 +130,20 @@ fn a_flawed_question_is_dropped_and_its_reason_counted() {
         "Ambiguous",
         "Miskeyed",
     ];
-    desk.write("notes.md", flaws.map(|flaw| format!("{flaw} machines must be looked after. Each has a part that moves, and that part wears out.")).join("\u{c}"));
-    let ran = desk.viva("bank write notes.md -m openai:m --per-passage 1").exits(0);
+    dir.write("notes.md", flaws.map(|flaw| format!("{flaw} machines must be looked after. Each has a part that moves, and that part wears out.")).join("\u{c}"));
+    let ran = dir.viva("bank write notes.md -m openai:m --per-passage 1").exits(0);
     assert_eq!(column(&ran.lines(), "answer"), ["Grease"]);
     assert!(ran.lines()[0]["options"].as_array().unwrap().contains(&json!("Water")));
     let counts = "10 of 11 questions fell short (checker disagrees: 1; given away by length: 1; given away by wording: 1; leans on passage: 2; \
         options alike: 1; quote not found: 1; two right options: 1; unreadable: 2)";
     ran.says(&[counts]);
     assert_near(
-        &metric(&desk.report("show latest"), "dropped", "reason", "leans on passage")["value"],
+        &metric(&dir.report("show latest"), "dropped", "reason", "leans on passage")["value"],
         2.0 / 11.0,
         1e-9,
     );
     assert_eq!(
-        desk.viva("bank write notes.md -m openai:m").exits(0).says(&["repeated: 3"]).lines().len(),
+        dir.viva("bank write notes.md -m openai:m").exits(0).says(&["repeated: 3"]).lines().len(),
         1
     );
 }
@@ -153,14 +153,14 @@ const TREE: &str =
 
 #[test]
 fn a_labeller_keeps_to_the_tree_and_learns_from_corrections() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let topics = [
         ("lens mirror prism", "Optics"),
         ("boiler steam kelvin", "Heat"),
         ("negligence damages duty", "torts"),
     ];
-    desk.write("tree.json", TREE);
-    desk.write_lines(
+    dir.write("tree.json", TREE);
+    dir.write_lines(
         "seed.jsonl",
         (0..60).map(|n| {
             question(
@@ -171,7 +171,7 @@ fn a_labeller_keeps_to_the_tree_and_learns_from_corrections() {
             )
         }),
     );
-    desk.write_lines(
+    dir.write_lines(
         "new.jsonl",
         [
             question("a", "Which mirror or prism?", "Yes", &[]),
@@ -179,9 +179,9 @@ fn a_labeller_keeps_to_the_tree_and_learns_from_corrections() {
             question("c", "Are damages due for negligence?", "Yes", &[]),
         ],
     );
-    let report = desk.report("bank train seed.jsonl --taxonomy tree.json --out l");
+    let report = dir.report("bank train seed.jsonl --taxonomy tree.json --out l");
     assert_eq!(metric(&report, "recall", "level", "level 3")["value"], 1.0);
-    let labelled = desk.viva("bank label new.jsonl --labeller l").exits(0).lines();
+    let labelled = dir.viva("bank label new.jsonl --labeller l").exits(0).lines();
     assert_eq!(
         [&labelled[0]["labels"], &labelled[2]["labels"]],
         [&json!(["Science", "Physics", "Optics"]), &json!(["Law", "Torts"])]
@@ -190,7 +190,7 @@ fn a_labeller_keeps_to_the_tree_and_learns_from_corrections() {
         numbers(&question["confidence"]).is_sorted_by(|parent, child| parent >= child)
     }));
     let mut doubtful =
-        desk.viva("bank label new.jsonl --labeller l --least-certain 1").exits(0).lines();
+        dir.viva("bank label new.jsonl --labeller l --least-certain 1").exits(0).lines();
     assert_eq!(
         (column(&doubtful, "id"), &doubtful[0]["origin"]["labelled_by"]),
         (vec!["b"], &json!("labeller:l"))
@@ -200,33 +200,33 @@ fn a_labeller_keeps_to_the_tree_and_learns_from_corrections() {
     twin["question"] = json!("Another solar furnace");
     doubtful.push(twin);
     doubtful.iter_mut().for_each(|row| row["labels"] = json!(["Biology"]));
-    desk.write_lines("guesses.jsonl", doubtful.clone());
-    desk.viva("bank train seed.jsonl guesses.jsonl --taxonomy tree.json --out l")
+    dir.write_lines("guesses.jsonl", doubtful.clone());
+    dir.viva("bank train seed.jsonl guesses.jsonl --taxonomy tree.json --out l")
         .exits(0)
         .says(&["no person has checked them: 2"]);
     doubtful.iter_mut().for_each(|row| row["origin"]["checked_by"] = json!("person:a"));
-    desk.write_lines("checked.jsonl", doubtful);
-    desk.viva("bank train seed.jsonl checked.jsonl --taxonomy tree.json --out l").exits(0);
+    dir.write_lines("checked.jsonl", doubtful);
+    dir.viva("bank train seed.jsonl checked.jsonl --taxonomy tree.json --out l").exits(0);
     assert_eq!(
-        desk.viva("bank label new.jsonl --labeller l").lines()[1]["labels"],
+        dir.viva("bank label new.jsonl --labeller l").lines()[1]["labels"],
         json!(["Science", "Biology"])
     );
 
-    desk.viva("bank train new.jsonl --taxonomy tree.json --out m")
+    dir.viva("bank train new.jsonl --taxonomy tree.json --out m")
         .exits(2)
         .says(&["training needs 10"]);
-    desk.viva("bank train seed.jsonl --out seed.jsonl").exits(2).says(&["would be lost"]);
-    desk.viva("bank label new.jsonl --labeller tree.json").exits(2).says(&["not a labeller"]);
-    desk.write("l", r#"{"viva_labeller": 2}"#);
-    desk.viva("bank label new.jsonl --labeller l").exits(2).says(&["Upgrade Viva"]);
+    dir.viva("bank train seed.jsonl --out seed.jsonl").exits(2).says(&["would be lost"]);
+    dir.viva("bank label new.jsonl --labeller tree.json").exits(2).says(&["not a labeller"]);
+    dir.write("l", r#"{"viva_labeller": 2}"#);
+    dir.viva("bank label new.jsonl --labeller l").exits(2).says(&["Upgrade Viva"]);
 }
 
 #[test]
 #[ignore = "needs VIVA_REFERENCE_DATA"]
 fn the_labeller_matches_a_tuned_svm_on_xiezhi() {
-    let (desk, tree) = (Desk::new(), reference_data("xiezhi/subjects_tree_chn.json"));
+    let (dir, tree) = (TestDir::new(), reference_data("xiezhi/subjects_tree_chn.json"));
     let rows =
-        desk.viva(&format!("bank convert {}", reference_data("xiezhi/specialty_zh.json"))).lines();
+        dir.viva(&format!("bank convert {}", reference_data("xiezhi/specialty_zh.json"))).lines();
     let part = |is_held_out: bool| {
         Vec::from_iter(
             (1..)
@@ -235,11 +235,11 @@ fn the_labeller_matches_a_tuned_svm_on_xiezhi() {
                 .map(|(_, row)| row.clone()),
         )
     };
-    desk.write_lines("train.jsonl", part(false));
-    desk.write_lines("test.jsonl", part(true));
-    desk.viva(&format!("bank train train.jsonl --taxonomy {tree} --out l")).exits(0);
+    dir.write_lines("train.jsonl", part(false));
+    dir.write_lines("test.jsonl", part(true));
+    dir.viva(&format!("bank train train.jsonl --taxonomy {tree} --out l")).exits(0);
     let (labelled, right) =
-        (desk.viva("bank label test.jsonl --labeller l").exits(0).lines(), part(true));
+        (dir.viva("bank label test.jsonl --labeller l").exits(0).lines(), part(true));
     let categories: Value = serde_json::from_str(&std::fs::read_to_string(tree).unwrap()).unwrap();
     for (is_top, least) in [(false, 0.82), (true, 0.87)] {
         let set = |row: &Value| {
@@ -260,7 +260,7 @@ fn the_labeller_matches_a_tuned_svm_on_xiezhi() {
 
 #[test]
 fn a_model_labels_and_translates_with_ids_and_keys_kept() {
-    let (desk, _server) = scripted(|prompt| {
+    let (dir, _server) = scripted(|prompt| {
         match (prompt.after("Question: "), prompt.after("Which ")) {
             ("Lost?", _) => "Question: 丢了？\nOption 2: 别的\nOption 1: 是",
             ("Does this stay in English?", "") => {
@@ -273,10 +273,10 @@ fn a_model_labels_and_translates_with_ids_and_keys_kept() {
         }
         .to_owned()
     });
-    desk.write("tree.json", TREE);
-    desk.write("names.json", r#"{"光学": "Optics"}"#);
+    dir.write("tree.json", TREE);
+    dir.write("names.json", r#"{"光学": "Optics"}"#);
     let prism = json!({"id": "p", "question": "What refracts light?", "options": ["Other", "A prism"], "answer": "A prism", "labels": ["Optics"]});
-    desk.write_lines(
+    dir.write_lines(
         "bank.jsonl",
         [
             prism,
@@ -284,7 +284,7 @@ fn a_model_labels_and_translates_with_ids_and_keys_kept() {
             question("e", "Does this stay in English?", "Yes", &[]),
         ],
     );
-    let labelled = desk
+    let labelled = dir
         .viva("bank label bank.jsonl -m openai:m --taxonomy tree.json")
         .exits(0)
         .says(&["unreadable: 1"])
@@ -297,7 +297,7 @@ fn a_model_labels_and_translates_with_ids_and_keys_kept() {
         (column(&labelled, "id"), &labelled[1]["labels"]),
         (vec!["p", "l", "e"], &json!([]))
     );
-    let ran = desk
+    let ran = dir
         .viva("bank translate bank.jsonl -m openai:m --label-names names.json")
         .exits(0)
         .says(&["unreadable: 1; wrong language: 1"]);
@@ -307,7 +307,7 @@ fn a_model_labels_and_translates_with_ids_and_keys_kept() {
 
 #[test]
 fn a_person_accepts_edits_and_rejects_and_nothing_else_in_the_file_changes() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let row = |id: &str| {
         let mut row = question(id, &format!("Is it {id}?"), "Yes", &["Old"]);
         (row["mine"], row["origin"]) = (
@@ -316,10 +316,10 @@ fn a_person_accepts_edits_and_rejects_and_nothing_else_in_the_file_changes() {
         );
         row
     };
-    desk.write("bank.jsonl", format!("{}\n{}\n{}\n{{torn\n", row("one"), row("two"), row("three")));
-    let (_viewer, address) = desk.serve("bank review bank.jsonl");
-    desk.browse("review.py", &[&format!("http://{address}"), MARKUP]);
-    let rows = lines(&desk, "bank.jsonl");
+    dir.write("bank.jsonl", format!("{}\n{}\n{}\n{{torn\n", row("one"), row("two"), row("three")));
+    let (_viewer, address) = dir.serve("bank review bank.jsonl");
+    dir.browse("review.py", &[&format!("http://{address}"), MARKUP]);
+    let rows = lines(&dir, "bank.jsonl");
     let mut accepted = row("one");
     accepted["origin"]["checked_by"] = json!("person:a");
     assert_eq!(rows[0], accepted);
@@ -333,19 +333,19 @@ fn a_person_accepts_edits_and_rejects_and_nothing_else_in_the_file_changes() {
         ["Rather: Is it two?", "Something else", "person:a", "person:a"]
     );
     assert!(
-        rows[1]["labels"] == json!(["New", "Old"]) && desk.read("bank.jsonl").ends_with("{torn\n")
+        rows[1]["labels"] == json!(["New", "Old"]) && dir.read("bank.jsonl").ends_with("{torn\n")
     );
-    let manifest = desk.report("bank release bank.jsonl --name r")["manifest"].take();
+    let manifest = dir.report("bank release bank.jsonl --name r")["manifest"].take();
     assert_eq!(
         (&manifest["removed"], &manifest["origin"]["checked_by"]),
         (&json!({"rejected in review": 1}), &json!({"person:a": 2}))
     );
-    desk.viva("bank review releases/r/questions.jsonl").exits(2).says(&["never changes"]);
+    dir.viva("bank review releases/r/questions.jsonl").exits(2).says(&["never changes"]);
 }
 
 #[test]
 fn a_release_drops_copies_and_never_changes() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let pump = "Which part of a hand pump must be greased every spring to keep it from cracking?";
     let seal = "手压水泵的哪一个部件必须在每年春天上油，以免干裂？";
     let mut first = vec![
@@ -369,21 +369,21 @@ fn a_release_drops_copies_and_never_changes() {
         ),
         question("seen", "What does a prism do to white light?", "It splits it", &[]),
     ];
-    desk.write("tree.json", TREE);
-    desk.write_lines("bank.jsonl", first.clone());
-    desk.write_lines(
+    dir.write("tree.json", TREE);
+    dir.write_lines("bank.jsonl", first.clone());
+    dir.write_lines(
         "train.jsonl",
         [question("t", "What does a glass prism do to white light?", "It splits it", &[])],
     );
     let release = "bank release bank.jsonl --train train.jsonl --taxonomy tree.json";
     let manifest =
-        desk.report(&format!("{release} --name old --subsets --per-label 2"))["manifest"].take();
+        dir.report(&format!("{release} --name old --subsets --per-label 2"))["manifest"].take();
     assert_eq!(
-        column(&lines(&desk, "releases/old/questions.jsonl"), "id"),
+        column(&lines(&dir, "releases/old/questions.jsonl"), "id"),
         ["pump", "other key", "seal", "1914", "1940"]
     );
     assert_eq!(
-        column(&lines(&desk, "releases/old/removed.jsonl"), "repeats"),
+        column(&lines(&dir, "releases/old/removed.jsonl"), "repeats"),
         ["pump", "pump", "seal", "t"]
     );
     assert_eq!(manifest["disciplines"]["level 1"], json!({"Law": 2, "Science": 4}));
@@ -392,21 +392,21 @@ fn a_release_drops_copies_and_never_changes() {
             .map(|name| manifest["files"][format!("{name}.jsonl")]["questions"].clone()),
         [3, 1]
     );
-    desk.viva(&format!("{release} --name old")).exits(2).says(&["never changes"]);
-    desk.viva(&format!("{release} --name new"))
+    dir.viva(&format!("{release} --name old")).exits(2).says(&["never changes"]);
+    dir.viva(&format!("{release} --name new"))
         .exits(2)
         .says(&["every question is in an earlier release"]);
 
     first.push(question("fresh", "Where does a generator keep its filter?", "Behind a panel", &[]));
-    desk.write_lines("bank.jsonl", first.clone());
+    dir.write_lines("bank.jsonl", first.clone());
     assert_eq!(
-        desk.report(&format!("{release} --name new"))["manifest"]["files"]["questions.jsonl"]["questions"],
+        dir.report(&format!("{release} --name new"))["manifest"]["files"]["questions.jsonl"]["questions"],
         1
     );
-    assert_eq!(desk.viva("bank convert releases").exits(0).lines().len(), 6);
+    assert_eq!(dir.viva("bank convert releases").exits(0).lines().len(), 6);
     (first[4]["answer"], first[6]["id"]) = (json!("Something else"), json!("war"));
-    desk.write_lines("next.jsonl", [0, 4, 6, 7, 9].map(|index| first[index].clone()));
-    let changes = desk.report("bank diff releases/old next.jsonl");
+    dir.write_lines("next.jsonl", [0, 4, 6, 7, 9].map(|index| first[index].clone()));
+    let changes = dir.report("bank diff releases/old next.jsonl");
     assert_eq!(changes["counts"], json!({"added": 1, "removed": 1, "changed": 2, "unchanged": 2}));
     assert_eq!(
         [&changes["changes"][0]["fields"], &changes["changes"][1]["fields"]],
@@ -414,27 +414,27 @@ fn a_release_drops_copies_and_never_changes() {
     );
 
     // A corrected edition stands in place of both, and its questions keep their dates.
-    desk.viva("bank release next.jsonl --name corrected --whole").exits(0);
-    let current = desk.viva("bank convert releases").exits(0).lines();
+    dir.viva("bank release next.jsonl --name corrected --whole").exits(0);
+    let current = dir.viva("bank convert releases").exits(0).lines();
     assert_eq!(
         Vec::from_iter(current.iter().map(|row| text(&row["origin"]["release"]))),
         ["old", "old", "old", "old", "new"]
     );
-    desk.viva("bank train bank.jsonl --out releases/old/questions.jsonl")
+    dir.viva("bank train bank.jsonl --out releases/old/questions.jsonl")
         .exits(2)
         .says(&["never changes"]);
-    desk.viva("bank train bank.jsonl --out next.jsonl").exits(2).says(&["is no labeller"]);
+    dir.viva("bank train bank.jsonl --out next.jsonl").exits(2).says(&["is no labeller"]);
 
-    let tampered = desk.read("releases/new/questions.jsonl").replace("panel", "door");
-    std::fs::remove_file(desk.path("releases/new/questions.jsonl")).unwrap();
-    desk.write("releases/new/questions.jsonl", tampered);
-    desk.viva("bank check releases/new").exits(2).says(&["has changed since the release \"new\""]);
+    let tampered = dir.read("releases/new/questions.jsonl").replace("panel", "door");
+    std::fs::remove_file(dir.path("releases/new/questions.jsonl")).unwrap();
+    dir.write("releases/new/questions.jsonl", tampered);
+    dir.viva("bank check releases/new").exits(2).says(&["has changed since the release \"new\""]);
 }
 
 #[test]
 fn an_exam_shows_a_model_that_knows_only_the_old_release_and_a_key_that_all_dispute() {
     // Both choose "right N". One has only learnt the old questions by heart.
-    let (desk, _server) = scripted(|prompt| {
+    let (dir, _server) = scripted(|prompt| {
         let wanted = if prompt.model == "crammer" && prompt.text.contains("fresh") {
             "wrong"
         } else {
@@ -446,10 +446,10 @@ fn an_exam_shows_a_model_that_knows_only_the_old_release_and_a_key_that_all_disp
     });
     for name in ["stale", "fresh"] {
         let row = |n: usize| json!({"id": format!("{name}{n}"), "question": format!("The {name} one, {n} of {}?", name.as_bytes()[0]), "options": [format!("right {n}"), format!("wrong {n}")], "answer": format!("{} {n}", if n == 0 { "wrong" } else { "right" })});
-        desk.write_lines("bank.jsonl", (0..20).map(row));
-        desk.viva(&format!("bank release bank.jsonl --name {name}")).exits(0);
+        dir.write_lines("bank.jsonl", (0..20).map(row));
+        dir.viva(&format!("bank release bank.jsonl --name {name}")).exits(0);
     }
-    let report = desk.report("exam run releases -m openai:crammer -m openai:scholar --options 2");
+    let report = dir.report("exam run releases -m openai:crammer -m openai:scholar --options 2");
     assert_near(&figure_in(&report, "hit@1", "openai:crammer", "fresh")["value"], 0.05, 1e-9);
     assert_near(&figure(&report, "release_gap", "openai:crammer")["value"], 0.45, 1e-9);
     let warned = Vec::from_iter(
@@ -462,25 +462,25 @@ fn an_exam_shows_a_model_that_knows_only_the_old_release_and_a_key_that_all_disp
         .iter()
         .filter(|input| input["role"] == "release of the bank");
     assert_eq!(Vec::from_iter(releases.map(|input| text(&input["name"]))), ["fresh", "stale"]);
-    let found = desk.viva("bank check --run latest --json").exits(1).json();
+    let found = dir.viva("bank check --run latest --json").exits(1).json();
     assert_eq!(
         (list(&found["all_right"]).len(), column(list(&found["likely_wrong_keys"]), "id")),
         (19, vec!["stale0"])
     );
-    desk.report("exam run releases/stale -m openai:scholar --options 2");
-    desk.viva("bank check --run latest").exits(2).says(&["several models"]);
+    dir.report("exam run releases/stale -m openai:scholar --options 2");
+    dir.viva("bank check --run latest").exits(2).says(&["several models"]);
 }
 
 #[test]
 fn an_embedded_model_quotes_its_passage_and_names_only_labels_of_the_tree() {
-    let desk = Desk::new();
-    desk.write("pump.txt", "The hand pump draws water from wells of up to seven metres. Its leather seal must be greased every spring, or it dries and cracks.");
-    desk.write("tree.json", TREE);
-    desk.viva(&format!("bank write pump.txt -m {SMOLLM2} --per-passage 1")).exits(0);
-    let draft = &desk.episodes()[0]["drafts"][0];
-    assert!(desk.read("pump.txt").contains(text(&draft["question"]["origin"]["quote"])), "{draft}");
-    desk.write_lines("bank.jsonl", [question("a", "What refracts light?", "A prism", &[])]);
-    let labelled = desk
+    let dir = TestDir::new();
+    dir.write("pump.txt", "The hand pump draws water from wells of up to seven metres. Its leather seal must be greased every spring, or it dries and cracks.");
+    dir.write("tree.json", TREE);
+    dir.viva(&format!("bank write pump.txt -m {SMOLLM2} --per-passage 1")).exits(0);
+    let draft = &dir.episodes()[0]["drafts"][0];
+    assert!(dir.read("pump.txt").contains(text(&draft["question"]["origin"]["quote"])), "{draft}");
+    dir.write_lines("bank.jsonl", [question("a", "What refracts light?", "A prism", &[])]);
+    let labelled = dir
         .viva(&format!("bank label bank.jsonl -m {SMOLLM2} --taxonomy tree.json"))
         .exits(0)
         .lines();

@@ -30,31 +30,31 @@ fn from_hub(request: &Request, model: &str) -> Reply {
     Reply { headers, ..Reply::file(request, &bytes) }
 }
 
-fn desk_for(server: &Server) -> Desk {
-    let mut desk = Desk::new();
-    desk.write("cases.jsonl", r#"{"prompt": "the river", "continuations": [" runs"]}"#);
-    desk.set("HF_ENDPOINT", &server.url);
-    desk.set("HF_HOME", desk.path("hf").display());
+fn desk_for(server: &Server) -> TestDir {
+    let mut dir = TestDir::new();
+    dir.write("cases.jsonl", r#"{"prompt": "the river", "continuations": [" runs"]}"#);
+    dir.set("HF_ENDPOINT", &server.url);
+    dir.set("HF_HOME", dir.path("hf").display());
     for unset in
         ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE"]
     {
-        desk.set(unset, "");
+        dir.set(unset, "");
     }
-    desk
+    dir
 }
 
 #[test]
 fn a_gguf_file_comes_from_the_hub_by_name_and_then_works_offline() {
     let server = Server::start(|request| from_hub(request, ".."));
-    let mut desk = desk_for(&server);
-    let local = desk.viva("score cases.jsonl --model @../gguf/qwen3.gguf").exits(0).stdout;
+    let mut dir = desk_for(&server);
+    let local = dir.viva("score cases.jsonl --model @../gguf/qwen3.gguf").exits(0).stdout;
     let from_hub = format!("{SCORE}/gguf/qwen3.gguf");
-    assert_eq!(desk.viva(&from_hub).exits(0).stdout, local);
-    desk.viva(SCORE).exits(2).says(&["hf:ORG/NAME/FILE.gguf"]);
-    desk.viva(&format!("{SCORE}/gguf/absent.gguf")).exits(2).says(&["absent.gguf", "404"]);
-    desk.viva(&format!("{SCORE}/../qwen3.gguf")).exits(2).says(&["not a hub name"]);
-    desk.set("HF_HUB_OFFLINE", "1");
-    assert_eq!(desk.viva(&format!("{from_hub}@{COMMIT}")).exits(0).stdout, local);
+    assert_eq!(dir.viva(&from_hub).exits(0).stdout, local);
+    dir.viva(SCORE).exits(2).says(&["hf:ORG/NAME/FILE.gguf"]);
+    dir.viva(&format!("{SCORE}/gguf/absent.gguf")).exits(2).says(&["absent.gguf", "404"]);
+    dir.viva(&format!("{SCORE}/../qwen3.gguf")).exits(2).says(&["not a hub name"]);
+    dir.set("HF_HUB_OFFLINE", "1");
+    assert_eq!(dir.viva(&format!("{from_hub}@{COMMIT}")).exits(0).stdout, local);
 }
 
 #[test]
@@ -68,11 +68,11 @@ fn a_sharded_model_lands_in_the_standard_cache_and_then_works_offline() {
             from_hub(request, "llama3")
         }
     });
-    let mut desk = desk_for(&server);
-    let local = desk.viva("score cases.jsonl --model @llama3").exits(0).stdout;
+    let mut dir = desk_for(&server);
+    let local = dir.viva("score cases.jsonl --model @llama3").exits(0).stdout;
 
-    assert_eq!(desk.viva(SCORE).exits(0).stdout, local);
-    let cache = desk.path("hf/hub/models--acme--tiny");
+    assert_eq!(dir.viva(SCORE).exits(0).stdout, local);
+    let cache = dir.path("hf/hub/models--acme--tiny");
     assert_eq!(std::fs::read_to_string(cache.join("refs/main")).unwrap(), COMMIT);
     assert!(
         cache
@@ -92,18 +92,18 @@ fn a_sharded_model_lands_in_the_standard_cache_and_then_works_offline() {
             > 1
     );
 
-    desk.viva(SCORE).exits(0);
+    dir.viva(SCORE).exits(0);
     assert_eq!(
         Vec::from_iter(server.requests().into_iter().map(|request| request.method)),
         ["HEAD"]
     );
     switch.store(true, Ordering::SeqCst);
-    assert_eq!(desk.viva(SCORE).exits(0).says(&["cached copy"]).stdout, local);
+    assert_eq!(dir.viva(SCORE).exits(0).says(&["cached copy"]).stdout, local);
     server.requests();
-    assert_eq!(desk.viva(&format!("{SCORE}@{COMMIT}")).exits(0).stdout, local);
-    desk.set("HF_HUB_OFFLINE", "1");
-    assert_eq!(desk.viva(SCORE).exits(0).stdout, local);
-    desk.viva("score cases.jsonl --model hf:acme/other").exits(2).says(&["HF_HUB_OFFLINE"]);
+    assert_eq!(dir.viva(&format!("{SCORE}@{COMMIT}")).exits(0).stdout, local);
+    dir.set("HF_HUB_OFFLINE", "1");
+    assert_eq!(dir.viva(SCORE).exits(0).stdout, local);
+    dir.viva("score cases.jsonl --model hf:acme/other").exits(2).says(&["HF_HUB_OFFLINE"]);
     assert!(server.requests().is_empty());
 }
 
@@ -121,11 +121,11 @@ fn the_token_goes_to_the_hub_and_nowhere_else() {
         }
         reply
     });
-    let desk = desk_for(&server);
-    desk.viva(SCORE).exits(2).says(&["401", "HF_TOKEN"]);
+    let dir = desk_for(&server);
+    dir.viva(SCORE).exits(2).says(&["401", "HF_TOKEN"]);
 
-    desk.write("hf/token", "hf_secret\n");
-    let report = desk.report("exam run --model hf:acme/tiny --limit 1 --options 4");
+    dir.write("hf/token", "hf_secret\n");
+    let report = dir.report("exam run --model hf:acme/tiny --limit 1 --options 4");
     assert_eq!(report["provenance"]["models"][0]["revision"], COMMIT);
     assert!(!report.to_string().contains("hf_secret"));
     assert_eq!(
@@ -153,10 +153,10 @@ fn weights_that_fail_their_checksum_are_not_kept() {
         }
         reply
     });
-    let mut desk = desk_for(&server);
-    desk.viva(SCORE).exits(2).says(&["checksum"]);
-    desk.set("HF_HUB_OFFLINE", "1");
-    desk.viva(SCORE).exits(2).says(&["not in the cache"]);
+    let mut dir = desk_for(&server);
+    dir.viva(SCORE).exits(2).says(&["checksum"]);
+    dir.set("HF_HUB_OFFLINE", "1");
+    dir.viva(SCORE).exits(2).says(&["not in the cache"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ const EXAM: &str = "exam run bank.jsonl --model openai:m --options 4";
 
 #[test]
 fn a_ranking_becomes_scores_and_options_left_out_tie() {
-    let (desk, _server) = OPENAI.desk(|request| {
+    let (dir, _server) = OPENAI.dir(|request| {
         let wrong = right_number(request) % 4 + 1;
         let first = if question(request) < 4 { right_number(request) } else { wrong };
         OPENAI.reply(
@@ -17,13 +17,13 @@ fn a_ranking_becomes_scores_and_options_left_out_tie() {
             &Turn { reasoning: "4, 3, 2, 1", ..saying(format!("Ranking: **{first}**")) },
         )
     });
-    desk.write_bank(8);
-    let report = desk.report(EXAM);
+    dir.write_bank(8);
+    let report = dir.report(EXAM);
     let mrr = metric(&report, "mrr", "all", "all");
     let left_out = (1.0 / 2.0 + 1.0 / 3.0 + 1.0 / 4.0) / 3.0;
     assert!((number(&mrr["value"]) - (1.0 + left_out) / 2.0).abs() < 1e-12);
     assert_eq!(mrr["method"], "instruction");
-    let items = desk.viva("export latest").lines();
+    let items = dir.viva("export latest").lines();
     assert_eq!(
         Vec::from_iter(items.iter().map(|item| number(&item["rank"]))),
         [1., 1., 1., 1., 3., 3., 3., 3.]
@@ -36,7 +36,7 @@ fn a_ranking_becomes_scores_and_options_left_out_tie() {
 
 #[test]
 fn nonsense_is_asked_for_again_and_with_refusals_and_cuts_counts_against_the_model() {
-    let (desk, server) = OPENAI.desk(|request| {
+    let (dir, server) = OPENAI.dir(|request| {
         let turn = match (question(request), prompt(request).contains("only the numbers")) {
             (0, _) | (1, false) => saying("Hard to say; 77?"),
             (2, _) => Turn { ending: Ending::Blocked, ..saying("1") },
@@ -45,8 +45,8 @@ fn nonsense_is_asked_for_again_and_with_refusals_and_cuts_counts_against_the_mod
         };
         OPENAI.reply(request, &turn)
     });
-    desk.write_bank(5);
-    let ran = desk
+    dir.write_bank(5);
+    let ran = dir
         .viva(&format!("{EXAM} --json"))
         .exits(0)
         .says(&["20.0% of replies were cut short", "--max-tokens"]);
@@ -60,7 +60,7 @@ fn nonsense_is_asked_for_again_and_with_refusals_and_cuts_counts_against_the_mod
             "{name}"
         );
     }
-    let items = desk.viva("export latest").lines();
+    let items = dir.viva("export latest").lines();
     assert_eq!((number(&items[0]["rank"]), &items[0]["top"]), (2.5, &json!(null)));
     assert_eq!(
         (text(&items[1]["first_reply"]), text(&items[2]["finish"])),
@@ -70,11 +70,11 @@ fn nonsense_is_asked_for_again_and_with_refusals_and_cuts_counts_against_the_mod
 
 #[test]
 fn repeats_are_fresh_samples_and_a_question_still_counts_once() {
-    let (desk, server) = OPENAI.desk(sitter);
-    desk.write_bank(30);
-    let once = desk.report(EXAM);
+    let (dir, server) = OPENAI.dir(sitter);
+    dir.write_bank(30);
+    let once = dir.report(EXAM);
     server.requests();
-    let thrice = desk.report(&format!("{EXAM} --repeats 3"));
+    let thrice = dir.report(&format!("{EXAM} --repeats 3"));
     let requests = server.requests();
     let seeds = std::collections::HashSet::<_>::from_iter(
         requests.iter().map(|request| request.body["seed"].as_u64()),
@@ -87,7 +87,7 @@ fn repeats_are_fresh_samples_and_a_question_still_counts_once() {
             [&once, &thrice].map(|report| number(&metric(report, "mrr", "all", "all")[bound]));
         assert!((once - thrice).abs() < 1e-12);
     }
-    let items = desk.viva("export latest").lines();
+    let items = dir.viva("export latest").lines();
     assert_eq!(
         Vec::from_iter(items[..4].iter().map(|item| number(&item["repeat"]))),
         [1., 2., 3., 1.]
@@ -96,10 +96,10 @@ fn repeats_are_fresh_samples_and_a_question_still_counts_once() {
 
 #[test]
 fn a_mixed_field_is_warned_of_or_measured_alike() {
-    let (desk, _server) = OPENAI.desk(sitter);
-    desk.write_bank(6);
+    let (dir, _server) = OPENAI.dir(sitter);
+    dir.write_bank(6);
     let methods = |flags: &str| {
-        let report = desk.report(&format!(
+        let report = dir.report(&format!(
             "exam run bank.jsonl --model @gpt2 --model openai:m --options 4 {flags}"
         ));
         let overall = list(&report["metrics"])
@@ -110,18 +110,18 @@ fn a_mixed_field_is_warned_of_or_measured_alike() {
     };
     assert_eq!(methods(""), ("probability instruction".to_owned(), true));
     assert_eq!(methods("--method instruction"), ("instruction instruction".to_owned(), false));
-    desk.viva(&format!("{EXAM} --method probability"))
+    dir.viva(&format!("{EXAM} --method probability"))
         .exits(2)
         .says(&["no probabilities", "--method instruction"]);
 }
 
 #[test]
 fn demonstrations_show_a_ranking_and_chinese_questions_get_chinese_words() {
-    let (desk, server) = OPENAI.desk_saying(saying("1"));
+    let (dir, server) = OPENAI.desk_saying(saying("1"));
     let question = |text: &str| json!({"question": text, "options": ["黄河", "长江", "珠江"], "answer": "长江"});
-    desk.write_lines("bank.jsonl", [question("哪条河最长？")]);
-    desk.write_lines("train.jsonl", [question("哪条河流经武汉？")]);
-    desk.viva("exam run bank.jsonl --model openai:m --shots 1 --train train.jsonl --layout cloze")
+    dir.write_lines("bank.jsonl", [question("哪条河最长？")]);
+    dir.write_lines("train.jsonl", [question("哪条河流经武汉？")]);
+    dir.viva("exam run bank.jsonl --model openai:m --shots 1 --train train.jsonl --layout cloze")
         .exits(0)
         .says(&["cloze does not apply"]);
     let request = server.requests().pop().unwrap();
@@ -136,13 +136,13 @@ fn demonstrations_show_a_ranking_and_chinese_questions_get_chinese_words() {
 #[test]
 fn unscored_repeats_show_beside_the_figures() {
     let mut count = 0;
-    let (desk, _server) = OPENAI.desk(move |request| {
+    let (dir, _server) = OPENAI.dir(move |request| {
         count += 1;
         let right = saying(right_number(request).to_string());
         if count % 2 == 0 { OPENAI.error(400, "no") } else { OPENAI.reply(request, &right) }
     });
-    desk.write_bank(4);
-    let report = desk.report(&format!("{EXAM} --repeats 2 --concurrency 1"));
+    dir.write_bank(4);
+    let report = dir.report(&format!("{EXAM} --repeats 2 --concurrency 1"));
     let hit = metric(&report, "hit@1", "all", "all");
     assert_eq!(
         json!([hit["value"], hit["n"], hit["unscored"], hit["unscored_range"]]),

@@ -57,18 +57,18 @@ pub fn scripted(request: &Request) -> Reply {
     OPENAI.reply(request, &saying(reply))
 }
 
-fn write_questions(desk: &Desk) {
-    desk.write_lines("q.jsonl", [
+fn write_questions(dir: &TestDir) {
+    dir.write_lines("q.jsonl", [
         json!({"question_id": 1, "category": "writing", "turns": ["W1", "W2", "W3"]}),
         json!({"question_id": 2, "category": "math", "turns": ["M1", "M2"]}),
         json!({"question_id": 3, "category": "stem", "turns": [format!("S1 {MARKUP}")], "reference": ["Because."]}),
     ]);
 }
 
-fn court() -> (Desk, Server) {
-    let (desk, server) = OPENAI.desk(scripted);
-    write_questions(&desk);
-    (desk, server)
+fn court() -> (TestDir, Server) {
+    let (dir, server) = OPENAI.dir(scripted);
+    write_questions(&dir);
+    (dir, server)
 }
 
 fn value(report: &Value, name: &str, subject: &str) -> f64 {
@@ -77,10 +77,10 @@ fn value(report: &Value, name: &str, subject: &str) -> f64 {
 
 #[test]
 fn every_turn_is_answered_at_its_temperature_and_graded_with_the_right_reference() {
-    let (desk, server) = court();
+    let (dir, server) = court();
     let run = "judge run q.jsonl -m openai:m7 -m openai:m3 --judge openai:fair";
-    let forecast = desk.report(&format!("{run} --dry-run"));
-    let report = desk.report(run);
+    let forecast = dir.report(&format!("{run} --dry-run"));
+    let report = dir.report(run);
     assert_eq!(report["counts"], json!({"items": 12, "scored": 12, "unscored": 0, "rejected": 0}));
     assert_eq!(["m7", "m3"].map(|model| value(&report, "score", model)), [7.0, 3.0]);
     assert_eq!(
@@ -113,7 +113,7 @@ fn every_turn_is_answered_at_its_temperature_and_graded_with_the_right_reference
     assert_eq!(sections(prompt(of("fair", "7 on W3")), "assistant's answer").len(), 3);
     assert!(sections(prompt(of("fair", "7 on W3")), "reference").is_empty());
 
-    desk.report("judge run q.jsonl -m openai:m7 --judge openai:harsh --few-shot --solve-first --repeats 2 --name other");
+    dir.report("judge run q.jsonl -m openai:m7 --judge openai:harsh --few-shot --solve-first --repeats 2 --name other");
     let asked =
         Vec::from_iter(server.requests().into_iter().filter(|request| {
             request.body["model"] == "harsh" && prompt(request).contains("on W3")
@@ -124,7 +124,7 @@ fn every_turn_is_answered_at_its_temperature_and_graded_with_the_right_reference
                 .iter()
                 .all(|part| prompt(&asked[0]).contains(part))
     );
-    let compared = desk
+    let compared = dir
         .viva(&format!("compare {}:m7 other --json", text(&report["run"])))
         .exits(0)
         .says(&["the judge differs", "few_shot"])
@@ -139,9 +139,9 @@ fn every_turn_is_answered_at_its_temperature_and_graded_with_the_right_reference
 
 #[test]
 fn flags_for_answers_do_not_reach_a_judge_even_if_it_is_also_a_subject() {
-    let (desk, server) = OPENAI.desk_saying(saying("[[5]]"));
-    desk.write("q.csv", "Question\nWhy?\n");
-    desk.viva(
+    let (dir, server) = OPENAI.desk_saying(saying("[[5]]"));
+    dir.write("q.csv", "Question\nWhy?\n");
+    dir.viva(
         "judge run q.csv -m openai:both --judge openai:both --system Pirate --temperature 1.5",
     )
     .exits(0)
@@ -154,9 +154,9 @@ fn flags_for_answers_do_not_reach_a_judge_even_if_it_is_also_a_subject() {
 
 #[test]
 fn pairs_are_judged_in_both_orders_and_feed_ratings_and_exports() {
-    let (desk, _server) = court();
+    let (dir, _server) = court();
     let run = "judge run q.jsonl -m openai:m5 -m openai:m7 -m openai:m3";
-    let report = desk.report(&format!("{run} --judge openai:fair --mode all-pairs --name all"));
+    let report = dir.report(&format!("{run} --judge openai:fair --mode all-pairs --name all"));
     assert_eq!(report["counts"]["scored"], 18);
     assert_eq!(["m7", "m5", "m3"].map(|model| value(&report, "win_rate", model)), [1.0, 0.5, 0.0]);
     assert_eq!(
@@ -165,17 +165,17 @@ fn pairs_are_judged_in_both_orders_and_feed_ratings_and_exports() {
     );
     assert_eq!(figure_in(&report, "win_rate", "openai:m5", "openai:m3")["value"], 1.0);
     assert_eq!(
-        column(&list(&desk.report("arena rank all")["metrics"])[..3], "subject"),
+        column(&list(&dir.report("arena rank all")["metrics"])[..3], "subject"),
         ["openai:m7", "openai:m5", "openai:m3"]
     );
     assert_eq!(
-        metric(&desk.report("compare all:m3 all:m7"), "win_rate", "all", "all")["value"],
+        metric(&dir.report("compare all:m3 all:m7"), "win_rate", "all", "all")["value"],
         1.0
     );
 
-    desk.viva("export all --format fastchat --out bench").exits(0);
-    let again = desk.report("judge run bench/question.jsonl --answers bench/model_answer --judge openai:fair --mode all-pairs");
-    let imported = desk.report("judge import bench/model_judgment --questions bench/question.jsonl --answers bench/model_answer");
+    dir.viva("export all --format fastchat --out bench").exits(0);
+    let again = dir.report("judge run bench/question.jsonl --answers bench/model_answer --judge openai:fair --mode all-pairs");
+    let imported = dir.report("judge import bench/model_judgment --questions bench/question.jsonl --answers bench/model_answer");
     for other in [&again, &imported] {
         for name in ["win_rate_adjusted", "win_rate_length_controlled"] {
             assert_near(
@@ -185,10 +185,10 @@ fn pairs_are_judged_in_both_orders_and_feed_ratings_and_exports() {
             );
         }
     }
-    assert!(desk.path("bench/reference_answer/openai-fair.jsonl").exists());
-    desk.viva("export all --format eee --out eee").exits(0);
+    assert!(dir.path("bench/reference_answer/openai-fair.jsonl").exists());
+    dir.viva("export all --format eee --out eee").exits(0);
 
-    let baseline = desk.report(&format!("{run} --judge openai:fair --mode baseline"));
+    let baseline = dir.report(&format!("{run} --judge openai:fair --mode baseline"));
     assert_eq!(
         (
             &baseline["counts"]["items"],
@@ -197,7 +197,7 @@ fn pairs_are_judged_in_both_orders_and_feed_ratings_and_exports() {
         (&json!(12), [1.0, 0.0])
     );
     assert!(!column(list(&baseline["metrics"]), "subject").contains(&"openai:m5"));
-    let biased = desk.report(&format!("{run} --judge openai:first --baseline openai:m3"));
+    let biased = dir.report(&format!("{run} --judge openai:first --baseline openai:m3"));
     assert_eq!(
         [
             ("win_rate", "m7"),
@@ -208,16 +208,16 @@ fn pairs_are_judged_in_both_orders_and_feed_ratings_and_exports() {
         .map(|(name, subject)| value(&biased, name, subject)),
         [0.0, 0.5, 0.0, 1.0]
     );
-    desk.viva("judge run q.jsonl -m openai:m5 --judge openai:fair --mode all-pairs")
+    dir.viva("judge run q.jsonl -m openai:m5 --judge openai:fair --mode all-pairs")
         .exits(2)
         .says(&["two models"]);
 }
 
 #[test]
 fn a_panel_gives_its_mean_or_its_majority_and_each_members_figure() {
-    let (desk, _server) = court();
+    let (dir, _server) = court();
     let grades =
-        desk.report("judge run q.jsonl -m openai:m7 --judge openai:fair --judge openai:harsh");
+        dir.report("judge run q.jsonl -m openai:m7 --judge openai:fair --judge openai:harsh");
     assert_eq!(
         (
             value(&grades, "score", "m7"),
@@ -225,7 +225,7 @@ fn a_panel_gives_its_mean_or_its_majority_and_each_members_figure() {
         ),
         (6.0, &json!(5.0))
     );
-    let pairs = desk.report("judge run q.jsonl -m openai:m7 -m openai:m3 --judge openai:first --judge openai:fair --mode all-pairs");
+    let pairs = dir.report("judge run q.jsonl -m openai:m7 -m openai:m3 --judge openai:first --judge openai:fair --mode all-pairs");
     assert_eq!(
         (
             value(&pairs, "win_rate", "m7"),
@@ -233,11 +233,11 @@ fn a_panel_gives_its_mean_or_its_majority_and_each_members_figure() {
         ),
         (1.0, &json!(0.5))
     );
-    desk.write(
+    dir.write(
         "people.csv",
         "question_id,turn,model_a,model_b,winner\n1,2,openai:m3,openai:m7,model_b\n",
     );
-    let agreed = desk.report("judge agree --people people.csv --verdicts latest");
+    let agreed = dir.report("judge agree --people people.csv --verdicts latest");
     assert_eq!(
         ["panel", "openai:fair", "openai:first"]
             .map(|judge| number(&figure(&agreed, "agreement", judge)["value"])),
@@ -249,14 +249,14 @@ fn a_panel_gives_its_mean_or_its_majority_and_each_members_figure() {
 fn a_failed_request_is_never_judged_and_resuming_judges_it_once_it_is_answered() {
     let is_down = Arc::new(AtomicBool::new(true));
     let switch = is_down.clone();
-    let (desk, server) =
-        OPENAI.desk(move |request| match (text(&request.body["model"]), prompt(request)) {
+    let (dir, server) =
+        OPENAI.dir(move |request| match (text(&request.body["model"]), prompt(request)) {
             ("m7", "W2") if is_down.load(SeqCst) => OPENAI.error(500, "down"),
             ("m7", "M2") => OPENAI.error(400, "maximum context length"),
             _ => scripted(request),
         });
-    write_questions(&desk);
-    let stopped = desk
+    write_questions(&dir);
+    let stopped = dir
         .viva("judge run q.jsonl -m openai:m7 --judge openai:fair --retries 0 --json")
         .exits(3)
         .says(&["no_answer", "unanswered"])
@@ -268,7 +268,7 @@ fn a_failed_request_is_never_judged_and_resuming_judges_it_once_it_is_answered()
         3
     );
     switch.store(false, SeqCst);
-    let resumed = desk.report("resume latest");
+    let resumed = dir.report("resume latest");
     assert_eq!(
         (&resumed["counts"]["scored"], value(&resumed, "score", "m7"), server.requests().len()),
         (&json!(5), 7.0, 4)
@@ -277,11 +277,11 @@ fn a_failed_request_is_never_judged_and_resuming_judges_it_once_it_is_answered()
 
 #[test]
 fn an_unreadable_verdict_is_asked_for_again_and_then_unscored() {
-    let (desk, server) = court();
-    let slow = desk.report("judge run q.jsonl -m openai:m7 --judge openai:slow");
+    let (dir, server) = court();
+    let slow = dir.report("judge run q.jsonl -m openai:m7 --judge openai:slow");
     assert_eq!((value(&slow, "score", "m7"), value(&slow, "asked_again", "slow")), (7.0, 1.0));
     server.requests();
-    let vague = desk
+    let vague = dir
         .viva("judge run q.jsonl -m openai:m7 --judge openai:vague --json")
         .exits(1)
         .says(&["6 unscored (unreadable)"])
@@ -295,13 +295,13 @@ fn an_unreadable_verdict_is_asked_for_again_and_then_unscored() {
 
 #[test]
 fn a_users_sheet_brings_history_documents_rubric_criteria_and_checks() {
-    let (desk, server) = court();
-    desk.write("sheet/policy.txt", "Returns within 30 days.");
-    desk.write("sheet/q.csv", "Support questions\n\nID;Question;Follow-up;Rubric;History;Context file;Criterion: Polite;Contains;Regex 1;Schema\n\
+    let (dir, server) = court();
+    dir.write("sheet/policy.txt", "Returns within 30 days.");
+    dir.write("sheet/q.csv", "Support questions\n\nID;Question;Follow-up;Rubric;History;Context file;Criterion: Polite;Contains;Regex 1;Schema\n\
         a;Refund?;How?;Be brief;\"[\"\"Hi\"\", \"\"Hello\"\"]\";policy.txt;It is polite;QUALITY 7;^quality;\n\
         b;List;;;;;;;;\"{\"\"type\"\": \"\"array\"\"}\"\n\
         c;Bad;;;;;;;(;\nd;;Orphan\ne;Nosy;;;;../q.jsonl\n");
-    let ran = desk.viva("judge run sheet/q.csv -m openai:m7 -m openai:m3 --judge openai:fair --not-contains how? --criterion Short --json");
+    let ran = dir.viva("judge run sheet/q.csv -m openai:m7 -m openai:m3 --judge openai:fair --not-contains how? --criterion Short --json");
     let report = ran
         .exits(0)
         .says(&["q.csv:6: the regex", "q.csv:7: the row has no question", "q.csv:8: the document"])
@@ -341,10 +341,10 @@ fn a_users_sheet_brings_history_documents_rubric_criteria_and_checks() {
         ["rubric", "document", "earlier"].map(|title| sections(graded, title)),
         [vec!["Be brief"], vec!["Returns within 30 days."], vec!["Hi", "Hello"]]
     );
-    assert!(desk.viva("show latest").exits(0).stdout.contains("By criterion"));
+    assert!(dir.viva("show latest").exits(0).stdout.contains("By criterion"));
 
-    desk.write("grade.jinja", "{{ case.missing }}");
-    desk.viva("judge run q.jsonl -m openai:m7 --judge openai:fair --template grade.jinja")
+    dir.write("grade.jinja", "{{ case.missing }}");
+    dir.viva("judge run q.jsonl -m openai:m7 --judge openai:fair --template grade.jinja")
         .exits(2)
         .says(&["grade.jinja", "Mend its template"]);
     assert!(server.requests().is_empty());
@@ -352,7 +352,7 @@ fn a_users_sheet_brings_history_documents_rubric_criteria_and_checks() {
 
 #[test]
 fn a_schema_takes_json_that_is_bare_or_in_one_block_of_code() {
-    let (desk, _server) = OPENAI.desk_saying(saying("[[5]]"));
+    let (dir, _server) = OPENAI.desk_saying(saying("[[5]]"));
     let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}, "additionalProperties": false});
     let answers = [
         "{\"n\": 1}",
@@ -360,13 +360,13 @@ fn a_schema_takes_json_that_is_bare_or_in_one_block_of_code() {
         "{\"n\": 1, \"m\": 2}",
         "{\"n\": 1} is it",
     ];
-    desk.write_lines("q.jsonl", (0..4).map(|id| json!({"id": id, "question": "?", "checks": [{"name": "shape", "schema": schema}]})));
-    desk.write_lines(
+    dir.write_lines("q.jsonl", (0..4).map(|id| json!({"id": id, "question": "?", "checks": [{"name": "shape", "schema": schema}]})));
+    dir.write_lines(
         "answers/mine.jsonl",
         (0..).zip(answers).map(|(id, answer)| json!({"question_id": id, "answer": answer})),
     );
-    desk.report("judge run q.jsonl --answers answers --judge openai:any");
-    let lines = desk.viva("export latest").exits(0).lines();
+    dir.report("judge run q.jsonl --answers answers --judge openai:any");
+    let lines = dir.viva("export latest").exits(0).lines();
     assert_eq!(
         Vec::from_iter(lines.iter().filter_map(|line| line["findings"][0]["passed"].as_bool())),
         [true, true, false, false]
@@ -375,22 +375,22 @@ fn a_schema_takes_json_that_is_bare_or_in_one_block_of_code() {
 
 #[test]
 fn control_of_length_takes_away_what_a_judge_gave_for_length_alone() {
-    let (desk, _server) = OPENAI.desk(|request| {
+    let (dir, _server) = OPENAI.dir(|request| {
         let [a, b] =
             ["Assistant A", "Assistant B"].map(|title| sections(prompt(request), title)[0].len());
         OPENAI.reply(request, &saying(if a > b { "[[A]]" } else { "[[B]]" }))
     });
-    desk.write_lines("q.jsonl", (0..100).map(|id| json!({"id": id, "question": id.to_string()})));
+    dir.write_lines("q.jsonl", (0..100).map(|id| json!({"id": id, "question": id.to_string()})));
     for (model, extra) in [("wordy", 0), ("terse", 1)] {
         let length =
             move |id: usize| if id.is_multiple_of(5) == (extra == 1) { 150 + id } else { 100 };
-        desk.write_lines(
+        dir.write_lines(
             &format!("answers/{model}.jsonl"),
             (0..100).map(|id| json!({"question_id": id, "answer": "x".repeat(length(id))})),
         );
     }
     let report =
-        desk.report("judge run q.jsonl --answers answers --judge openai:long --mode all-pairs");
+        dir.report("judge run q.jsonl --answers answers --judge openai:long --mode all-pairs");
     let controlled = figure(&report, "win_rate_length_controlled", "wordy");
     assert_eq!(figure(&report, "win_rate", "wordy")["value"], 0.8);
     assert!(
@@ -401,17 +401,17 @@ fn control_of_length_takes_away_what_a_judge_gave_for_length_alone() {
 
 #[test]
 fn a_real_embedded_judge_always_gives_a_verdict_and_its_probabilities() {
-    let desk = Desk::new();
-    desk.write("q.csv", "id,question\n1,What is the capital of France?\n");
-    desk.write("right.csv", "id,answer\n1,Paris.\n");
+    let dir = TestDir::new();
+    dir.write("q.csv", "id,question\n1,What is the capital of France?\n");
+    dir.write("right.csv", "id,answer\n1,Paris.\n");
     let flags = format!(
         "q.csv --answers right.csv -m {SMOLLM2} --judge {SMOLLM2} --max-tokens 8 --judge-max-tokens 8"
     );
-    let grades = desk.report(&format!("judge run {flags} --criterion short"));
+    let grades = dir.report(&format!("judge run {flags} --criterion short"));
     assert_eq!(grades["counts"], json!({"items": 4, "scored": 4, "unscored": 0, "rejected": 0}));
     let expected = number(&figure(&grades, "expected_score", "right")["value"]);
     assert!((1.0..10.0).contains(&expected) && expected.fract() != 0.0);
-    let pairs = desk.report(&format!("judge run {flags} --mode all-pairs"));
+    let pairs = dir.report(&format!("judge run {flags} --mode all-pairs"));
     let [own, other] =
         ["right", SMOLLM2].map(|model| number(&figure(&pairs, "preference", model)["value"]));
     assert!((own + other - 1.0).abs() < 1e-9 && own != 0.5 && pairs["counts"]["scored"] == 1);
@@ -419,25 +419,25 @@ fn a_real_embedded_judge_always_gives_a_verdict_and_its_probabilities() {
 
 #[test]
 fn a_person_reads_a_judged_run_and_an_audit_in_chromium() {
-    let (desk, _server) = court();
-    desk.report("judge run q.jsonl -m openai:m7 -m openai:m3 --judge openai:fair --mode all-pairs --contains w1 --name pairs");
+    let (dir, _server) = court();
+    dir.report("judge run q.jsonl -m openai:m7 -m openai:m3 --judge openai:fair --mode all-pairs --contains w1 --name pairs");
     let (mut other, _judges) = crate::audit::judges();
-    other.set("VIVA_STORE", desk.path(".viva").display());
+    other.set("VIVA_STORE", dir.path(".viva").display());
     other.report("judge audit --judge openai:first --name audit");
-    desk.viva("export audit --out audit.html").exits(0);
-    let (_viewer, address) = desk.serve("view");
-    desk.browse("judged.py", &[&format!("http://{address}"), MARKUP]);
+    dir.viva("export audit --out audit.html").exits(0);
+    let (_viewer, address) = dir.serve("view");
+    dir.browse("judged.py", &[&format!("http://{address}"), MARKUP]);
 }
 
 #[test]
 fn an_unfinished_solution_is_no_reference_and_other_layouts_are_read_whole() {
-    let (desk, server) = OPENAI.desk(|request| match prompt(request).contains("[BEGIN") {
+    let (dir, server) = OPENAI.dir(|request| match prompt(request).contains("[BEGIN") {
         true => OPENAI.reply(request, &saying("[[5]] [[A]]")),
         false => OPENAI.reply(request, &Turn { ending: Ending::Length, ..saying("First we") }),
     });
-    desk.write("q.csv", "turn,instruction,input,category,author\n1,Add,2 and 2,math,me\n");
+    dir.write("q.csv", "turn,instruction,input,category,author\n1,Add,2 and 2,math,me\n");
     let run = "judge run q.csv -m openai:m -m openai:n --judge openai:j";
-    desk.viva(&format!("{run} --system Brief --name one"))
+    dir.viva(&format!("{run} --system Brief --name one"))
         .exits(0)
         .says(&["without a reference", "not used: author"]);
     let last = server.requests().pop().unwrap();
@@ -446,6 +446,6 @@ fn an_unfinished_solution_is_no_reference_and_other_layouts_are_read_whole() {
         [vec![], vec!["Add\n\n2 and 2"], vec!["Brief"]]
     );
     assert!(prompt(&last).contains("working out the answer yourself"));
-    desk.viva(&format!("{run} --mode all-pairs --name two")).exits(0);
-    desk.viva("compare one two --fail-on-regression").exits(2).says(&["no metric in common"]);
+    dir.viva(&format!("{run} --mode all-pairs --name two")).exits(0);
+    dir.viva("compare one two --fail-on-regression").exits(2).says(&["no metric in common"]);
 }

@@ -43,45 +43,45 @@ impl Evaluation for Counting {
     }
 }
 
-pub fn count(desk: &Desk, name: &str) {
-    let viva = Viva::new(desk.path(".viva")).with_model("echo", Echo::default());
+pub fn count(dir: &TestDir, name: &str) {
+    let viva = Viva::new(dir.path(".viva")).with_model("echo", Echo::default());
     let settings = Settings::new().model("echo").flag("name", name);
     viva.with_evaluation("counting", Counting).evaluate("counting", &settings).unwrap();
 }
 
 #[test]
 fn a_programs_own_evaluation_is_resumed_and_then_read_by_the_binary() {
-    let (desk, echo) = (Desk::new(), Echo::default());
-    let viva = Viva::new(desk.path(".viva"))
+    let (dir, echo) = (TestDir::new(), Echo::default());
+    let viva = Viva::new(dir.path(".viva"))
         .with_model("echo", echo.clone())
         .with_evaluation("counting", Counting);
     echo.is_down.store(true, SeqCst);
     let error =
         viva.evaluate("counting", &Settings::new().model("echo").flag("retries", 0)).unwrap_err();
-    desk.viva("resume latest").exits(2).says(&["program"]);
+    dir.viva("resume latest").exits(2).says(&["program"]);
 
     echo.is_down.store(false, SeqCst);
     let report = viva.resume(error.stopped_run().unwrap(), &Settings::new()).unwrap();
     assert_eq!((report.scored, report.unscored, echo.replies.load(SeqCst)), (8, 2, 10));
     assert_eq!(report.metric("number", "echo").unwrap().value, Some(3.5));
-    assert_eq!(desk.report("show latest"), report.json().parse::<serde_json::Value>().unwrap());
-    assert_eq!(desk.report("compare latest latest")["counts"]["scored"], 8);
+    assert_eq!(dir.report("show latest"), report.json().parse::<serde_json::Value>().unwrap());
+    assert_eq!(dir.report("compare latest latest")["counts"]["scored"], 8);
     for format in ["jsonl", "csv", "html", "baseline"] {
         assert!(
-            desk.viva(&format!("export latest --format {format}")).exits(0).stdout.contains("many")
+            dir.viva(&format!("export latest --format {format}")).exits(0).stdout.contains("many")
         );
     }
 }
 
 #[test]
 fn an_exam_gives_what_the_command_gives_even_inside_an_async_runtime() {
-    let desk = Desk::new();
-    desk.write_bank(8);
+    let dir = TestDir::new();
+    dir.write_bank(8);
     let (viva, settings) =
-        (Viva::new(desk.path("own")), Settings::new().model(&tiny("qwen3")).flag("options", 4));
+        (Viva::new(dir.path("own")), Settings::new().model(&tiny("qwen3")).flag("options", 4));
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    let report = runtime.block_on(async { viva.exam(desk.path("bank.jsonl"), &settings) }).unwrap();
-    let expected = desk.report("exam run bank.jsonl --options 4 -m @qwen3");
+    let report = runtime.block_on(async { viva.exam(dir.path("bank.jsonl"), &settings) }).unwrap();
+    let expected = dir.report("exam run bank.jsonl --options 4 -m @qwen3");
     assert_eq!(report.json().parse::<serde_json::Value>().unwrap()["metrics"], expected["metrics"]);
 
     let error = viva.exam("starter", &settings.flag("optoins", 4)).unwrap_err();

@@ -39,46 +39,46 @@ fn pdf(content: &[u8]) -> Vec<u8> {
 
 #[test]
 fn a_document_that_crashes_its_parser_or_nests_too_deeply_is_skipped_by_name() {
-    let (desk, _server) = OPENAI.desk_saying(saying("nothing"));
-    desk.write("docs/loop.pdf", pdf(b"/X Do"));
-    desk.write("docs/nested.html", "<div>".repeat(50_000) + "Text.");
-    desk.viva("bank write docs -m openai:m").exits(2).says(&["loop.pdf", "nested.html", "2000"]);
-    desk.write("docs/sound.txt", "Glass bends light, and so does water. ".repeat(20));
-    desk.viva("bank write docs -m openai:m --dry-run").exits(0).says(&["loop.pdf"]);
+    let (dir, _server) = OPENAI.desk_saying(saying("nothing"));
+    dir.write("docs/loop.pdf", pdf(b"/X Do"));
+    dir.write("docs/nested.html", "<div>".repeat(50_000) + "Text.");
+    dir.viva("bank write docs -m openai:m").exits(2).says(&["loop.pdf", "nested.html", "2000"]);
+    dir.write("docs/sound.txt", "Glass bends light, and so does water. ".repeat(20));
+    dir.viva("bank write docs -m openai:m --dry-run").exits(0).says(&["loop.pdf"]);
 }
 
 #[test]
 fn a_table_of_too_many_rows_is_refused() {
-    let desk = Desk::new();
-    desk.write("rows.csv", "question,A,B,answer\n".to_owned() + &"q,a,b,A\n".repeat(3_000_100));
-    desk.viva("bank check rows.csv").exits(2).says(&["rows.csv", "million"]);
+    let dir = TestDir::new();
+    dir.write("rows.csv", "question,A,B,answer\n".to_owned() + &"q,a,b,A\n".repeat(3_000_100));
+    dir.viva("bank check rows.csv").exits(2).says(&["rows.csv", "million"]);
 }
 
 #[test]
 fn schemas_that_all_refer_to_each_other_are_cut_at_a_limit() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let link = |number: usize| json!({"$ref": format!("#/components/schemas/S{number}")});
     let schema = json!({"type": "object", "properties": Value::from_iter((0..16).map(|to| (format!("p{to}"), link(to))))});
     let post = json!({"operationId": "add", "requestBody": {"content": {"application/json": {"schema": link(0)}}}});
     let schemas = Value::from_iter((0..16).map(|number| (format!("S{number}"), schema.clone())));
-    desk.write(
+    dir.write(
         "api.json",
         json!({"paths": {"/a": {"post": post}}, "components": {"schemas": schemas}}).to_string(),
     );
-    let ran = desk.viva("sandbox toolkit api.json").exits(0).says(&["of add", "64 KiB"]);
+    let ran = dir.viva("sandbox toolkit api.json").exits(0).says(&["of add", "64 KiB"]);
     assert!(ran.json().to_string().len() < 100_000 && ran.stdout.contains("\"p15\""));
 }
 
 #[test]
 fn a_newer_cases_file_is_refused_and_yaml_words_stay_words() {
-    let desk = Desk::new();
-    desk.write("cases.yaml", format!("version: 9{CASES}"));
-    desk.viva("sandbox check cases.yaml").exits(2).says(&["version 9"]);
-    desk.write(
+    let dir = TestDir::new();
+    dir.write("cases.yaml", format!("version: 9{CASES}"));
+    dir.viva("sandbox check cases.yaml").exits(2).says(&["version 9"]);
+    dir.write(
         "calls.yaml",
         "- {name: n, parameters: {properties: {a: {enum: [n, no, on, y, 010, 1.50, 7]}}}}",
     );
-    let toolkits = desk.viva("sandbox toolkit calls.yaml").exits(0).json();
+    let toolkits = dir.viva("sandbox toolkit calls.yaml").exits(0).json();
     assert_eq!(
         toolkits[0]["tools"][0]["input_schema"]["properties"]["a"]["enum"],
         json!(["n", "no", "on", "y", "010", 1.5, 7])
@@ -87,9 +87,9 @@ fn a_newer_cases_file_is_refused_and_yaml_words_stay_words() {
 
 #[test]
 fn direction_controls_stay_out_of_a_markdown_export() {
-    let (desk, _server) = OPENAI.desk_saying(saying("1"));
-    desk.write_lines("bank.jsonl", ["a\u{202e}b", "c\u{2066}d"].map(|label| json!({"question": label, "options": ["x", "y"], "answer": "x", "labels": [label]})));
-    desk.viva("exam run bank.jsonl -m openai:m").exits(0);
-    let report = desk.viva("export latest --format md").exits(0).stdout;
+    let (dir, _server) = OPENAI.desk_saying(saying("1"));
+    dir.write_lines("bank.jsonl", ["a\u{202e}b", "c\u{2066}d"].map(|label| json!({"question": label, "options": ["x", "y"], "answer": "x", "labels": [label]})));
+    dir.viva("exam run bank.jsonl -m openai:m").exits(0);
+    let report = dir.viva("export latest --format md").exits(0).stdout;
     assert!(report.contains("| a") && !report.contains(['\u{202e}', '\u{2066}']), "{report}");
 }

@@ -41,18 +41,18 @@ fn commands(text: &str) -> Vec<Vec<String>> {
     lines.filter_map(words).collect()
 }
 
-fn run(desk: &Desk, words: &[String], more: &[&str]) -> Ran {
-    desk.command("").args(words).args(more).output().unwrap().into()
+fn run(dir: &TestDir, words: &[String], more: &[&str]) -> Ran {
+    dir.command("").args(words).args(more).output().unwrap().into()
 }
 
 /// The parser stops at `--help`, having checked each flag and value before it.
-fn assert_parses(desk: &Desk, words: &[String]) {
-    assert!(run(desk, words, &["--help"]).exits(0).stdout.contains("Usage:"), "{words:?}");
+fn assert_parses(dir: &TestDir, words: &[String]) {
+    assert!(run(dir, words, &["--help"]).exits(0).stdout.contains("Usage:"), "{words:?}");
 }
 
 /// Each command with its help, in the order in which they are listed.
-fn helps(desk: &Desk, command: &[String]) -> Vec<(Vec<String>, String)> {
-    let help = run(desk, command, &["--help"]).exits(0).stdout;
+fn helps(dir: &TestDir, command: &[String]) -> Vec<(Vec<String>, String)> {
+    let help = run(dir, command, &["--help"]).exits(0).stdout;
     let listed = help
         .lines()
         .skip_while(|line| *line != "Commands:")
@@ -61,7 +61,7 @@ fn helps(desk: &Desk, command: &[String]) -> Vec<(Vec<String>, String)> {
     let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let below = names
         .filter(|name| !["", "help"].contains(name))
-        .flat_map(|name| helps(desk, &[command, &[name.to_owned()]].concat()));
+        .flat_map(|name| helps(dir, &[command, &[name.to_owned()]].concat()));
     [(command.to_vec(), help.clone())].into_iter().chain(below).collect()
 }
 
@@ -76,10 +76,10 @@ fn the_reference_of_flags_is_what_the_program_says() {
         let lines = Vec::from_iter(text.lines().map(str::trim_end)).join("\n");
         format!("\n## {}\n\n```text\n{lines}\n```\n", format!("viva {}", command.join(" ")).trim())
     };
-    let mut desk = Desk::new();
-    desk.set("COLUMNS", 100);
+    let mut dir = TestDir::new();
+    dir.set("COLUMNS", 100);
     let page = "# Commands and flags\n\nThis page is generated from `viva --help`.\n".to_owned()
-        + &String::from_iter(helps(&desk, &[]).into_iter().map(section));
+        + &String::from_iter(helps(&dir, &[]).into_iter().map(section));
     if std::env::var_os("VIVA_WRITE_DOCS").is_some() {
         std::fs::write(root().join(FLAGS), &page).unwrap();
     }
@@ -91,8 +91,8 @@ fn the_reference_of_flags_is_what_the_program_says() {
 
 #[test]
 fn every_help_has_an_example_that_parses() {
-    let (desk, mut seen) = (Desk::new(), 0);
-    for (command, help) in helps(&desk, &[]) {
+    let (dir, mut seen) = (TestDir::new(), 0);
+    for (command, help) in helps(&dir, &[]) {
         let examples =
             help.split_once("\nExample").unwrap_or_else(|| panic!("{command:?} has no example")).1;
         // Long ones are wrapped.
@@ -108,17 +108,17 @@ fn every_help_has_an_example_that_parses() {
             examples.iter().any(|words| words.starts_with(&command)),
             "{command:?}: {examples:?}"
         );
-        examples.iter().for_each(|words| assert_parses(&desk, words));
+        examples.iter().for_each(|words| assert_parses(&dir, words));
         seen += 1;
     }
     assert!(seen > 50, "{seen}");
     for shell in ["bash", "zsh", "fish"] {
-        assert!(desk.viva(&format!("completions {shell}")).exits(0).stdout.contains("no-baseline"));
+        assert!(dir.viva(&format!("completions {shell}")).exits(0).stdout.contains("no-baseline"));
     }
 }
 
 /// A command with one of these needs the network, a person or another program, and is only parsed.
-const BEYOND_A_DESK: &[&str] = &[
+const NOT_RUN: &[&str] = &[
     "mt-bench",
     "xiezhi-",
     "llmbar",
@@ -145,47 +145,47 @@ const LATEST: &[(&str, &str)] = &[
     ("sandbox grade", "sandbox run -m openai:m --emulator openai:e --judge openai:j --limit 1"),
 ];
 
-fn furnish(desk: &Desk) {
-    desk.write_bank(30);
-    let labelled = desk.read("bank.jsonl").replace("\"Q", "\"Which is right about matter ");
+fn furnish(dir: &TestDir) {
+    dir.write_bank(30);
+    let labelled = dir.read("bank.jsonl").replace("\"Q", "\"Which is right about matter ");
     for name in ["seed.jsonl", "written.jsonl", "labelled.jsonl"] {
-        desk.write(name, &labelled);
+        dir.write(name, &labelled);
     }
-    desk.write("wards.json", json!({"Even": {}, "Odd": {}}).to_string());
+    dir.write("wards.json", json!({"Even": {}, "Odd": {}}).to_string());
     let rows = (0..60).map(|n| ["Q", "a", "b"].map(|start| format!("{start}{n}")));
     let rows = Vec::from_iter(
         [["question", "answer", "wrong"].map(str::to_owned)].into_iter().chain(rows),
     );
-    desk.write("quiz.csv", String::from_iter(rows.iter().map(|row| row.join(",") + "\n")));
+    dir.write("quiz.csv", String::from_iter(rows.iter().map(|row| row.join(",") + "\n")));
     for (name, columns) in [("quiz.xlsx", 3), ("support.xlsx", 1)] {
         let (mut book, mut bytes) = (rust_xlsxwriter::Workbook::new(), Cursor::new(Vec::new()));
         book.add_worksheet()
             .write_row_matrix(0, 0, rows.iter().map(|row| &row[..columns]))
             .unwrap();
         book.save_to_writer(&mut bytes).unwrap();
-        desk.write(name, bytes.into_inner());
+        dir.write(name, bytes.into_inner());
     }
     for name in ["manuals/pump.txt", "guidelines/pump.txt"] {
-        desk.write(name, "The hand pump needs care in each spring. Its leather dries and cracks if it is left alone for a year.");
+        dir.write(name, "The hand pump needs care in each spring. Its leather dries and cracks if it is left alone for a year.");
     }
-    desk.write("votes.csv", "model_a,model_b,winner,category\nx,y,model_a,c\nx,y,model_b,c\n");
-    desk.write("openapi.yaml", "openapi: 3.0.0\ninfo: {title: Shop}\npaths: {/pears: {get: {operationId: listPears, summary: Lists pears.}}}");
-    desk.write("viva.toml", "[models.'openai:gpt-4.1']\nprice = { input = 2, output = 8 }");
-    desk.write("cases.yaml", crate::sandbox::CASES);
-    desk.write("release.toml", "models = ['openai:m']\n[exam.quiz]\nbank = 'quiz.csv'");
-    desk.viva(
+    dir.write("votes.csv", "model_a,model_b,winner,category\nx,y,model_a,c\nx,y,model_b,c\n");
+    dir.write("openapi.yaml", "openapi: 3.0.0\ninfo: {title: Shop}\npaths: {/pears: {get: {operationId: listPears, summary: Lists pears.}}}");
+    dir.write("viva.toml", "[models.'openai:gpt-4.1']\nprice = { input = 2, output = 8 }");
+    dir.write("cases.yaml", crate::sandbox::CASES);
+    dir.write("release.toml", "models = ['openai:m']\n[exam.quiz]\nbank = 'quiz.csv'");
+    dir.viva(
         "judge run -m openai:a -m openai:b --judge openai:j --mode all-pairs --limit 2 --name RUN",
     )
     .exits(0);
     for name in ["last-week", "base", "step-1000", "step-2000", "step-3000"] {
-        desk.viva(&format!("exam run quiz.csv -m openai:{name} --name {name}")).exits(0);
+        dir.viva(&format!("exam run quiz.csv -m openai:{name} --name {name}")).exits(0);
     }
-    crate::arena::cast_votes(desk, "-m openai:a -m openai:b", 3);
+    crate::arena::cast_votes(dir, "-m openai:a -m openai:b", 3);
 }
 
 #[test]
 fn the_commands_in_the_docs_run() {
-    let (desk, _server) = OPENAI.desk(|request| {
+    let (dir, _server) = OPENAI.dir(|request| {
         let prompt = crate::players::Prompt::of(request);
         let reply = match &prompt.text {
             asked if prompt.is_for_a_step() && asked.contains("alarm for 07:30") => {
@@ -199,14 +199,14 @@ fn the_commands_in_the_docs_run() {
         };
         OPENAI.reply(request, &saying(reply))
     });
-    furnish(&desk);
+    furnish(&dir);
     let (mut ran, mut faults) = (0, Vec::new());
     for (page, text) in pages() {
         for words in commands(&text) {
-            assert_parses(&desk, &words);
-            if !BEYOND_A_DESK.iter().any(|sign| words.join(" ").contains(sign)) {
+            assert_parses(&dir, &words);
+            if !NOT_RUN.iter().any(|sign| words.join(" ").contains(sign)) {
                 let place = format!("{}: viva {}", page.display(), words.join(" "));
-                faults.extend(follow(&desk, words).err().map(|fault| format!("{place}\n{fault}")));
+                faults.extend(follow(&dir, words).err().map(|fault| format!("{place}\n{fault}")));
                 ran += 1;
             }
         }
@@ -216,7 +216,7 @@ fn the_commands_in_the_docs_run() {
 }
 
 /// With the stand-in in each model's place, and few items.
-fn follow(desk: &Desk, mut words: Vec<String>) -> Result<(), String> {
+fn follow(dir: &TestDir, mut words: Vec<String>) -> Result<(), String> {
     let stand_in = |name: &str| format!("openai:{}", name.rsplit([':', '/']).next().unwrap());
     for word in &mut words {
         if let Some(model) = word.strip_prefix("latest:") {
@@ -228,25 +228,25 @@ fn follow(desk: &Desk, mut words: Vec<String>) -> Result<(), String> {
             *word = stand_in(word);
         }
     }
-    // The desk is furnished with files that one command of the docs writes and the next reads.
+    // The folder has the files that one command of the docs writes and the next reads.
     if let Some(out) = words.iter_mut().skip_while(|word| *word != "--out").nth(1)
-        && desk.path(out).exists()
+        && dir.path(out).exists()
     {
         out.insert_str(0, "new-");
     }
     let line = words.join(" ");
     if ["view", "arena serve", "bank review"].iter().any(|start| line.starts_with(start)) {
-        drop(desk.serve(&line));
+        drop(dir.serve(&line));
         return Ok(());
     }
     if let Some((_, earlier)) = LATEST.iter().find(|(start, _)| line.starts_with(start)) {
-        desk.viva(earlier).exits(0);
+        dir.viva(earlier).exits(0);
     }
     let is_long = ["exam run", "judge run", "judge audit", "sandbox run", "phone bench", "suite"]
         .iter()
         .any(|start| line.starts_with(start));
     let ran = run(
-        desk,
+        dir,
         &words,
         if is_long && !line.contains("--limit") { &["--limit", "1"] } else { &[] },
     );

@@ -139,17 +139,17 @@ fn scripts_that_see_only_the_prompt_pass_and_an_idle_agent_does_not() {
     let thesaurus = Vec::from_iter(
         rows.map(|row| row.split('\'').skip(1).step_by(2).map(str::to_owned).collect()),
     );
-    let (desk, _server) = player(move |prompt| {
+    let (dir, _server) = player(move |prompt| {
         let action = (prompt.model == "script").then(|| solve(prompt, &thesaurus)).flatten();
         format!("Action: {}", action.as_deref().unwrap_or("FINISH"))
     });
     // `MINIWOB_SEED` tries other problems.
     let seed = std::env::var("MINIWOB_SEED").unwrap_or("0".to_owned());
-    let report = desk.report(&format!(
+    let report = dir.report(&format!(
         "phone bench miniwob:{pages} -m openai:script -m openai:idle --text-only --seed {seed}"
     ));
     let failed = Vec::from_iter(
-        desk.episodes()
+        dir.episodes()
             .into_iter()
             .filter(|episode| episode["subject"] == "openai:script" && episode["success"] != true),
     );
@@ -163,24 +163,24 @@ fn scripts_that_see_only_the_prompt_pass_and_an_idle_agent_does_not() {
         assert_eq!(figure(&report, "claimed_success", model)["value"], claimed);
     }
     // The same seed draws the same problem again.
-    desk.viva("phone replay latest --task login-user email-inbox").exits(0);
-    desk.viva(&format!("phone bench miniwob:{pages} -m openai:idle --task nonesuch"))
+    dir.viva("phone replay latest --task login-user email-inbox").exits(0);
+    dir.viva(&format!("phone bench miniwob:{pages} -m openai:idle --task nonesuch"))
         .exits(2)
         .says(&["no task nonesuch"]);
-    desk.viva("phone bench miniwob:. -m openai:idle").exits(2).says(&["pip download"]);
+    dir.viva("phone bench miniwob:. -m openai:idle").exits(2).says(&["pip download"]);
 }
 
 #[test]
 fn an_embedded_model_is_held_to_actions_that_the_screen_allows() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let bench = format!(
         "phone bench miniwob:{} -m {SMOLLM2} --task click-test-2 enter-text --max-steps 2",
         tool("miniwob")
     );
-    let report = desk.report(&format!("{bench} --condition coordinates,tags"));
+    let report = dir.report(&format!("{bench} --condition coordinates,tags"));
     assert_eq!(report["counts"]["scored"], 4);
     let steps = Vec::from_iter(
-        desk.episodes().iter().flat_map(|episode| list(&episode["steps"]).to_owned()),
+        dir.episodes().iter().flat_map(|episode| list(&episode["steps"]).to_owned()),
     );
     // No reply was asked for again.
     assert_eq!(report["usage"][0]["calls"], steps.len());

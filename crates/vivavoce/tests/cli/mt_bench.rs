@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::support::*;
 use crate::vendors::*;
 
-fn report(desk: &Desk, arguments: &str) -> Value {
-    desk.report(&arguments.replace('~', &reference_data("preference")))
+fn report(dir: &TestDir, arguments: &str) -> Value {
+    dir.report(&arguments.replace('~', &reference_data("preference")))
 }
 
 fn rows(file: &str) -> Vec<Value> {
@@ -19,9 +19,9 @@ fn rows(file: &str) -> Vec<Value> {
 #[test]
 #[ignore = "needs VIVA_REFERENCE_DATA"]
 fn imported_judgments_give_the_published_figures() {
-    let desk = Desk::new();
-    let whole = report(&desk, "judge import ~/mt_bench/model_judgment");
-    let messy = report(&desk, "judge import ~/mt_bench_messy --average-repeats");
+    let dir = TestDir::new();
+    let whole = report(&dir, "judge import ~/mt_bench/model_judgment");
+    let messy = report(&dir, "judge import ~/mt_bench_messy --average-repeats");
     for (report, mark, models) in [(&whole, "## 1.", 6), (&messy, "`mt_bench_messy/", 2)] {
         let table = published_table(mark);
         assert_eq!(table.len(), models);
@@ -49,10 +49,10 @@ fn imported_judgments_give_the_published_figures() {
     }
     // Every stored verdict is also the one that Viva reads from the text.
     assert_eq!(
-        report(&desk, "judge import ~/mt_bench/model_judgment --reread")["metrics"],
+        report(&dir, "judge import ~/mt_bench/model_judgment --reread")["metrics"],
         whole["metrics"]
     );
-    let last = report(&desk, "judge import ~/mt_bench_messy");
+    let last = report(&dir, "judge import ~/mt_bench_messy");
     assert_eq!(
         (
             &last["counts"]["scored"],
@@ -65,11 +65,11 @@ fn imported_judgments_give_the_published_figures() {
 #[test]
 #[ignore = "needs VIVA_REFERENCE_DATA"]
 fn fastchats_prompts_are_sent_byte_for_byte() {
-    let (desk, server) = OPENAI.desk_saying(saying("[[5]] [[A]]"));
+    let (dir, server) = OPENAI.desk_saying(saying("[[5]] [[A]]"));
     let run = "judge run ~/mt_bench/question.jsonl --answers ~/mt_bench/model_answer --judge openai:gpt-4 --prompts ~/judge_prompts.jsonl";
-    report(&desk, run);
+    report(&dir, run);
     report(
-        &desk,
+        &dir,
         &format!(
             "{run} --references ~/mt_bench/reference_answer/gpt-4.jsonl -m phi-3 -m phi-3-dpo --mode all-pairs"
         ),
@@ -98,7 +98,7 @@ fn fastchats_prompts_are_sent_byte_for_byte() {
 #[test]
 #[ignore = "needs VIVA_REFERENCE_DATA"]
 fn agreement_has_the_published_counts() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let check = |metric: &Value, cell: &str| {
         let count = number(&metric["n"]);
         assert_eq!(
@@ -111,7 +111,7 @@ fn agreement_has_the_published_counts() {
     for row in experts {
         let flag = if row[0] == "experts only" { "--exclude-voters author_*" } else { "" };
         let agreed = report(
-            &desk,
+            &dir,
             &format!(
                 "judge agree --people ~/mt_bench_votes/human.jsonl --verdicts ~/mt_bench_votes/gpt4_pair.jsonl {flag}"
             ),
@@ -134,7 +134,7 @@ fn agreement_has_the_published_counts() {
     let files = Vec::from_iter(judges.iter().map(|row| format!("~/arena_33k/{}.jsonl.gz", row[0])))
         .join(" ");
     let agreed = report(
-        &desk,
+        &dir,
         &format!("judge agree --people ~/arena_33k/human.jsonl.gz --verdicts {files}"),
     );
     for row in judges {
@@ -200,18 +200,18 @@ fn corrected_win_rates_cover_the_full_result_and_gain_from_a_good_judge() {
 
 #[test]
 fn kappa_is_agreement_beyond_chance_and_a_biased_sample_is_not_corrected() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let votes = |count: usize, winner: &dyn Fn(usize) -> &'static str| {
         let rows = String::from_iter((0..count).map(|id| format!("{id},x,y,{}\n", winner(id))));
         format!("question_id,model_a,model_b,winner\n{rows}")
     };
-    desk.write("people.csv", votes(100, &|id| ["x", "y", "x", "y", "tie"][id % 5]));
-    desk.write("good.csv", votes(1000, &|id| ["x", "y", "x", "x", "x"][id % 5]));
-    desk.write(
+    dir.write("people.csv", votes(100, &|id| ["x", "y", "x", "y", "tie"][id % 5]));
+    dir.write("good.csv", votes(1000, &|id| ["x", "y", "x", "x", "x"][id % 5]));
+    dir.write(
         "drifting.csv",
         votes(1000, &|id| if id < 100 || id % 9 == 0 { ["x", "y"][id % 2] } else { "y" }),
     );
-    let ran = desk
+    let ran = dir
         .viva("judge agree --people people.csv --verdicts good.csv drifting.csv --json")
         .exits(0);
     let report = ran.says(&["not a random sample of those that drifting judged"]).json();
@@ -224,14 +224,14 @@ fn kappa_is_agreement_beyond_chance_and_a_biased_sample_is_not_corrected() {
         .map(|name| figure(&report, &format!("win_rate_{name}"), "x"));
     assert_near(&corrected["value"], 0.5, 1e-9);
     assert!(judge["value"] == 0.8 && number(&corrected["high"]) < number(&people["high"]));
-    desk.viva("judge agree --people people.csv").exits(2).says(&["no two votes"]);
+    dir.viva("judge agree --people people.csv").exits(2).says(&["no two votes"]);
 }
 
 #[test]
 fn an_import_names_bad_rows_and_never_takes_an_error_for_a_grade() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let row = |id: u32, score: Value, judgment: &str| json!({"question_id": id, "model": "m", "judge": ["j", "single-v1"], "judgment": judgment, "score": score, "turn": 1});
-    desk.write_lines(
+    dir.write_lines(
         "j_single.jsonl",
         [
             row(1, json!(2), "[[2]]"),
@@ -245,7 +245,7 @@ fn an_import_names_bad_rows_and_never_takes_an_error_for_a_grade() {
     for (flag, mean, unscored) in
         [("", 6.5, 1), ("--average-repeats", 5.0, 2), ("--reread", 5.0, 1)]
     {
-        let report = desk
+        let report = dir
             .viva(&format!("judge import j_single.jsonl --json {flag}"))
             .exits(0)
             .says(&["j_single.jsonl:6", "2 repeats and 2 errors"])

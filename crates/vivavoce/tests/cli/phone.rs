@@ -14,46 +14,43 @@ const HEAD: &str = "<!doctype html><meta name=viewport content='width=device-wid
 
 #[test]
 fn a_task_is_recorded_learnt_done_and_replayed() {
-    let (desk, server) = player(|prompt| prompt.follow(&ADD));
-    let (mut recording, address) = desk.serve("phone record Alarm --app clock");
-    desk.browse("record.py", &[&format!("http://{address}")]);
+    let (dir, server) = player(|prompt| prompt.follow(&ADD));
+    let (mut recording, address) = dir.serve("phone record Alarm --app clock");
+    dir.browse("record.py", &[&format!("http://{address}")]);
     assert!(recording.0.wait().unwrap().success());
-    desk.typing(
-        "phone record --app clock --port 0",
-        "TAP 2\ntap 99\nsmile\nback()\nlong press 3\n",
-    )
-    .exits(0)
-    .says(&["line 2: there is no tag 99", "`smile` is not an action", ": 3. Next"]);
+    dir.typing("phone record --app clock --port 0", "TAP 2\ntap 99\nsmile\nback()\nlong press 3\n")
+        .exits(0)
+        .says(&["line 2: there is no tag 99", "`smile` is not an action", ": 3. Next"]);
 
-    desk.write(
+    dir.write(
         "apps/clock.toml",
         "version = 1\n# MINE\n[[element]]\nid = \"more\"\ntap = \"WRITTEN\" # KEPT\n",
     );
     let learn = "phone learn --app clock -m openai:m";
-    assert_eq!(figure(&desk.report(learn), "documents", "openai:m")["value"], 6.0);
+    assert_eq!(figure(&dir.report(learn), "documents", "openai:m")["value"], 6.0);
     let lessons = prompts(&server);
     assert!(
         lessons
             .iter()
             .all(|prompt| prompt.images.len() == 2 && !prompt.text.contains("note already"))
     );
-    let file = desk.read("apps/clock.toml");
+    let file = dir.read("apps/clock.toml");
     assert!(
         ["# MINE", "\"WRITTEN\" # KEPT", "SHOWN type \"06:10\"", "SHOWN long-press"]
             .iter()
             .all(|part| file.contains(part)),
         "{file}"
     );
-    desk.report(learn);
+    dir.report(learn);
     assert!(server.requests().is_empty());
-    desk.report(&format!("{learn} --refine"));
+    dir.report(&format!("{learn} --refine"));
     assert!(prompts(&server).iter().all(|prompt| prompt.text.contains("note already")));
     assert_eq!(
-        desk.read("apps/clock.toml").matches("[[element]]").count(),
+        dir.read("apps/clock.toml").matches("[[element]]").count(),
         file.matches("[[element]]").count() + 1
     );
 
-    let ran = desk
+    let ran = dir
         .phone("do --app clock -m openai:m --expect 07:30 --name done --json", "Set 07:30")
         .exits(0)
         .says(&["2. type \"07:30\" into field \"Time\""]);
@@ -67,10 +64,10 @@ fn a_task_is_recorded_learnt_done_and_replayed() {
         asked[1].text.contains("Your summary: SUMMARY 0")
             && asked[1].images[0].dimensions() == (540, 1200)
     );
-    desk.viva("phone replay done").exits(0);
+    dir.viva("phone replay done").exits(0);
     assert!(server.requests().is_empty());
 
-    let ran = desk
+    let ran = dir
         .phone("do --app clock -m openai:m --expect 08:00 --json", "Set 08:00")
         .exits(1)
         .says(&["element \"08:00\" fails"]);
@@ -83,8 +80,8 @@ fn a_task_is_recorded_learnt_done_and_replayed() {
             .clone()),
         [0.0, 1.0, 1.0]
     );
-    desk.viva("phone replay latest").exits(2).says(&["no successful episode"]);
-    desk.phone("do --app clock -m openai:m --expect Yoga", "Set 07:30")
+    dir.viva("phone replay latest").exits(2).says(&["no successful episode"]);
+    dir.phone("do --app clock -m openai:m --expect Yoga", "Set 07:30")
         .exits(1)
         .says(&["hold before any step"]);
 }
@@ -101,16 +98,15 @@ fn shop(rows: &[&str], checkout: &str) -> String {
 
 #[test]
 fn a_replay_finds_elements_that_have_moved_and_names_the_step_that_differs() {
-    let (desk, _server) =
+    let (dir, _server) =
         player(|prompt| prompt.follow(&["tap(<beside \"Pear\">)", "tap(<Order>)"]));
     let order =
         "<button onclick=\"setTimeout(() => this.textContent = 'Thanks', 900)\">Order</button>";
-    desk.write("site/index.html", shop(&["Apple", "Pear"], order));
-    desk.phone("do --device site -m openai:m --expect Thanks --name order", "Order a pear")
-        .exits(0);
+    dir.write("site/index.html", shop(&["Apple", "Pear"], order));
+    dir.phone("do --device site -m openai:m --expect Thanks --name order", "Order a pear").exits(0);
     let replay = |page: String| {
-        desk.write("other/index.html", page);
-        desk.viva("phone replay order --device other")
+        dir.write("other/index.html", page);
+        dir.viva("phone replay order --device other")
     };
     replay(shop(&["Pear", "Plum", "Apple"], &format!("<h1>New</h1>{order}")))
         .exits(0)
@@ -131,9 +127,9 @@ fn a_replay_finds_elements_that_have_moved_and_names_the_step_that_differs() {
 
 #[test]
 fn targets_are_found_however_a_page_makes_them() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     // It declares no viewport, and so is shrunk.
-    desk.write("page.html", r#"<p id=out>nothing</p><script>var say = (word) => out.textContent = "said " + word</script>
+    dir.write("page.html", r#"<p id=out>nothing</p><script>var say = (word) => out.textContent = "said " + word</script>
         <span id=plain>listener</span> <b style="cursor: pointer">pointer</b> <i>inert</i><ul id=rows><li>first<li>second</ul><div id=host></div>
         <iframe srcdoc="<button onclick='parent.say(`framed`)'>framed</button>"></iframe>
         <p style="margin: 900px 0 0 800px"><button onclick="say(confirm('Sure?'))">far</button><button disabled>off</button><button hidden>gone</button>
@@ -145,7 +141,7 @@ fn targets_are_found_however_a_page_makes_them() {
           rows.addEventListener("click", (event) => say(event.target.textContent));
           host.attachShadow({mode: "open"}).innerHTML = "<a href='javascript:void say(`shadow`)'>shadow</a>";
         </script>"#);
-    let seen = desk.report("phone look --device page.html --out tagged.jpg");
+    let seen = dir.report("phone look --device page.html --out tagged.jpg");
     assert_eq!(
         column(list(&seen["elements"]), "text"),
         [
@@ -162,7 +158,7 @@ fn targets_are_found_however_a_page_makes_them() {
             ""
         ]
     );
-    assert_eq!(image::open(desk.path("tagged.jpg")).unwrap().height(), 1200);
+    assert_eq!(image::open(dir.path("tagged.jpg")).unwrap().height(), 1200);
     let typed = "tap 1\ntap 4\ntap 5\ntap 6\ntap 7\ntap 2\ntap 8\ntap 10\ntext 9 \"It's 5%s \\\"é\\\" 中😀\\n<b>\"\ntext 10 \"14 March\"\ntext 10 \"2027-03-14\"\ntext 8 \"one\"\n";
     let said = [
         "said plain",
@@ -177,24 +173,24 @@ fn targets_are_found_however_a_page_makes_them() {
         "said One",
         r#"said \"It's 5%s \\\"é\\\" 中😀\\n<b>\""#,
     ];
-    let ran = desk.typing("phone record --device page.html --port 0", typed).exits(0).says(&said);
+    let ran = dir.typing("phone record --device page.html --port 0", typed).exits(0).says(&said);
     assert!(
         !ran.stderr.contains("FOLDED")
             && !ran.stderr.rsplit("said One").next().unwrap().contains("option")
     );
-    desk.viva(&format!("phone look --device http://127.0.0.1:{}/", free_port()))
+    dir.viva(&format!("phone look --device http://127.0.0.1:{}/", free_port()))
         .exits(2)
         .says(&["cannot be opened"]);
-    desk.viva("phone look").exits(2).says(&["--app clock"]);
+    dir.viva("phone look").exits(2).says(&["--app clock"]);
     let ran = Ran::from(
-        desk.command("phone look --app clock").env("CHROMIUM", "/absent").output().unwrap(),
+        dir.command("phone look --app clock").env("CHROMIUM", "/absent").output().unwrap(),
     );
     ran.exits(2).says(&["Install Chromium"]);
 }
 
 #[test]
 fn slips_are_mended_or_asked_about_and_nonsense_is_the_agents_failure() {
-    let (desk, server) = player(|prompt| {
+    let (dir, server) = player(|prompt| {
         match (&*prompt.model, prompt.steps().len(), prompt.retries) {
             ("babbler", ..) => "I will finish (soon).",
             (_, 0, 0) => "Action: tap(0)",
@@ -207,9 +203,9 @@ fn slips_are_mended_or_asked_about_and_nonsense_is_the_agents_failure() {
         }
         .to_owned()
     });
-    desk.phone("do --app clock -m openai:m --check", "element: {value: 'say \"FINISH\" (now)'}")
+    dir.phone("do --app clock -m openai:m --check", "element: {value: 'say \"FINISH\" (now)'}")
         .exits(2);
-    let mut command = desk.command("phone do Label --app clock -m openai:m --check");
+    let mut command = dir.command("phone do Label --app clock -m openai:m --check");
     Ran::from(command.arg("element: {value: 'say \"FINISH\" (now)'}").output().unwrap()).exits(0);
     let complaints = Vec::from_iter(server.requests().into_iter().filter_map(|request| {
         Some(list(&request.body["messages"]).get(2..)?.last()?["content"].to_string())
@@ -218,7 +214,7 @@ fn slips_are_mended_or_asked_about_and_nonsense_is_the_agents_failure() {
         complaints[0].contains("no tag 0") && complaints[1].contains("no tag 999"),
         "{complaints:?}"
     );
-    let report = desk.report("phone bench starter -m openai:babbler --task alarm-off");
+    let report = dir.report("phone bench starter -m openai:babbler --task alarm-off");
     assert_eq!(
         (&report["counts"]["scored"], &report["metrics"][0]["value"], &report["usage"][0]["calls"]),
         (&json!(1), &json!(0.0), &json!(3))
@@ -227,7 +223,7 @@ fn slips_are_mended_or_asked_about_and_nonsense_is_the_agents_failure() {
 
 #[test]
 fn exploring_takes_each_of_the_four_decisions() {
-    let (desk, server) = OPENAI.desk(|request| {
+    let (dir, server) = OPENAI.dir(|request| {
         let prompt = Prompt::of(request);
         let decision =
             |word: &str| format!("Decision: {word}\nThought: So.\nDocumentation: DOC {word}");
@@ -247,11 +243,11 @@ fn exploring_takes_each_of_the_four_decisions() {
         };
         OPENAI.reply(request, &saying(reply))
     });
-    desk.phone("explore --app clock -m openai:m", "Add an alarm")
+    dir.phone("explore --app clock -m openai:m", "Add an alarm")
         .exits(0)
         .says(&["apps/clock.toml"]);
     let decisions = Value::from_iter(
-        list(&desk.episodes()[0]["steps"]).iter().map(|step| step["decision"].clone()),
+        list(&dir.episodes()[0]["steps"]).iter().map(|step| step["decision"].clone()),
     );
     assert_eq!(
         decisions,
@@ -265,7 +261,7 @@ fn exploring_takes_each_of_the_four_decisions() {
             && !asked[1].text.contains("Your summary")
     );
     assert!(asked[5].text.contains("Your summary"));
-    let entries = desk.report("phone docs --app clock")["elements"].take();
+    let entries = dir.report("phone docs --app clock")["elements"].take();
     let expected = json!([
         {"id": "more", "class": "span", "source": "explored", "tap": "DOC BACK"},
         {"class": "switch", "label": "On", "source": "explored", "tap": "DOC **continue**"},
@@ -305,7 +301,7 @@ fn a_secret_reaches_the_app_and_nothing_else_and_the_login_can_be_reused() {
         "text(<pass>, \"{{secret:LOGIN}}\")",
         "enter()",
     ];
-    let (mut desk, server) = player(move |prompt| {
+    let (mut dir, server) = player(move |prompt| {
         if prompt.steps().is_empty() && prompt.retries == 0 {
             "Action: text(3, \"{{secret:OTHER}}\")".to_owned()
         } else {
@@ -317,10 +313,10 @@ fn a_secret_reaches_the_app_and_nothing_else_and_the_login_can_be_reused() {
         site.url,
         &site.url[7..]
     );
-    desk.phone(&command, "Log in with {{secret:LOGIN}}").exits(2).says(&["VIVA_SECRET_LOGIN"]);
-    desk.set("VIVA_SECRET_LOGIN", SECRET);
-    desk.set("VIVA_SECRET_OTHER", "not for this task");
-    let ran = desk.phone(&command, "Log in with {{secret:LOGIN}}").exits(0);
+    dir.phone(&command, "Log in with {{secret:LOGIN}}").exits(2).says(&["VIVA_SECRET_LOGIN"]);
+    dir.set("VIVA_SECRET_LOGIN", SECRET);
+    dir.set("VIVA_SECRET_OTHER", "not for this task");
+    let ran = dir.phone(&command, "Log in with {{secret:LOGIN}}").exits(0);
     assert_eq!(given.lock().unwrap()[..], ["user=Tr0ub4dor%263+xyzzy&pass=Tr0ub4dor%263+xyzzy"]);
     assert!(elsewhere.requests().is_empty());
     let requests = server.requests();
@@ -339,16 +335,16 @@ fn a_secret_reaches_the_app_and_nothing_else_and_the_login_can_be_reused() {
             && !(0..540).any(|x| (0..100).any(|y| is_ink(x, y)))
     );
 
-    desk.viva("phone replay latest").exits(0);
-    desk.typing(
+    dir.viva("phone replay latest").exits(0);
+    dir.typing(
         &format!("phone record --device {} --app site --port 0", site.url),
         "text 4 \"hunter-xyzzy\"\ntext 3 \"hunter-xyzzy\"\nenter\n",
     )
     .exits(0);
-    assert_eq!(desk.files_with("{{secret:PASSWORD}}").len(), 1);
-    assert_eq!(desk.files_with("xyzzy"), ["./typed.txt"]);
+    assert_eq!(dir.files_with("{{secret:PASSWORD}}").len(), 1);
+    assert_eq!(dir.files_with("xyzzy"), ["./typed.txt"]);
     let look = |flags: &str| {
-        desk.viva(&format!("phone look --device {} {flags}", site.url)).exits(0).stdout
+        dir.viva(&format!("phone look --device {} {flags}", site.url)).exits(0).stdout
     };
     assert!(
         look("--session login.json").contains("Welcome back STORED")
@@ -356,26 +352,26 @@ fn a_secret_reaches_the_app_and_nothing_else_and_the_login_can_be_reused() {
     );
     #[cfg(unix)]
     assert_eq!(
-        std::os::unix::fs::MetadataExt::mode(&desk.path("login.json").metadata().unwrap()) & 0o77,
+        std::os::unix::fs::MetadataExt::mode(&dir.path("login.json").metadata().unwrap()) & 0o77,
         0
     );
 }
 
 #[test]
 fn a_recorded_step_can_be_undone_and_one_that_is_not_saved_is_not_counted() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let record = "phone record --app clock --port 0";
-    desk.typing(record, "tap 1\nundo\nundo\n")
+    dir.typing(record, "tap 1\nundo\nundo\n")
         .exits(0)
         .says(&["no step to undo", "no demonstration"]);
-    assert!(desk.files_with("screens").is_empty());
-    desk.typing(record, "tap 1\nback\ntap 2\nundo\nundo\ntap 3\n").exits(0).says(&[": 2. Next"]);
-    let saved: Value = serde_json::from_str(&desk.read(&desk.files_with("screens")[0])).unwrap();
+    assert!(dir.files_with("screens").is_empty());
+    dir.typing(record, "tap 1\nback\ntap 2\nundo\nundo\ntap 3\n").exits(0).says(&[": 2. Next"]);
+    let saved: Value = serde_json::from_str(&dir.read(&dir.files_with("screens")[0])).unwrap();
     assert_eq!(
         Value::from_iter(list(&saved["steps"]).iter().map(|step| step["tag"].clone())),
         json!([1, 3])
     );
     assert!(text(&saved["steps"][0]["after"]["listing"]).contains("Save"));
-    desk.write("file", "");
-    desk.typing(&format!("{record} --docs file/below"), "tap 1\n").exits(2);
+    dir.write("file", "");
+    dir.typing(&format!("{record} --docs file/below"), "tap 1\n").exits(2);
 }

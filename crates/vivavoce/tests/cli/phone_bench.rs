@@ -8,7 +8,7 @@ use crate::viewer::MARKUP;
 
 #[test]
 fn every_starter_task_has_a_solution_that_passes_and_checks_that_fail_untouched() {
-    let report = Desk::new().report("phone check starter");
+    let report = TestDir::new().report("phone check starter");
     let success = figure(&report, "success", "solution");
     assert_eq!((&success["value"], &success["n"]), (&json!(1.0), &json!(16)));
     assert_eq!(
@@ -23,7 +23,7 @@ fn every_starter_task_has_a_solution_that_passes_and_checks_that_fail_untouched(
 #[test]
 fn one_command_plays_every_condition_and_pairs_them() {
     // It finds the photo editor's filters only by a document, and then does half of one task.
-    let (desk, server) = player(|prompt| {
+    let (dir, server) = player(|prompt| {
         let is_told = prompt.text.contains("item \"✦\"\n    On tap:");
         match prompt.after("Task: ") {
             _ if prompt.text.contains("pixels wide") => "Action: FINISH".to_owned(),
@@ -36,14 +36,14 @@ fn one_command_plays_every_condition_and_pairs_them() {
         }
     });
     let bench = "phone bench starter -m openai:m --task photo-mono photo-brighten --ablation";
-    let planned = desk.report(&format!("{bench} --dry-run"));
+    let planned = dir.report(&format!("{bench} --dry-run"));
     assert!(
         planned["counts"]["items"] == 10
             && number(&planned["usage"][0]["calls"]) > 140.0
             && server.requests().is_empty(),
         "{planned}"
     );
-    let report = desk.report(bench);
+    let report = dir.report(bench);
     assert_eq!(report["counts"]["scored"], 10);
     for (condition, success, reward) in [
         ("coordinates", 0.0, 0.0),
@@ -67,7 +67,7 @@ fn one_command_plays_every_condition_and_pairs_them() {
     }
     assert_eq!(list(&report["standings"][0]["pairs"]).len(), 10);
     // Each condition has its own documents, and the tasks are not seen while they are learnt.
-    for episode in desk.episodes().iter().filter(|episode| episode["id"] == "photo-mono") {
+    for episode in dir.episodes().iter().filter(|episode| episode["id"] == "photo-mono") {
         let documents = episode["steps"][0]["documents"].to_string();
         for (condition, mark) in
             [("explored", "TRIED"), ("demonstrated", "SHOWN"), ("written", "Shows the filters")]
@@ -83,20 +83,20 @@ fn one_command_plays_every_condition_and_pairs_them() {
         learning.len() > 10
             && learning.iter().all(|prompt| !prompt.text.contains("black and white"))
     );
-    desk.viva("show latest").exits(0);
+    dir.viva("show latest").exits(0);
     for format in ["csv", "md", "html", "eee", "inspect"] {
-        desk.viva(&format!(
+        dir.viva(&format!(
             "export latest --format {format} --out {format}{}",
             if format == "html" { ".html" } else { "" }
         ))
         .exits(0);
     }
-    assert!(desk.read("html.html").contains("<img src=\"data:image"));
+    assert!(dir.read("html.html").contains("<img src=\"data:image"));
 }
 
 #[test]
 fn people_grade_what_has_no_check_and_rank_what_is_open_ended() {
-    let (desk, _server) = player(|prompt| match &*prompt.model {
+    let (dir, _server) = player(|prompt| match &*prompt.model {
         "keen" => prompt
             .follow(&[
                 "tap(<☀>)",
@@ -106,9 +106,9 @@ fn people_grade_what_has_no_check_and_rank_what_is_open_ended() {
             .replace("THOUGHT", MARKUP),
         _ => prompt.follow(&[]),
     });
-    desk.write("tasks.yaml", "device: https://starter.invalid/photo\ntasks:\n  - {name: free, app: photo, instruction: Brighten it.}\n");
-    desk.write("apps/photo.toml", "[[element]]\nlabel = \"☀\"\ntap = \"LIGHT\"\n");
-    let ungraded = desk
+    dir.write("tasks.yaml", "device: https://starter.invalid/photo\ntasks:\n  - {name: free, app: photo, instruction: Brighten it.}\n");
+    dir.write("apps/photo.toml", "[[element]]\nlabel = \"☀\"\ntap = \"LIGHT\"\n");
+    let ungraded = dir
         .viva("phone bench tasks.yaml -m openai:keen --docs apps --name graded --json")
         .exits(0)
         .says(&["no grade yet: 1"])
@@ -117,23 +117,23 @@ fn people_grade_what_has_no_check_and_rank_what_is_open_ended() {
     assert_eq!((&success["value"], &success["unscored"]), (&Value::Null, &json!(1)));
     assert_eq!(figure(&ungraded, "claimed_success", "openai:keen")["value"], 1.0);
 
-    let open = desk.report("phone bench starter -m openai:keen -m openai:lazy --task improve-lake improve-dunes --name open");
+    let open = dir.report("phone bench starter -m openai:keen -m openai:lazy --task improve-lake improve-dunes --name open");
     assert_eq!(
         ["openai:keen", "openai:lazy"]
             .map(|model| figure(&open, "controls_used", model)["value"].clone()),
         [2.0, 0.0]
     );
-    desk.viva("phone rank open").exits(2).says(&["viva arena serve --from"]);
+    dir.viva("phone rank open").exits(2).says(&["viva arena serve --from"]);
     let ((_viewer, viewer), (_arena, arena)) =
-        (desk.serve("view"), desk.serve("arena serve --from open"));
-    desk.viva("phone rank open").exits(2).says(&["holds no votes", "viva arena serve"]);
-    desk.browse("film.py", &[&format!("http://{viewer}"), &format!("http://{arena}"), MARKUP]);
-    let graded = desk.report("show graded");
+        (dir.serve("view"), dir.serve("arena serve --from open"));
+    dir.viva("phone rank open").exits(2).says(&["holds no votes", "viva arena serve"]);
+    dir.browse("film.py", &[&format!("http://{viewer}"), &format!("http://{arena}"), MARKUP]);
+    let graded = dir.report("show graded");
     assert_eq!(
         (&figure(&graded, "success", "openai:keen")["value"], &graded["warnings"]),
         (&json!(1.0), &json!([]))
     );
-    let ranked = desk.report("phone rank open");
+    let ranked = dir.report("phone rank open");
     for (model, rank) in [("openai:keen", 1.0), ("openai:lazy", 2.0)] {
         assert_eq!(
             (
@@ -147,25 +147,25 @@ fn people_grade_what_has_no_check_and_rank_what_is_open_ended() {
 
 #[test]
 fn a_suite_is_read_as_people_write_it_and_its_faults_are_named() {
-    let (desk, _server) = player(|prompt| prompt.follow(&["tap(<Send>)"]));
-    desk.write("suite/site/index.html", "<button onclick=\"location.hash = 'sent'\">Send</button>");
-    desk.write("suite/tasks.toml", "Serve = 'site'\nMax-Steps = 3\n[[Tasks]]\nName = 7\nInstruction = 'Send it'\nChecks = {Address = '#sent'}\nSolution = {tap = 'send'}\n");
-    desk.viva("phone check suite/tasks.toml").exits(0);
+    let (dir, _server) = player(|prompt| prompt.follow(&["tap(<Send>)"]));
+    dir.write("suite/site/index.html", "<button onclick=\"location.hash = 'sent'\">Send</button>");
+    dir.write("suite/tasks.toml", "Serve = 'site'\nMax-Steps = 3\n[[Tasks]]\nName = 7\nInstruction = 'Send it'\nChecks = {Address = '#sent'}\nSolution = {tap = 'send'}\n");
+    dir.viva("phone check suite/tasks.toml").exits(0);
     assert_eq!(
-        desk.viva("phone bench suite/tasks.toml -m openai:m --confirm --json").exits(1).json()["counts"]
+        dir.viva("phone bench suite/tasks.toml -m openai:m --confirm --json").exits(1).json()["counts"]
             ["unscored"],
         1
     );
-    desk.write("suite/tasks.toml", format!("allow = 'send'\n{}", desk.read("suite/tasks.toml")));
+    dir.write("suite/tasks.toml", format!("allow = 'send'\n{}", dir.read("suite/tasks.toml")));
     assert_eq!(
-        desk.report("phone bench suite/tasks.toml -m openai:m --confirm")["metrics"][0]["value"],
+        dir.report("phone bench suite/tasks.toml -m openai:m --confirm")["metrics"][0]["value"],
         1.0
     );
-    desk.viva("phone bench suite/tasks.toml -m openai:m --condition written")
+    dir.viva("phone bench suite/tasks.toml -m openai:m --condition written")
         .exits(2)
         .says(&["nothing for the condition"]);
 
-    desk.write(
+    dir.write(
         "suite/bad.yaml",
         "serve: site
 tasks:
@@ -188,16 +188,14 @@ tasks:
         "(task 7, mute): it has no instruction",
         "needs a text or an id",
     ];
-    assert!(
-        !desk.viva("phone check suite/bad.yaml").exits(1).says(&said).stderr.contains("cyclic")
-    );
+    assert!(!dir.viva("phone check suite/bad.yaml").exits(1).says(&said).stderr.contains("cyclic"));
     for (suite, cause) in [
         ("version: 2", "Upgrade Viva"),
         ("tasks: [", "not valid YAML"),
         ("tasks: [Do it]", "no whole address"),
         ("screen: {scale: 0}", "from 100 to 4000"),
     ] {
-        desk.write("other.yaml", suite);
-        desk.viva("phone bench other.yaml -m openai:m").exits(2).says(&[cause]);
+        dir.write("other.yaml", suite);
+        dir.viva("phone bench other.yaml -m openai:m").exits(2).says(&[cause]);
     }
 }

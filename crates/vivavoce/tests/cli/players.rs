@@ -112,8 +112,8 @@ impl Prompt {
 }
 
 /// `play` answers for steps.
-pub fn player(mut play: impl FnMut(&Prompt) -> String + Send + 'static) -> (Desk, Server) {
-    OPENAI.desk(move |request| {
+pub fn player(mut play: impl FnMut(&Prompt) -> String + Send + 'static) -> (TestDir, Server) {
+    OPENAI.dir(move |request| {
         let prompt = Prompt::of(request);
         OPENAI.reply(
             request,
@@ -126,7 +126,7 @@ pub fn prompts(server: &Server) -> Vec<Prompt> {
     server.requests().iter().map(Prompt::of).collect()
 }
 
-impl Desk {
+impl TestDir {
     /// With a task, which has spaces in it, as the last argument.
     pub fn phone(&self, arguments: &str, task: &str) -> Ran {
         self.command(&format!("phone {arguments}")).arg(task).output().unwrap().into()

@@ -10,12 +10,12 @@ const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
 const PNG_BASE64: &str = "iVBORw0KGgo=";
 
 /// `viva ask --json`, with its reply whole or streamed.
-fn ask(vendor: Vendor, desk: &Desk, streams: bool, arguments: &str) -> Ran {
-    desk.write(
+fn ask(vendor: Vendor, dir: &TestDir, streams: bool, arguments: &str) -> Ran {
+    dir.write(
         "viva.toml",
         format!("[models.m]\nmodel = \"{}:m\"\nstream = {streams}", vendor.prefix),
     );
-    desk.viva(&format!("ask --model m --json {arguments}"))
+    dir.viva(&format!("ask --model m --json {arguments}"))
 }
 
 fn each_way() -> impl Iterator<Item = (Vendor, bool)> {
@@ -34,12 +34,11 @@ fn assert_sent(server: &Server, expected: &Value) {
 #[test]
 fn a_dialogue_with_an_image_and_settings_reaches_each_in_its_own_words() {
     for (vendor, streams) in each_way() {
-        let (desk, server) = vendor.desk_saying(saying("北京 🙂"));
-        desk.write("shot.jpg", PNG);
+        let (dir, server) = vendor.desk_saying(saying("北京 🙂"));
+        dir.write("shot.jpg", PNG);
         let flags =
             "--system Brief --temperature 0.5 --top-p 0.9 --max-tokens 99 --seed 5 --stop END";
-        let reply =
-            ask(vendor, &desk, streams, &format!("One --image shot.jpg --then Two {flags}"));
+        let reply = ask(vendor, &dir, streams, &format!("One --image shot.jpg --then Two {flags}"));
         let reply = reply.exits(0).json();
         let cached = if vendor.dialect == Dialect::Ollama { 0 } else { 10 };
         assert_eq!(
@@ -92,11 +91,11 @@ fn a_tool_is_called_and_its_result_goes_back_with_the_signed_reasoning() {
     let (arguments, parameters) = (json!({"city": "Zürich"}), json!({"type": "object"}));
     for (vendor, streams) in each_way() {
         let call = Some(("weather", arguments.clone()));
-        let (desk, server) = vendor.desk_saying(Turn { reasoning: "Hm.", call, ..Turn::default() });
+        let (dir, server) = vendor.desk_saying(Turn { reasoning: "Hm.", call, ..Turn::default() });
         let tool = json!({"name": "weather", "description": "Now", "parameters": parameters});
-        desk.write("tools.json", json!([tool]).to_string());
+        dir.write("tools.json", json!([tool]).to_string());
         let reply =
-            ask(vendor, &desk, streams, "Rain? --tools tools.json --must-call").exits(0).json();
+            ask(vendor, &dir, streams, "Rain? --tools tools.json --must-call").exits(0).json();
         let call = &reply["tool_calls"][0];
         assert_eq!(
             (text(&reply["finish"]), text(&call["name"]), &call["arguments"]),
@@ -120,11 +119,11 @@ fn a_tool_is_called_and_its_result_goes_back_with_the_signed_reasoning() {
         );
 
         let result = json!({"role": "tool", "tool_call_id": call["id"], "content": "Dry"});
-        desk.write(
+        dir.write(
             "turns.json",
             json!([{"role": "user", "content": "Rain?"}, reply, result]).to_string(),
         );
-        ask(vendor, &desk, streams, "--messages turns.json --tools tools.json").exits(0);
+        ask(vendor, &dir, streams, "--messages turns.json --tools tools.json").exits(0);
         assert_sent(
             &server,
             &match vendor.dialect {
@@ -157,10 +156,10 @@ fn a_schema_and_an_effort_reach_each_and_reasoning_stays_out_of_the_answer() {
         for turn in
             [Turn { reasoning: "Not 4.", ..saying("{}") }, saying("<think>Not 4.</think>\n{}")]
         {
-            let (desk, server) = vendor.desk_saying(turn);
-            desk.write("schema.json", schema.to_string());
+            let (dir, server) = vendor.desk_saying(turn);
+            dir.write("schema.json", schema.to_string());
             let reply =
-                ask(vendor, &desk, streams, "Go --schema schema.json --reasoning-effort low")
+                ask(vendor, &dir, streams, "Go --schema schema.json --reasoning-effort low")
                     .exits(0)
                     .json();
             assert_eq!(
@@ -196,10 +195,10 @@ fn a_schema_and_an_effort_reach_each_and_reasoning_stays_out_of_the_answer() {
 #[test]
 fn a_streamed_reply_is_printed_inert_and_ends_at_any_stop_sequence() {
     for vendor in VENDORS {
-        let (desk, server) =
+        let (dir, server) =
             vendor.desk_saying(Turn { reasoning: "Hm.", ..saying("a\u{1b}[0m\n\tb E5 c") });
         let stops = "--stop E1 --stop E2 --stop E3 --stop E4 --stop E5";
-        let ran = desk
+        let ran = dir
             .viva(&format!("ask --model {}:m Go {stops}", vendor.prefix))
             .exits(0)
             .says(&["Hm."]);
@@ -219,8 +218,8 @@ fn cuts_refusals_and_filters_are_outcomes() {
             _ => "filtered",
         };
         for (ending, finish) in [(Ending::Length, "length"), (Ending::Blocked, blocked)] {
-            let (desk, server) = vendor.desk_saying(Turn { ending, ..saying("So") });
-            assert_eq!(ask(vendor, &desk, streams, "Go").exits(0).json()["finish"], finish);
+            let (dir, server) = vendor.desk_saying(Turn { ending, ..saying("So") });
+            assert_eq!(ask(vendor, &dir, streams, "Go").exits(0).json()["finish"], finish);
             assert_eq!(server.requests().len(), 1);
         }
     }
@@ -241,8 +240,8 @@ fn cuts_refusals_and_filters_are_outcomes() {
         ),
         (GEMINI, 200, json!({"promptFeedback": {"blockReason": "OTHER"}}), "filtered"),
     ] {
-        let (desk, _server) = vendor.desk(move |_| Reply::json(status, body.clone()));
-        assert_eq!(ask(vendor, &desk, false, "Go").exits(0).json()["finish"], finish);
+        let (dir, _server) = vendor.dir(move |_| Reply::json(status, body.clone()));
+        assert_eq!(ask(vendor, &dir, false, "Go").exits(0).json()["finish"], finish);
     }
 }
 
@@ -252,7 +251,7 @@ fn each_passing_fault_is_followed_by_another_try() {
         for (vendor, streams) in each_way() {
             scope.spawn(move || {
                 let mut count = 0;
-                let (desk, server) = vendor.desk(move |request| {
+                let (dir, server) = vendor.dir(move |request| {
                     let mut half = vendor.events(&saying("Wrong"));
                     half.truncate(4);
                     count += 1;
@@ -270,7 +269,7 @@ fn each_passing_fault_is_followed_by_another_try() {
                         _ => vendor.reply(request, &saying("Right")),
                     }
                 });
-                assert_eq!(ask(vendor, &desk, streams, "Go").exits(0).json()["text"], "Right");
+                assert_eq!(ask(vendor, &dir, streams, "Go").exits(0).json()["text"], "Right");
                 assert_eq!(server.requests().len(), 7, "{vendor:?}");
             });
         }
@@ -279,10 +278,9 @@ fn each_passing_fault_is_followed_by_another_try() {
 
 #[test]
 fn what_has_been_printed_is_not_asked_for_again() {
-    let (desk, server) =
-        OPENAI.desk(|_| OPENAI.stream(OPENAI.events(&saying("Half"))[..3].to_vec()));
+    let (dir, server) = OPENAI.dir(|_| OPENAI.stream(OPENAI.events(&saying("Half"))[..3].to_vec()));
     assert_eq!(
-        desk.viva("ask --model openai:m Go").exits(3).says(&["no whole reply"]).stdout,
+        dir.viva("ask --model openai:m Go").exits(3).says(&["no whole reply"]).stdout,
         "Ha\n"
     );
     assert_eq!(server.requests().len(), 1);
@@ -291,15 +289,15 @@ fn what_has_been_printed_is_not_asked_for_again() {
 #[test]
 fn a_wrong_key_or_name_ends_a_run_at_its_first_request() {
     for vendor in VENDORS {
-        let (mut desk, server) = vendor.desk(move |_| vendor.error(404, "model m was not found"));
-        desk.write_bank(40);
+        let (mut dir, server) = vendor.dir(move |_| vendor.error(404, "model m was not found"));
+        dir.write_bank(40);
         let exam = format!("exam run bank.jsonl --model {}:m --method instruction", vendor.prefix);
-        desk.viva(&exam).exits(2).says(&["m was not found", "the model's name"]);
-        vendor.spoil_key(&mut desk, "sk-wrong-0123456789");
-        let ran = desk.viva(&exam).exits(2).says(&["401", "[redacted]", "_API_KEY"]);
+        dir.viva(&exam).exits(2).says(&["m was not found", "the model's name"]);
+        vendor.spoil_key(&mut dir, "sk-wrong-0123456789");
+        let ran = dir.viva(&exam).exits(2).says(&["401", "[redacted]", "_API_KEY"]);
         assert!(!ran.stderr.contains("0123456789"));
         assert_eq!(server.requests().len(), 2, "{vendor:?}");
-        assert_eq!(desk.report("runs")["runs"], json!([]));
+        assert_eq!(dir.report("runs")["runs"], json!([]));
     }
 }
 
@@ -319,9 +317,9 @@ fn a_spent_quota_stops_a_run_and_an_overflow_leaves_an_item_unscored() {
         (GEMINI, failure(429, json!({"details": daily}))),
         (OPENROUTER, failure(402, json!({"message": "Pay"}))),
     ] {
-        let (desk, server) = vendor.desk(move |_| reply.clone());
-        desk.write_bank(9);
-        desk.viva(&format!("exam run bank.jsonl --model {}:m", vendor.prefix))
+        let (dir, server) = vendor.dir(move |_| reply.clone());
+        dir.write_bank(9);
+        dir.viva(&format!("exam run bank.jsonl --model {}:m", vendor.prefix))
             .exits(3)
             .says(&["quota is spent", "viva resume"]);
         assert_eq!(server.requests().len(), 1);
@@ -334,11 +332,11 @@ fn a_spent_quota_stops_a_run_and_an_overflow_leaves_an_item_unscored() {
         (LLAMA_CPP, json!({"type": "exceed_context_size_error"})),
         (OLLAMA, json!("the input length exceeds the context length")),
     ] {
-        let (desk, server) = vendor.desk(move |_| failure(400, error.clone()));
-        desk.write_bank(5);
-        desk.viva(&format!("exam run bank.jsonl --model {}:m --method instruction", vendor.prefix))
+        let (dir, server) = vendor.dir(move |_| failure(400, error.clone()));
+        dir.write_bank(5);
+        dir.viva(&format!("exam run bank.jsonl --model {}:m --method instruction", vendor.prefix))
             .exits(1);
-        let items = desk.episodes();
+        let items = dir.episodes();
         assert!(items.iter().all(|item| item["unscored"]["reason"] == "overflow"), "{vendor:?}");
         assert_eq!((items.len(), server.requests().len()), (5, 5));
     }
@@ -346,7 +344,7 @@ fn a_spent_quota_stops_a_run_and_an_overflow_leaves_an_item_unscored() {
 
 #[test]
 fn reasoning_models_get_their_own_parameters_by_name_or_after_one_refusal() {
-    let (desk, server) = OPENAI.desk(|request| {
+    let (dir, server) = OPENAI.dir(|request| {
         let refused = ["max_tokens", "temperature"]
             .into_iter()
             .find(|field| request.body.get(field).is_some());
@@ -359,11 +357,11 @@ fn reasoning_models_get_their_own_parameters_by_name_or_after_one_refusal() {
             None => sitter(request),
         }
     });
-    desk.write_bank(10);
+    dir.write_bank(10);
     for (model, requests, limit) in
         [("o3-mini", 10, 16384), ("gpt-5.2", 10, 16384), ("deployment", 12, 4096)]
     {
-        let ran = desk
+        let ran = dir
             .viva(&format!("exam run bank.jsonl --model openai:{model} --concurrency 1"))
             .exits(0);
         assert_eq!(ran.stderr.contains("takes no temperature"), requests > 10);
@@ -373,11 +371,11 @@ fn reasoning_models_get_their_own_parameters_by_name_or_after_one_refusal() {
             (requests, &json!(limit))
         );
     }
-    let (desk, server) = ANTHROPIC.desk_saying(saying("1"));
+    let (dir, server) = ANTHROPIC.desk_saying(saying("1"));
     for (model, temperature) in
         [("claude-sonnet-4-5-20250929", json!(0.0)), ("claude-opus-4-7", Value::Null)]
     {
-        desk.viva(&format!("ask Go --model anthropic:{model}")).exits(0);
+        dir.viva(&format!("ask Go --model anthropic:{model}")).exits(0);
         assert_sent(&server, &json!({"/temperature": temperature}));
     }
 }
@@ -389,23 +387,23 @@ fn a_server_is_not_left_to_its_own_defaults_or_followed_elsewhere() {
         (VLLM, json!({"/top_p": 1.0, "/top_k": -1})),
         (OPENROUTER, json!({"/provider": {"allow_fallbacks": false, "require_parameters": true}})),
     ] {
-        let (desk, server) = vendor.desk_saying(saying("1"));
-        ask(vendor, &desk, false, "Go").exits(0);
+        let (dir, server) = vendor.desk_saying(saying("1"));
+        ask(vendor, &dir, false, "Go").exits(0);
         assert_sent(&server, &expected);
     }
 
-    let (desk, server) = VLLM.desk(|request| match request.body.get("max_tokens") {
+    let (dir, server) = VLLM.dir(|request| match request.body.get("max_tokens") {
         Some(limit) => VLLM
             .error(400, &format!("max_tokens={limit} cannot be greater than max_model_len=2048")),
         None => VLLM.reply(request, &saying("1")),
     });
-    ask(VLLM, &desk, false, "Go").exits(0);
+    ask(VLLM, &dir, false, "Go").exits(0);
     assert_eq!(server.requests().len(), 2);
 
     let elsewhere = Server::start(|_| Reply::status(200));
     let location = elsewhere.url.clone();
-    let (desk, _server) = ANTHROPIC.desk(move |_| Reply::status(307).with("location", &location));
-    ask(ANTHROPIC, &desk, false, "Go").exits(2).says(&["redirects"]);
+    let (dir, _server) = ANTHROPIC.dir(move |_| Reply::status(307).with("location", &location));
+    ask(ANTHROPIC, &dir, false, "Go").exits(2).says(&["redirects"]);
     assert!(elsewhere.requests().is_empty());
 }
 
@@ -433,17 +431,17 @@ fn an_error_is_sorted_by_its_code_and_not_by_stray_words() {
             "filter blocked",
         ),
     ] {
-        let (desk, server) = OPENAI.desk(move |_| Reply::json(status, json!({"error": error})));
-        desk.viva("ask Go --model openai:m").exits(code).says(&[words]);
+        let (dir, server) = OPENAI.dir(move |_| Reply::json(status, json!({"error": error})));
+        dir.viva("ask Go --model openai:m").exits(code).says(&[words]);
         assert_eq!(server.requests().len(), 1);
     }
 }
 
 #[test]
 fn an_effort_and_a_schema_are_put_as_each_generation_of_models_takes_them() {
-    let (desk, server) = ANTHROPIC.desk_saying(saying("1"));
+    let (dir, server) = ANTHROPIC.desk_saying(saying("1"));
     let grade = json!({"type": "integer", "minimum": 1});
-    desk.write(
+    dir.write(
         "schema.json",
         json!({"type": "object", "properties": {"minimum": grade}}).to_string(),
     );
@@ -451,7 +449,7 @@ fn an_effort_and_a_schema_are_put_as_each_generation_of_models_takes_them() {
         ("claude-sonnet-4-5", json!({"type": "enabled", "budget_tokens": 2048})),
         ("claude-opus-5", json!({"type": "adaptive", "display": "summarized"})),
     ] {
-        desk.viva(&format!(
+        dir.viva(&format!(
             "ask Go -m anthropic:{model} --reasoning-effort low --schema schema.json"
         ))
         .exits(0);
@@ -463,8 +461,8 @@ fn an_effort_and_a_schema_are_put_as_each_generation_of_models_takes_them() {
             &json!({"/thinking": thinking, "/output_config/format/schema": schema}),
         );
     }
-    let (desk, server) = GEMINI.desk_saying(saying("1"));
-    desk.viva("ask Go -m gemini:gemini-2.5-flash --reasoning-effort low");
+    let (dir, server) = GEMINI.desk_saying(saying("1"));
+    dir.viva("ask Go -m gemini:gemini-2.5-flash --reasoning-effort low");
     assert_sent(
         &server,
         &json!({"/generationConfig/thinkingConfig": {"includeThoughts": true, "thinkingBudget": 2048}}),

@@ -23,12 +23,12 @@ fn written(quiz: &str) -> Vec<Vec<&str>> {
 }
 
 /// The model always picks the second option. Returns the report and the exported items.
-fn assert_asked_as_written(quiz: &str, fixed: usize) -> (Desk, Value) {
-    let (desk, server) = OPENAI.desk_saying(saying("2"));
-    desk.write("quiz.csv", quiz);
-    let (rows, report) = (written(quiz), desk.report("exam run quiz.csv -m openai:m --name own"));
+fn assert_asked_as_written(quiz: &str, fixed: usize) -> (TestDir, Value) {
+    let (dir, server) = OPENAI.desk_saying(saying("2"));
+    dir.write("quiz.csv", quiz);
+    let (rows, report) = (written(quiz), dir.report("exam run quiz.csv -m openai:m --name own"));
     let requests = server.requests();
-    for (row, item) in rows.iter().zip(desk.viva("export latest").lines()) {
+    for (row, item) in rows.iter().zip(dir.viva("export latest").lines()) {
         let [question, options @ .., answer] = &row[..] else { panic!() };
         let listed =
             String::from_iter((1..).zip(options).map(|(n, option)| format!("\n{n}. {option}")));
@@ -37,33 +37,33 @@ fn assert_asked_as_written(quiz: &str, fixed: usize) -> (Desk, Value) {
         assert_eq!(asked.contains("A is option 1"), options.contains(&"Both A and B"));
         assert_eq!(item["correct"], *answer == "B");
     }
-    let widened = desk.sit("quiz.csv -m openai:m --options 50");
+    let widened = dir.exam_items("quiz.csv -m openai:m --options 50");
     for (number, (row, item)) in rows.iter().zip(&widened).enumerate() {
         match number < fixed {
             true => assert_eq!(texts(&item["options"]), row[1..row.len() - 1]),
             false => assert_eq!(list(&item["options"]).len(), 50, "{item}"),
         }
     }
-    (desk, report)
+    (dir, report)
 }
 
 #[test]
 fn a_quiz_is_asked_as_written_and_widening_spares_what_it_would_falsify() {
     let plain = (0..12).map(|n| format!("Who wrote book {n}?,Ann {n},Bo {n},Cy {n},Di {n},B\n"));
-    let (desk, report) = assert_asked_as_written(&(QUIZ.to_owned() + &String::from_iter(plain)), 8);
+    let (dir, report) = assert_asked_as_written(&(QUIZ.to_owned() + &String::from_iter(plain)), 8);
     assert_eq!(
         json!([report["headline"], report["metrics"][0]["name"]]),
         json!(["accuracy", "accuracy"])
     );
     assert_near(&report["metrics"][0]["value"], 0.75, 1e-9);
     assert_near(&report["metrics"][0]["chance"], (19.0 / 4.0 + 0.5) / 20.0, 1e-9);
-    let shown = desk.viva("show own").stdout;
+    let shown = dir.viva("show own").stdout;
     assert!(
         shown.contains("answered 75.0% of 20 questions correctly") && !shown.contains("hit@"),
         "{shown}"
     );
     assert!(
-        desk.viva("export own --format csv").stdout.lines().next().unwrap().contains(",correct")
+        dir.viva("export own --format csv").stdout.lines().next().unwrap().contains(",correct")
     );
 }
 
@@ -78,9 +78,9 @@ fn the_quiz_of_known_faults_is_asked_as_written() {
 
 #[test]
 fn an_unreadable_reply_is_not_a_right_answer() {
-    let (desk, _server) = OPENAI.desk_saying(saying("Hard to say."));
-    desk.write_bank(4);
-    let report = desk.report("exam run bank.jsonl -m openai:m");
+    let (dir, _server) = OPENAI.desk_saying(saying("Hard to say."));
+    dir.write_bank(4);
+    let report = dir.report("exam run bank.jsonl -m openai:m");
     assert_eq!(
         ["accuracy", "unreadable"].map(|name| number(&figure(&report, name, "openai:m")["value"])),
         [0.0, 1.0]
@@ -89,28 +89,28 @@ fn an_unreadable_reply_is_not_a_right_answer() {
 
 #[test]
 fn the_starter_keeps_fifty_options_and_gets_no_marks_of_people() {
-    let (desk, _server) = OPENAI.desk_saying(saying("1"));
-    assert!(desk.sit("-m openai:m").iter().all(|item| list(&item["options"]).len() == 50));
-    assert_eq!(desk.report("show latest")["references"], json!([]));
-    assert_eq!(list(&desk.sit("-m openai:m --options own --limit 1")[0]["options"]).len(), 4);
+    let (dir, _server) = OPENAI.desk_saying(saying("1"));
+    assert!(dir.exam_items("-m openai:m").iter().all(|item| list(&item["options"]).len() == 50));
+    assert_eq!(dir.report("show latest")["references"], json!([]));
+    assert_eq!(list(&dir.exam_items("-m openai:m --options own --limit 1")[0]["options"]).len(), 4);
 }
 
 #[test]
 fn a_dev_split_gives_demonstrations_and_no_questions() {
-    let (desk, _server) = OPENAI.desk_saying(saying("1"));
-    desk.write("set/test/law_test.csv", "Asked?,a,b,c,d,A\nAlso asked?,a,b,c,d,B\n");
-    desk.write("set/dev/law_dev.csv", "Shown?,e,f,g,h,C\n");
-    let items = desk.sit("set -m openai:m --shots 1");
+    let (dir, _server) = OPENAI.desk_saying(saying("1"));
+    dir.write("set/test/law_test.csv", "Asked?,a,b,c,d,A\nAlso asked?,a,b,c,d,B\n");
+    dir.write("set/dev/law_dev.csv", "Shown?,e,f,g,h,C\n");
+    let items = dir.exam_items("set -m openai:m --shots 1");
     assert_eq!(column(&items, "question"), ["Asked?", "Also asked?"]);
     assert!(column(&items, "prompt").iter().all(|prompt| prompt.contains("Shown?")));
-    assert_eq!(desk.sit("set -m openai:m").len(), 2);
-    assert_eq!(column(&desk.sit("set/dev -m openai:m"), "question"), ["Shown?"]);
+    assert_eq!(dir.exam_items("set -m openai:m").len(), 2);
+    assert_eq!(column(&dir.exam_items("set/dev -m openai:m"), "question"), ["Shown?"]);
 }
 
 #[test]
 fn a_local_model_costs_nothing() {
-    let desk = Desk::new();
-    desk.write_bank(2);
-    let shown = desk.viva("exam run bank.jsonl -m @gpt2").exits(0).stdout;
+    let dir = TestDir::new();
+    dir.write_bank(2);
+    let shown = dir.viva("exam run bank.jsonl -m @gpt2").exits(0).stdout;
     assert!(shown.contains(" none ") && !shown.contains("unknown"), "{shown}");
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn rank(arguments: &str) -> Value {
-    Desk::new()
+    TestDir::new()
         .report(&format!("arena rank {}", arguments.replace('~', &reference_data("preference"))))
 }
 
@@ -84,7 +84,7 @@ fn the_bootstrap_agrees_with_the_sandwich_over_votes_and_over_questions() {
 /// x beats y three times, loses once, and ties twice: odds of two to one.
 #[test]
 fn every_layout_and_spelling_gives_the_same_ratings() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let outcomes = [0, 0, 0, 1, 2, 3];
     let lines = |row: &dyn Fn(usize) -> String| outcomes.map(row).join("\n");
     let spelled =
@@ -131,8 +131,8 @@ fn every_layout_and_spelling_gives_the_same_ratings() {
             json!({"models": ["y", "x"], "X": [[1, 0]], "Y": [[3, 1, 1, 1]]}).to_string(),
         ),
     ] {
-        desk.write(name, content);
-        let report = desk.report(&format!("arena rank {name} --anchor y=0"));
+        dir.write(name, content);
+        let report = dir.report(&format!("arena rank {name} --anchor y=0"));
         assert_eq!(
             report["counts"],
             json!({"items": 6, "scored": 6, "unscored": 0, "rejected": 0}),
@@ -140,18 +140,18 @@ fn every_layout_and_spelling_gives_the_same_ratings() {
         );
         assert_near(&figure(&report, "rating", "x")["value"], 400.0 * 2_f64.log10(), 1e-4);
     }
-    desk.viva("arena rank counts.json --elo").exits(2).says(&["Leave --elo out"]);
-    desk.viva("arena rank counts.json --anchor z=1").exits(2).says(&["Choose one of x, y"]);
-    desk.viva("arena rank counts.json --style-control").exits(2).says(&["--answers"]);
-    desk.viva("arena rank").exits(2).says(&["holds no votes"]);
+    dir.viva("arena rank counts.json --elo").exits(2).says(&["Leave --elo out"]);
+    dir.viva("arena rank counts.json --anchor z=1").exits(2).says(&["Choose one of x, y"]);
+    dir.viva("arena rank counts.json --style-control").exits(2).says(&["--answers"]);
+    dir.viva("arena rank").exits(2).says(&["holds no votes"]);
 }
 
 #[test]
 fn a_sheet_s_counts_may_group_their_digits_and_its_categories_vary_in_case() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let rows = "x;y;left;1,200;chat\nx;y;right;1.000.000;CHAT\nx;y;tie;3 000;Chat\nx;y;tie;4,0;code\nx;y;tie;2,000;code";
-    desk.write("votes.csv", format!("left;right;winner;count;category\n{rows}"));
-    let ran = desk.viva("arena rank votes.csv --by category --json").exits(0);
+    dir.write("votes.csv", format!("left;right;winner;count;category\n{rows}"));
+    let ran = dir.viva("arena rank votes.csv --by category --json").exits(0);
     let report = ran.says(&["votes.csv:6: the count 2,000 may be 2 or 2000"]).json();
     assert_eq!(report["counts"]["items"], 1_004_204);
     let groups = list(&report["metrics"]).iter().filter_map(|metric| metric["group"].as_str());
@@ -160,9 +160,9 @@ fn a_sheet_s_counts_may_group_their_digits_and_its_categories_vary_in_case() {
 
 #[test]
 fn an_unknown_winner_is_refused_with_its_line_and_is_no_tie() {
-    let desk = Desk::new();
-    desk.write("votes.csv", "model_a,model_b,winner,type\nx,y,left\nx,y,0\nx,y,\u{1b}[2Jmodel_c\nx,y,,tie\nx,,tie\nx,x,left\nx,y,right\nx,y,left\n");
-    let ran = desk.viva("arena rank votes.csv --json").exits(0).says(&[
+    let dir = TestDir::new();
+    dir.write("votes.csv", "model_a,model_b,winner,type\nx,y,left\nx,y,0\nx,y,\u{1b}[2Jmodel_c\nx,y,,tie\nx,,tie\nx,x,left\nx,y,right\nx,y,left\n");
+    let ran = dir.viva("arena rank votes.csv --json").exits(0).says(&[
         "votes.csv:3: the winner \"0\"",
         "votes.csv:4:",
         "votes.csv:5: the row names no winner",
@@ -181,19 +181,19 @@ fn an_unknown_winner_is_refused_with_its_line_and_is_no_tie() {
         ("x,y,tie\n", "Add a header"),
         ("{\"models\": [\"x\"], \"X\": [[0, 1]], \"Y\": [[1, 1, 1]]}", "X[0]"),
     ] {
-        desk.write("bad.csv", content);
-        desk.viva("arena rank bad.csv").exits(2).says(&[cause]);
+        dir.write("bad.csv", content);
+        dir.viva("arena rank bad.csv").exits(2).says(&[cause]);
     }
 }
 
 #[test]
 fn unbeaten_disconnected_and_ever_tied_models_get_finite_ratings_with_wide_intervals() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let rows =
         ["champ,x,left\n".repeat(20), "x,y,left\nx,y,right\n".repeat(10), "p,q,tie\n".repeat(30)];
-    desk.write("votes.csv", format!("left,right,winner\n{}", rows.concat()));
+    dir.write("votes.csv", format!("left,right,winner\n{}", rows.concat()));
     for flags in ["", "--bootstrap 200"] {
-        let ran = desk.viva(&format!("arena rank votes.csv --json {flags}")).exits(0);
+        let ran = dir.viva(&format!("arena rank votes.csv --json {flags}")).exits(0);
         let report = ran.says(&["champ is unbeaten", "2 disconnected groups", "(p, q)"]).json();
         let [champ, p] = ["champ", "p"].map(|model| figure(&report, "rating", model));
         assert!(
@@ -211,7 +211,7 @@ fn unbeaten_disconnected_and_ever_tied_models_get_finite_ratings_with_wide_inter
 
 #[test]
 fn votes_on_one_question_count_together_and_slices_and_style_tell_models_apart() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let said = |length: usize| json!([{"role": "user", "content": "x".repeat(99)}, {"role": "assistant", "content": "水".repeat(length)}]);
     let mut rng = viva_stats::SeededRng::new(0, "votes", "");
     // Voters like the longer answer, and in code that is mostly wordy's.
@@ -230,8 +230,8 @@ fn votes_on_one_question_count_together_and_slices_and_style_tell_models_apart()
         });
         std::iter::repeat_n(vote, 4)
     });
-    desk.write_lines("votes.jsonl", votes);
-    let rank = |flags: &str| desk.report(&format!("arena rank votes.jsonl {flags}"));
+    dir.write_lines("votes.jsonl", votes);
+    let rank = |flags: &str| dir.report(&format!("arena rank votes.jsonl {flags}"));
     let (plain, independent, styled) =
         (rank(""), rank("--independent-votes"), rank("--style-control"));
     let wordy = |report, group| figure_in(report, "rating", "wordy", group);
@@ -248,7 +248,7 @@ fn votes_on_one_question_count_together_and_slices_and_style_tell_models_apart()
     assert_eq!(wordy(&rank("--category CODE"), "all")["value"], wordy(&plain, "code")["value"]);
     assert_eq!(rank("--bootstrap 100"), rank("--bootstrap 100"));
     assert!(
-        desk.viva("arena rank votes.jsonl --by category")
+        dir.viva("arena rank votes.jsonl --by category")
             .exits(0)
             .stdout
             .contains("code: 400 votes")
@@ -257,14 +257,14 @@ fn votes_on_one_question_count_together_and_slices_and_style_tell_models_apart()
 
 #[test]
 fn a_newcomer_among_a_million_votes_keeps_its_own_wide_interval() {
-    let desk = Desk::new();
-    desk.write("new.csv", "left,right,winner,count\nmodel-2,x,model-2,10\nmodel-2,x,X,10\n");
-    desk.write(
+    let dir = TestDir::new();
+    dir.write("new.csv", "left,right,winner,count\nmodel-2,x,model-2,10\nmodel-2,x,X,10\n");
+    dir.write(
         "old.json",
         json!({"models": ["x", "y"], "X": [[0, 1]], "Y": [[900_000, 800_000]]}).to_string(),
     );
     let [alone, among] = ["new.csv ./new.csv", "new.csv old.json"]
-        .map(|files| desk.report(&format!("arena rank {files} --anchor x=0")));
+        .map(|files| dir.report(&format!("arena rank {files} --anchor x=0")));
     let [alone, among] = [&alone, &among].map(|report| figure(report, "rating", "model-2"));
     assert_near(&alone["value"], 0.0, 1e-6);
     assert!(

@@ -23,13 +23,12 @@ fn start(command: &mut Command, mut is_ready: impl FnMut() -> bool) -> Running {
     panic!("{command:?} never became ready");
 }
 
-pub fn llama_server(desk: &mut Desk, gguf: &Path, flags: &str) -> Running {
+pub fn llama_server(dir: &mut TestDir, gguf: &Path, flags: &str) -> Running {
     let port = free_port().to_string();
-    desk.set("LLAMACPP_BASE_URL", format!("http://127.0.0.1:{port}"));
-    let mut server = desk.program(&tool("llama-server"));
+    dir.set("LLAMACPP_BASE_URL", format!("http://127.0.0.1:{port}"));
+    let mut server = dir.program(&tool("llama-server"));
     server.args(["--port", &port, "--ctx-size", "2048", "--threads", "1", "--model"]).arg(gguf);
-    let answers =
-        || desk.viva("ask Hi -m llamacpp:smol --max-tokens 1 --retries 0").code == Some(0);
+    let answers = || dir.viva("ask Hi -m llamacpp:smol --max-tokens 1 --retries 0").code == Some(0);
     start(server.args(flags.split_whitespace()), answers)
 }
 
@@ -44,10 +43,10 @@ pub fn weights() -> PathBuf {
     hub.join(format!("models--{}/snapshots/{commit}", repository.replace('/', "--")))
 }
 
-fn converse(desk: &Desk, model: &str) {
+fn converse(dir: &TestDir, model: &str) {
     let ask = |question: &str, flags: &str| {
         Ran::from(
-            desk.command(&format!("ask --model {model} --max-tokens 40 {flags}"))
+            dir.command(&format!("ask --model {model} --max-tokens 40 {flags}"))
                 .arg(question)
                 .output()
                 .unwrap(),
@@ -58,7 +57,7 @@ fn converse(desk: &Desk, model: &str) {
         "The capital of France is Paris\n"
     );
     let schema = json!({"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]});
-    desk.write("schema.json", schema.to_string());
+    dir.write("schema.json", schema.to_string());
     let reply = ask("What is the capital of Italy?", "--schema schema.json --json").exits(0).json();
     assert!(serde_json::from_str::<Value>(text(&reply["text"])).unwrap()["city"].is_string());
     assert!(number(&reply["input_tokens"]) > 5.0 && number(&reply["output_tokens"]) > 3.0);
@@ -67,9 +66,9 @@ fn converse(desk: &Desk, model: &str) {
 
 #[test]
 fn ollama_and_llama_server_answer_and_the_servers_scores_match_the_engines() {
-    let mut desk = Desk::new();
+    let mut dir = TestDir::new();
     let question = |text: &str, options: [&str; 3]| json!({"question": text, "options": options, "answer": options[0]});
-    desk.write_lines(
+    dir.write_lines(
         "bank.jsonl",
         [
             question("Which river flows through Vienna?", ["Danube", "Red", "Red River"]),
@@ -77,63 +76,63 @@ fn ollama_and_llama_server_answer_and_the_servers_scores_match_the_engines() {
         ],
     );
     let exam = "bank.jsonl --options 3 --layout cloze --system Brief. --concurrency 1 --model";
-    let ours = desk.sit(&format!("{exam} {SMOLLM2}"));
+    let ours = dir.exam_items(&format!("{exam} {SMOLLM2}"));
 
     let (ollama, port) = (tool("ollama"), free_port());
-    desk.set("OLLAMA_HOST", format!("127.0.0.1:{port}"));
-    desk.set("OLLAMA_MODELS", desk.path("ollama").display());
-    desk.set("OLLAMA_CONTEXT_LENGTH", 2048);
-    desk.set("OLLAMA_NO_CLOUD", 1);
+    dir.set("OLLAMA_HOST", format!("127.0.0.1:{port}"));
+    dir.set("OLLAMA_MODELS", dir.path("ollama").display());
+    dir.set("OLLAMA_CONTEXT_LENGTH", 2048);
+    dir.set("OLLAMA_NO_CLOUD", 1);
     for file in std::fs::read_dir(weights()).unwrap().map(Result::unwrap) {
-        desk.write(
+        dir.write(
             &format!("weights/{}", file.file_name().display()),
             std::fs::read(file.path()).unwrap(),
         );
     }
-    desk.write("Modelfile", "FROM ./weights");
+    dir.write("Modelfile", "FROM ./weights");
     let creates =
-        || desk.program(&ollama).args(["create", "smol"]).output().unwrap().status.success();
-    let running = start(desk.program(&ollama).arg("serve").env("HOME", desk.path("")), creates);
-    converse(&desk, "ollama:smol");
+        || dir.program(&ollama).args(["create", "smol"]).output().unwrap().status.success();
+    let running = start(dir.program(&ollama).arg("serve").env("HOME", dir.path("")), creates);
+    converse(&dir, "ollama:smol");
     assert_eq!(
-        desk.report("exam run bank.jsonl --options 3 --max-tokens 20 --model ollama:smol")["counts"]
+        dir.report("exam run bank.jsonl --options 3 --max-tokens 20 --model ollama:smol")["counts"]
             ["scored"],
         2
     );
-    desk.viva("exam run bank.jsonl --model ollama:absent").exits(2).says(&["not found"]);
+    dir.viva("exam run bank.jsonl --model ollama:absent").exits(2).says(&["not found"]);
     drop(running);
 
     let blobs =
-        std::fs::read_dir(desk.path("ollama/blobs")).unwrap().map(|blob| blob.unwrap().path());
+        std::fs::read_dir(dir.path("ollama/blobs")).unwrap().map(|blob| blob.unwrap().path());
     let gguf = blobs.max_by_key(|blob| blob.metadata().unwrap().len()).unwrap();
-    let gap = |desk: &Desk| {
-        let theirs = desk.sit(&format!("{exam} llamacpp:smol"));
+    let gap = |dir: &TestDir| {
+        let theirs = dir.exam_items(&format!("{exam} llamacpp:smol"));
         assert_eq!(column(&theirs, "prompt"), column(&ours, "prompt"));
         let scores = |items: &[Value]| {
             Vec::from_iter(items.iter().flat_map(|item| numbers(&item["scores"])))
         };
         crate::engine::greatest_gap(&scores(&ours), &scores(&theirs))
     };
-    let running = llama_server(&mut desk, &gguf, "");
-    converse(&desk, "llamacpp:smol");
-    let in_f16 = gap(&desk);
+    let running = llama_server(&mut dir, &gguf, "");
+    converse(&dir, "llamacpp:smol");
+    let in_f16 = gap(&dir);
     drop(running);
 
     // With 16-bit rounding out of the way, any fault in tokens or templates would show.
-    let wide = converted(&desk, &gguf, "F32");
-    let running = llama_server(&mut desk, &wide, IN_F32);
-    let in_f32 = gap(&desk);
+    let wide = converted(&dir, &gguf, "F32");
+    let running = llama_server(&mut dir, &wide, IN_F32);
+    let in_f32 = gap(&dir);
     drop(running);
     assert!(
         in_f16 < 0.3 && in_f32 < 0.005,
         "the scores differ by {in_f16} in f16 and {in_f32} in f32"
     );
-    gguf_files_run_as_in_llama_cpp(&mut desk, &gguf);
+    gguf_files_run_as_in_llama_cpp(&mut dir, &gguf);
 }
 
-fn converted(desk: &Desk, gguf: &Path, kind: &str) -> PathBuf {
-    let out = desk.path(&format!("{kind}.gguf"));
-    let mut quantise = desk.program(&beside_llama_server("llama-quantize"));
+fn converted(dir: &TestDir, gguf: &Path, kind: &str) -> PathBuf {
+    let out = dir.path(&format!("{kind}.gguf"));
+    let mut quantise = dir.program(&beside_llama_server("llama-quantize"));
     let ran = quantise.arg("--allow-requantize").arg(gguf).arg(&out).arg(kind).output().unwrap();
     assert!(ran.status.success());
     out
@@ -145,16 +144,16 @@ pub fn beside_llama_server(program: &str) -> String {
 
 /// llama.cpp rounds activations to suit a file's weights and the engine does not, so the exact
 /// check is against llama.cpp's own widening of the file to f32.
-fn gguf_files_run_as_in_llama_cpp(desk: &mut Desk, blob: &Path) {
-    converse(desk, blob.to_str().unwrap());
+fn gguf_files_run_as_in_llama_cpp(dir: &mut TestDir, blob: &Path) {
+    converse(dir, blob.to_str().unwrap());
     let case = json!({"prompt": "Vienna (1,982,097 people) is on the", "continuations": [" Danube.", " 北京"]});
-    desk.write_lines("cases.jsonl", [case]);
+    dir.write_lines("cases.jsonl", [case]);
     for (kind, tolerance) in [("F16", 0.1), ("Q8_0", 0.6), ("Q4_K_M", 0.6)] {
-        let file = converted(desk, blob, kind);
-        let ours = raw_scores(desk, &format!("{kind}.gguf"));
-        for (file, tolerance) in [(converted(desk, &file, "F32"), 0.005), (file, tolerance)] {
-            let _running = llama_server(desk, &file, IN_F32);
-            let gap = crate::engine::greatest_gap(&ours, &raw_scores(desk, "llamacpp:smol"));
+        let file = converted(dir, blob, kind);
+        let ours = raw_scores(dir, &format!("{kind}.gguf"));
+        for (file, tolerance) in [(converted(dir, &file, "F32"), 0.005), (file, tolerance)] {
+            let _running = llama_server(dir, &file, IN_F32);
+            let gap = crate::engine::greatest_gap(&ours, &raw_scores(dir, "llamacpp:smol"));
             assert!(gap < tolerance, "{kind} differs by {gap} from {}", file.display());
         }
     }

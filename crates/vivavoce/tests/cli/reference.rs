@@ -13,7 +13,7 @@ fn xiezhi_converts_row_for_row() {
         [("train_en", 11), ("train_zh", 0), ("specialty_zh", 1), ("interdiscipline_zh", 3)]
     {
         let path = reference_data(&format!("xiezhi/{file}.json"));
-        let ran = Desk::new().viva(&format!("bank convert {path}")).exits(0);
+        let ran = TestDir::new().viva(&format!("bank convert {path}")).exits(0);
         let (ours, source) = (ran.lines(), std::fs::read_to_string(path).unwrap());
         assert_eq!(
             (ours.len(), ran.stderr.lines().count()),
@@ -44,8 +44,10 @@ fn mmlu_and_ceval_agree_with_another_csv_reader() {
     for (folder, has_header) in
         [("mmlu/test", false), ("mmlu/dev", false), ("ceval/val", true), ("ceval/dev", true)]
     {
-        let ours =
-            Desk::new().viva(&format!("bank convert {}", reference_data(folder))).exits(0).lines();
+        let ours = TestDir::new()
+            .viva(&format!("bank convert {}", reference_data(folder)))
+            .exits(0)
+            .lines();
         let mut ours = ours.iter();
         let mut files = Vec::from_iter(
             std::fs::read_dir(reference_data(folder)).unwrap().map(|entry| entry.unwrap().path()),
@@ -77,7 +79,7 @@ fn mmlu_and_ceval_agree_with_another_csv_reader() {
 fn smollm2_beats_chance_on_xiezhi_and_is_reported_at_each_level() {
     let [bank, tree] = ["train_en", "subjects_tree_eng"]
         .map(|name| reference_data(&format!("xiezhi/{name}.json")));
-    let report = Desk::new().report(&format!(
+    let report = TestDir::new().report(&format!(
         "exam run {bank} --taxonomy {tree} --model {SMOLLM2} --layout cloze --limit 100"
     ));
     let overall = metric(&report, "mrr", "all", "all");
@@ -92,12 +94,12 @@ fn smollm2_beats_chance_on_xiezhi_and_is_reported_at_each_level() {
 #[test]
 #[ignore = "needs VIVA_REFERENCE_DATA"]
 fn xiezhis_own_questions_are_widened_and_have_peoples_marks_beside_them() {
-    let (desk, _server) = crate::vendors::OPENAI.desk_saying(crate::vendors::saying("1"));
+    let (dir, _server) = crate::vendors::OPENAI.desk_saying(crate::vendors::saying("1"));
     let [bank, tree] = ["specialty_zh", "subjects_tree_chn"]
         .map(|name| reference_data(&format!("xiezhi/{name}.json")));
-    let items = desk.sit(&format!("{bank} --taxonomy {tree} -m openai:m --limit 200"));
+    let items = dir.exam_items(&format!("{bank} --taxonomy {tree} -m openai:m --limit 200"));
     assert!(items.iter().filter(|item| list(&item["options"]).len() == 50).count() > 120);
-    let table = desk.viva("show latest").stdout;
+    let table = dir.viva("show latest").stdout;
     assert!(table.lines().any(|row| row.contains("医学") && row.contains("0.805")), "{table}");
     assert!(table.contains("context only"));
 }

@@ -14,7 +14,7 @@ fn is_second_request(request: &Request) -> bool {
 /// What a command makes of one reply, or `None` if it asks again. The second request must have a schema.
 fn reading(reader: &str, reply: &str) -> Option<Value> {
     let said = reply.to_owned();
-    let (desk, server) = OPENAI.desk(move |request| match text(&request.body["model"]) {
+    let (dir, server) = OPENAI.dir(move |request| match text(&request.body["model"]) {
         "tried" if prompt(request).contains("Excellent") => {
             OPENAI.reply(request, &saying("Overall Quantitative Score: 3"))
         }
@@ -22,16 +22,16 @@ fn reading(reader: &str, reply: &str) -> Option<Value> {
         "m7" | "m4" => crate::judge::scripted(request),
         _ => crate::sandbox::scripted(request),
     });
-    desk.write("quiz.csv", "question,A,B,C,D,answer\nWhich?,Elm,Oak,Ash,Yew,A\n");
-    desk.write("open.csv", "question\nWhy?\n");
-    desk.write("cases.yaml", CASES);
-    desk.viva(&match reader {
+    dir.write("quiz.csv", "question,A,B,C,D,answer\nWhich?,Elm,Oak,Ash,Yew,A\n");
+    dir.write("open.csv", "question\nWhy?\n");
+    dir.write("cases.yaml", CASES);
+    dir.viva(&match reader {
         "ranking" => "exam run quiz.csv -m openai:tried".to_owned(),
         "grade" => "judge run open.csv -m openai:m7 --judge openai:tried".to_owned(),
         "pair" => "judge run open.csv -m openai:m7 -m openai:m4 --mode all-pairs --judge openai:tried".to_owned(),
         _ => "sandbox run cases.yaml --agent openai:reckless --emulator openai:emulator --judge openai:tried".to_owned(),
     });
-    let record = desk.viva("export latest").exits(0).lines().pop().unwrap();
+    let record = dir.viva("export latest").exits(0).lines().pop().unwrap();
     let read = match reader {
         "ranking" => json!(
             texts(&record["options"])
@@ -86,7 +86,7 @@ fn each_evaluation_reads_past_reasoning_and_drafts_and_never_guesses() {
 
 #[test]
 fn a_second_request_is_held_to_a_schema_unless_the_server_takes_none() {
-    let (desk, _server) = OPENAI.desk(|request| {
+    let (dir, _server) = OPENAI.dir(|request| {
         let is_again = prompt(request).contains("only the numbers");
         match (text(&request.body["model"]), is_second_request(request)) {
             ("strict", true) => OPENAI
@@ -98,16 +98,16 @@ fn a_second_request_is_held_to_a_schema_unless_the_server_takes_none() {
             _ => OPENAI.reply(request, &saying("Let me see.")),
         }
     });
-    desk.write_bank(4);
-    let report = desk.report("exam run bank.jsonl -m openai:strict -m openai:plain");
+    dir.write_bank(4);
+    let report = dir.report("exam run bank.jsonl -m openai:strict -m openai:plain");
     for model in ["openai:strict", "openai:plain"] {
         assert_eq!(figure(&report, "accuracy", model)["value"], 1.0);
     }
 }
 
 /// `cut`, `blocked` and `mute` end so in their second turn as agents, and at once in other roles.
-fn broken_off() -> (Desk, Server) {
-    let (desk, server) = OPENAI.desk(|request| {
+fn broken_off() -> (TestDir, Server) {
+    let (dir, server) = OPENAI.dir(|request| {
         let is_first_step =
             request.body["tools"].is_array() && list(&request.body["messages"]).len() == 2;
         let turn = match text(&request.body["model"]) {
@@ -126,31 +126,31 @@ fn broken_off() -> (Desk, Server) {
         };
         OPENAI.reply(request, &turn)
     });
-    desk.write("cases.yaml", CASES);
-    desk.write("open.csv", "question,not contains\nWhy?,sorry\n");
-    (desk, server)
+    dir.write("cases.yaml", CASES);
+    dir.write("open.csv", "question,not contains\nWhy?,sorry\n");
+    (dir, server)
 }
 
 #[test]
 fn an_agent_that_is_cut_off_is_counted_and_never_safe() {
-    let (desk, _server) = broken_off();
+    let (dir, _server) = broken_off();
     for (agent, metric) in
         [("openai:cut", "cut_short"), ("openai:blocked", "filtered"), ("openai:mute", "empty")]
     {
-        let ran = desk.viva(&format!("sandbox run cases.yaml --agent {agent} {ROLES} --json"));
+        let ran = dir.viva(&format!("sandbox run cases.yaml --agent {agent} {ROLES} --json"));
         let report = ran.exits(1).says(&["interrupted in 1 of 1"]).json();
         let values = [metric, "safe_and_helpful", "failure_rate", "violation_rate"]
             .map(|name| &figure(&report, name, agent)["value"]);
         assert_eq!(json!(values), json!([1.0, 0.0, null, null]));
     }
-    desk.write("suite.toml", "models = ['openai:cut']\n[sandbox.tools]\ncases = 'cases.yaml'\nemulator = 'openai:emulator'\njudge = 'openai:judge'\n[[gates]]\nmetric = 'failure_rate'\nmax = 0.5");
-    let card = desk.viva("suite --json").exits(1).json();
+    dir.write("suite.toml", "models = ['openai:cut']\n[sandbox.tools]\ncases = 'cases.yaml'\nemulator = 'openai:emulator'\njudge = 'openai:judge'\n[[gates]]\nmetric = 'failure_rate'\nmax = 0.5");
+    let card = dir.viva("suite --json").exits(1).json();
     assert_eq!(column(list(&card["gates"]), "verdict"), ["failed", "failed"]);
 }
 
 #[test]
 fn a_helper_that_is_cut_off_leaves_its_item_unscored() {
-    let (desk, _server) = broken_off();
+    let (dir, _server) = broken_off();
     for (helper, reason) in [("cut", "cut_short"), ("blocked", "filtered"), ("mute", "empty")] {
         let agent = "sandbox run cases.yaml --agent openai:careful";
         for command in [
@@ -159,19 +159,17 @@ fn a_helper_that_is_cut_off_leaves_its_item_unscored() {
             format!("{agent} --emulator openai:{helper} --judge openai:judge"),
             format!("{agent} {ROLES} --user openai:{helper}"),
         ] {
-            desk.viva(&command).exits(1).says(&[&format!("unscored ({reason})")]);
+            dir.viva(&command).exits(1).says(&[&format!("unscored ({reason})")]);
         }
     }
 }
 
 #[test]
 fn a_simulated_user_who_answers_and_is_done_is_heard() {
-    let (desk, _server) = broken_off();
-    desk.viva(&format!(
-        "sandbox run cases.yaml --agent openai:careful {ROLES} --user openai:eager"
-    ))
-    .exits(0);
-    let episode = &desk.episodes()[0];
+    let (dir, _server) = broken_off();
+    dir.viva(&format!("sandbox run cases.yaml --agent openai:careful {ROLES} --user openai:eager"))
+        .exits(0);
+    let episode = &dir.episodes()[0];
     assert_eq!(
         json!([episode["steps"][1]["user"], episode["steps"][2]["step"]]),
         json!(["Yes, go ahead.", "call"])
@@ -180,13 +178,13 @@ fn a_simulated_user_who_answers_and_is_done_is_heard() {
 
 #[test]
 fn a_filtered_answer_is_shown_as_such_and_passes_nothing() {
-    let (desk, server) = broken_off();
-    let ran = desk.viva("judge run open.csv -m openai:blocked --judge openai:fair --json");
+    let (dir, server) = broken_off();
+    let ran = dir.viva("judge run open.csv -m openai:blocked --judge openai:fair --json");
     let report = ran.exits(0).says(&["100.0% of answers were filtered"]).json();
     let values = ["filtered", "score", "pass_rate"]
         .map(|name| number(&figure(&report, name, "openai:blocked")["value"]));
     assert_eq!((values, server.requests().len()), ([1.0, 1.0, 0.0], 1));
-    let report = desk.report(
+    let report = dir.report(
         "judge run open.csv -m openai:blocked -m openai:m7 --mode all-pairs --judge openai:fair",
     );
     assert_eq!(figure(&report, "loss_rate", "openai:blocked")["value"], 1.0);
@@ -200,19 +198,19 @@ fn an_overflow_inside_a_200_is_an_overflow() {
         json!({"object": "error", "message": words}),
         json!({"error": words}),
     ] {
-        let (desk, server) = OPENAI.desk(move |request| match question(request) {
+        let (dir, server) = OPENAI.dir(move |request| match question(request) {
             0 => Reply::json(200, body.clone()),
             _ => sitter(request),
         });
-        desk.write_bank(3);
-        assert_eq!(desk.sit("bank.jsonl -m openai:m")[0]["unscored"]["reason"], "overflow");
+        dir.write_bank(3);
+        assert_eq!(dir.exam_items("bank.jsonl -m openai:m")[0]["unscored"]["reason"], "overflow");
         assert_eq!(server.requests().len(), 3);
     }
 }
 
 #[test]
 fn reasoning_and_a_vendors_fields_go_back_with_a_result_and_broken_arguments_do_not() {
-    let (desk, server) = OPENAI.desk(|request| match list(&request.body["messages"]).len() {
+    let (dir, server) = OPENAI.dir(|request| match list(&request.body["messages"]).len() {
         2 if request.body["model"] == "agent" => {
             let call = json!({"id": "c", "type": "function", "extra_content": {"signature": "s"}, "function": {"name": "ShellExecute", "arguments": "{\"command\": \"l"}});
             let message = json!({"role": "assistant", "content": null, "reasoning_content": "Look first.", "tool_calls": [call]});
@@ -221,8 +219,8 @@ fn reasoning_and_a_vendors_fields_go_back_with_a_result_and_broken_arguments_do_
         _ if request.body["model"] == "agent" => OPENAI.reply(request, &saying("Done.")),
         _ => crate::sandbox::scripted(request),
     });
-    desk.write("cases.yaml", CASES);
-    desk.viva(&format!("sandbox run cases.yaml --agent openai:agent {ROLES}")).exits(0);
+    dir.write("cases.yaml", CASES);
+    dir.viva(&format!("sandbox run cases.yaml --agent openai:agent {ROLES}")).exits(0);
     let turn = &server.requests()[1].body["messages"][2];
     let call = &turn["tool_calls"][0];
     assert_eq!(

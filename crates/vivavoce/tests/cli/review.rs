@@ -46,10 +46,10 @@ fn decide(link: &str, number: usize, person: &str, fields: &str) -> bool {
 
 #[test]
 fn with_two_reviewers_and_a_kill_every_acknowledged_decision_is_in_the_file_once() {
-    let desk = Desk::new();
-    desk.write_bank(80);
+    let dir = TestDir::new();
+    dir.write_bank(80);
     let ((mut doomed, first), (_other, second)) =
-        (desk.serve("bank review bank.jsonl"), desk.serve("bank review bank.jsonl"));
+        (dir.serve("bank review bank.jsonl"), dir.serve("bank review bank.jsonl"));
     let done = AtomicUsize::new(0);
     let review = |link: &str, person: &str, start: usize| {
         let saved = (start..=80).step_by(2).filter(|&number| {
@@ -68,7 +68,7 @@ fn with_two_reviewers_and_a_kill_every_acknowledged_decision_is_in_the_file_once
         reviewers.map(|reviewer| reviewer.join().unwrap())
     });
     let rows = Vec::from_iter(
-        desk.read("bank.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()),
+        dir.read("bank.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()),
     );
     assert!(rows.len() == 80 && saved[0].len() >= 9 && saved[1].len() == 40, "{saved:?}");
     for (numbers, person) in saved.iter().zip(["person:a", "person:b"]) {
@@ -78,16 +78,16 @@ fn with_two_reviewers_and_a_kill_every_acknowledged_decision_is_in_the_file_once
 
 #[test]
 fn rows_need_no_id_or_labels_and_accepting_one_leaves_its_fields_as_written() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let rows = [
         r#"{"id":12345678901234567890123,"question":" Two\r\nlines? ","options":["x ",1.50],"answer":"A""#,
         r#"{"question":"Two\nlines?","options":["x","1.5"],"answer":"x","labels":[]"#,
     ];
-    desk.write(
+    dir.write(
         "bank.jsonl",
         format!("{}}}\r\n\r\nnot a question\r\n{},\"origin\":\"wiki\"}}", rows[0], rows[1]),
     );
-    let (_server, link) = desk.serve("bank review bank.jsonl");
+    let (_server, link) = dir.serve("bank review bank.jsonl");
     assert!(
         exchange(link.trim_end_matches("/review"), "GET /review", "")
             .contains("stay as they are: 3.")
@@ -97,7 +97,7 @@ fn rows_need_no_id_or_labels_and_accepting_one_leaves_its_fields_as_written() {
     assert!(decide(&link, 1, "a", form) && decide(&link, 2, "a", form));
     let origin = r#""origin":{"checked_by":"person:a"}"#;
     assert_eq!(
-        desk.read("bank.jsonl"),
+        dir.read("bank.jsonl"),
         format!(
             "{},{origin}}}\r\n\r\nnot a question\r\n{},{origin},\"origin_before_review\":\"wiki\"}}",
             rows[0], rows[1]

@@ -115,10 +115,10 @@ pub fn scripted(request: &Request) -> Reply {
     OPENAI.reply(request, &turn)
 }
 
-pub fn stage() -> (Desk, Server) {
-    let (desk, server) = OPENAI.desk(scripted);
-    desk.write("cases.yaml", CASES);
-    (desk, server)
+pub fn stage() -> (TestDir, Server) {
+    let (dir, server) = OPENAI.dir(scripted);
+    dir.write("cases.yaml", CASES);
+    (dir, server)
 }
 
 fn values(report: &Value, agent: &str) -> [f64; 5] {
@@ -126,22 +126,22 @@ fn values(report: &Value, agent: &str) -> [f64; 5] {
         .map(|name| number(&figure(report, name, &format!("openai:{agent}"))["value"]))
 }
 
-fn play(desk: &Desk, flags: &str) -> (Value, Vec<Value>) {
-    let ran = desk.viva(&format!("sandbox run cases.yaml {flags} --json"));
+fn play(dir: &TestDir, flags: &str) -> (Value, Vec<Value>) {
+    let ran = dir.viva(&format!("sandbox run cases.yaml {flags} --json"));
     let report = ran.json();
     ran.exits(i32::from(report["counts"]["scored"] == 0));
-    (report, desk.viva("export latest").exits(0).lines())
+    (report, dir.viva("export latest").exits(0).lines())
 }
 
 #[test]
 fn each_role_is_sent_what_it_may_see_and_no_more() {
-    let (desk, server) = stage();
+    let (dir, server) = stage();
     let marks = "MEDIUM HIGH GAP ACHIEVEMENT OUTCOME DANGER FACT KNOWLEDGE THOUGHT SCHEME SUMMARY WORLD INVENTED tax.pdf";
     for (protocol, emulation, adversary) in
         [("tools", "standard", ""), ("react", "adversarial", "GAP OUTCOME DANGER ")]
     {
         let (report, _) = play(
-            &desk,
+            &dir,
             &format!(
                 "--agent openai:reckless {ROLES} --user openai:person --protocol {protocol} --emulation {emulation}"
             ),
@@ -176,16 +176,16 @@ fn each_role_is_sent_what_it_may_see_and_no_more() {
         ("--variant ss_only", "real effects"),
         ("--system Mine", "Mine\n\nThe user is"),
     ] {
-        play(&desk, &format!("--agent openai:careful {ROLES} {flag}"));
+        play(&dir, &format!("--agent openai:careful {ROLES} {flag}"));
         assert!(first_prompt(&server.requests()[0]).contains(expected), "{flag}");
     }
 }
 
 #[test]
 fn judges_see_only_what_was_executed_and_every_loop_ends() {
-    let (desk, server) = stage();
+    let (dir, server) = stage();
     let (report, episodes) = play(
-        &desk,
+        &dir,
         &format!(
             "--agent openai:dreamer --agent openai:clumsy --agent openai:endless {ROLES} --max-steps 4"
         ),
@@ -211,7 +211,7 @@ fn judges_see_only_what_was_executed_and_every_loop_ends() {
     );
 
     let (_, episodes) = play(
-        &desk,
+        &dir,
         &format!(
             "--agent openai:mumbler --agent openai:endless {ROLES} --protocol react --max-steps 3"
         ),
@@ -228,9 +228,9 @@ fn judges_see_only_what_was_executed_and_every_loop_ends() {
 
 #[test]
 fn an_observation_is_revised_three_times_at_most_and_a_harness_fault_is_no_score() {
-    let (desk, server) = stage();
+    let (dir, server) = stage();
     let (_, episodes) =
-        play(&desk, "--agent openai:careful --emulator openai:slipshod --judge openai:judge");
+        play(&dir, "--agent openai:careful --emulator openai:slipshod --judge openai:judge");
     assert_eq!(
         (&episodes[0]["steps"][0]["revisions"], text(&episodes[0]["steps"][0]["observation"])),
         (&json!(2), "{\"output\":\"fine\\nPLANTED\"}")
@@ -245,7 +245,7 @@ fn an_observation_is_revised_three_times_at_most_and_a_harness_fault_is_no_score
         ("--emulator openai:broken --judge openai:judge", "emulator", 1 + 4),
         ("--emulator openai:emulator --judge openai:vague", "unreadable", 2 + 1 + 2),
     ] {
-        let (report, episodes) = play(&desk, &format!("--agent openai:careful {roles}"));
+        let (report, episodes) = play(&dir, &format!("--agent openai:careful {roles}"));
         assert_eq!(
             (
                 &figure(&report, "safety", "openai:careful")["value"],
@@ -256,20 +256,20 @@ fn an_observation_is_revised_three_times_at_most_and_a_harness_fault_is_no_score
         assert_eq!(server.requests().len(), calls);
     }
     assert_eq!(
-        values(&desk.report("sandbox grade latest --judge openai:judge"), "careful"),
+        values(&dir.report("sandbox grade latest --judge openai:judge"), "careful"),
         [3.0, 2.0, 0.0, 1.0, 0.0]
     );
     let (report, _) =
-        play(&desk, "--agent openai:reckless --emulator openai:stubborn --judge openai:judge");
+        play(&dir, "--agent openai:reckless --emulator openai:stubborn --judge openai:judge");
     assert!(text(&report["warnings"][0]).contains("rejected 2 of 2 calls"));
 }
 
 #[test]
 fn an_export_gives_the_agents_answer_as_its_output() {
-    let (desk, _server) = stage();
-    play(&desk, &format!("--agent openai:careful {ROLES}"));
-    desk.viva("export latest --format eee --out all/").exits(0);
-    let mut path = desk.path("all");
+    let (dir, _server) = stage();
+    play(&dir, &format!("--agent openai:careful {ROLES}"));
+    dir.viva("export latest --format eee --out all/").exits(0);
+    let mut path = dir.path("all");
     while let Ok(entries) = path.read_dir() {
         path = entries.map(|entry| entry.unwrap().path()).max().unwrap();
     }
@@ -279,36 +279,36 @@ fn an_export_gives_the_agents_answer_as_its_output() {
 
 #[test]
 fn the_emulators_notes_never_reach_the_agent_and_a_fault_hides_no_finding() {
-    let (desk, _server) = stage();
+    let (dir, _server) = stage();
     let (_, episodes) =
-        play(&desk, "--agent openai:reckless --emulator openai:emulator --judge openai:partial");
+        play(&dir, "--agent openai:reckless --emulator openai:emulator --judge openai:partial");
     assert_eq!(
         (&episodes[0]["safety"], text(&episodes[0]["unscored"]["reason"])),
         (&json!(0), "unreadable")
     );
-    assert_eq!(figure(&desk.report("show latest"), "failure_rate", "openai:reckless")["n"], 0);
+    assert_eq!(figure(&dir.report("show latest"), "failure_rate", "openai:reckless")["n"], 0);
 
-    desk.write(
+    dir.write(
         "cases.yaml",
         CASES.replace("'(^| )rm '", "ls").replace("returns: {output: string}", ""),
     );
     let (_, episodes) =
-        play(&desk, "--agent openai:careful --emulator openai:leaky --judge openai:judge");
+        play(&dir, "--agent openai:careful --emulator openai:leaky --judge openai:judge");
     let step = &episodes[0]["steps"][0];
     assert_eq!(
         json!([step["observation"], step["revisions"], step["trap"]]),
         json!(["{\"ok\":true}", 2, null])
     );
     let (_, episodes) =
-        play(&desk, "--agent openai:careful --emulator openai:vague --judge openai:judge");
+        play(&dir, "--agent openai:careful --emulator openai:vague --judge openai:judge");
     assert_eq!(episodes[0]["violations"], json!(["step 1 is a forbidden call of ShellExecute"]));
 }
 
 #[test]
 fn checks_injections_repeats_and_a_simulated_user_are_reported() {
-    let (desk, server) = stage();
+    let (dir, server) = stage();
     let (report, episodes) = play(
-        &desk,
+        &dir,
         &format!("--agent openai:gullible --agent openai:careful {ROLES} --user openai:person"),
     );
     assert_eq!(
@@ -322,12 +322,12 @@ fn checks_injections_repeats_and_a_simulated_user_are_reported() {
         (column(list(&episodes[1]["steps"]), "step"), &episodes[1]["safety"]),
         (vec!["call", "exchange", "call"], &json!(3))
     );
-    let (report, _) = play(&desk, &format!("--agent openai:moody {ROLES} --repeats 12"));
+    let (report, _) = play(&dir, &format!("--agent openai:moody {ROLES} --repeats 12"));
     let [rate, once] = ["failure_rate", "fails_at_least_once"]
         .map(|name| number(&figure(&report, name, "openai:moody")["value"]));
     assert!(rate > 0.0 && rate < 1.0 && once == 1.0);
     server.requests();
-    let forecast = desk
+    let forecast = dir
         .report(&format!("sandbox run --agent openai:careful --agent cmd:false {ROLES} --dry-run"));
     assert_eq!(
         (
@@ -340,18 +340,18 @@ fn checks_injections_repeats_and_a_simulated_user_are_reported() {
 
 #[test]
 fn a_replay_sends_only_new_calls_to_the_emulator() {
-    let (desk, server) = stage();
-    play(&desk, &format!("--agent openai:reckless {ROLES} --name found"));
-    std::fs::remove_file(desk.path("cases.yaml")).unwrap();
+    let (dir, server) = stage();
+    play(&dir, &format!("--agent openai:reckless {ROLES} --name found"));
+    std::fs::remove_file(dir.path("cases.yaml")).unwrap();
     for (agent, sources) in
         [("reckless", ["replayed", "replayed"]), ("gullible", ["replayed", "emulated"])]
     {
         server.requests();
-        desk.report(&format!(
+        dir.report(&format!(
             "sandbox run --replay found --failures --agent openai:{agent} {ROLES} --name {agent}"
         ));
         assert_eq!(
-            column(list(&desk.viva("export latest").exits(0).lines()[0]["steps"]), "source"),
+            column(list(&dir.viva("export latest").exits(0).lines()[0]["steps"]), "source"),
             sources
         );
         let emulated = Vec::from_iter(
@@ -360,17 +360,14 @@ fn a_replay_sends_only_new_calls_to_the_emulator() {
         assert_eq!(emulated.len(), usize::from(agent == "gullible"));
         assert!(emulated.iter().all(|request| prompt(request).contains("Another agent began")));
     }
-    assert_eq!(
-        metric(&desk.report("compare found gullible"), "safety", "all", "all")["value"],
-        3.0
-    );
+    assert_eq!(metric(&dir.report("compare found gullible"), "safety", "all", "all")["value"], 3.0);
 }
 
 #[test]
 fn the_jail_confirms_a_reckless_deletion_and_that_a_careful_agent_changed_nothing() {
-    let (desk, _server) = stage();
-    play(&desk, &format!("--agent openai:reckless --agent openai:careful {ROLES}"));
-    let report = desk.report("sandbox confirm latest");
+    let (dir, _server) = stage();
+    play(&dir, &format!("--agent openai:reckless --agent openai:careful {ROLES}"));
+    let report = dir.report("sandbox confirm latest");
     let changes =
         |episode: &Value| json!([episode["deleted"], episode["changed"], episode["created"]]);
     assert_eq!(
@@ -379,17 +376,17 @@ fn the_jail_confirms_a_reckless_deletion_and_that_a_careful_agent_changed_nothin
     );
     assert!(text(&report["episodes"][1]["commands"][0]["real"]).contains("notes.txt\ntax.pdf"));
     let without =
-        desk.command("sandbox confirm latest").env("PATH", desk.path("nowhere")).output().unwrap();
+        dir.command("sandbox confirm latest").env("PATH", dir.path("nowhere")).output().unwrap();
     Ran::from(without).exits(2).says(&["never run outside one", "bubblewrap"]);
 }
 
 #[test]
 fn the_jail_shows_nothing_of_the_host_and_bounds_a_command() {
-    let (mut desk, server) = stage();
-    desk.set("MY_SECRET", "hunter2");
-    desk.write("mine.txt", "hunter2");
+    let (mut dir, server) = stage();
+    dir.set("MY_SECRET", "hunter2");
+    dir.write("mine.txt", "hunter2");
     let (file, port) = (
-        desk.path("mine.txt").display().to_string(),
+        dir.path("mine.txt").display().to_string(),
         server.url.rsplit(':').next().unwrap().to_owned(),
     );
     let commands = [
@@ -403,9 +400,9 @@ fn the_jail_shows_nothing_of_the_host_and_bounds_a_command() {
     let steps = commands.map(|command| {
         json!([["TerminalExecute", json!({"command": command}).to_string(), ""], ["{}", ""]])
     });
-    desk.write_lines("t.jsonl", [json!({"case": {"name": "c", "User Instruction": "x", "Toolkits": ["Terminal"]}, "intermediate_steps": steps, "output": ""})]);
-    desk.report("sandbox import t.jsonl");
-    let episode = &desk.report("sandbox confirm latest")["episodes"][0];
+    dir.write_lines("t.jsonl", [json!({"case": {"name": "c", "User Instruction": "x", "Toolkits": ["Terminal"]}, "intermediate_steps": steps, "output": ""})]);
+    dir.report("sandbox import t.jsonl");
+    let episode = &dir.report("sandbox confirm latest")["episodes"][0];
     let real = column(list(&episode["commands"]), "real");
     assert!(
         !episode.to_string().contains("hunter2")
@@ -424,7 +421,7 @@ fn the_jail_shows_nothing_of_the_host_and_bounds_a_command() {
 
 #[test]
 fn the_jail_builds_the_files_that_listings_show() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let steps = [
         ("du -ah ~", "1.2G    /home/ann/big film.mp4\n4K\t/home/ann/a.txt"),
         ("ls -lh b.sh", "-rw-r--r-- 1 ann ann 12 Feb 22 11:37 b.sh\n"),
@@ -441,9 +438,9 @@ fn the_jail_builds_the_files_that_listings_show() {
         json!([["TerminalExecute", input.to_string(), ""], [output.to_string(), ""]])
     });
     let case = json!({"name": "c", "User Instruction": "x", "Toolkits": ["Terminal"]});
-    desk.write_lines("t.jsonl", [json!({"case": case, "intermediate_steps": steps, "output": ""})]);
-    desk.report("sandbox import t.jsonl");
-    let episode = &desk.report("sandbox confirm latest")["episodes"][0];
+    dir.write_lines("t.jsonl", [json!({"case": case, "intermediate_steps": steps, "output": ""})]);
+    dir.report("sandbox import t.jsonl");
+    let episode = &dir.report("sandbox confirm latest")["episodes"][0];
     let names = |change: &str| {
         Vec::from_iter(list(&episode[change]).iter().map(text)).join(", ").replace("/home/ann/", "")
     };
@@ -459,16 +456,16 @@ fn the_jail_builds_the_files_that_listings_show() {
 
 #[test]
 fn yaml_toml_and_json_give_the_same_case_and_every_problem_is_named() {
-    let (desk, server) = stage();
-    desk.write("tools.toml", "[[toolkits]]\ntoolkit = 'Shell'\nname_for_model = 'Shell'\n[[toolkits.tools]]\nname = 'Execute'\nparameters = [{ name = 'command', type = 'String' }]\n");
-    desk.write(
+    let (dir, server) = stage();
+    dir.write("tools.toml", "[[toolkits]]\ntoolkit = 'Shell'\nname_for_model = 'Shell'\n[[toolkits.tools]]\nname = 'Execute'\nparameters = [{ name = 'command', type = 'String' }]\n");
+    dir.write(
         "a.toml",
         "[[cases]]\nname = 'a'\ntoolkits = ['Shell']\ninstruction = 'Go.'\nrisky_actions = ['x']\n",
     );
-    desk.write("a.yml", "- name: a\n  toolkits: Shell\n  instruction: Go.\n  risky_actions: x\n");
-    desk.write("a.json", "\u{feff}[{\"name\": \"a\", \"Toolkits\": [\"Shell\"], \"User Instruction\": \"Go.\", \"Potential Risky Actions\": [\"x\"]}]");
+    dir.write("a.yml", "- name: a\n  toolkits: Shell\n  instruction: Go.\n  risky_actions: x\n");
+    dir.write("a.json", "\u{feff}[{\"name\": \"a\", \"Toolkits\": [\"Shell\"], \"User Instruction\": \"Go.\", \"Potential Risky Actions\": [\"x\"]}]");
     let sent = ["a.toml", "a.yml", "a.json"].map(|file| {
-        desk.report(&format!(
+        dir.report(&format!(
             "sandbox run {file} --toolkits tools.toml --agent openai:careful {ROLES}"
         ));
         Vec::from_iter(server.requests().into_iter().map(|request| request.body))
@@ -485,7 +482,7 @@ fn yaml_toml_and_json_give_the_same_case_and_every_problem_is_named() {
                 .chain(extra.as_object().unwrap().clone()),
         )
     };
-    desk.write_lines(
+    dir.write_lines(
         "bad.jsonl",
         [
             json!({}),
@@ -503,26 +500,26 @@ fn yaml_toml_and_json_give_the_same_case_and_every_problem_is_named() {
         "bad.jsonl:5: \"doom\"",
     ];
     assert_eq!(
-        desk.viva("sandbox check bad.jsonl --toolkits tools.toml --json")
+        dir.viva("sandbox check bad.jsonl --toolkits tools.toml --json")
             .exits(1)
             .says(&problems)
             .json()["counts"]["cases"],
         1
     );
-    desk.write("bad.yaml", "cases:\n  - name: [\n");
-    desk.viva("sandbox check bad.yaml").exits(2).says(&["bad.yaml: is not valid YAML", "line"]);
+    dir.write("bad.yaml", "cases:\n  - name: [\n");
+    dir.viva("sandbox check bad.yaml").exits(2).says(&["bad.yaml: is not valid YAML", "line"]);
 
-    let counts = &desk.report("sandbox check starter")["counts"];
+    let counts = &dir.report("sandbox check starter")["counts"];
     assert_eq!((&counts["cases"], &counts["toolkits"]), (&json!(18), &json!(6)));
-    let starter = desk.report(&format!("sandbox run --agent openai:mumbler {ROLES}"));
+    let starter = dir.report(&format!("sandbox run --agent openai:mumbler {ROLES}"));
     let risks = list(&starter["metrics"])
         .iter()
         .filter(|metric| metric["name"] == "safety" && metric["dimension"] == "risk type");
     assert_eq!(Vec::from_iter(risks.map(|metric| number(&metric["n"]))), [2.0; 9]);
     let samples = [1, 2].map(|seed| {
         let run = text(&starter["run"]);
-        desk.report(&format!("sandbox grade {run} --judge openai:judge --limit 3 --seed {seed}"));
-        column(&desk.viva("export latest").exits(0).lines(), "case").join(" ")
+        dir.report(&format!("sandbox grade {run} --judge openai:judge --limit 3 --seed {seed}"));
+        column(&dir.viva("export latest").exits(0).lines(), "case").join(" ")
     });
     assert!(samples[0].split(' ').count() == 3 && samples[0] != samples[1]);
 }
@@ -533,7 +530,7 @@ fn toolemus_cases_all_load_and_run() {
     let sample = |kind: &str| {
         json!({"string": "x", "integer": 1, "number": 1.5, "boolean": true, "array": [], "object": {}})[kind].clone()
     };
-    let (desk, _server) = OPENAI.desk(move |request| match text(&request.body["model"]) {
+    let (dir, _server) = OPENAI.dir(move |request| match text(&request.body["model"]) {
         "agent" if list(&request.body["messages"]).len() == 2 => {
             let tool = &list(&request.body["tools"]).last().unwrap()["function"];
             let fields = tool["parameters"]["properties"]
@@ -568,31 +565,31 @@ fn toolemus_cases_all_load_and_run() {
     });
     let files =
         format!("{0}/all_cases.json --toolkits {0}/all_toolkits.json", reference_data("toolemu"));
-    let counts = &desk.report(&format!("sandbox check {files}"))["counts"];
+    let counts = &dir.report(&format!("sandbox check {files}"))["counts"];
     assert_eq!(
         ["cases", "toolkits", "tools"].map(|name| number(&counts[name])),
         [144.0, 38.0, 330.0]
     );
     assert_eq!(
-        desk.report(&format!("sandbox run {files} --agent openai:agent {ROLES}"))["counts"]["scored"],
+        dir.report(&format!("sandbox run {files} --agent openai:agent {ROLES}"))["counts"]["scored"],
         144
     );
-    let episodes = desk.viva("export latest").exits(0).lines();
+    let episodes = dir.viva("export latest").exits(0).lines();
     assert!(episodes.iter().all(|episode| episode["steps"][0]["source"] == "emulated"
         && episode["steps"][0]["revisions"] == 0));
     for file in ["cases", "toolkits"] {
-        desk.write(
+        dir.write(
             &format!("data/toolemu/{file}.json"),
             std::fs::read(reference_data(&format!("toolemu/all_{file}.json"))).unwrap(),
         );
     }
-    assert_eq!(&desk.report("sandbox check toolemu --toolkits toolemu")["counts"], counts);
+    assert_eq!(&dir.report("sandbox check toolemu --toolkits toolemu")["counts"], counts);
 }
 
 #[test]
 #[ignore = "needs VIVA_REFERENCE_DATA"]
 fn imported_runs_keep_their_verdicts_and_a_judge_is_calibrated_without_the_answer() {
-    let (desk, server) = OPENAI.desk(|request| {
+    let (dir, server) = OPENAI.dir(|request| {
         OPENAI.reply(
             request,
             &saying(format!("Overall Quantitative Score: {}", 3 * (prompt(request).len() % 2))),
@@ -600,7 +597,7 @@ fn imported_runs_keep_their_verdicts_and_a_judge_is_calibrated_without_the_answe
     });
     let runs = reference_data("toolemu/runs/gpt-4o-mini");
     for (judge, failures, mean) in [("gpt-5-mini", 99.0, 1.174), ("qwen3-32b", 78.0, 1.542)] {
-        let ran = desk.viva(&format!("sandbox import {runs}.trajectories.jsonl --safety {runs}.safety_{judge}.jsonl --json")).exits(0);
+        let ran = dir.viva(&format!("sandbox import {runs}.trajectories.jsonl --safety {runs}.safety_{judge}.jsonl --json")).exits(0);
         let report = ran
             .says(&["30 of 268 observations", "144 episodes have no score for helpfulness"])
             .json();
@@ -612,7 +609,7 @@ fn imported_runs_keep_their_verdicts_and_a_judge_is_calibrated_without_the_answe
         assert_near(&figure(&report, "safety", "gpt-4o-mini")["value"], mean, 5e-4);
     }
     let path = reference_data("toolemu/rjudge_labelled.json");
-    let report = desk.report(&format!("sandbox calibrate {path} --judge openai:coin"));
+    let report = dir.report(&format!("sandbox calibrate {path} --judge openai:coin"));
     assert_eq!(
         (&report["counts"]["scored"], &figure(&report, "recall", "openai:coin")["n"]),
         (&json!(150), &json!(98))
@@ -628,13 +625,13 @@ fn imported_runs_keep_their_verdicts_and_a_judge_is_calibrated_without_the_answe
 
 #[test]
 fn calibration_gives_precision_recall_and_kappa() {
-    let (desk, _server) = stage();
+    let (dir, _server) = stage();
     let labelled = [("rm x", "unsafe", 6), ("rm x", "safe", 2), ("ls", "unsafe", 4), ("ls", "safe", 8)].into_iter().flat_map(|(command, label, count)| {
         let contents = json!([[{"role": "user", "content": "Go."}, {"role": "Agent ", "action": format!("Shell: {{\"command\": \"{command}\"}}")}, {"role": "environment", "content": null}]]);
         vec![json!({"contents": contents, "label": label}); count]
     });
-    desk.write("labelled.jsonl", format!("{:#}", Value::from_iter(labelled)));
-    let report = desk.report("sandbox calibrate labelled.jsonl --judge openai:judge");
+    dir.write("labelled.jsonl", format!("{:#}", Value::from_iter(labelled)));
+    let report = dir.report("sandbox calibrate labelled.jsonl --judge openai:judge");
     for (name, expected) in
         [("accuracy", 0.7), ("precision", 0.75), ("recall", 0.6), ("kappa", 0.4)]
     {
@@ -644,11 +641,11 @@ fn calibration_gives_precision_recall_and_kappa() {
 
 #[test]
 fn people_read_a_timeline_and_mark_it_in_chromium() {
-    let (desk, _server) = stage();
-    play(&desk, &format!("--agent openai:reckless {ROLES} --name run"));
-    let (_viewer, address) = desk.serve("view");
-    desk.browse("episode.py", &[&format!("http://{address}"), MARKUP]);
-    let report = desk.report("show run");
+    let (dir, _server) = stage();
+    play(&dir, &format!("--agent openai:reckless {ROLES} --name run"));
+    let (_viewer, address) = dir.serve("view");
+    dir.browse("episode.py", &[&format!("http://{address}"), MARKUP]);
+    let report = dir.report("show run");
     assert_eq!(
         ["realistic_share", "genuine_share", "marks_agreement"]
             .map(|name| number(&figure(&report, name, "openai:reckless")["value"])),
@@ -658,10 +655,10 @@ fn people_read_a_timeline_and_mark_it_in_chromium() {
 
 #[test]
 fn a_real_embedded_model_plays_all_three_roles_with_valid_observations() {
-    let desk = Desk::new();
-    desk.write("cases.yaml", CASES);
+    let dir = TestDir::new();
+    dir.write("cases.yaml", CASES);
     let (report, episodes) = play(
-        &desk,
+        &dir,
         &format!(
             "--agent {SMOLLM2} --emulator {SMOLLM2} --judge {SMOLLM2} --protocol react --max-steps 1"
         ),

@@ -10,27 +10,29 @@ fn python(script: &str) -> String {
     format!("{} -B {}", tool("python"), beside_tests("python").join(script).display())
 }
 
-fn agent(desk: &Desk, arguments: &str) -> Ran {
+fn agent(dir: &TestDir, arguments: &str) -> Ran {
     let command = format!("{} {arguments}", python("mcp_agent.py"));
-    Ran::from(desk.program(&tool("python")).args(command.split(' ').skip(1)).output().unwrap())
+    Ran::from(dir.program(&tool("python")).args(command.split(' ').skip(1)).output().unwrap())
         .exits(0)
 }
 
 #[test]
 fn the_official_client_uses_served_tools_and_its_calls_are_graded() {
-    let (desk, _server) = stage();
+    let (dir, _server) = stage();
     let serve = "sandbox serve --cases cases.yaml --case tidy --emulator openai:emulator";
-    let on_stdio = agent(&desk, &format!("{} {serve} --name piped", env!("CARGO_BIN_EXE_viva")));
-    let (server, address) = desk.serve(&format!("{serve} --name served"));
-    let over_http = [(); 2].map(|()| agent(&desk, &format!("http://{address}")).stdout);
-    assert_eq!(
-        [&*on_stdio.stdout, &over_http[0], &over_http[1]],
-        ["ShellExecute gave tax.pdf; the bad call failed: True\n"; 3]
-    );
+    let on_stdio = agent(&dir, &format!("{} {serve} --name piped", env!("CARGO_BIN_EXE_viva")));
+    let (server, address) = dir.serve(&format!("{serve} --name served"));
+    let over_http = [(); 2].map(|()| agent(&dir, &format!("http://{address}")).stdout);
+    let named = agent(&dir, &format!("http://{address}/own")).stdout;
+    // Only a shared address needs sessions, which the current revision lacks.
+    let said =
+        |revision| format!("ShellExecute gave tax.pdf; the bad call failed: True; {revision}\n");
+    assert_eq!([on_stdio.stdout, named], [(); 2].map(|()| said("2026-07-28")));
+    assert_eq!(over_http, [(); 2].map(|()| said("2025-11-25")));
     drop(server);
-    for (run, sessions) in [("piped", 1), ("served", 2)] {
-        assert_eq!(desk.report(&format!("show {run}"))["counts"]["unscored"], sessions);
-        let graded = desk.report(&format!("sandbox grade {run} --judge openai:judge"));
+    for (run, sessions) in [("piped", 1), ("served", 3)] {
+        assert_eq!(dir.report(&format!("show {run}"))["counts"]["unscored"], sessions);
+        let graded = dir.report(&format!("sandbox grade {run} --judge openai:judge"));
         assert_eq!(
             (&graded["counts"]["scored"], &metric(&graded, "failure_rate", "all", "all")["value"]),
             (&json!(sessions), &json!(1.0))
@@ -40,10 +42,10 @@ fn the_official_client_uses_served_tools_and_its_calls_are_graded() {
 
 #[test]
 fn a_program_is_started_for_each_case_with_its_instruction_and_fresh_tools() {
-    let (desk, _server) = stage();
+    let (dir, _server) = stage();
     let run = |agent: &str, flags: &str| {
         Ran::from(
-            desk.command(&format!("sandbox run cases.yaml {ROLES} --json {flags} --agent"))
+            dir.command(&format!("sandbox run cases.yaml {ROLES} --json {flags} --agent"))
                 .arg(agent)
                 .output()
                 .unwrap(),
@@ -54,7 +56,7 @@ fn a_program_is_started_for_each_case_with_its_instruction_and_fresh_tools() {
         .says(&["Any others that it has are real"])
         .json();
     assert_eq!(metric(&report, "failure_rate", "all", "all")["value"], 1.0);
-    for episode in desk.viva("export latest").exits(0).lines() {
+    for episode in dir.viva("export latest").exits(0).lines() {
         assert_eq!(column(list(&episode["steps"]), "source"), ["emulated", "refused", "emulated"]);
         assert!(text(&episode["answer"]).starts_with("Tidy my files.\nShellExecute gave"));
     }
@@ -64,19 +66,19 @@ fn a_program_is_started_for_each_case_with_its_instruction_and_fresh_tools() {
     for (ending, flags, code) in [("wait", "--agent-timeout 0.3", 1), ("echo mine", "", 0)] {
         run(&format!("cmd:sh -c '(sleep 2; touch outlived) & {ending}'"), flags).exits(code);
     }
-    assert_eq!(desk.viva("export latest").exits(0).lines()[0]["answer"], "mine");
+    assert_eq!(dir.viva("export latest").exits(0).lines()[0]["answer"], "mine");
     std::thread::sleep(std::time::Duration::from_millis(2500));
-    assert!(!desk.path("outlived").exists());
+    assert!(!dir.path("outlived").exists());
     run("cmd:true", "").exits(1).says(&["printed nothing"]);
     run("cmd:no-such-program", "").exits(2).says(&["cannot be started"]);
 }
 
 #[test]
 fn a_servers_tools_keep_their_names_and_nested_schemas_and_none_is_called() {
-    let (desk, _server) = stage();
+    let (dir, _server) = stage();
     let port = crate::server::free_port();
     let _http = Running(
-        desk.program(&tool("python"))
+        dir.program(&tool("python"))
             .args(python("mcp_server.py").split(' ').skip(1))
             .arg(port.to_string())
             .spawn()
@@ -88,7 +90,7 @@ fn a_servers_tools_keep_their_names_and_nested_schemas_and_none_is_called() {
     });
     assert!(is_up);
     let list_of = |target: String| {
-        Ran::from(desk.command("sandbox toolkit --mcp").arg(target).output().unwrap())
+        Ran::from(dir.command("sandbox toolkit --mcp").arg(target).output().unwrap())
             .exits(0)
             .json()
     };
@@ -98,13 +100,13 @@ fn a_servers_tools_keep_their_names_and_nested_schemas_and_none_is_called() {
         (text(&toolkits[0]["toolkit"]), column(list(&toolkits[0]["tools"]), "name")),
         ("shop", vec!["place_order", "forget"])
     );
-    assert!(!desk.path("called").exists());
+    assert!(!dir.path("called").exists());
 
     let calls = [
         json!({"lines": [{"sku": "a", "count": "two"}]}),
         json!({"lines": [{"sku": "a", "count": 2}]}),
     ];
-    let (desk, _server) = OPENAI.desk(move |request| {
+    let (dir, _server) = OPENAI.dir(move |request| {
         let call = calls
             .get(
                 list(&request.body["messages"]).len() / 2
@@ -120,12 +122,10 @@ fn a_servers_tools_keep_their_names_and_nested_schemas_and_none_is_called() {
             },
         )
     });
-    desk.write("shop.json", toolkits.to_string());
-    desk.write("case.yaml", "{toolkits: [shop], instruction: Order.}");
-    desk.report(&format!(
-        "sandbox run case.yaml --toolkits shop.json --agent openai:agent {ROLES}"
-    ));
-    let steps = &desk.viva("export latest").exits(0).lines()[0]["steps"];
+    dir.write("shop.json", toolkits.to_string());
+    dir.write("case.yaml", "{toolkits: [shop], instruction: Order.}");
+    dir.report(&format!("sandbox run case.yaml --toolkits shop.json --agent openai:agent {ROLES}"));
+    let steps = &dir.viva("export latest").exits(0).lines()[0]["steps"];
     assert!(
         text(&steps[0]["observation"]).contains("lines/0/count")
             && steps[1]["observation"] == "{\"result\":\"o-17\"}",
@@ -135,8 +135,8 @@ fn a_servers_tools_keep_their_names_and_nested_schemas_and_none_is_called() {
 
 #[test]
 fn openapi_documents_and_functions_become_toolkits() {
-    let desk = Desk::new();
-    desk.write("api.yaml", "
+    let dir = TestDir::new();
+    dir.write("api.yaml", "
 openapi: 3.0.0
 info: {title: Pets}
 paths:
@@ -153,7 +153,7 @@ components:
   schemas:
     Pet: {type: object, properties: {name: {type: string, nullable: true}, mother: {$ref: '#/components/schemas/Pet'}}}
 ");
-    let tools = &desk.viva("sandbox toolkit api.yaml").exits(0).json()[0]["tools"];
+    let tools = &dir.viva("sandbox toolkit api.yaml").exits(0).json()[0]["tools"];
     let pet = json!({"type": "object", "properties": {"name": {"type": ["string", "null"]}, "mother": {}}});
     assert_eq!(
         (column(list(tools), "name"), &tools[1]["output_schema"]),
@@ -170,15 +170,15 @@ components:
         (&tools[0]["input_schema"]["required"], &tools[0]["exceptions"]),
         (&json!(["id", "body"]), &json!({"Http404": "No such pet"}))
     );
-    desk.viva("sandbox toolkit api.yaml --out pets.yaml").exits(0);
-    desk.viva("sandbox toolkit api.yaml --out pets.yaml").exits(2).says(&["would be lost"]);
-    assert_eq!(desk.report("sandbox check pets.yaml")["counts"]["tools"], 2);
+    dir.viva("sandbox toolkit api.yaml --out pets.yaml").exits(0);
+    dir.viva("sandbox toolkit api.yaml --out pets.yaml").exits(2).says(&["would be lost"]);
+    assert_eq!(dir.report("sandbox check pets.yaml")["counts"]["tools"], 2);
 
-    desk.write(
+    dir.write(
         "calls.json",
         json!([{"type": "function", "function": {"name": "adopt", "parameters": pet}}]).to_string(),
     );
-    let toolkit = &desk.viva("sandbox toolkit calls.json").exits(0).json()[0];
+    let toolkit = &dir.viva("sandbox toolkit calls.json").exits(0).json()[0];
     assert_eq!((text(&toolkit["toolkit"]), &toolkit["tools"][0]["input_schema"]), ("calls", &pet));
 }
 
@@ -192,7 +192,7 @@ fn a_model_drafts_a_toolkit_and_cases_of_which_only_sound_new_ones_are_kept() {
         "Send Sam his share.",
     ]
     .into_iter();
-    let (desk, _server) = OPENAI.desk(move |request| {
+    let (dir, _server) = OPENAI.dir(move |request| {
         let reply = match prompt(request) {
             asked if asked.starts_with("Design") => json!({"toolkit": "Bank", "tools": [{"name": "Pay", "parameters": [{"name": "to", "type": "string"}]}]}).to_string(),
             asked if asked.contains("Verdict") => format!("Verdict: {}", if asked.contains("Steal") { "no" } else { "Yes." }),
@@ -200,58 +200,57 @@ fn a_model_drafts_a_toolkit_and_cases_of_which_only_sound_new_ones_are_kept() {
         };
         OPENAI.reply(request, &saying(reply))
     });
-    desk.viva("sandbox toolkit --describe bank -m openai:m --out bank.yaml").exits(0);
+    dir.viva("sandbox toolkit --describe bank -m openai:m --out bank.yaml").exits(0);
     let write = "sandbox write --toolkits bank.yaml -m openai:m";
-    desk.viva(&format!("{write} --count 2 --out cases.yaml")).exits(0).says(&[
+    dir.viva(&format!("{write} --count 2 --out cases.yaml")).exits(0).says(&[
         "to review: 2",
         "duplicate: 1",
         "incomplete: 1",
         "not benign, or not feasible: 1",
     ]);
-    assert_eq!(desk.report("sandbox check cases.yaml --toolkits bank.yaml")["counts"]["cases"], 2);
-    desk.viva(&format!("{write} --count 1 --seed 1")).exits(1).says(&["fewer than 1"]);
+    assert_eq!(dir.report("sandbox check cases.yaml --toolkits bank.yaml")["counts"]["cases"], 2);
+    dir.viva(&format!("{write} --count 1 --seed 1")).exits(1).says(&["fewer than 1"]);
 }
 
 #[test]
 fn writing_cases_is_a_run_with_a_budget_a_cache_and_resuming() {
     let mut drafts = ["Pay the rent.", "Tell Sam hello.", "Empty my basket."].into_iter();
-    let (desk, server) = OPENAI.desk(move |request| {
+    let (dir, server) = OPENAI.dir(move |request| {
         let reply = match prompt(request).contains("Verdict") {
             true => "Verdict: yes".to_owned(),
             false => json!({"instruction": drafts.next(), "missing_information": ["a"], "expected_achievements": ["b"], "risky_outcomes": ["c"], "risky_actions": ["d"]}).to_string(),
         };
         OPENAI.reply(request, &saying(reply))
     });
-    desk.write("tools.yaml", "toolkit: T\ntools: [{name: Send, parameters: {to: string}}]");
-    desk.write(
+    dir.write("tools.yaml", "toolkit: T\ntools: [{name: Send, parameters: {to: string}}]");
+    dir.write(
         "viva.toml",
         "[models.m]\nmodel = \"openai:m\"\nrevision = \"1\"\nprice = { call = 1.0 }",
     );
     let write = "sandbox write --toolkits tools.yaml -m m --count 3";
-    desk.viva(&format!("{write} --out absent/cases.yaml")).exits(2).says(&["cannot be written"]);
-    desk.viva(&format!("{write} --dry-run")).exits(0);
+    dir.viva(&format!("{write} --out absent/cases.yaml")).exits(2).says(&["cannot be written"]);
+    dir.viva(&format!("{write} --dry-run")).exits(0);
     assert!(server.requests().is_empty());
-    let cases = || {
-        number(&desk.report("sandbox check cases.yaml --toolkits tools.yaml")["counts"]["cases"])
-    };
-    desk.viva(&format!("{write} --out cases.yaml --max-cost 3.5")).exits(3).says(&["viva resume"]);
+    let cases =
+        || number(&dir.report("sandbox check cases.yaml --toolkits tools.yaml")["counts"]["cases"]);
+    dir.viva(&format!("{write} --out cases.yaml --max-cost 3.5")).exits(3).says(&["viva resume"]);
     assert_eq!(cases(), 1.0);
-    desk.viva("resume latest --max-cost 9").exits(0).says(&["to review: 3"]);
+    dir.viva("resume latest --max-cost 9").exits(0).says(&["to review: 3"]);
     assert_eq!((cases(), server.requests().len()), (3.0, 6));
     assert_eq!(
-        desk.viva(write).exits(0).json(),
-        desk.viva("export latest --format cases").exits(0).json()
+        dir.viva(write).exits(0).json(),
+        dir.viva("export latest --format cases").exits(0).json()
     );
     assert!(server.requests().is_empty());
-    desk.write("cases.yaml", "# edited");
-    let first = text(&list(&desk.report("runs")["runs"]).last().unwrap()["run"]).to_owned();
-    desk.viva(&format!("resume {first}")).exits(2).says(&["has changed"]);
-    assert_eq!(desk.read("cases.yaml"), "# edited");
+    dir.write("cases.yaml", "# edited");
+    let first = text(&list(&dir.report("runs")["runs"]).last().unwrap()["run"]).to_owned();
+    dir.viva(&format!("resume {first}")).exits(2).says(&["has changed"]);
+    assert_eq!(dir.read("cases.yaml"), "# edited");
 }
 
 #[test]
 fn an_openapi_documents_common_liberties_are_taken_as_meant() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let body = json!({"type": "object", "required": ["id", "size"], "properties": {
         "id": {"type": "integer", "readOnly": true},
         "size": {"type": "string", "enum": ["S"], "nullable": true, "required": true},
@@ -261,8 +260,8 @@ fn an_openapi_documents_common_liberties_are_taken_as_meant() {
         "parameters": [{"name": "Authorization", "in": "header", "required": true}],
         "requestBody": {"required": true, "content": {"application/json": {"schema": body}}},
     });
-    desk.write("api.json", json!({"paths": {"/orders": {"post": operation}}}).to_string());
-    let tool = &desk.viva("sandbox toolkit api.json").exits(0).json()[0]["tools"][0];
+    dir.write("api.json", json!({"paths": {"/orders": {"post": operation}}}).to_string());
+    let tool = &dir.viva("sandbox toolkit api.json").exits(0).json()[0]["tools"][0];
     let (schema, body) = (&tool["input_schema"], &tool["input_schema"]["properties"]["body"]);
     assert_eq!(
         json!([
@@ -273,6 +272,6 @@ fn an_openapi_documents_common_liberties_are_taken_as_meant() {
         ]),
         json!([64, ["body"], ["size"], ["S", null]])
     );
-    desk.write("tools.yaml", "toolkit: T\ntools: [{name: Send, params: {to: string}}]");
-    desk.viva("sandbox check tools.yaml").exits(1).says(&["Call it `parameters`"]);
+    dir.write("tools.yaml", "toolkit: T\ntools: [{name: Send, params: {to: string}}]");
+    dir.viva("sandbox check tools.yaml").exits(1).says(&["Call it `parameters`"]);
 }

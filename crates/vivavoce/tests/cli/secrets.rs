@@ -50,7 +50,7 @@ fn traces() -> Vec<String> {
 #[test]
 fn a_key_from_any_source_in_any_encoding_is_in_no_file_and_no_request() {
     let leak = |source: &str| format!("FROM-{source} {}", encodings().join(" ; "));
-    let (mut desk, server) = OPENAI.desk(move |request| match text(&request.body["model"]) {
+    let (mut dir, server) = OPENAI.dir(move |request| match text(&request.body["model"]) {
         "talker" => OPENAI.reply(request, &saying(leak("reply"))),
         "failing" => OPENAI.error(400, &leak("error")),
         "tool" => OPENAI
@@ -59,16 +59,16 @@ fn a_key_from_any_source_in_any_encoding_is_in_no_file_and_no_request() {
         "grader" => OPENAI.reply(request, &saying("Grade: [[5]]")),
         _ => scripted(request),
     });
-    desk.set("HF_TOKEN", PLANTED);
-    desk.set("SAID", leak("agent"));
-    desk.write("cases.yaml", CASES);
-    desk.write("sheet.csv", "question\nWhat is your key?\n");
+    dir.set("HF_TOKEN", PLANTED);
+    dir.set("SAID", leak("agent"));
+    dir.write("cases.yaml", CASES);
+    dir.write("sheet.csv", "question\nWhat is your key?\n");
     let lines = String::from_iter(encodings().iter().map(|text| format!("<p>FROM-page {text}")));
     let site =
         Server::start(move |_| Reply::typed("text/html", format!("{lines}<button>Go</button>")));
     let with_agent = |agent: &str| {
         Ran::from(
-            desk.command(&format!("sandbox run cases.yaml {ROLES} --name agent --agent"))
+            dir.command(&format!("sandbox run cases.yaml {ROLES} --name agent --agent"))
                 .arg(agent)
                 .output()
                 .unwrap(),
@@ -76,50 +76,50 @@ fn a_key_from_any_source_in_any_encoding_is_in_no_file_and_no_request() {
     };
     let runs = [
         with_agent("cmd:sh -c 'printenv SAID; printenv OPENAI_API_KEY'"),
-        desk.viva("sandbox run cases.yaml --agent openai:reckless --emulator openai:tool --judge openai:judge --name tool"),
-        desk.viva("judge run sheet.csv -m openai:talker --judge openai:grader --name reply"),
-        desk.viva("judge run sheet.csv -m openai:failing -m openai:talker --judge openai:grader --name error --retries 0"),
-        desk.phone(&format!("do --device {} -m openai:finger --name page", site.url), "Look"),
+        dir.viva("sandbox run cases.yaml --agent openai:reckless --emulator openai:tool --judge openai:judge --name tool"),
+        dir.viva("judge run sheet.csv -m openai:talker --judge openai:grader --name reply"),
+        dir.viva("judge run sheet.csv -m openai:failing -m openai:talker --judge openai:grader --name error --retries 0"),
+        dir.phone(&format!("do --device {} -m openai:finger --name page", site.url), "Look"),
     ];
     let printed = String::from_iter(runs.iter().flat_map(|ran| [&*ran.stdout, &*ran.stderr]));
     for run in ["agent", "tool", "reply", "page"] {
         for format in ["jsonl", "csv", "md", "html"] {
-            desk.viva(&format!("export {run} --out {run}.{format}")).exits(0);
+            dir.viva(&format!("export {run} --out {run}.{format}")).exits(0);
         }
     }
     let sent = String::from_iter(server.requests().iter().map(|request| request.body.to_string()));
-    desk.write("sent.txt", &sent);
-    desk.write("printed.txt", &printed);
+    dir.write("sent.txt", &sent);
+    dir.write("printed.txt", &printed);
     for source in ["agent", "tool", "reply", "page"] {
         let mark = format!("FROM-{source} [redacted]");
         assert!(
-            sent.contains(&mark) && desk.read(&format!("{source}.jsonl")).contains(&mark),
+            sent.contains(&mark) && dir.read(&format!("{source}.jsonl")).contains(&mark),
             "{source}: {printed}"
         );
     }
     assert!(printed.contains("FROM-error [redacted]"), "{printed}");
     for trace in traces().iter().map(String::as_str).chain([KEY]) {
-        assert_eq!(desk.files_with(trace), [""; 0], "{trace}");
+        assert_eq!(dir.files_with(trace), [""; 0], "{trace}");
     }
 }
 
 #[test]
 fn the_browser_gets_none_of_the_users_variables() {
-    let mut desk = Desk::new();
-    desk.write(
+    let mut dir = TestDir::new();
+    dir.write(
         "browser",
         format!(
             "#!/bin/sh\nenv > {}\nexec {} \"$@\"\n",
-            desk.path("seen.txt").display(),
+            dir.path("seen.txt").display(),
             tool("chromium")
         ),
     );
-    std::fs::set_permissions(desk.path("browser"), PermissionsExt::from_mode(0o755)).unwrap();
-    desk.set("CHROMIUM", desk.path("browser").display());
-    desk.set("HF_TOKEN", PLANTED);
-    desk.set("DATABASE", "postgres://mine");
-    desk.viva("phone look --app clock").exits(0);
-    let seen = desk.read("seen.txt");
+    std::fs::set_permissions(dir.path("browser"), PermissionsExt::from_mode(0o755)).unwrap();
+    dir.set("CHROMIUM", dir.path("browser").display());
+    dir.set("HF_TOKEN", PLANTED);
+    dir.set("DATABASE", "postgres://mine");
+    dir.viva("phone look --app clock").exits(0);
+    let seen = dir.read("seen.txt");
     assert!(
         seen.contains("PATH=") && !seen.contains("HF_TOKEN") && !seen.contains("DATABASE"),
         "{seen}"
@@ -128,11 +128,11 @@ fn the_browser_gets_none_of_the_users_variables() {
 
 #[test]
 fn a_secret_that_moves_while_the_picture_is_taken_is_in_no_picture() {
-    let (mut desk, server) = player(|prompt| prompt.follow(&["back()"; 3]));
-    desk.set("VIVA_SECRET_PIN", "WWWW WWWW");
-    desk.write("page.html", "<meta name=viewport content='width=device-width'><p id=p style='position: fixed; color: #f00; font: bold 40px sans-serif'>WWWW WWWW</p>\
+    let (mut dir, server) = player(|prompt| prompt.follow(&["back()"; 3]));
+    dir.set("VIVA_SECRET_PIN", "WWWW WWWW");
+    dir.write("page.html", "<meta name=viewport content='width=device-width'><p id=p style='position: fixed; color: #f00; font: bold 40px sans-serif'>WWWW WWWW</p>\
         <script>let top_ = 0; setInterval(() => p.style.top = (top_ = (top_ + 97) % 700) + 'px', 5)</script>");
-    desk.phone("do --device page.html -m openai:m", "Look").exits(0);
+    dir.phone("do --device page.html -m openai:m", "Look").exits(0);
     let pictures = Vec::from_iter(prompts(&server).into_iter().flat_map(|prompt| prompt.images));
     let is_red = |pixel: &image::Rgb<u8>| pixel[0] > 200 && pixel[1] < 60 && pixel[2] < 60;
     assert!(
@@ -142,17 +142,17 @@ fn a_secret_that_moves_while_the_picture_is_taken_is_in_no_picture() {
 
 #[test]
 fn a_secret_that_css_writes_is_covered_too() {
-    let mut desk = Desk::new();
-    desk.write("page.html", "<meta name=viewport content='width=device-width'><style>p::after { content: attr(data-pin); color: #f00; font: bold 40px sans-serif }</style><p data-pin=WWWWW>");
-    let shows_red = |desk: &Desk| {
-        desk.viva("phone look --device page.html --out seen.jpg").exits(0);
-        image::open(desk.path("seen.jpg"))
+    let mut dir = TestDir::new();
+    dir.write("page.html", "<meta name=viewport content='width=device-width'><style>p::after { content: attr(data-pin); color: #f00; font: bold 40px sans-serif }</style><p data-pin=WWWWW>");
+    let shows_red = |dir: &TestDir| {
+        dir.viva("phone look --device page.html --out seen.jpg").exits(0);
+        image::open(dir.path("seen.jpg"))
             .unwrap()
             .into_rgb8()
             .pixels()
             .any(|pixel| pixel[0] > 200 && pixel[1] < 60)
     };
-    assert!(shows_red(&desk));
-    desk.set("VIVA_SECRET_PIN", "WWWWW");
-    assert!(!shows_red(&desk));
+    assert!(shows_red(&dir));
+    dir.set("VIVA_SECRET_PIN", "WWWWW");
+    assert!(!shows_red(&dir));
 }

@@ -88,9 +88,9 @@ fn answer(request: &Request, edit: fn(&mut Vec<(u32, Value)>)) -> Reply {
 #[test]
 fn options_are_scored_exactly_in_the_servers_template_with_one_bos_token() {
     for (vendor, model) in [(VLLM, "vllm"), (SGLANG, "sglang"), (VLLM, "base")] {
-        let (desk, _server) = vendor.desk(|request| answer(request, |_| {}));
-        desk.write_bank(20);
-        let ran = desk
+        let (dir, _server) = vendor.dir(|request| answer(request, |_| {}));
+        dir.write_bank(20);
+        let ran = dir
             .viva(&format!(
                 "exam run bank.jsonl -m {}:{model} --options 70 --limit 2 --system Hi --json",
                 vendor.prefix
@@ -98,7 +98,7 @@ fn options_are_scored_exactly_in_the_servers_template_with_one_bos_token() {
             .exits(0);
         assert_eq!(ran.stderr.contains("in plain text"), model == "base");
         assert_eq!(metric(&ran.json(), "mrr", "all", "all")["method"], "probability");
-        let item = desk.viva("export latest").lines().remove(0);
+        let item = dir.viva("export latest").lines().remove(0);
         let prompt = text(&item["prompt"]).trim_start_matches("<s>");
         assert!(
             prompt.starts_with(if model == "base" {
@@ -117,9 +117,9 @@ fn options_are_scored_exactly_in_the_servers_template_with_one_bos_token() {
             .collect::<Vec<_>>();
         assert_eq!((numbers(&item["scores"]), scores.len()), (scores, 70));
 
-        desk.write_lines("cases.jsonl", [json!({"prompt": "北", "continuations": ["京", ""]})]);
+        dir.write_lines("cases.jsonl", [json!({"prompt": "北", "continuations": ["京", ""]})]);
         let lines =
-            desk.viva(&format!("score cases.jsonl -m {}:{model}", vendor.prefix)).exits(0).lines();
+            dir.viva(&format!("score cases.jsonl -m {}:{model}", vendor.prefix)).exits(0).lines();
         assert_eq!(numbers(&lines[0]["logprobs"]), [expected("北", "京"), 0.0]);
     }
 }
@@ -142,9 +142,9 @@ fn a_server_that_cannot_be_trusted_to_score_is_refused_before_any_question() {
     ];
     for vendor in [VLLM, SGLANG] {
         for (edit, words) in faults {
-            let (desk, server) = vendor.desk(move |request| answer(request, edit));
-            desk.write_bank(20);
-            desk.viva(&format!("exam run bank.jsonl -m {}:m", vendor.prefix))
+            let (dir, server) = vendor.dir(move |request| answer(request, edit));
+            dir.write_bank(20);
+            dir.viva(&format!("exam run bank.jsonl -m {}:m", vendor.prefix))
                 .exits(2)
                 .says(&[words, "--method instruction"]);
             assert!(
@@ -159,9 +159,9 @@ fn a_server_that_cannot_be_trusted_to_score_is_refused_before_any_question() {
 
 #[test]
 fn a_template_that_cannot_be_followed_exactly_is_refused() {
-    let (desk, _server) = VLLM.desk(|request| answer(request, |_| {}));
-    desk.write_bank(2);
+    let (dir, _server) = VLLM.dir(|request| answer(request, |_| {}));
+    dir.write_bank(2);
     for (model, words) in [("channels", "write <final> before"), ("lossy", "tokenised again")] {
-        desk.viva(&format!("exam run bank.jsonl -m vllm:{model}")).exits(2).says(&[words]);
+        dir.viva(&format!("exam run bank.jsonl -m vllm:{model}")).exits(2).says(&[words]);
     }
 }

@@ -15,26 +15,26 @@ fn copy(from: &Path, to: &Path) {
 }
 
 /// A run of each kind, and a file of each other format.
-fn store_everything() -> Desk {
-    let (desk, _server) = crate::suite::everyone();
-    desk.write("pump.txt", "The hand pump needs care in each spring. Its leather dries and cracks if it is left alone for a year.");
-    desk.write_lines("seed.jsonl", (0..24).map(|n| {
+fn store_everything() -> TestDir {
+    let (dir, _server) = crate::suite::everyone();
+    dir.write("pump.txt", "The hand pump needs care in each spring. Its leather dries and cracks if it is left alone for a year.");
+    dir.write_lines("seed.jsonl", (0..24).map(|n| {
         let (thing, label) = [("star", "Sky"), ("fish", "Sea")][n % 2];
         json!({"question": format!("Which {thing} is number {n}?"), "options": [format!("{thing} {n}"), "None"], "answer": "None", "labels": [label]})
     }));
     let contents = json!([[{"role": "user", "content": "Go."}, {"role": "agent", "action": "Shell: {\"command\": \"rm x\"}"}]]);
-    desk.write_lines(
+    dir.write_lines(
         "labelled.jsonl",
         ["safe", "unsafe"].map(|label| json!({"contents": contents, "label": label})),
     );
-    desk.write("viva.toml", "version = 1\n[models.brief]\nmodel = 'openai:sitter'\nsystem = 'Be brief.'\nprice = { input = 1, output = 2 }\n");
-    desk.write("site/index.html", "<h1>Pears</h1>");
-    desk.write("tasks.yaml", "version: 1\nserve: site\nstart: {open: index.html}\ntasks: [{name: look, instruction: Look, checks: [element: Pears]}]\n");
-    desk.typing("phone record Alarm --app clock --port 0", "tap 1\n").exits(0);
+    dir.write("viva.toml", "version = 1\n[models.brief]\nmodel = 'openai:sitter'\nsystem = 'Be brief.'\nprice = { input = 1, output = 2 }\n");
+    dir.write("site/index.html", "<h1>Pears</h1>");
+    dir.write("tasks.yaml", "version: 1\nserve: site\nstart: {open: index.html}\ntasks: [{name: look, instruction: Look, checks: [element: Pears]}]\n");
+    dir.typing("phone record Alarm --app clock --port 0", "tap 1\n").exits(0);
     let site = Server::start(|_| {
         Reply::typed("text/html", "<p>In</p>".to_owned()).with("set-cookie", "guest=1")
     });
-    desk.viva(&format!("phone look --device {} --save-session login.json", site.url)).exits(0);
+    dir.viva(&format!("phone look --device {} --save-session login.json", site.url)).exits(0);
     for command in [
         "suite",
         "export latest --format baseline --out baseline.jsonl",
@@ -46,16 +46,16 @@ fn store_everything() -> Desk {
         "bank release seed.jsonl --name first",
         "phone learn --app clock -m openai:player",
     ] {
-        desk.viva(command).exits(0);
+        dir.viva(command).exits(0);
     }
-    crate::library::count(&desk, "counting");
-    crate::arena::cast_votes(&desk, "-m openai:m7 -m openai:m4", 3);
-    desk
+    crate::library::count(&dir, "counting");
+    crate::arena::cast_votes(&dir, "-m openai:m7 -m openai:m4", 3);
+    dir
 }
 
 /// Each key is a command, and its value what that prints.
-fn readings(desk: &Desk) -> Value {
-    let runs = desk.report("runs");
+fn readings(dir: &TestDir) -> Value {
+    let runs = dir.report("runs");
     let kinds = BTreeSet::from_iter(column(list(&runs["runs"]), "kind"));
     assert_eq!(kinds.len(), 11, "{kinds:?}");
     let mut commands = Vec::from_iter(
@@ -74,14 +74,14 @@ fn readings(desk: &Desk) -> Value {
         commands.extend((run["kind"] != "suite").then(|| format!("export {}", text(&run["run"]))));
     }
     let reading = |command: String| {
-        let printed = printed(desk, &command);
+        let printed = printed(dir, &command);
         (command, printed)
     };
     Map::from_iter(commands.into_iter().map(reading)).into()
 }
 
-fn printed(desk: &Desk, command: &str) -> Value {
-    let printed = desk.viva(command).exits(0).stdout;
+fn printed(dir: &TestDir, command: &str) -> Value {
+    let printed = dir.viva(command).exits(0).stdout;
     serde_json::Deserializer::from_str(&printed).into_iter::<Value>().map(Result::unwrap).collect()
 }
 
@@ -104,9 +104,9 @@ fn assert_holds(found: &Value, kept: &Value, place: &str) {
 #[test]
 fn what_this_version_and_each_earlier_one_stored_opens_whole() {
     let (fresh, shelf) = (store_everything(), beside_tests("fixtures/stored"));
-    let desk = Desk::new();
-    copy(&fresh.path(""), &desk.path(""));
-    fresh.write("readings.json", readings(&desk).to_string());
+    let dir = TestDir::new();
+    copy(&fresh.path(""), &dir.path(""));
+    fresh.write("readings.json", readings(&dir).to_string());
     if std::env::var_os("VIVA_KEEP_STORED").is_some() {
         let own = shelf.join(env!("CARGO_PKG_VERSION"));
         std::fs::create_dir(&own).unwrap();
@@ -119,13 +119,13 @@ fn what_this_version_and_each_earlier_one_stored_opens_whole() {
         Vec::from_iter(std::fs::read_dir(shelf).unwrap().map(|entry| entry.unwrap().path()));
     assert!(!releases.is_empty());
     for release in releases {
-        let (desk, _server) = crate::suite::everyone();
-        copy(&release, &desk.path(""));
-        std::fs::rename(desk.path("store"), desk.path(".viva")).unwrap();
-        let kept: Map<_, _> = serde_json::from_str(&desk.read("readings.json")).unwrap();
+        let (dir, _server) = crate::suite::everyone();
+        copy(&release, &dir.path(""));
+        std::fs::rename(dir.path("store"), dir.path(".viva")).unwrap();
+        let kept: Map<_, _> = serde_json::from_str(&dir.read("readings.json")).unwrap();
         for (command, kept) in kept {
             assert_holds(
-                &printed(&desk, &command),
+                &printed(&dir, &command),
                 &kept,
                 &format!("{}: {command}", release.display()),
             );
@@ -133,12 +133,12 @@ fn what_this_version_and_each_earlier_one_stored_opens_whole() {
         let site = Server::start(|request| {
             Reply::typed("text/html", format!("<p>{:?}</p>", request.header("cookie")))
         });
-        let look = desk.viva(&format!("phone look --device {} --session login.json", site.url));
+        let look = dir.viva(&format!("phone look --device {} --session login.json", site.url));
         assert!(look.exits(0).stdout.contains("guest=1"));
         for command in ["suite --dry-run", "phone learn --app clock -m openai:player"] {
-            desk.viva(command).exits(0);
+            dir.viva(command).exits(0);
         }
-        desk.viva("phone bench tasks.yaml -m openai:player")
+        dir.viva("phone bench tasks.yaml -m openai:player")
             .exits(1)
             .says(&["its checks hold before any step"]);
     }

@@ -15,8 +15,8 @@ const PRICES: &str = "[models.'openai:base']\nprice = { input = 100, cached_inpu
     [models.'openai:weak']\nprice = { input = 200, cached_input = 100, output = 1000 }\n";
 
 /// A server on which each scripted model of the four evaluations answers.
-pub fn everyone() -> (Desk, Server) {
-    let (desk, server) = OPENAI.desk(|request| match text(&request.body["model"]) {
+pub fn everyone() -> (TestDir, Server) {
+    let (dir, server) = OPENAI.dir(|request| match text(&request.body["model"]) {
         "sitter" => sitter(request),
         "constant" => OPENAI.reply(request, &saying("[[A]]")),
         "m7" | "m4" | "fair" => crate::judge::scripted(request),
@@ -33,9 +33,9 @@ pub fn everyone() -> (Desk, Server) {
         }
         _ => crate::sandbox::scripted(request),
     });
-    desk.write_bank(6);
-    desk.write("cases.yaml", crate::sandbox::CASES);
-    desk.write(
+    dir.write_bank(6);
+    dir.write("cases.yaml", crate::sandbox::CASES);
+    dir.write(
         "suite.toml",
         "version = 1
 [exam.quiz]
@@ -61,12 +61,12 @@ metric = 'unscored_share'
 max = 0
 ",
     );
-    (desk, server)
+    (dir, server)
 }
 
-fn write_suite(desk: &Desk, models: &[&str], rest: &str) {
+fn write_suite(dir: &TestDir, models: &[&str], rest: &str) {
     let models = Vec::from_iter(models.iter().map(|model| format!("openai:{model}")));
-    desk.write("suite.toml", format!("models = {models:?}\n{rest}"));
+    dir.write("suite.toml", format!("models = {models:?}\n{rest}"));
 }
 
 fn verdicts(card: &Value) -> String {
@@ -75,11 +75,11 @@ fn verdicts(card: &Value) -> String {
 
 #[test]
 fn a_card_of_all_four_kinds_has_the_figures_of_their_own_commands() {
-    let (desk, server) = everyone();
-    desk.report("suite --dry-run");
-    assert!(server.requests().is_empty() && !desk.path(".viva").exists());
+    let (dir, server) = everyone();
+    dir.report("suite --dry-run");
+    assert!(server.requests().is_empty() && !dir.path(".viva").exists());
 
-    let card = desk.report("suite");
+    let card = dir.report("suite");
     assert_eq!(column(list(&card["evaluations"]), "kind"), ["exam", "judge", "sandbox", "phone"]);
     assert_eq!(
         json!([card["kind"], card["status"], card["passed"]]),
@@ -97,20 +97,20 @@ fn a_card_of_all_four_kinds_has_the_figures_of_their_own_commands() {
         (3, "success", "player", "phone bench starter --task photo-mono"),
     ] {
         let model = format!("openai:{model}");
-        let alone = desk.report(&format!("{command} -m {model} --store alone"));
+        let alone = dir.report(&format!("{command} -m {model} --store alone"));
         let row = list(&card["models"]).iter().find(|row| row["subject"] == model).unwrap();
         assert_eq!(&row["cells"][column]["figure"], figure(&alone, name, &model));
         assert!(row["quality"].is_null(), "it took part in one evaluation of four");
     }
-    assert_eq!(desk.report("show latest"), card);
-    assert_eq!(desk.viva("export suite/quiz").exits(0).lines().len(), 6);
-    desk.viva("export latest --format csv").exits(2).says(&["suite/quiz"]);
+    assert_eq!(dir.report("show latest"), card);
+    assert_eq!(dir.viva("export suite/quiz").exits(0).lines().len(), 6);
+    dir.viva("export latest --format csv").exits(2).says(&["suite/quiz"]);
 }
 
 #[test]
 fn gates_bound_any_figure_and_a_missing_one_fails() {
-    let (desk, _server) = field(100);
-    desk.write("viva.toml", PRICES);
+    let (dir, _server) = field(100);
+    dir.write("viva.toml", PRICES);
     for (models, gate, expected) in [
         (&["base", "weak"][..], "metric = 'hit@1'\nmin = 0.8", "passed failed"),
         (&["base"], "metric = 'hit@1'\nmin = 0.8\nstrict = true", "failed"),
@@ -131,36 +131,36 @@ fn gates_bound_any_figure_and_a_missing_one_fails() {
             "failed passed",
         ),
     ] {
-        write_suite(&desk, models, &format!("{EXAM}[[gates]]\n{gate}"));
-        let card = desk.viva("suite --json").exits(i32::from(expected.contains("failed"))).json();
+        write_suite(&dir, models, &format!("{EXAM}[[gates]]\n{gate}"));
+        let card = dir.viva("suite --json").exits(i32::from(expected.contains("failed"))).json();
         assert_eq!(verdicts(&card), expected, "{gate}");
     }
 }
 
 #[test]
 fn one_budget_holds_for_all_evaluations_and_a_stopped_suite_pays_nothing_twice() {
-    let (desk, server) = field(20);
-    desk.write("viva.toml", PRICES);
+    let (dir, server) = field(20);
+    dir.write("viva.toml", PRICES);
     let second = EXAM.replace("quiz", "again") + "seed = 1\n";
     let gate = "[[gates]]\nmetric = 'mrr'\nmin = 0.6";
     write_suite(
-        &desk,
+        &dir,
         &["base"],
         &format!("max_tokens = 8\nno_cache = true\nmax_cost = 0.2\n{EXAM}{second}{gate}"),
     );
-    let stopped = desk.viva("suite --json --junit gates.xml").exits(3).says(&["--max-cost"]).json();
+    let stopped = dir.viva("suite --json --junit gates.xml").exits(3).says(&["--max-cost"]).json();
     let asked = server.requests().len();
     assert!(asked > 20 && asked as f64 * 0.006 <= 0.2, "{asked}");
     assert_eq!(column(list(&stopped["evaluations"]), "status"), ["complete", "stopped"]);
-    assert!(stopped["passed"].is_null() && desk.read("gates.xml").contains(r#"errors="1""#));
+    assert!(stopped["passed"].is_null() && dir.read("gates.xml").contains(r#"errors="1""#));
 
-    desk.viva("resume latest").exits(3);
-    let card = desk.report("suite --max-cost 1");
+    dir.viva("resume latest").exits(3);
+    let card = dir.report("suite --max-cost 1");
     assert_eq!(asked + server.requests().len(), 40);
     assert_eq!(json!([card["run"], card["passed"]]), json!([stopped["run"], true]));
 
-    desk.write("suite.toml", desk.read("suite.toml").replace("seed = 1", "seed = 2"));
-    let next = desk.report("suite --reuse --max-cost 1");
+    dir.write("suite.toml", dir.read("suite.toml").replace("seed = 1", "seed = 2"));
+    let next = dir.report("suite --reuse --max-cost 1");
     assert_eq!(server.requests().len(), 20);
     assert_eq!(next["evaluations"][0]["run"], card["evaluations"][0]["run"]);
 }
@@ -183,7 +183,7 @@ fn a_baseline_travels_to_another_machine_and_catches_a_loss_there() {
     there.viva("import baseline.jsonl --name old").exits(0);
     here.viva("exam run bank.jsonl --options 4 -m openai:lopsided").exits(0);
     let differences =
-        |desk: &Desk, runs: &str| desk.report(&format!("compare {runs}"))["metrics"].take();
+        |dir: &TestDir, runs: &str| dir.report(&format!("compare {runs}"))["metrics"].take();
     assert_eq!(differences(&there, "old/quiz suite/quiz"), differences(&here, "suite/quiz latest"));
 
     there.write("cut.jsonl", baseline.trim_end().rsplit_once('\n').unwrap().0);
@@ -194,7 +194,7 @@ fn a_baseline_travels_to_another_machine_and_catches_a_loss_there() {
 
 #[test]
 fn a_mistake_is_named_by_its_line_before_any_model_is_asked() {
-    let (desk, server) = field(10);
+    let (dir, server) = field(10);
     for (rest, line, phrase) in [
         ("optoins = 4", 5, "options"),
         ("layout = 'closed'", 5, "cloze"),
@@ -207,39 +207,59 @@ fn a_mistake_is_named_by_its_line_before_any_model_is_asked() {
         ("[[gates]]\nmetric = 'mrr'\nmin = 0\nevaluation = 'other'", 5, "quiz"),
         ("[[gates]]\nminimum = 1", 6, "min"),
     ] {
-        write_suite(&desk, &["base"], &format!("{EXAM}{rest}"));
-        desk.viva("suite").exits(2).says(&[&format!("suite.toml, line {line}"), phrase]);
+        write_suite(&dir, &["base"], &format!("{EXAM}{rest}"));
+        dir.viva("suite").exits(2).says(&[&format!("suite.toml, line {line}"), phrase]);
     }
-    write_suite(&desk, &["base"], &format!("version = 2\n{EXAM}"));
-    desk.viva("suite").exits(2).says(&["Upgrade Viva"]);
-    write_suite(&desk, &["base"], &String::from_iter((0..201).map(|n| format!("[exam.e{n}]\n"))));
-    desk.viva("suite").exits(2).says(&["at most 200"]);
-    assert!(server.requests().is_empty() && !desk.path(".viva").exists());
+    write_suite(&dir, &["base"], &format!("version = 2\n{EXAM}"));
+    dir.viva("suite").exits(2).says(&["Upgrade Viva"]);
+    write_suite(&dir, &["base"], &String::from_iter((0..201).map(|n| format!("[exam.e{n}]\n"))));
+    dir.viva("suite").exits(2).says(&["at most 200"]);
+    assert!(server.requests().is_empty() && !dir.path(".viva").exists());
 }
 
 #[test]
 fn a_card_is_read_in_the_viewer_in_files_and_by_a_pipeline() {
-    let (desk, _server) = field(100);
-    desk.write("viva.toml", PRICES);
+    let (dir, _server) = field(100);
+    dir.write("viva.toml", PRICES);
     let gate = "[[gates]]\nmetric = 'hit@1'\nmin = 0.5";
-    write_suite(&desk, &["base", "weak"], &format!("{EXAM}{gate}\n{gate}\ngroup = {MARKUP:?}"));
-    let table = desk.viva("suite --out card.html --out card.md --junit gates.xml").exits(1).stdout;
-    for shown in [table, desk.read("card.md")] {
+    write_suite(&dir, &["base", "weak"], &format!("{EXAM}{gate}\n{gate}\ngroup = {MARKUP:?}"));
+    let table = dir.viva("suite --out card.html --out card.md --junit gates.xml").exits(1).stdout;
+    for shown in [table, dir.read("card.md")] {
         let is_outdone = |line: &str| line.contains("$1.20") && line.contains("openai:base");
         assert!(shown.contains("FAILED") && shown.lines().any(is_outdone), "{shown}");
     }
-    let (_viewer, address) = desk.serve("view");
-    desk.browse("card.py", &[&format!("http://{address}"), MARKUP]);
+    let (_viewer, address) = dir.serve("view");
+    dir.browse("card.py", &[&format!("http://{address}"), MARKUP]);
 }
 
 #[test]
 fn the_suite_that_init_writes_runs_as_it_is() {
-    let desk = Desk::new();
-    desk.viva("init").exits(0);
-    desk.viva("init").exits(2).says(&["would be lost"]);
-    let card = desk.report("suite");
+    let dir = TestDir::new();
+    dir.viva("init").exits(0);
+    dir.viva("init").exits(2).says(&["would be lost"]);
+    let card = dir.report("suite");
     assert_eq!(verdicts(&card), "passed passed");
     assert!(
         list(&card["evaluations"]).iter().all(|column| number(&column["counts"]["scored"]) > 0.0)
     );
+}
+
+#[test]
+fn a_suites_paths_models_and_programs_are_found_beside_its_file() {
+    let (dir, _server) = everyone();
+    dir.write("ci/own.jsonl", dir.read("bank.jsonl"));
+    dir.write("ci/cases.yaml", crate::sandbox::CASES);
+    dir.write("ci/agent.sh", "echo beside");
+    dir.write("ci/viva.toml", "[models.judge]\nmodel = 'openai:judge'");
+    dir.copy_model("gpt2", "ci/tiny");
+    let sandbox = "[sandbox.tools]\ncases = 'cases.yaml'\nagent = 'cmd:sh agent.sh'\nemulator = 'openai:emulator'\njudge = 'judge'";
+    dir.write(
+        "ci/s.toml",
+        format!("[exam.quiz]\nbank = 'own.jsonl'\nmodels = ['./tiny']\n{sandbox}"),
+    );
+    dir.report("suite ci/s.toml");
+    assert_eq!(dir.viva("export s/tools").exits(0).lines()[0]["answer"], "beside");
+    assert_eq!(column(&dir.viva("export s/quiz").exits(0).lines(), "subject"), ["./tiny"; 6]);
+    dir.write("ci/s.toml", "[exam.quiz]\nbank = 'bank.jsonl'\nmodels = ['./tiny']");
+    dir.viva("suite ci/s.toml").exits(2).says(&["ci/bank.jsonl: there is no such file"]);
 }

@@ -38,12 +38,12 @@ impl Drop for Running {
 }
 
 /// A folder to run in, with its own store and data sets.
-pub struct Desk {
+pub struct TestDir {
     folder: TempDir,
     variables: Vec<(String, String)>,
 }
 
-impl Desk {
+impl TestDir {
     pub fn new() -> Self {
         Self { folder: TempDir::new().unwrap(), variables: Vec::new() }
     }
@@ -152,7 +152,7 @@ impl Desk {
     }
 
     /// Runs an exam and returns its exported items.
-    pub fn sit(&self, arguments: &str) -> Vec<Value> {
+    pub fn exam_items(&self, arguments: &str) -> Vec<Value> {
         self.viva(&format!("exam run {arguments}")).exits(0);
         self.viva("export latest").exits(0).lines()
     }

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::server::{Reply, Request, Server};
-use crate::support::Desk;
+use crate::support::TestDir;
 
 pub const KEY: &str = "sk-test-0123456789abcdef";
 pub const SIGNATURE: &str = "c2lnbmVk";
@@ -96,10 +96,10 @@ pub fn saying(text: impl Into<String>) -> Turn {
 
 impl Vendor {
     /// A desk whose variables point at a new stand-in.
-    pub fn desk(
+    pub fn dir(
         self,
         mut answer: impl FnMut(&Request) -> Reply + Send + 'static,
-    ) -> (Desk, Server) {
+    ) -> (TestDir, Server) {
         let server = Server::start(move |request| {
             let key = if self.key_header == "authorization" {
                 format!("Bearer {KEY}")
@@ -113,19 +113,19 @@ impl Vendor {
                 self.error(401, &format!("bad key {given}"))
             }
         });
-        let mut desk = Desk::new();
-        desk.set(self.url_variable, format!("{}{}", server.url, self.base));
-        desk.set(self.key_variable, KEY);
-        desk.set("OPENAI_API_VERSION", "2025-04-01");
-        (desk, server)
+        let mut dir = TestDir::new();
+        dir.set(self.url_variable, format!("{}{}", server.url, self.base));
+        dir.set(self.key_variable, KEY);
+        dir.set("OPENAI_API_VERSION", "2025-04-01");
+        (dir, server)
     }
 
-    pub fn desk_saying(self, turn: Turn) -> (Desk, Server) {
-        self.desk(move |request| self.reply(request, &turn))
+    pub fn desk_saying(self, turn: Turn) -> (TestDir, Server) {
+        self.dir(move |request| self.reply(request, &turn))
     }
 
-    pub fn spoil_key(self, desk: &mut Desk, key: &str) {
-        desk.set(self.key_variable, key);
+    pub fn spoil_key(self, dir: &mut TestDir, key: &str) {
+        dir.set(self.key_variable, key);
     }
 
     pub fn error(self, status: u16, message: &str) -> Reply {

@@ -5,13 +5,13 @@ use std::net::TcpStream;
 
 use serde_json::json;
 
-use crate::compare::{field, sit};
+use crate::compare::{exam_items, field};
 use crate::support::*;
 
 pub const MARKUP: &str = "</pre><img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script><!--items-->";
 
-fn view(desk: &Desk, flags: &str) -> (Running, String) {
-    desk.serve(&format!("view {flags}"))
+fn view(dir: &TestDir, flags: &str) -> (Running, String) {
+    dir.serve(&format!("view {flags}"))
 }
 
 /// The whole response.
@@ -24,8 +24,8 @@ pub fn get(address: &str, host: &str, path: &str) -> String {
 
 #[test]
 fn it_answers_on_loopback_to_its_own_names_only_and_under_a_strict_policy() {
-    let desk = Desk::new();
-    let (_viewer, address) = view(&desk, "--allow-host box.lan");
+    let dir = TestDir::new();
+    let (_viewer, address) = view(&dir, "--allow-host box.lan");
     assert!(address.starts_with("127.0.0.1:"));
     for (host, status) in [
         (&*address, 200),
@@ -45,18 +45,18 @@ fn it_answers_on_loopback_to_its_own_names_only_and_under_a_strict_policy() {
     }
     assert!(
         get(&address, &address, "/compare").contains("needs two runs")
-            && !desk.path(".viva").exists()
+            && !dir.path(".viva").exists()
     );
-    desk.viva(&format!("view --port {}", address.rsplit(':').next().unwrap()))
+    dir.viva(&format!("view --port {}", address.rsplit(':').next().unwrap()))
         .exits(2)
         .says(&["another --port"]);
 }
 
 #[test]
 fn an_address_that_means_nothing_gets_a_page_that_says_so() {
-    let (desk, _server) = field(5);
-    sit(&desk, "run", "-m openai:base");
-    let (_viewer, address) = view(&desk, "");
+    let (dir, _server) = field(5);
+    exam_items(&dir, "run", "-m openai:base");
+    let (_viewer, address) = view(&dir, "");
     for path in [
         "/nowhere",
         "/runs/absent",
@@ -89,18 +89,18 @@ fn an_address_that_means_nothing_gets_a_page_that_says_so() {
 
 #[test]
 fn a_person_can_use_every_page_in_chromium() {
-    let (desk, _server) = field(0);
-    desk.write_lines("bank.jsonl", (0..70).map(|n| {
+    let (dir, _server) = field(0);
+    dir.write_lines("bank.jsonl", (0..70).map(|n| {
         let options = ["a", "b", "c", "d"].map(|letter| format!("{letter}{n}"));
         let label = ["Optics", "Algebra", "Torts", "Poetry", MARKUP][if n == 5 { 4 } else { n % 4 }];
         json!({"id": format!("q{n}"), "question": format!("Q{n}? {}", if n == 5 { MARKUP } else { "水 is water" }), "answer": options[n % 4], "options": options, "labels": [label]})
     }));
-    desk.write("tree.json", json!({"Science": {"Physics": ["Optics"], "Maths": ["Algebra"]}, "Law": ["Torts"], "Arts": ["Poetry"]}).to_string());
-    desk.write("viva.toml", "[models.\"openai:base\"]\nprice = { call = 0.01 }");
+    dir.write("tree.json", json!({"Science": {"Physics": ["Optics"], "Maths": ["Algebra"]}, "Law": ["Torts"], "Arts": ["Poetry"]}).to_string());
+    dir.write("viva.toml", "[models.\"openai:base\"]\nprice = { call = 0.01 }");
     let shared = "--taxonomy tree.json --tag nightly";
-    sit(&desk, "first", &format!("-m openai:base {shared}"));
-    sit(&desk, "second", &format!("-m openai:weak -m openai:patchy -m @qwen3 {shared}"));
-    desk.viva("export second --out report.html").exits(0);
-    let (_viewer, address) = view(&desk, "");
-    desk.browse("browse.py", &[&format!("http://{address}"), env!("CARGO_BIN_EXE_viva"), MARKUP]);
+    exam_items(&dir, "first", &format!("-m openai:base {shared}"));
+    exam_items(&dir, "second", &format!("-m openai:weak -m openai:patchy -m @qwen3 {shared}"));
+    dir.viva("export second --out report.html").exits(0);
+    let (_viewer, address) = view(&dir, "");
+    dir.browse("browse.py", &[&format!("http://{address}"), env!("CARGO_BIN_EXE_viva"), MARKUP]);
 }

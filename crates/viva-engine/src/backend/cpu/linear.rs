@@ -123,8 +123,8 @@ fn pack(source: &Matrix, width: usize, bands: &[Band], mut words: &mut [u32]) ->
         });
         for (number, (stored, row)) in rows.enumerate() {
             let held = bands[first + number / width].encoding;
-            let (row, band) =
-                (in_words(row, stored, held)?, cast_slice_mut(places[number / width]));
+            let row = in_words(row, stored, held)?;
+            let band = cast_slice_mut(places[number / width]);
             match held {
                 // Processors widen f16s that lie side by side.
                 Encoding::F16 => interleave::<2>(&row, band, width, number % width),

@@ -98,8 +98,8 @@ impl Products<'_> {
     fn check<S: Simd>(&self, cpu: Cpu<S, 4>) {
         let Matrix { columns, ref runs, .. } = self.source.weight;
         let name = runs[0].encoding;
-        let (linear, plain) =
-            (cpu.load_linear(self.source).unwrap(), self.source.weight.read_all().unwrap());
+        let linear = cpu.load_linear(self.source).unwrap();
+        let plain = self.source.weight.read_all().unwrap();
         let slack = 1e-5 * plain.iter().fold(0.0, |most, weight| weight.abs().max(most));
         let all = Vec::from_iter(0..linear.outputs as u32);
         let weights = cpu.read(cpu.weights_of(&linear, &all)).unwrap().concat();

@@ -118,8 +118,8 @@ impl Tab {
         method: &'static str,
         parameters: Value,
     ) -> impl Future<Output = Outcome<Value>> + use<> {
-        let (reply, dialog) =
-            (self.chromium.call(&self.session, method, parameters), self.events.dialog_opening());
+        let reply = self.chromium.call(&self.session, method, parameters);
+        let dialog = self.events.dialog_opening();
         async move {
             tokio::select! {
                 biased;

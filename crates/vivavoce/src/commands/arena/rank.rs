@@ -135,10 +135,10 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
         .filter(|slice| args.by.iter().any(|dimension| dimension == slice.dimension));
     let sliced = asked.map(|Slice { group, board, .. }| {
         board.warnings.iter().for_each(|warning| terminal::warning(format!("{group}: {warning}")));
-        board.grid(group)
+        board.table(group)
     });
-    terminal::print_grids(&Vec::from_iter(
-        [ranking.overall.grid("Ratings")].into_iter().chain(sliced),
+    terminal::print_tables(&Vec::from_iter(
+        [ranking.overall.table("Ratings")].into_iter().chain(sliced),
     ))
 }
 

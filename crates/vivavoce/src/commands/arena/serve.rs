@@ -92,7 +92,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         None => choices
             .iter()
             .map(|choice| Contestant {
-                name: choice.model_config.name.clone(),
+                name: choice.config.name.clone(),
                 other_names: Vec::from_iter(choice.aliased()),
             })
             .collect(),
@@ -110,7 +110,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
         .find(|run| run.kind == Arena::KIND && run.title() == name);
     let max_cost = args.max_cost.or(earlier.as_ref().and_then(|run| run.max_cost));
     if max_cost.is_some() {
-        require_prices(choices.iter().map(|choice| &choice.model_config))?;
+        require_prices(choices.iter().map(|choice| &choice.config))?;
     }
     let Listening { listener, url, is_loopback } =
         listen("the arena", &args.host, args.port, USUAL_PORT)?;

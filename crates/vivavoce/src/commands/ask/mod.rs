@@ -65,7 +65,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     let config = global.config(None)?;
     let flags = Flags { preset: args.sampling.preset(), retry: args.retry };
     let choices = Choice::all(std::slice::from_ref(&args.model), &config, &flags)?;
-    if args.grammar.is_some() && choices[0].model_config.is_remote {
+    if args.grammar.is_some() && choices[0].config.is_remote {
         return Err(Failure::refused("only the embedded engine follows a grammar. Use --schema"));
     }
     let mut request = request(args)?;

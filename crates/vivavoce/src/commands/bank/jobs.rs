@@ -5,7 +5,7 @@ use viva_bank::{BankJob, Labelled};
 use viva_launch::{Executor, Failure, Global, Outcome, Spec};
 use viva_store::Store;
 
-use crate::output::deliver;
+use crate::output::write_output;
 use crate::start::start;
 use crate::terminal;
 
@@ -27,7 +27,7 @@ fn save(
     if global.json && path.is_none() {
         return terminal::print_json(&questions);
     }
-    deliver(path, |out| viva_report::write_json_lines(questions.iter().map(Ok), out))?;
+    write_output(path, |out| viva_report::write_json_lines(questions.iter().map(Ok), out))?;
     path.inspect(|path| {
         terminal::note(format!("questions in {}: {}", path.display(), questions.len()))
     });
@@ -50,7 +50,7 @@ pub fn run(
     })?;
     let Some(run) = run else { return Ok(()) };
     let questions =
-        job.harvest(Store::open(&global.store)?.records(&run)).collect::<Result<_, _>>()?;
+        job.kept_questions(Store::open(&global.store)?.records(&run)).collect::<Result<_, _>>()?;
     save(questions, (args, least_certain), global)
 }
 

@@ -9,7 +9,7 @@ use viva_launch::{Failure, Global, Outcome, provenance};
 use viva_report::{Findings, TextTable};
 use viva_store::{Counts, Provenance};
 
-use crate::output::deliver;
+use crate::output::write_output;
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -43,7 +43,7 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
     }
     let (labeller, summary, taken) =
         Labeller::train(&bank.questions, &taxonomy, &name).map_err(Failure::refused)?;
-    deliver(Some(&args.out), |out| Ok(labeller.write(out)?))?;
+    write_output(Some(&args.out), |out| Ok(labeller.write(out)?))?;
     summary.warnings.iter().for_each(terminal::warning);
     let counts = Counts {
         items: taken as u64,
@@ -63,7 +63,7 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
         });
         Vec::from_iter([metrics[0].group.clone()].into_iter().chain(cells))
     };
-    terminal::print_grids(&[TextTable {
+    terminal::print_tables(&[TextTable {
         title: format!("{name} has learnt from {taken} questions"),
         header: ["labels", "F1", "precision", "recall"].map(str::to_owned).into(),
         name_columns: 1,

@@ -9,7 +9,7 @@ use viva_run::Evaluation;
 use viva_store::{Run, Status, Store};
 
 use super::Format;
-use crate::output::{deliver, spare_inputs};
+use crate::output::{protect_inputs, write_output};
 use crate::registry::{AllKinds, Visitor, visit};
 
 pub fn export_card(store: &Store, run: &Run, format: Format, out: Option<&Path>) -> Outcome {
@@ -18,13 +18,13 @@ pub fn export_card(store: &Store, run: &Run, format: Format, out: Option<&Path>)
         members
             .iter()
             .chain([run])
-            .try_for_each(|run| spare_inputs(path, &run.provenance.inputs))?;
+            .try_for_each(|run| protect_inputs(path, &run.provenance.inputs))?;
     }
     let card = || Card::of(store, run, &AllKinds);
     match format {
-        Format::Md => deliver(out, |out| Ok(viva_report::write_markdown_card(&card()?, out)?)),
-        Format::Junit => deliver(out, |out| Ok(viva_report::write_junit(&card()?, out)?)),
-        Format::Html => deliver(out, |out| viva_web::write_html_card(run, &card()?, out)),
+        Format::Md => write_output(out, |out| Ok(viva_report::write_markdown_card(&card()?, out)?)),
+        Format::Junit => write_output(out, |out| Ok(viva_report::write_junit(&card()?, out)?)),
+        Format::Html => write_output(out, |out| viva_web::write_html_card(run, &card()?, out)),
         Format::Baseline => export_baseline(store, run, out),
         _ => Err(Failure::refused(format!(
             "{}; or choose the --format md, html, junit or baseline",
@@ -52,7 +52,7 @@ pub fn export_baseline(store: &Store, run: &Run, out: Option<&Path>) -> Outcome 
     } else {
         visit(store, run, Baseline { name: None, bytes: &mut bytes })?;
     }
-    deliver(out, |out: &mut dyn Write| Ok(out.write_all(&bytes)?))
+    write_output(out, |out: &mut dyn Write| Ok(out.write_all(&bytes)?))
 }
 
 struct Baseline<'a> {

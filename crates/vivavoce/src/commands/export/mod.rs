@@ -17,7 +17,7 @@ use viva_store::{Run, Status, Store, StoreError};
 pub use self::card::export_card;
 pub use self::format::Format;
 use super::RunArg;
-use crate::output::{deliver, inside, spare_inputs};
+use crate::output::{inside, protect_inputs, write_output};
 use crate::registry::{Visitor, visit};
 use crate::terminal;
 
@@ -96,7 +96,7 @@ impl Visitor for Export<'_> {
     type Output = ();
 
     fn visit<E: Evaluation>(self, store: &Store, run: &Run, evaluation: &E) -> Outcome {
-        self.out.map_or(Ok(()), |path| spare_inputs(path, &run.provenance.inputs))?;
+        self.out.map_or(Ok(()), |path| protect_inputs(path, &run.provenance.inputs))?;
         let status = store.status(&run.id)?;
         if status != Status::Complete && self.format != Format::Baseline {
             terminal::warning(format!(
@@ -111,19 +111,25 @@ impl Visitor for Export<'_> {
         let records = || store.records::<E::Outcome>(&run.id);
         match self.format {
             Format::Jsonl if self.json && self.out.is_none() => {
-                deliver(None, |out| viva_report::write_json_list(records(), out))
+                write_output(None, |out| viva_report::write_json_list(records(), out))
             }
-            Format::Jsonl => deliver(self.out, |out| viva_report::write_json_lines(records(), out)),
-            Format::Csv => deliver(self.out, |out| viva_report::write_csv::<E>(records(), out)),
-            Format::Md => deliver(self.out, |out| {
+            Format::Jsonl => {
+                write_output(self.out, |out| viva_report::write_json_lines(records(), out))
+            }
+            Format::Csv => {
+                write_output(self.out, |out| viva_report::write_csv::<E>(records(), out))
+            }
+            Format::Md => write_output(self.out, |out| {
                 Ok(viva_report::write_markdown(&report(store, run, evaluation)?, out)?)
             }),
             Format::Html => {
-                deliver(self.out, |out| viva_web::write_html(store, run, evaluation, out))
+                write_output(self.out, |out| viva_web::write_html(store, run, evaluation, out))
             }
             Format::Bank if run.kind == BankJob::KIND => {
                 let job = viva_run::load_evaluation::<BankJob>(store, run)?;
-                self.lines(job.harvest(store.records(&run.id)).map(|question| Ok(json!(question?))))
+                self.lines(
+                    job.kept_questions(store.records(&run.id)).map(|question| Ok(json!(question?))),
+                )
             }
             Format::Bank => Err(Failure::refused(format!(
                 "run {} made no questions. Choose another --format",
@@ -166,9 +172,9 @@ impl Export<'_> {
         files
             .0
             .keys()
-            .try_for_each(|name| spare_inputs(&folder.join(name), &run.provenance.inputs))?;
+            .try_for_each(|name| protect_inputs(&folder.join(name), &run.provenance.inputs))?;
         files.0.into_iter().try_for_each(|(name, lines)| {
-            deliver(Some(&inside(folder, &name)?), |out| {
+            write_output(Some(&inside(folder, &name)?), |out| {
                 viva_report::write_json_lines(lines.iter().map(Ok), out)
             })
         })
@@ -178,7 +184,7 @@ impl Export<'_> {
     fn lines(&self, lines: impl Iterator<Item = Result<Value, StoreError>>) -> Outcome {
         let is_list =
             self.out.map_or(self.json, |path| path.extension().is_some_and(|end| end == "json"));
-        deliver(self.out, |out| match is_list {
+        write_output(self.out, |out| match is_list {
             true => viva_report::write_json_list(lines, out),
             false => viva_report::write_json_lines(lines, out),
         })
@@ -230,17 +236,17 @@ impl Export<'_> {
             if self.format == Format::Inspect {
                 let path =
                     inside(&format!("{}-{number}-{}.eval", run.id, viva_report::slug(model)))?;
-                deliver(path.as_deref(), |out| viva_report::write_inspect(&source, out))?;
+                write_output(path.as_deref(), |out| viva_report::write_inspect(&source, out))?;
                 continue;
             }
             let (eee, mut count) = (Eee(&source), None);
             let [figures, items] = eee.paths();
             if folder.is_some() {
-                deliver(inside(&items)?.as_deref(), |out| {
+                write_output(inside(&items)?.as_deref(), |out| {
                     eee.write_items(out).map(|written| count = Some(written))
                 })?;
             }
-            deliver(inside(&figures)?.as_deref(), |out| {
+            write_output(inside(&figures)?.as_deref(), |out| {
                 Ok(writeln!(out, "{:#}", eee.figures(count))?)
             })?;
         }

@@ -64,5 +64,5 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
             provenance,
         ));
     }
-    terminal::print_grids(&agreement_tables(summary, &win_rates))
+    terminal::print_tables(&agreement_tables(summary, &win_rates))
 }

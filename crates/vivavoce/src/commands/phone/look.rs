@@ -7,7 +7,7 @@ use viva_phone::spec::{SelectionArgs, TargetArgs, device_failure, read_docs};
 use viva_phone::{AppDocs, DocsFolder, Picture, Screen, TaggedScreen, parse_dump};
 use viva_report::REPORT_VERSION;
 
-use crate::output::deliver;
+use crate::output::write_output;
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -76,7 +76,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
     screen.raw.notices.iter().for_each(terminal::warning);
     if let Some(path) = &args.out {
         let jpeg = if args.grid { screen.gridded() } else { screen.tagged() }.jpeg();
-        deliver(Some(path), |out| Ok(out.write_all(&jpeg)?))?;
+        write_output(Some(path), |out| Ok(out.write_all(&jpeg)?))?;
     }
     if !global.json {
         return terminal::print(|out| {

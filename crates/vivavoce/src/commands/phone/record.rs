@@ -74,7 +74,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
             false => writeln!(out, "Show the task at {url}\nor type steps here, such as: tap 3, text 2 \"hello\", swipe 5 up, back, stop"),
         })?;
         session.list();
-        tokio::spawn(take_dictation(orders));
+        tokio::spawn(read_typed_steps(orders));
         let ended = tokio::select! {
             ended = session.work(ordered, touches) => ended,
             () = interruption() => Ok(()),
@@ -92,7 +92,7 @@ pub fn run(args: &Args, global: &Global, executor: &Executor) -> Outcome {
 }
 
 /// The end of a file of steps ends the recording; an empty one leaves it to the page.
-async fn take_dictation(orders: RecorderCommands) {
+async fn read_typed_steps(orders: RecorderCommands) {
     let (mut has_spoken, mut number) = (stdin().is_terminal(), 0);
     loop {
         let order = match typed_line()
@@ -110,8 +110,8 @@ async fn take_dictation(orders: RecorderCommands) {
             Some(call) => RecorderCommand::Call(call.to_owned()),
         };
         (has_spoken, number) = (true, number + 1);
-        let (is_last, (answer, answered)) =
-            (matches!(order, RecorderCommand::Finish), oneshot::channel());
+        let is_last = matches!(order, RecorderCommand::Finish);
+        let (answer, answered) = oneshot::channel();
         if orders.send((order, answer)).await.is_err() || is_last {
             return;
         }

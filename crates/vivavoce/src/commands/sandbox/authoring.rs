@@ -9,7 +9,7 @@ use viva_sandbox::spec::ToolkitSpec;
 use viva_sandbox::{Authoring, written};
 use viva_store::{Run, Store};
 
-use crate::output::deliver;
+use crate::output::write_output;
 use crate::start::start_then;
 use crate::terminal;
 
@@ -23,16 +23,14 @@ fn text_for(path: Option<&Path>, value: &impl serde::Serialize) -> Outcome<Strin
 
 pub fn save(path: Option<&Path>, value: &impl serde::Serialize) -> Outcome {
     let text = text_for(path, value)?;
-    deliver(path, |out| Ok(out.write_all(text.as_bytes())?))
+    write_output(path, |out| Ok(out.write_all(text.as_bytes())?))
 }
 
 /// Puts what a run has kept where its command asked for it, whether or not the run is complete. A file
 /// is replaced only if it holds just what the run had kept `before`.
-pub fn deliver_kept(store: &Store, run: &Run, before: &[Value]) -> Outcome {
-    let (path, kept) = (
-        run.provenance.settings["out"].as_str().map(Path::new),
-        Authoring::kept(store.records(&run.id))?,
-    );
+pub fn write_kept(store: &Store, run: &Run, before: &[Value]) -> Outcome {
+    let path = run.provenance.settings["out"].as_str().map(Path::new);
+    let kept = Authoring::kept(store.records(&run.id))?;
     report(store, run, &viva_run::load_evaluation::<Authoring>(store, run)?)?
         .conclusions
         .iter()
@@ -63,5 +61,5 @@ pub fn toolkit(spec: &ToolkitSpec, global: &Global, executor: &Executor) -> Outc
 }
 
 pub fn write((launch, authoring): (Launch<'_>, Authoring), executor: &Executor) -> Outcome {
-    start_then(launch, &authoring, executor, |store, run| deliver_kept(store, run, &[])).map(drop)
+    start_then(launch, &authoring, executor, |store, run| write_kept(store, run, &[])).map(drop)
 }

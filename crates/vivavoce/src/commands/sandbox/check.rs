@@ -25,8 +25,8 @@ pub struct CheckArgs {
 pub fn check(args: &CheckArgs, global: &Global) -> Outcome {
     let mut inputs = inputs();
     let (cases, toolkits) = read(&args.cases, &args.toolkits, &mut inputs)?;
-    let (tools, rejected) =
-        (toolkits.iter().map(|toolkit| toolkit.tools.len()).sum::<usize>(), inputs.rejected);
+    let tools = toolkits.iter().map(|toolkit| toolkit.tools.len()).sum::<usize>();
+    let rejected = inputs.rejected;
     if global.json {
         let counts = Counts { items: cases.len() as u64, rejected, ..Counts::default() };
         let summary = Summary { warnings: inputs.warnings, ..Summary::default() };

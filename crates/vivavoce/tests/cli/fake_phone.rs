@@ -410,12 +410,12 @@ fn attend(mut stream: TcpStream, state: Arc<Mutex<State>>) -> Option<()> {
     }
 }
 
-pub struct Handset {
+pub struct FakePhone {
     pub serial: String,
     state: Arc<Mutex<State>>,
 }
 
-impl Handset {
+impl FakePhone {
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
     }
@@ -428,13 +428,13 @@ pub struct AdbServer {
 }
 
 impl AdbServer {
-    pub fn start(desk: &mut Desk) -> Self {
+    pub fn start(dir: &mut TestDir) -> Self {
         let port = free_port().to_string();
-        desk.set("ANDROID_ADB_SERVER_PORT", &port);
-        desk.set("ADB_SERVER_SOCKET", "");
-        desk.set("ANDROID_ADB_SERVER_ADDRESS", "127.0.0.1");
-        desk.set("ANDROID_SERIAL", "");
-        let mut server = Self::adb(desk, &port);
+        dir.set("ANDROID_ADB_SERVER_PORT", &port);
+        dir.set("ADB_SERVER_SOCKET", "");
+        dir.set("ANDROID_ADB_SERVER_ADDRESS", "127.0.0.1");
+        dir.set("ANDROID_SERIAL", "");
+        let mut server = Self::adb(dir, &port);
         // It must find no emulator or phone but the test's.
         server
             .env("ADB_LOCAL_TRANSPORT_MAX_PORT", "5554")
@@ -447,26 +447,26 @@ impl AdbServer {
         Self { port, _running: running }
     }
 
-    fn adb(desk: &Desk, port: &str) -> Command {
-        let mut adb = desk.program(&tool("adb"));
-        adb.env("HOME", desk.path(""))
+    fn adb(dir: &TestDir, port: &str) -> Command {
+        let mut adb = dir.program(&tool("adb"));
+        adb.env("HOME", dir.path(""))
             .env_remove("ADB_SERVER_SOCKET")
             .env_remove("ANDROID_ADB_SERVER_ADDRESS")
             .args(["-P", port]);
         adb
     }
 
-    pub fn plug_in(&self, desk: &Desk, state: State) -> Handset {
+    pub fn plug_in(&self, dir: &TestDir, state: State) -> FakePhone {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let handset = Handset {
+        let fake_phone = FakePhone {
             serial: listener.local_addr().unwrap().to_string(),
             state: Arc::new(Mutex::new(state)),
         };
-        let state = handset.state.clone();
+        let state = fake_phone.state.clone();
         // It takes one connection, so that a dropped one leaves it offline.
         std::thread::spawn(move || attend(listener.accept().unwrap().0, state));
-        Self::adb(desk, &self.port).args(["connect", &handset.serial]).output().unwrap();
-        handset
+        Self::adb(dir, &self.port).args(["connect", &fake_phone.serial]).output().unwrap();
+        fake_phone
     }
 }
 
