@@ -139,8 +139,7 @@ impl<'a> Job<'a> {
         if max_cost.is_some() {
             require_prices(models.model_config())?;
         }
-        for (model_config, price) in
-            models.model_config().filter_map(|model| Some((model, model.price?)))
+        for (model, price) in models.model_config().filter_map(|model| Some((model, model.price?)))
         {
             store.price_calls(&lock, &model.name, price)?;
         }

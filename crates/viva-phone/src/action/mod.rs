@@ -5,7 +5,6 @@ mod error;
 mod grammar;
 
 use serde::{Deserialize, Serialize};
-use viva_grade::Unreadable;
 
 pub use self::call::{Aim, Layout, Move};
 pub use self::error::ActionError;

@@ -421,7 +421,7 @@ impl FakePhone {
     }
 }
 
-/// The real server, on a port of its own, which the desk's commands then use.
+/// The real server, on a port of its own, which the folder's commands then use.
 pub struct AdbServer {
     port: String,
     _running: Running,

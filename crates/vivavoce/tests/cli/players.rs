@@ -150,7 +150,7 @@ impl TestDir {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// The files under the desk that have the text in them.
+    /// The files under the folder that have the text in them.
     pub fn files_with(&self, needle: &str) -> Vec<String> {
         let found = self.program("grep").args(["-rlaiF", needle, "."]).output().unwrap();
         Ran::from(found).stdout.lines().map(str::to_owned).collect()

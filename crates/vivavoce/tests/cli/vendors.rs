@@ -95,7 +95,7 @@ pub fn saying(text: impl Into<String>) -> Turn {
 }
 
 impl Vendor {
-    /// A desk whose variables point at a new stand-in.
+    /// A folder whose variables point at a new stand-in.
     pub fn dir(
         self,
         mut answer: impl FnMut(&Request) -> Reply + Send + 'static,
