@@ -1,3 +1,5 @@
+use crate::version::NewerVersion;
+
 #[derive(Debug, thiserror::Error)]
 #[error("{file}: {fault}")]
 pub struct FileError {
@@ -22,10 +24,8 @@ pub enum Fault {
     Unsupported(&'static str),
     #[error("holds no text; it may be scanned. Run OCR on it first")]
     NoText,
-    #[error(
-        "has format version {found}, and this Viva reads up to {known}. Upgrade Viva to open it"
-    )]
-    Newer { found: u64, known: u64 },
+    #[error(transparent)]
+    Newer(NewerVersion),
     #[error("is a Git LFS pointer, not the data. Run `git lfs pull` beside it")]
     LfsPointer,
     #[error("holds no file that ends in {0}. Name a folder that does")]

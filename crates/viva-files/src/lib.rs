@@ -36,5 +36,5 @@ pub use row::{Cell, Content, Row, Table};
 pub use source::{Source, TABLE_EXTENSIONS, files_in};
 pub use table::ReadOptions;
 pub use text::Encoding;
-pub use version::{VersionError, check_version};
+pub use version::{NewerVersion, VersionError, check_version};
 pub use whole::{check_writable, lock_for_rewriting, write_whole};

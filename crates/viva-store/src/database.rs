@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use viva_files::NewerVersion;
 
 use crate::error::{Fault, StoreError};
 use crate::images::ImageStore;
-use crate::permissions::{self, create_private_folder};
+use crate::permissions;
+use crate::permissions::create_private_folder;
 
 const DATABASE: &str = "viva.db";
 /// The first version that was released.
@@ -129,10 +131,12 @@ impl Store {
                       FROM pragma_application_id, pragma_user_version";
         match self.connection.query_row(header, [], |row| <(u32, u32, u32)>::try_from(row))? {
             (0, 0, 0) => Ok(0),
-            (APPLICATION_ID, version @ OLDEST..=VERSION, _) => Ok(version),
-            (APPLICATION_ID, found, _) if found > VERSION => {
-                let what = format!("the store {}", self.folder.display());
-                Err(StoreError::Newer { what, found, known: VERSION }.into())
+            (APPLICATION_ID, version @ OLDEST.., _) => {
+                let refused = |newer| {
+                    StoreError::Newer(format!("the store {}", self.folder.display()), newer)
+                };
+                NewerVersion::check(version, VERSION).map_err(refused)?;
+                Ok(version)
             }
             _ => Err(Fault::Content("its database belongs to another program")),
         }

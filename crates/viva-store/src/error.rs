@@ -2,6 +2,7 @@ use std::io;
 use std::path::PathBuf;
 
 use rusqlite::ErrorCode;
+use viva_files::NewerVersion;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -14,11 +15,8 @@ pub enum StoreError {
     #[error("the store {} cannot be used: {cause}. Check its permissions, or name another \
          with --store", folder.display())]
     Unusable { folder: PathBuf, cause: String },
-    #[error(
-        "{what} has format version {found}, and this Viva reads up to {known}. It is \
-         untouched; upgrade Viva to open it"
-    )]
-    Newer { what: String, found: u32, known: u32 },
+    #[error("{0} {1}")]
+    Newer(String, NewerVersion),
     #[error("the store {} has no run \"{reference}\". List its runs with `viva runs`, or \
          name another store with --store", folder.display())]
     NoSuchRun { folder: PathBuf, reference: String },

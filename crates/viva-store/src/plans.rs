@@ -1,10 +1,12 @@
 //! A run's evaluation, as compressed JSON in parts, so that a large one is never in memory twice.
 
-use std::io::{self, BufReader, BufWriter, Cursor, Read, Write};
+use std::io;
+use std::io::{BufReader, BufWriter, Cursor, Read, Write};
 
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use viva_files::NewerVersion;
 
 use crate::database::Store;
 use crate::error::{Fault, StoreError};
@@ -88,10 +90,8 @@ impl Store {
 
     /// Refuses one of a version after `known`.
     pub fn plan<T: DeserializeOwned>(&self, run: &Run, known: u32) -> Result<T, StoreError> {
-        if run.version > known {
-            let what = format!("run {}", run.id);
-            return Err(StoreError::Newer { what, found: run.version, known });
-        }
+        let refused = |newer| StoreError::Newer(format!("run {}", run.id), newer);
+        NewerVersion::check(run.version, known).map_err(refused)?;
         self.attempt(|| {
             let mut parts = Parts::new(&self.connection, &run.id);
             let read = serde_json::from_reader(BufReader::new(zstd::Decoder::new(&mut parts)?));

@@ -5,6 +5,7 @@ use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use viva_files::NewerVersion;
 use viva_run::{ALL, Evaluation};
 use viva_store::{NewRun, Record, RecordRow, Run, Store, StoreError, Unscored};
 
@@ -35,8 +36,8 @@ enum Line {
 pub enum BaselineError {
     #[error("line {0}: {1}. Write the file again with `viva export RUN --format baseline`")]
     Damaged(usize, String),
-    #[error("it has format version {0}, and this Viva reads up to {VERSION}. Upgrade Viva")]
-    Newer(u32),
+    #[error("it {0}")]
+    Newer(#[from] NewerVersion),
 }
 
 /// One finished run, which is the file's `first` or follows another.
@@ -101,9 +102,9 @@ impl BaselineFile {
             let damaged = |cause: &str| BaselineError::Damaged(number, cause.to_owned());
             last = number;
             match (has_version, serde_json::from_str(line)) {
-                (false, Ok(Line::VivaBaseline(1..=VERSION))) => has_version = true,
                 (false, Ok(Line::VivaBaseline(found @ 1..))) => {
-                    return Err(BaselineError::Newer(found));
+                    NewerVersion::check(found, VERSION)?;
+                    has_version = true;
                 }
                 (false, _) => return Err(damaged("this is not a baseline")),
                 (true, Ok(Line::Run(baseline)))

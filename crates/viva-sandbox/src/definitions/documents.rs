@@ -3,7 +3,8 @@
 use serde_json::Value;
 use serde_json::value::RawValue;
 use viva_files::{
-    Fault, FileError, InvalidInput, Reading, Rejection, Source, invalid, line_at, name_key,
+    Fault, FileError, InvalidInput, NewerVersion, Reading, Rejection, Source, invalid, line_at,
+    name_key,
 };
 
 pub const DOCUMENT_EXTENSIONS: &[&str] = &["json", "jsonl", "yaml", "yml", "toml"];
@@ -108,7 +109,7 @@ pub(crate) fn each_entry(
     } else {
         let whole = Source::from_bytes(&file, text.into_bytes()).into_document()?;
         if let Some(version) = newer_version(&whole) {
-            return Err(FileError { file, fault: Fault::Newer { found: version, known: VERSION } });
+            return Err(FileError { file, fault: Fault::Newer(version) });
         }
         let listed = LISTS
             .iter()
@@ -128,12 +129,10 @@ pub(crate) fn each_entry(
             );
         }
     }
-    newer.map_or(Ok(reading), |found| {
-        Err(FileError { file, fault: Fault::Newer { found, known: VERSION } })
-    })
+    newer.map_or(Ok(reading), |newer| Err(FileError { file, fault: Fault::Newer(newer) }))
 }
 
-fn newer_version(document: &Value) -> Option<u64> {
-    let version = Fields(document).text(&["version"])?.trim_end_matches(".0").parse().ok();
-    version.filter(|&version| version > VERSION)
+fn newer_version(document: &Value) -> Option<NewerVersion> {
+    let version: u64 = Fields(document).text(&["version"])?.trim_end_matches(".0").parse().ok()?;
+    NewerVersion::check(version, VERSION).err()
 }

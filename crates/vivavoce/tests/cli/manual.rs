@@ -31,13 +31,18 @@ fn pages() -> Vec<(PathBuf, String)> {
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 
-/// The words of each indented command. A synopsis, with its brackets, is none.
+/// The words of each command that is indented or follows a prompt. A synopsis, with its brackets, is none.
 fn commands(text: &str) -> Vec<Vec<String>> {
-    let lines = text
-        .lines()
-        .filter(|line| line.starts_with("  ") && !line.contains(" [-") && !line.contains('…'));
-    let words =
-        |line: &str| shlex::split(line.trim().strip_prefix("viva ")?.split(['>', '|']).next()?);
+    let lines = text.lines().filter(|line| {
+        (line.starts_with("  ") || line.starts_with("$ "))
+            && !line.contains(" [-")
+            && !line.contains('…')
+    });
+    let words = |line: &str| {
+        shlex::split(
+            line.trim_start_matches([' ', '$']).strip_prefix("viva ")?.split(['>', '|']).next()?,
+        )
+    };
     lines.filter_map(words).collect()
 }
 
@@ -137,7 +142,7 @@ const NOT_RUN: &[&str] = &[
     "phone rank",
 ];
 /// What the docs call a model.
-const MODELS: &[&str] = &["M", "E", "J", "A", "B", "my-bot", "old-bot"];
+const MODELS: &[&str] = &["M", "E", "J", "A", "B", "my-bot", "old-bot", "small", "medium"];
 /// The run that a command takes to be the latest.
 const LATEST: &[(&str, &str)] = &[
     ("compare last-week", "exam run quiz.csv -m openai:tuned"),
@@ -177,7 +182,7 @@ fn furnish(dir: &TestDir) {
         "judge run -m openai:a -m openai:b --judge openai:j --mode all-pairs --limit 2 --name RUN",
     )
     .exits(0);
-    for name in ["last-week", "base", "step-1000", "step-2000", "step-3000"] {
+    for name in ["small", "medium", "last-week", "base", "step-1000", "step-2000", "step-3000"] {
         dir.viva(&format!("exam run quiz.csv -m openai:{name} --name {name}")).exits(0);
     }
     crate::arena::cast_votes(dir, "-m openai:a -m openai:b", 3);
