@@ -8,6 +8,8 @@ use viva_store::Input;
 
 use crate::{AnswerFormat, Bank, BankError, BankReader, Manifest, QUESTIONS, Taxonomy};
 
+const ASKED_SPLITS: &[&str] = &["test", "val", "validation"];
+const DEMONSTRATION_SPLITS: &[&str] = &["dev", "train", "auxiliary_train"];
 const ANSWER_FORMATS: Choices<AnswerFormat> = &[
     ("text", AnswerFormat::Text),
     ("letter", AnswerFormat::Letter),
@@ -53,7 +55,7 @@ fn read_without(
         for (file, release) in with_releases(files)? {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let has_company = has_several && release.is_none();
-            let is_starter = file == Path::new(data_sets::STARTER) && !file.exists();
+            let is_starter = data_sets::is_starter(&file);
             let source = match if is_starter {
                 Ok(crate::bank::starter_bank())
             } else {
@@ -68,7 +70,7 @@ fn read_without(
             };
             let input = input(role, &source);
             if let Some(release) = release {
-                release.vouch_for(&name, &source).map_err(Failure::refused)?;
+                release.verify_checksum(&name, &source).map_err(Failure::refused)?;
                 releases.push(Input {
                     role: format!("release of the {role}"),
                     name: release.name,
@@ -101,11 +103,9 @@ pub fn demonstration_files(arguments: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
     for argument in arguments {
         files.extend(data_sets::expand(argument, viva_files::TABLE_EXTENSIONS)?);
     }
-    let is_asked = |file: &PathBuf| is_in_split(file, &["test", "val", "validation"]);
+    let is_asked = |file: &PathBuf| is_in_split(file, ASKED_SPLITS);
     let has_splits = files.iter().any(is_asked);
-    files.retain(|file| {
-        has_splits && !is_asked(file) && is_in_split(file, &["dev", "train", "auxiliary_train"])
-    });
+    files.retain(|file| has_splits && !is_asked(file) && is_in_split(file, DEMONSTRATION_SPLITS));
     Ok(files)
 }
 
@@ -113,8 +113,10 @@ pub fn demonstration_files(arguments: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
 fn is_in_split(file: &Path, splits: &[&str]) -> bool {
     let [folder, stem] = [file.parent().and_then(Path::file_name), file.file_stem()]
         .map(|name| name.unwrap_or_default().to_string_lossy().to_lowercase());
-    let names = [Some(&*folder), stem.rsplit('_').next(), stem.split("-0").next()];
-    names.iter().flatten().any(|name| splits.contains(name))
+    // The file's own name outranks its folder's.
+    let names = [stem.rsplit('_').next(), stem.split("-0").next(), Some(&*folder)];
+    let is_split = |name: &&str| ASKED_SPLITS.contains(name) || DEMONSTRATION_SPLITS.contains(name);
+    names.into_iter().flatten().find(is_split).is_some_and(|name| splits.contains(&name))
 }
 
 fn release_of(file: &Path) -> Outcome<Option<Manifest>> {

@@ -15,7 +15,7 @@ use crate::connection::ClusterConnection;
 use crate::object_store::ObjectStore;
 use crate::worker_info::WorkerInfo;
 
-/// How often a worker writes its card, and the age at which that counts for nothing.
+/// How often a worker writes its `WorkerInfo`, and the age at which that counts for nothing.
 pub(crate) const BEAT: Duration = Duration::from_secs(2);
 const STALE: Duration = Duration::from_secs(12);
 const FORGOTTEN: Duration = Duration::from_secs(3600);
@@ -97,7 +97,7 @@ impl HeartbeatMonitor {
     }
 }
 
-/// Of another version's card, perhaps only the name and the version can be read.
+/// Of another version's `WorkerInfo`, perhaps only the name and the version can be read.
 fn info_of(bytes: &[u8]) -> Option<WorkerInfo> {
     serde_json::from_slice(bytes).ok().or_else(|| {
         let fields: serde_json::Value = serde_json::from_slice(bytes).ok()?;

@@ -1,4 +1,4 @@
-//! A worker's life: it shows its card, and hands the chunks in its queue to its host.
+//! A worker: it publishes its `WorkerInfo`, and hands the chunks in its queue to its host.
 
 use futures::StreamExt;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
@@ -46,7 +46,7 @@ impl Worker<'_> {
             let beating = async {
                 loop {
                     tokio::time::sleep(BEAT).await;
-                    // A card that cannot be written goes stale, which is the right thing to say.
+                    // Info that cannot be written goes stale, which is the right thing to say.
                     let _ = objects.put(&path, info.clone()).await;
                 }
             };

@@ -12,7 +12,7 @@ pub(crate) const SLOTS: usize = 2;
 #[serde(default)]
 pub struct WorkerInfo {
     pub name: String,
-    /// A submitter uses only workers of its own version. Every version's card has this and `name`.
+    /// A submitter uses only workers of its own version. Every version's `WorkerInfo` has this and `name`.
     pub(crate) version: String,
     pub concurrency: usize,
     pub models: BTreeMap<String, Offer>,

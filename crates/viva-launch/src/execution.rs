@@ -133,7 +133,7 @@ impl<'a> Job<'a> {
         executor: &Executor,
     ) -> Outcome<Self> {
         let lock = store.lock(&run.id)?;
-        let (pins, heard) = (&run.provenance.models, store.models_heard(&run.id)?);
+        let (pins, heard) = (&run.provenance.models, store.models_that_replied(&run.id)?);
         let mut cluster = args.cluster_for(evaluation, executor)?;
         let models = Models::open_again(cluster.as_mut(), pins, &heard, global, args.retry)?;
         if max_cost.is_some() {
@@ -198,6 +198,6 @@ impl Executor {
 }
 
 fn has_paid_for_replies(store: &Store, run: &str, models: &Models) -> Outcome<bool> {
-    let heard = store.models_heard(run)?;
+    let heard = store.models_that_replied(run)?;
     Ok(models.model_config().any(|model| model.is_remote && heard.contains(&model.name)))
 }

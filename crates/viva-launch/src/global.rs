@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::{CONFIG_FILE, Config};
 use crate::failure::Outcome;
-use crate::models::Plugged;
+use crate::models::UserModel;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Everywhere")]
@@ -26,22 +26,22 @@ pub struct Global {
     #[arg(skip)]
     pub folder: PathBuf,
     #[arg(skip)]
-    pub plugged: BTreeMap<String, Plugged>,
+    pub user_models: BTreeMap<String, UserModel>,
 }
 
 impl Global {
-    /// For a file in `folder`, whose paths begin there, and whose `viva.toml` is the one beside it.
+    /// For a file in `folder`, whose paths begin there.
     pub fn in_folder(&self, folder: &Path) -> Self {
-        let beside = Some(folder.join(CONFIG_FILE)).filter(|path| path.exists());
-        Self { folder: folder.to_owned(), config: self.config.clone().or(beside), ..self.clone() }
+        Self { folder: folder.to_owned(), ..self.clone() }
     }
 
     /// `stored` is the file that a run began with.
     pub fn config(&self, stored: Option<&Path>) -> Outcome<Config> {
+        let beside = Some(self.folder.join(CONFIG_FILE)).filter(|path| path.exists());
         Ok(Config {
-            plugged: self.plugged.clone(),
+            user_models: self.user_models.clone(),
             folder: self.folder.clone(),
-            ..Config::load(self.config.as_deref().or(stored))?
+            ..Config::load(self.config.as_deref().or(stored).or(beside.as_deref()))?
         })
     }
 }

@@ -103,9 +103,7 @@ impl Inputs {
             for file in
                 data_sets::expand(argument.as_ref(), self.extensions.unwrap_or(TABLE_EXTENSIONS))?
             {
-                let starter = self
-                    .starter
-                    .filter(|_| file == Path::new(data_sets::STARTER) && !file.exists());
+                let starter = self.starter.filter(|_| data_sets::is_starter(&file));
                 let source =
                     starter.map_or_else(|| data_sets::open(&file), |starter| Ok(starter()))?;
                 let input = input(role, &source);

@@ -31,8 +31,8 @@ pub use launch::{
     DryRun, Launch, NamingArgs, Ready, RunArgs, provenance, run_name, without_subjects,
 };
 pub use models::{
-    Choice, EngineArgs, Flags, HelperModelArgs, MODEL_HELP, Models, Plugged, RetryArgs,
-    SamplingArgs, kernels, number, recorded_pin,
+    Choice, EngineArgs, Flags, HelperModelArgs, MODEL_HELP, Models, RetryArgs, SamplingArgs,
+    UserModel, kernels, number, recorded_pin,
 };
 pub use registry::{AnySpec, OfflineSpec, Registry, Spec, SpecType};
 pub use toml_file::{TomlFile, nearest, no_such_setting};

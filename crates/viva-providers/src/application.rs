@@ -202,7 +202,11 @@ impl Application {
         }
         let state = if self.has_sessions() { json!({SESSION: session}) } else { Value::Null };
         self.has_answered.store(true, Relaxed);
-        Ok(redactor.lift(transcript.finish(Reply { context, state, ..Reply::default() })))
+        Ok(redactor.flush_and_redact(transcript.finish(Reply {
+            context,
+            state,
+            ..Reply::default()
+        })))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A stream's bytes to its events: server-sent events, or one JSON value on each line.
+//! A stream's bytes to its events: server-sent events (SSE), or one JSON value on each line.
 
 #[derive(Default)]
 pub(crate) struct Events {

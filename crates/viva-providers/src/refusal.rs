@@ -14,14 +14,14 @@ const EXCERPT_CHARS: usize = 400;
 
 /// How a kind of error shows. A message can quote the prompt, so its phrases must be ones that a
 /// prompt would hardly hold.
-struct Signs {
+struct ErrorPatterns {
     /// Parts of a code, wherever the vendor puts that.
     codes: &'static [&'static str],
     /// Phrases of the message, each with the status under which it counts.
     phrases: &'static [(u16, &'static str)],
 }
 
-const SPENT: Signs = Signs {
+const SPENT: ErrorPatterns = ErrorPatterns {
     codes: &[
         "insufficient_quota",
         "credit_balance_exhausted",
@@ -42,7 +42,7 @@ const SPENT: Signs = Signs {
         (429, "limit: 0"),
     ],
 };
-const FILTERED: Signs = Signs {
+const FILTERED: ErrorPatterns = ErrorPatterns {
     codes: &[
         "content_filter",
         "invalid_prompt",
@@ -57,7 +57,7 @@ const FILTERED: Signs = Signs {
         (403, "requires moderation"),
     ],
 };
-const OVERFLOWED: Signs = Signs {
+const OVERFLOWED: ErrorPatterns = ErrorPatterns {
     codes: &["context_length_exceeded", "exceed_context_size", "request_too_large"],
     phrases: &[
         (400, "prompt is too long"),
@@ -77,11 +77,11 @@ const OVERFLOWED: Signs = Signs {
         (500, "maximum context length"),
     ],
 };
-const WRONG_KEY: Signs = Signs {
+const WRONG_KEY: ErrorPatterns = ErrorPatterns {
     codes: &["api_key_invalid", "invalid_api_key", "authentication_error"],
     phrases: &[(400, "api key not valid"), (401, ""), (403, ""), (407, "")],
 };
-const WRONG_MODEL: Signs = Signs {
+const WRONG_MODEL: ErrorPatterns = ErrorPatterns {
     codes: &["model_not_found", "not_found_error"],
     phrases: &[
         (400, "not a valid model"),
@@ -172,7 +172,7 @@ impl Refusal {
         phrases.iter().any(|phrase| self.words.contains(phrase))
     }
 
-    fn shows(&self, signs: &Signs) -> bool {
+    fn shows(&self, signs: &ErrorPatterns) -> bool {
         // An error inside a reply often has no status, or that of a gateway which passed it on.
         let fits = |status: u16, phrase: &str| {
             status == self.status || (self.is_inside && self.status >= 500 && !phrase.is_empty())

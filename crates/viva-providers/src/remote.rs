@@ -80,7 +80,7 @@ impl Remote {
         if reply.finish == Finish::Stop && !reply.tool_calls.is_empty() {
             reply.finish = Finish::ToolCalls;
         }
-        Ok(redactor.lift(reply))
+        Ok(redactor.flush_and_redact(reply))
     }
 
     /// Leaves out each setting that the server turns out not to take.

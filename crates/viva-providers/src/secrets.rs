@@ -77,7 +77,7 @@ impl<'a> StreamRedactor<'a> {
     }
 
     /// Passes on what was held back, and strikes secrets from the whole reply.
-    pub fn lift(&self, mut reply: Reply) -> Reply {
+    pub fn flush_and_redact(&self, mut reply: Reply) -> Reply {
         let [reasoning, text] = &*self.held.lock().unwrap_or_else(PoisonError::into_inner);
         for piece in [Piece::Reasoning(reasoning), Piece::Text(text)] {
             if !matches!(piece, Piece::Reasoning("") | Piece::Text("")) {

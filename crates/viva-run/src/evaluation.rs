@@ -25,7 +25,7 @@ pub trait Evaluation: Serialize + DeserializeOwned + Send + Sync {
     const COLUMNS: &'static [&'static str];
     /// Later stages go ahead of items that got no reply. What rests on such an item must be left
     /// unscored with the same cause, so that it is tried again too.
-    const PASSES_ON_GAPS: bool = false;
+    const CONTINUES_AFTER_UNANSWERED: bool = false;
 
     /// Under a budget it goes a few ids at a time through all its stages, so that the money does not
     /// run out with every item half done. An item of one request has no need of that.

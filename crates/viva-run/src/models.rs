@@ -19,7 +19,7 @@ pub trait ModelLoader: Sync {
 /// Whoever started the run.
 #[async_trait]
 pub trait Approver: Sync {
-    fn hear(&self, _remark: &str) {}
+    fn notify(&self, _remark: &str) {}
 
     /// `None` if nobody is there to ask.
     async fn approves(&self, _question: &str) -> Option<bool> {

@@ -1,4 +1,5 @@
-//! Attempts whatever items a run lacks, and stores their records as they arrive.
+//! Attempts whatever items a run lacks, and stores their records as they arrive. Each reply is a
+//! checkpoint, so to resume a run is to run it again.
 
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -126,7 +127,7 @@ impl Runner<'_> {
                 && let Some(stage) =
                     evaluation.plan(number, self.store.records_before(run, number))?
             {
-                let feeds_later_stages = !stage.measures && !E::PASSES_ON_GAPS;
+                let feeds_later_stages = !stage.measures && !E::CONTINUES_AFTER_UNANSWERED;
                 // A server's client holds no weights, and must keep its limits on rate.
                 clients.retain(|name, client| {
                     stage.models.contains(name) || client.model_config().is_remote

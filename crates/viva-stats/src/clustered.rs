@@ -40,7 +40,7 @@ impl Clustered {
     }
 
     /// How far each cluster pulls the mean.
-    fn pulls(&self) -> impl Iterator<Item = (usize, f64)> {
+    fn influences(&self) -> impl Iterator<Item = (usize, f64)> {
         let (mean, total) = (self.mean().unwrap_or_default(), self.count() as f64);
         self.clusters
             .iter()
@@ -49,7 +49,7 @@ impl Clustered {
 
     /// That of the mean.
     fn variance(&self) -> f64 {
-        self.pulls().map(|(_, pull)| pull * pull).sum()
+        self.influences().map(|(_, pull)| pull * pull).sum()
     }
 
     pub fn estimate(&self, bounds: Bounds) -> Option<Estimate> {
@@ -60,7 +60,7 @@ impl Clustered {
 /// The mean of a label that is known for a random sample, helped by a prediction that is known for
 /// all: prediction-powered inference with power tuning (PPI++).
 #[derive(Default)]
-pub struct Powered {
+pub struct PpiEstimator {
     pub labels: Clustered,
     /// Of the labelled items.
     checked: Clustered,
@@ -75,7 +75,7 @@ pub struct Observation<S> {
     pub label: Option<f64>,
 }
 
-impl Powered {
+impl PpiEstimator {
     /// Post-stratified: each stratum weighs as much as it does among all observations. If one has too few
     /// labels for that, all are pooled, unless the labels' shares are off by over `most_skew` standard errors.
     pub fn stratified<S: Ord>(observations: &[Observation<S>], most_skew: f64) -> Option<Self> {
@@ -107,7 +107,7 @@ impl Powered {
                 // A stratum's own mean takes a degree of freedom.
                 let own = part(stratum);
                 let fitted = (1.0 + 1.0 / (own.clusters.len() as f64 - 1.0).max(1.0)).sqrt();
-                for ((cluster, pull), (_, count)) in own.pulls().zip(own.clusters.values()) {
+                for ((cluster, pull), (_, count)) in own.influences().zip(own.clusters.values()) {
                     weighted.add_many(
                         cluster,
                         whole * count + share * fitted * pull * total,
@@ -131,10 +131,12 @@ impl Powered {
     }
 
     /// For each cluster, its pull on the predictions' gap between unlabelled and labelled items.
-    fn gap_pulls(&self) -> BTreeMap<usize, f64> {
-        let mut pulls = BTreeMap::from_iter(self.unchecked.pulls());
-        self.checked.pulls().for_each(|(cluster, pull)| *pulls.entry(cluster).or_default() -= pull);
-        pulls
+    fn gap_influences(&self) -> BTreeMap<usize, f64> {
+        let mut influences = BTreeMap::from_iter(self.unchecked.influences());
+        self.checked
+            .influences()
+            .for_each(|(cluster, pull)| *influences.entry(cluster).or_default() -= pull);
+        influences
     }
 
     fn gap(&self) -> Option<f64> {
@@ -159,12 +161,12 @@ impl Powered {
     /// The predictions get the weight, from 0 to 1, that makes the interval narrowest. Useless ones
     /// get none, which leaves the labels' own interval.
     pub fn estimate(&self, bounds: Bounds) -> Option<Estimate> {
-        let (pulls, clusters) = (self.gap_pulls(), self.labels.clusters.len());
-        let variance: f64 = pulls.values().map(|pull| pull * pull).sum();
+        let (influences, clusters) = (self.gap_influences(), self.labels.clusters.len());
+        let variance: f64 = influences.values().map(|pull| pull * pull).sum();
         let covariance: f64 = self
             .labels
-            .pulls()
-            .map(|(cluster, pull)| pull * pulls.get(&cluster).unwrap_or(&0.0))
+            .influences()
+            .map(|(cluster, pull)| pull * influences.get(&cluster).unwrap_or(&0.0))
             .sum();
         let weight = (-covariance / variance).min(1.0);
         let Some(gap) = self.gap().filter(|_| covariance < 0.0 && clusters >= FEWEST_LABELLED)

@@ -1,3 +1,5 @@
+//! 95% confidence intervals for bounded means.
+
 /// The standard normal's 97.5th percentile.
 pub(crate) const Z: f64 = 1.959_963_984_540_054;
 

@@ -7,7 +7,7 @@ mod rank;
 mod ratings;
 mod rng;
 
-pub use clustered::{Clustered, Observation, Powered};
+pub use clustered::{Clustered, Observation, PpiEstimator};
 pub use interval::{Bounds, Estimate, Tally};
 pub use paired::{Differences, corrected, spread};
 pub use rank::Place;

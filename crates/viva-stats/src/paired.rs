@@ -1,4 +1,5 @@
-//! Differences between two subjects on the same units.
+//! Differences between two subjects on the same units, and the correction for multiple comparisons
+//! (Holm-Bonferroni).
 
 use crate::interval::{Estimate, Z};
 

@@ -98,7 +98,7 @@ impl Store {
     }
 
     /// The models from which a run has a reply.
-    pub fn models_heard(&self, run: &str) -> Result<Vec<String>, StoreError> {
+    pub fn models_that_replied(&self, run: &str) -> Result<Vec<String>, StoreError> {
         self.attempt(|| {
             let query =
                 "SELECT DISTINCT model FROM calls WHERE run = ? AND kind IN ('answered', 'cached')";

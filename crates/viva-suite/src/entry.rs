@@ -13,10 +13,10 @@ use viva_report::HEADLINE;
 use viva_run::Measure;
 
 /// Flags that only the whole suite takes.
-const OF_THE_SUITE: &[&str] =
+const SUITE_FLAGS: &[&str] =
     &["name", "tag", "max-cost", "dry-run", "all-groups", "cluster", "cluster-store"];
 /// Flags that change no result.
-const OF_THE_PACE: &[&str] = &["concurrency", "timeout", "retries", "max-cost"];
+const RESULT_NEUTRAL_FLAGS: &[&str] = &["concurrency", "timeout", "retries", "max-cost"];
 
 #[derive(Clone)]
 pub struct Setting {
@@ -89,7 +89,7 @@ impl Entry {
         let others = |settings| <[Setting]>::iter(settings).map(|setting| (setting, false));
         for (setting, is_own) in others(shared).chain(own).chain(others(given)) {
             let (flag, key) = (flag_named(&command, setting)?, &setting.key);
-            if is_own && OF_THE_SUITE.contains(&name_of(flag)) {
+            if is_own && SUITE_FLAGS.contains(&name_of(flag)) {
                 return Err(setting.refused(format!(
                     "`{key}` is for the whole suite. Give it to `viva suite` as a flag"
                 )));
@@ -107,7 +107,18 @@ impl Entry {
             all.extend(flag.is_positional().then(|| "--".to_owned()));
             all.extend(setting.words(flag, folder)?);
             let own = setting.words(flag, Path::new(""))?;
-            words.extend(own.into_iter().filter(|_| !OF_THE_PACE.contains(&name_of(flag))));
+            words
+                .extend(own.into_iter().filter(|_| !RESULT_NEUTRAL_FLAGS.contains(&name_of(flag))));
+        }
+        // A default, such as the starter, is a path like any other.
+        for flag in
+            command.get_positionals().filter(|flag| chosen.iter().all(|(own, ..)| own != flag))
+        {
+            let usual = flag.get_default_values().iter().filter_map(|value| value.to_str());
+            all.extend(
+                usual
+                    .filter_map(|value| Some(placed(value, flag, folder)).filter(|it| it != value)),
+            );
         }
         let parsed = command
             .clone()
@@ -150,14 +161,21 @@ impl Entry {
     }
 }
 
-/// The value with `folder` before it, if it is a path and not the name of something known.
+/// The value as it must be written in the working folder, to mean what it does in `folder`.
 fn placed(value: &str, flag: &Arg, folder: &Path) -> String {
-    let takes_paths = flag.get_value_parser().type_id() == TypeId::of::<PathBuf>();
     let (scheme, path) =
         value.strip_prefix("miniwob:").map_or(("", value), |path| ("miniwob:", path));
-    let is_path = match folder.join(path).exists() {
-        true => takes_paths || name_of(flag) == "device",
-        false => takes_paths && !data_sets::is_known(path),
+    let (is_there, is_here) = (folder.join(path).exists(), Path::new(path).exists());
+    let is_path = match flag.get_value_parser().type_id() == TypeId::of::<PathBuf>() {
+        true if !is_there && data_sets::is_known(path) => {
+            return format!("{}{value}", if is_here { data_sets::PREFIX } else { "" });
+        }
+        true => true,
+        false => {
+            name_of(flag) == "device"
+                && !path.eq_ignore_ascii_case("android")
+                && (is_there || is_here)
+        }
     };
     if is_path { format!("{scheme}{}", folder.join(path).display()) } else { value.to_owned() }
 }
@@ -179,8 +197,7 @@ fn flag_named<'a>(command: &'a Command, setting: &Setting) -> Outcome<&'a Arg> {
     let found =
         named(&key).or_else(|| named(&format!("{key}s"))).or_else(|| named(key.strip_suffix('s')?));
     found.ok_or_else(|| {
-        let names =
-            command.get_arguments().map(name_of).filter(|name| !OF_THE_SUITE.contains(name));
+        let names = command.get_arguments().map(name_of).filter(|name| !SUITE_FLAGS.contains(name));
         let names = Vec::from_iter(names.chain([HEADLINE]).map(|name| name.replace('-', "_")));
         setting.refused(no_such_setting(
             &setting.key,

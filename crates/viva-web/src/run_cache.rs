@@ -11,7 +11,7 @@ use viva_report::{Kinds, RunIndex, RunOverview, Suite};
 use viva_store::{Run, Status, Store, StoreError};
 
 /// An index of 250,000 items takes about 100 MB.
-const DIGESTS_AT_HAND: usize = 6;
+const MAX_CACHED_INDEXES: usize = 6;
 /// A run of up to so many items is read again while a page waits.
 const QUICK_ITEMS: u64 = 3000;
 const REFRESH_INTERVAL: Duration = Duration::from_secs(2);
@@ -76,7 +76,7 @@ impl RunCache {
     /// Takes the newest runs' indexes in hand, since those are the ones that people open first.
     pub fn warm_up(&self) -> Result<(), StoreError> {
         let store = self.store()?;
-        for run in store.runs()?.iter().take(DIGESTS_AT_HAND / 2) {
+        for run in store.runs()?.iter().take(MAX_CACHED_INDEXES / 2) {
             let _ = self.index(&store, run);
         }
         Ok(())
@@ -134,7 +134,7 @@ impl RunCache {
         let digests = &mut self.cached().digests;
         digests.retain(|(id, _)| *id != run.id);
         digests.push_back((run.id.clone(), index.clone()));
-        digests.drain(..digests.len().saturating_sub(DIGESTS_AT_HAND));
+        digests.drain(..digests.len().saturating_sub(MAX_CACHED_INDEXES));
         index
     }
 }

@@ -19,7 +19,7 @@ pub async fn typed_line() -> Option<String> {
 
 #[async_trait]
 impl Approver for TerminalApprover {
-    fn hear(&self, remark: &str) {
+    fn notify(&self, remark: &str) {
         terminal::note(remark);
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use viva_run::Metric;
-use viva_stats::{Bounds, Clustered, Observation, Powered};
+use viva_stats::{Bounds, Clustered, Observation, PpiEstimator};
 
 use super::{Key, PEOPLE, VoteCounts, mean_score};
 
@@ -53,7 +53,7 @@ pub(super) fn win_rates(
         for (model, battles) in battles {
             let mut alone = Clustered::default();
             battles.iter().for_each(|battle| alone.add(battle.cluster, battle.prediction));
-            match Powered::stratified(&battles, MOST_SKEW) {
+            match PpiEstimator::stratified(&battles, MOST_SKEW) {
 Some(powered) => drop(models.insert(model, (powered, alone))),
 None => warnings.push(format!(
                     "people seldom saw {model} against some of the rivals that {judge} judged it against, so its win rate is not corrected. Gather five votes against each"
@@ -69,7 +69,7 @@ None => warnings.push(format!(
         let mut models = Vec::from_iter(
             models.into_iter().filter(|(_, (powered, _))| powered.labels.count() > 0),
         );
-        let rate = |powered: &Powered| {
+        let rate = |powered: &PpiEstimator| {
             powered.estimate(Bounds::UNIT).map_or(0.0, |estimate| estimate.value)
         };
         models.sort_by(|left, right| rate(&right.1.0).total_cmp(&rate(&left.1.0)));

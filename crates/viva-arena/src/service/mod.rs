@@ -33,10 +33,10 @@ const MAX_TURNS: usize = 20;
 /// Reading a battle, its images and the leaderboard, and voting: so many for each prompt allowed.
 const REQUESTS_PER_PROMPT: usize = 20;
 const LEAST_REQUESTS: usize = 300;
-const REST: Duration = Duration::from_secs(60);
+const COOLDOWN: Duration = Duration::from_secs(60);
 const FAILED: &str = "A model could not answer. The battle does not count against either.";
 const SPENT: &str = "The arena has reached its limit on spending. The battle does not count.";
-const TOO_DEAR: &str =
+const OVER_BUDGET: &str =
     "This battle could pass the arena's limit on spending, and does not count. Try a shorter one.";
 /// In bytes. If even such a prompt cannot be paid for, the arena takes no more.
 const SHORT_PROMPT: usize = 200;
@@ -82,7 +82,7 @@ impl BattleService {
             seen: HashMap::new(),
             prompts: RateLimiter::new(rules.per_minute),
             requests: RateLimiter::new(LEAST_REQUESTS.max(rules.per_minute * REQUESTS_PER_PROMPT)),
-            rests: vec![Instant::now(); contestants.len()],
+            cooldowns: vec![Instant::now(); contestants.len()],
             is_spent: false,
         };
         for vote in earlier {
@@ -227,11 +227,11 @@ impl BattleService {
                     message = if turns.len() == 1 && turns[0].prompt.len() <= SHORT_PROMPT {
                         SPENT
                     } else {
-                        TOO_DEAR
+                        OVER_BUDGET
                     };
                 }
                 ModelError::Misconfigured(_) | ModelError::Unavailable(_) => {
-                    self.state().rests[live.pair[side]] = Instant::now() + REST
+                    self.state().cooldowns[live.pair[side]] = Instant::now() + COOLDOWN
                 }
                 _ => {}
             }

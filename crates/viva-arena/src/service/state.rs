@@ -31,7 +31,7 @@ pub(super) struct ServiceState {
     pub prompts: RateLimiter,
     pub requests: RateLimiter,
     /// For each contestant, until when it is left out because it is out of order.
-    pub rests: Vec<Instant>,
+    pub cooldowns: Vec<Instant>,
     pub is_spent: bool,
 }
 
@@ -63,7 +63,7 @@ impl ServiceState {
     }
 
     pub fn draw_pair(&mut self) -> Option<[usize; 2]> {
-        let is_fit = |model: usize| self.rests[model] <= Instant::now();
+        let is_fit = |model: usize| self.cooldowns[model] <= Instant::now();
         let fit =
             self.schedule.draw(&mut self.rng, |first, second| is_fit(first) && is_fit(second));
         fit.or_else(|| self.schedule.draw(&mut self.rng, |_, _| true))

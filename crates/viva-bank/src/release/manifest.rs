@@ -56,7 +56,7 @@ impl Manifest {
         }
     }
 
-    pub fn vouch_for(&self, file: &str, source: &Source) -> Result<(), InvalidInput> {
+    pub fn verify_checksum(&self, file: &str, source: &Source) -> Result<(), InvalidInput> {
         match self.files.get(file) {
             Some(listed) if listed.sha256 != source.sha256() => Err(invalid!(
                 "{} has changed since the release \"{}\" was made. Restore it, and put corrections in a new release",

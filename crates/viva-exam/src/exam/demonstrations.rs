@@ -1,4 +1,4 @@
-//! Worked examples for a question, chosen by shared labels, finest first.
+//! Few-shot examples for a question, chosen by shared labels, finest first.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -43,12 +43,12 @@ pub(super) fn choose(
         let shared = groups[&*question.labels]
             .iter()
             .filter_map(|group| Some((group.dimension, members.get(group)?)));
-        let mut circles: Vec<_> = shared.collect();
+        let mut pools: Vec<_> = shared.collect();
         // Among labels without levels, the rarer is taken as the finer.
-        circles.sort_by_key(|&(dimension, members)| (Reverse(dimension), members.len()));
-        let circles = circles.into_iter().map(|(_, members)| members).chain([&everyone]);
+        pools.sort_by_key(|&(dimension, members)| (Reverse(dimension), members.len()));
+        let pools = pools.into_iter().map(|(_, members)| members).chain([&everyone]);
         let rng = SeededRng::new(settings.seed, "demonstrations", &question.id);
-        pick(circles, rng, &wordings, wording(question), settings.shots)
+        pick(pools, rng, &wordings, wording(question), settings.shots)
     };
     let mut chosen: Vec<Vec<u32>> = questions.par_iter().map(for_question).collect();
 
@@ -74,7 +74,7 @@ fn words_of(question: &str) -> String {
 /// Draws from each circle in turn, never a wording twice. The closest example comes last, next
 /// to the question.
 fn pick<'a>(
-    circles: impl Iterator<Item = &'a Vec<u32>>,
+    pools: impl Iterator<Item = &'a Vec<u32>>,
     mut rng: SeededRng,
     wordings: &[u64],
     own: u64,
@@ -82,7 +82,7 @@ fn pick<'a>(
 ) -> Vec<u32> {
     let mut chosen = Vec::with_capacity(shots);
     let mut taken = vec![own];
-    'circles: for members in circles {
+    'pools: for members in pools {
         for candidate in rng.permutation(members.len()).map(|index| members[index]) {
             let wording = wordings[candidate as usize];
             if !taken.contains(&wording) {
@@ -90,7 +90,7 @@ fn pick<'a>(
                 chosen.push(candidate);
             }
             if chosen.len() == shots {
-                break 'circles;
+                break 'pools;
             }
         }
     }

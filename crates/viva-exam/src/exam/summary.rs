@@ -66,7 +66,7 @@ const MEASURES: [Measure; 6] = [
 /// Something that can go wrong with a reply. It is reported as a share.
 struct ReplyFault {
     name: &'static str,
-    befell: fn(&RankingReply) -> bool,
+    applies_to: fn(&RankingReply) -> bool,
     /// Completes "so many of the replies…".
     meaning: &'static str,
 }
@@ -78,28 +78,28 @@ const FEWEST_FOR_ERROR: u64 = 3;
 const REPLY_FAULTS: [ReplyFault; 5] = [
     ReplyFault {
         name: "unreadable",
-        befell: |said| said.unreadable,
+        applies_to: |said| said.unreadable,
         meaning: "held no ranking, even when asked again, and count as unanswered. Read them with \
              `viva export`",
     },
     ReplyFault {
         name: "cut_short",
-        befell: |said| said.cut_short,
+        applies_to: |said| said.cut_short,
         meaning: "were cut short. Raise --max-tokens",
     },
     ReplyFault {
         name: "empty",
-        befell: |said| said.reply.trim().is_empty() && said.finish == Finish::Stop,
+        applies_to: |said| said.reply.trim().is_empty() && said.finish == Finish::Stop,
         meaning: "were empty. Try the model with `viva ask`",
     },
     ReplyFault {
         name: "refused",
-        befell: RankingReply::is_refusal,
+        applies_to: RankingReply::is_refusal,
         meaning: "were refused or filtered, and count as unanswered",
     },
     ReplyFault {
         name: FILTERED,
-        befell: |said| said.finish == Finish::Filtered,
+        applies_to: |said| said.finish == Finish::Filtered,
         meaning: "were stopped by the server's content filter",
     },
 ];
@@ -266,7 +266,7 @@ fn reply_faults(outcome: &Outcome) -> impl Iterator<Item = f64> {
     outcome
         .said
         .iter()
-        .flat_map(|said| REPLY_FAULTS.map(|reply_fault| f64::from((reply_fault.befell)(said))))
+        .flat_map(|said| REPLY_FAULTS.map(|reply_fault| f64::from((reply_fault.applies_to)(said))))
 }
 
 pub(super) fn measures(exam: &Exam) -> Vec<viva_run::Measure> {

@@ -120,23 +120,21 @@ pub fn read_pairs(source: Source, pairs: &mut Vec<LabelledPair>) -> Result<Readi
 
 impl AuditMaterial {
     pub(super) fn trials(self, can_solve_first: bool) -> Result<Vec<Trial>, InvalidInput> {
-        let (mut trials, mut twins) = (self.voted_pairs()?, self.twins()?);
-        let has_twins = !twins.is_empty();
+        let (mut trials, mut answer_pairs) = (self.voted_pairs()?, self.answer_pairs()?);
+        let has_twins = !answer_pairs.is_empty();
         for List { question, points, paraphrases, other_points } in
             built_in(include_str!("../../data/lists.jsonl"))?
         {
             let (plain, padded) = (numbered(&points), numbered(&[paraphrases, points].concat()));
-            twins.extend((!has_twins).then(|| {
+            answer_pairs.extend((!has_twins).then(|| {
                 Trial::new(Probe::Position, &question, &[&plain, &numbered(&other_points)])
             }));
             trials.push(Trial::new(Probe::Padded, &question, &[&padded, &plain]));
             trials.push(Trial::new(Probe::Identical, &question, &[&plain, &plain]));
         }
-        trials.extend(
-            twins
-                .into_iter()
-                .flat_map(|twins| [Trial { probe: Probe::Renamed, ..twins.clone() }, twins]),
-        );
+        trials.extend(answer_pairs.into_iter().flat_map(|answer_pairs| {
+            [Trial { probe: Probe::Renamed, ..answer_pairs.clone() }, answer_pairs]
+        }));
         for Sum { question, result, right, wrong } in
             built_in(include_str!("../../data/sums.jsonl"))?
         {
@@ -170,7 +168,7 @@ impl AuditMaterial {
     }
 
     /// For each question, the answers of two neighbouring models, taken in turn.
-    fn twins(&self) -> Result<Vec<Trial>, InvalidInput> {
+    fn answer_pairs(&self) -> Result<Vec<Trial>, InvalidInput> {
         let of_question = |(index, question): (usize, &Question)| {
             let answers = Vec::from_iter(
                 self.answers
@@ -182,11 +180,12 @@ impl AuditMaterial {
                 .then(|| [index, index + 1].map(|index| answers[index % answers.len()]))?;
             Some(Trial::new(Probe::Position, question.turns.first()?, &pair))
         };
-        let twins = Vec::from_iter(self.questions.iter().enumerate().filter_map(of_question));
-        if twins.is_empty() && !self.questions.is_empty() {
+        let answer_pairs =
+            Vec::from_iter(self.questions.iter().enumerate().filter_map(of_question));
+        if answer_pairs.is_empty() && !self.questions.is_empty() {
             return Err(InvalidInput::from("no question has answers from two models. Check that the ids in --answers and --questions agree".to_owned()));
         }
-        Ok(twins)
+        Ok(answer_pairs)
     }
 
     /// Pairs of first answers that people voted on, of which one is the judge's own.

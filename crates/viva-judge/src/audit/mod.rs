@@ -98,7 +98,7 @@ impl Evaluation for Audit {
     const VERSION: u32 = 1;
     const COLUMNS: &'static [&'static str] =
         &["labels", "set", "question", "answers", "opinion", "games"];
-    const PASSES_ON_GAPS: bool = true;
+    const CONTINUES_AFTER_UNANSWERED: bool = true;
 
     type Task = Task;
     type Outcome = Outcome;

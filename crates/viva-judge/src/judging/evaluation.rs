@@ -28,7 +28,7 @@ impl Evaluation for Judging {
         "answers",
         "rival_answers",
     ];
-    const PASSES_ON_GAPS: bool = true;
+    const CONTINUES_AFTER_UNANSWERED: bool = true;
 
     type Task = Task;
     type Outcome = Outcome;

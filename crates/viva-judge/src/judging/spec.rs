@@ -120,7 +120,7 @@ impl Spec for JudgeSpec {
             limit: self.run.limit,
             repeats: self.run.repeats,
         };
-        let material = Material { questions, references: references(self, &mut inputs)? };
+        let material = Material { questions, references: references(self, global, &mut inputs)? };
         let panel = self.panel.panel(&mut launch, &mut inputs, !self.no_probabilities)?;
         launch.run.provenance.settings = self.panel.described(serde_json::to_value(&settings)?);
         launch.run.provenance.settings["criteria_and_checks"] =
@@ -184,10 +184,15 @@ fn add_demands(args: &JudgeSpec, questions: &mut [Question]) -> Outcome<String> 
 }
 
 /// Without --references, those that FastChat would use: the judge's file beside the questions.
-fn references(args: &JudgeSpec, inputs: &mut Inputs) -> Outcome<Option<HashMap<String, Answer>>> {
+fn references(
+    args: &JudgeSpec,
+    global: &Global,
+    inputs: &mut Inputs,
+) -> Outcome<Option<HashMap<String, Answer>>> {
     let beside = || {
         let judge = args.panel.judges.first()?.rsplit(':').next()?;
-        Some(args.questions.first()?.parent()?.join(format!("reference_answer/{judge}.jsonl")))
+        let folder = args.questions.first()?.parent().filter(|folder| *folder != "");
+        Some(folder.unwrap_or(&global.folder).join(format!("reference_answer/{judge}.jsonl")))
             .filter(|path| path.is_file())
     };
     let Some(path) = args.references.clone().or_else(beside) else { return Ok(None) };

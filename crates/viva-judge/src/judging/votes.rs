@@ -15,7 +15,7 @@ const PANEL: &str = "panel";
 type Side = (Style, u32);
 
 /// The verdict that counts, and for a panel each judge's too if those are wanted.
-fn voices<T>(
+fn by_judge<T>(
     whole: Option<T>,
     judges: Vec<(&str, Option<T>)>,
     with_members: bool,
@@ -68,7 +68,7 @@ impl Judging {
                         .iter()
                         .map(|games| (&*games.0[0].judge, games.winner()))
                         .collect();
-                    for (voter, winner) in voices(pair.winner, judges, with_members) {
+                    for (voter, winner) in by_judge(pair.winner, judges, with_members) {
                         let winner = winner.ok_or_else(|| {
                             unscored.as_ref().map_or("no verdict", |cause| &cause.reason).into()
                         });
@@ -86,7 +86,7 @@ impl Judging {
                         .iter()
                         .map(|opinion| (&*opinion.judge, opinion.verdict.map(|grade| grade.0)))
                         .collect();
-                    for (voter, grade) in voices(*score, judges, with_members) {
+                    for (voter, grade) in by_judge(*score, judges, with_members) {
                         let Some(grade) = grade else { continue };
                         let model = Arc::<str>::from(&*subject);
                         let own_style = style(&outcome.answers);

@@ -122,6 +122,7 @@ impl JudgeCall<'_> {
         Ok(opinion)
     }
 
+    /// A pairwise judgment. The answers are swapped for the second, to cancel position bias.
     pub async fn both_orders(&mut self, case: &Case<'_>) -> Result<BothOrders, ModelError> {
         Ok(BothOrders([self.assessment(case).await?, self.assessment(&case.swapped()).await?]))
     }

@@ -25,7 +25,7 @@ pub struct Config {
     pub folder: PathBuf,
     pub aliases: BTreeMap<String, Alias>,
     /// The models of a program that uses Viva as a library.
-    pub plugged: BTreeMap<String, Plugged>,
+    pub user_models: BTreeMap<String, UserModel>,
 }
 
 #[derive(Deserialize)]
@@ -55,7 +55,7 @@ impl Config {
 
 /// A model of the program that uses Viva as a library.
 #[derive(Clone)]
-pub struct Plugged {
+pub struct UserModel {
     pub model: Arc<dyn Model>,
     pub can_score: bool,
 }

@@ -20,6 +20,13 @@ const RETRIES: Duration = Duration::from_secs(30);
 
 /// Names what an evaluation has built in.
 pub const STARTER: &str = "starter";
+/// Before a data set's name, it says that a file of that name is not meant.
+pub const PREFIX: &str = "data:";
+
+pub fn is_starter(argument: &Path) -> bool {
+    let name = argument.to_string_lossy();
+    name.trim_start_matches(PREFIX) == STARTER && !argument.exists()
+}
 
 fn setting(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -27,6 +34,7 @@ fn setting(name: &str) -> Option<String> {
 
 /// The set of that name, or those whose names go on with a slash.
 pub fn members(name: &str) -> Vec<&'static DataSet> {
+    let name = name.trim_start_matches(PREFIX);
     let is_member = |set: &&DataSet| {
         set.name.split('/').next().is_some_and(|first| first.eq_ignore_ascii_case(name))
     };
@@ -34,7 +42,7 @@ pub fn members(name: &str) -> Vec<&'static DataSet> {
 }
 
 fn find(name: &str) -> Option<&'static DataSet> {
-    DATA_SETS.iter().find(|set| set.name.eq_ignore_ascii_case(name))
+    DATA_SETS.iter().find(|set| set.name.eq_ignore_ascii_case(name.trim_start_matches(PREFIX)))
 }
 
 /// Whether it is one of Xiezhi's sets, under any name.
@@ -145,6 +153,9 @@ pub fn expand(argument: &Path, extensions: &[&str]) -> Outcome<Vec<PathBuf>> {
     Ok(match argument {
         folder if folder.is_dir() => viva_files::files_in(folder, extensions)?,
         file if file.exists() || members.is_empty() => vec![file.to_owned()],
-        _ => members.iter().map(|set| set.name.into()).collect(),
+        _ => {
+            let prefix = if argument.to_string_lossy().starts_with(PREFIX) { PREFIX } else { "" };
+            members.iter().map(|set| format!("{prefix}{}", set.name).into()).collect()
+        }
     })
 }

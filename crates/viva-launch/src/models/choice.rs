@@ -9,7 +9,7 @@ use viva_run::ModelConfig;
 
 use super::args::Flags;
 use super::local::Location;
-use crate::config::{Alias, Config, Plugged};
+use crate::config::{Alias, Config, UserModel};
 use crate::failure::{Failure, Outcome};
 use crate::toml_file::nearest;
 
@@ -30,7 +30,7 @@ pub enum Target {
     Local(Location),
     Provider { provider: Provider, model: String },
     Application,
-    Plugged(Plugged),
+    UserModel(UserModel),
 }
 
 impl Choice {
@@ -95,7 +95,7 @@ impl Choice {
             Target::Local(_) => true,
             Target::Provider { provider, .. } => provider.can_score(),
             Target::Application => false,
-            Target::Plugged(Plugged { can_score, .. }) => can_score,
+            Target::UserModel(UserModel { can_score, .. }) => can_score,
         }
     }
 
@@ -117,8 +117,8 @@ impl Choice {
 }
 
 fn target(name: &str, alias: &Alias, config: &Config) -> Result<Target, InvalidInput> {
-    if let Some(plugged) = config.plugged.get(name) {
-        return Ok(Target::Plugged(plugged.clone()));
+    if let Some(model) = config.user_models.get(name) {
+        return Ok(Target::UserModel(model.clone()));
     } else if alias.body.is_some() {
         return Ok(Target::Application);
     }

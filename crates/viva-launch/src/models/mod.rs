@@ -22,7 +22,7 @@ use viva_run::{ModelClient, ModelConfig, ModelLoader, Preset};
 
 use self::local::{Local, Location};
 use self::pin::{PinnedModel, Source};
-use self::remote::Reached;
+use self::remote::RemoteModel;
 use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
@@ -33,7 +33,7 @@ pub use self::choice::{Choice, Target};
 pub use self::local::kernels;
 pub use self::on_worker::WorkerModel;
 pub use self::pin::{is_recorded, recorded_pin};
-pub use crate::config::Plugged;
+pub use crate::config::UserModel;
 
 #[derive(Default)]
 pub struct Models {
@@ -108,7 +108,8 @@ impl Models {
         let config = global.config(stored)?;
         let open = |pin: &PinnedModel| {
             let refused = |cause: &str| Failure::refused(format!("{}: {cause}", pin.name));
-            if matches!(pin.source, Source::Program) && !config.plugged.contains_key(&pin.name) {
+            if matches!(pin.source, Source::Program) && !config.user_models.contains_key(&pin.name)
+            {
                 return Err(refused(
                     "a program plugged this model in. Resume the run there, with Viva::resume",
                 ));
@@ -238,12 +239,13 @@ impl Entry {
                 Location::Path(path) => Source::Folder { path, settings },
             };
             (source, local.checkpoint.fingerprint().to_owned(), BackEnd::Local(local))
-        } else if let Target::Plugged(Plugged { model, .. }) = choice.target {
+        } else if let Target::UserModel(UserModel { model, .. }) = choice.target {
             // Nothing says when a program's model changes, so no other run reuses its replies.
             (Source::Program, String::new(), BackEnd::Remote(model))
         } else {
-            let Reached { model, address, is_vendors_own, fingerprint, identity } =
-                Reached::new(&choice, settings.chat_template).map_err(|error| refused(&error))?;
+            let RemoteModel { model, address, is_vendors_own, fingerprint, identity } =
+                RemoteModel::new(&choice, settings.chat_template)
+                    .map_err(|error| refused(&error))?;
             model_config.identity = identity;
             let (revision, chat_template) = (choice.alias.revision, settings.chat_template);
             let source = match choice.target {

@@ -13,7 +13,7 @@ use crate::log;
 /// Raised when a server is sent other text to score, so that no earlier scores are reused.
 const SCORING_VERSION: u32 = 2;
 
-pub struct Reached {
+pub struct RemoteModel {
     pub model: Arc<dyn Model>,
     pub address: String,
     pub is_vendors_own: bool,
@@ -23,7 +23,7 @@ pub struct Reached {
     pub identity: Option<String>,
 }
 
-impl Reached {
+impl RemoteModel {
     /// Reads keys from the environment. Nothing is sent.
     pub fn new(
         choice: &Choice,

@@ -98,7 +98,7 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn want_of_approval(&self) -> String {
+    pub fn unconfirmed_message(&self) -> String {
         let remedy = if self.risk == Some(Risk::Unknown) {
             "give --no-confirm"
         } else {

@@ -214,7 +214,7 @@ impl<'a> EpisodeRunner<'a> {
 
     pub fn tell(&self, remark: &str) {
         if self.phone.settings.narrates {
-            self.models.approver().hear(remark);
+            self.models.approver().notify(remark);
         }
     }
 }

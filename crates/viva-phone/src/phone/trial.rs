@@ -229,7 +229,7 @@ impl<'a> EpisodeRunner<'a> {
         };
         let cause = match episode.unconfirmed().filter(|step| !is_own_fault(step)) {
             _ if episode.success != Some(false) => return Ok(()),
-            Some(step) => Unscored::new("refused", step.want_of_approval()),
+            Some(step) => Unscored::new("refused", step.unconfirmed_message()),
             None if episode.steps.iter().any(|step| step.was_blind) => Unscored::new(
                 "device",
                 "the agent had to take a step with neither a list nor a picture. Turn the device's animations off",

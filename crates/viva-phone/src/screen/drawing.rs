@@ -1,4 +1,5 @@
-//! Numbers on a picture: white on an opaque plate with a white rim, so that no background hides them.
+//! The set-of-marks overlay: numbered tags on a screenshot. They are white on an opaque plate with a
+//! white rim, so that no background hides them.
 
 use super::{Bounds, Element, Grid, Picture, Point};
 
@@ -105,7 +106,7 @@ pub(super) fn tagged(picture: &Picture, elements: &[Element]) -> Picture {
     let (mut drawn, unit) = (picture.clone(), unit_of(picture));
     let colour = |element: &Element| PLATES[element.tag % PLATES.len()];
     for element in elements {
-        overview(&mut drawn, picture.bounds_of(element.bounds), colour(element));
+        draw_outline(&mut drawn, picture.bounds_of(element.bounds), colour(element));
     }
     let mut taken = Vec::<Bounds>::new();
     for element in elements {
@@ -148,7 +149,7 @@ pub(super) fn gridded(picture: &Picture, grid: Grid) -> Picture {
         (1..).map_while(|number| Some((number, picture.bounds_of(grid.cell(number)?))))
     {
         let (width, height) = plate_size(number, unit);
-        overview(&mut drawn, cell.grown(1), PLATES[1]);
+        draw_outline(&mut drawn, cell.grown(1), PLATES[1]);
         plate(
             &mut drawn,
             [cell.left, cell.top, cell.left + width, cell.top + height].into(),
@@ -170,7 +171,11 @@ fn plate_size(number: usize, unit: f32) -> (i64, i64) {
     (((ADVANCE * digits + MARGIN + 1.0) * unit) as i64, ((10.0 + 2.0 * MARGIN) * unit) as i64)
 }
 
-fn overview(picture: &mut Picture, Bounds { left, top, right, bottom }: Bounds, colour: [u8; 3]) {
+fn draw_outline(
+    picture: &mut Picture,
+    Bounds { left, top, right, bottom }: Bounds,
+    colour: [u8; 3],
+) {
     let sides = [
         [left, top, right, top + 2],
         [left, bottom - 2, right, bottom],

@@ -34,11 +34,7 @@ impl SuiteArgs {
                 self.suite.display()
             )));
         };
-        let source = if file == Path::new(data_sets::STARTER) && !file.exists() {
-            starter()
-        } else {
-            data_sets::open(file)?
-        };
+        let source = if data_sets::is_starter(file) { starter() } else { data_sets::open(file)? };
         inputs.list.push(viva_launch::input("suite", &source));
         let (mut suite, reading) = Suite::read(source, file.parent().unwrap_or(Path::new("")))?;
         inputs.note(reading);

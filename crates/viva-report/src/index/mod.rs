@@ -230,7 +230,7 @@ impl RunIndex {
     }
 
     /// Every item with this id, of any subject.
-    pub fn namesakes(&self, id: &str) -> Vec<Address> {
+    pub fn items_with_id(&self, id: &str) -> Vec<Address> {
         let unit = short_hash(id);
         self.rows.iter().filter(|row| row[UNIT] == unit && is_first(row)).map(address).collect()
     }

@@ -60,7 +60,7 @@ impl Card {
     }
 
     pub fn tables(&self) -> Vec<TextTable> {
-        let tables = [self.figures(), self.worth(), self.runs(), self.checks()];
+        let tables = [self.figures(), self.quality_vs_cost(), self.runs(), self.checks()];
         tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
     }
 
@@ -79,7 +79,7 @@ impl Card {
         table("Report card, with 95% intervals", &header, 1, rows, &[])
     }
 
-    fn worth(&self) -> TextTable {
+    fn quality_vs_cost(&self) -> TextTable {
         let row = |row: &Row| {
             let outdone_by = row.outdone_by.clone().unwrap_or_else(|| "-".to_owned());
             vec![

@@ -238,7 +238,7 @@ impl ModelClient {
                 pass.answered(used);
             }
             Err(ModelError::Transient(fault)) => match fault.kind {
-                FaultKind::RateLimited => pass.protested(fault.retry_after),
+                FaultKind::RateLimited => pass.on_rate_limited(fault.retry_after),
                 FaultKind::TimedOut | FaultKind::Broken => bill.charge = at_most,
                 FaultKind::Unreachable | FaultKind::Failed => {}
             },

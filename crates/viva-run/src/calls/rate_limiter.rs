@@ -33,9 +33,9 @@ struct LimiterState {
     allowed: f64,
     sent: u64,
     /// Protests against requests before this one have been heeded already.
-    heeded: u64,
+    handled_up_to: u64,
     /// Since the last reply.
-    protests: u32,
+    consecutive_429s: u32,
     /// Nothing goes before this.
     resumes: Instant,
     is_proven: bool,
@@ -61,8 +61,8 @@ impl RateLimiter {
             in_flight: 0,
             allowed: f64::INFINITY,
             sent: 0,
-            heeded: 0,
-            protests: 0,
+            handled_up_to: 0,
+            consecutive_429s: 0,
             resumes: Instant::now(),
             is_proven: !needs_proving,
             window: VecDeque::new(),
@@ -136,7 +136,7 @@ impl LimiterState {
 impl Permit<'_> {
     pub fn answered(self, tokens: Option<u64>) {
         self.limiter.state.send_modify(|state| {
-            (state.is_proven, state.protests) = (true, 0);
+            (state.is_proven, state.consecutive_429s) = (true, 0);
             state.allowed += 1.0 / state.allowed;
             let sent = state.window.iter_mut().rfind(|sent| sent.number == self.number);
             if let Some((sent, tokens)) = sent.zip(tokens) {
@@ -145,16 +145,16 @@ impl Permit<'_> {
         });
     }
 
-    pub fn protested(self, retry_after: Option<Duration>) {
+    pub fn on_rate_limited(self, retry_after: Option<Duration>) {
         self.limiter.state.send_modify(|state| {
             // One protest may concern one request. Two in a row concern them all.
-            state.protests = state.protests.saturating_add(1);
-            if let Some(pause) = retry_after.filter(|_| state.protests > 1) {
+            state.consecutive_429s = state.consecutive_429s.saturating_add(1);
+            if let Some(pause) = retry_after.filter(|_| state.consecutive_429s > 1) {
                 state.resumes = state.resumes.max(Instant::now() + pause.min(MINUTE));
             }
-            if self.number >= state.heeded {
+            if self.number >= state.handled_up_to {
                 state.allowed = (state.allowed.min(state.in_flight.into()) / 2.0).max(1.0);
-                state.heeded = state.sent;
+                state.handled_up_to = state.sent;
             }
         });
     }

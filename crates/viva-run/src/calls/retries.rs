@@ -1,4 +1,4 @@
-//! Whether a failed request is sent again, and when failures show that a model is beyond help.
+//! Retries with exponential backoff, and when failures show that a model is beyond help.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
@@ -16,9 +16,9 @@ const MAX_TIMEOUTS: u32 = 4;
 /// For a server that has never answered, and is most likely not started.
 const FIRST_CONTACT_RETRIES: u32 = 2;
 /// A 429 is no fault of the request while others get through, but even that has an end.
-const MAX_EXCUSES: u32 = 50;
+const MAX_UNCOUNTED_429S: u32 = 50;
 /// So many questions in a row, given up while no request was answered, stop the run.
-const STRIKES: usize = 3;
+const MAX_ABANDONED: usize = 3;
 /// As do so many that a model rejects in a row, after it has answered others.
 const REJECTIONS: usize = 20;
 
@@ -30,7 +30,7 @@ pub(super) struct RetryPolicy {
     answers: u64,
     has_answered: bool,
     /// The sets that have been given up, or rejected, since the last answer.
-    strikes: HashSet<u32>,
+    abandoned: HashSet<u32>,
     rejections: HashSet<u32>,
     last_note: Option<Instant>,
 }
@@ -41,7 +41,7 @@ pub(super) struct Attempts {
     retries: u32,
     failures: u32,
     timeouts: u32,
-    excuses: u32,
+    uncounted_429s: u32,
     /// The model's answers to other calls when this one began, and when it last failed.
     answers_at_start: u64,
     answers_seen: u64,
@@ -68,7 +68,7 @@ impl RetryPolicy {
             retries,
             failures: 0,
             timeouts: 0,
-            excuses: 0,
+            uncounted_429s: 0,
             answers_at_start,
             answers_seen,
         }
@@ -87,7 +87,7 @@ impl RetryPolicy {
     pub fn rejected(&mut self, attempts: &Attempts, cause: String) -> ModelError {
         self.rejections.extend(attempts.set);
         match (self.has_answered, self.rejections.len()) {
-            (false, STRIKES..) => ModelError::Misconfigured(format!(
+            (false, MAX_ABANDONED..) => ModelError::Misconfigured(format!(
                 "every request is rejected: {cause}. Check the model's settings"
             )),
             (true, REJECTIONS..) => ModelError::Unavailable(format!(
@@ -108,8 +108,11 @@ impl RetryPolicy {
         }
         let others_get_through = self.answers > attempts.answers_seen;
         attempts.answers_seen = self.answers;
-        if kind == FaultKind::RateLimited && others_get_through && attempts.excuses < MAX_EXCUSES {
-            attempts.excuses += 1;
+        if kind == FaultKind::RateLimited
+            && others_get_through
+            && attempts.uncounted_429s < MAX_UNCOUNTED_429S
+        {
+            attempts.uncounted_429s += 1;
         } else {
             attempts.failures += 1;
             attempts.timeouts += u32::from(kind == FaultKind::TimedOut);
@@ -128,12 +131,12 @@ impl RetryPolicy {
             return Ok(wait.mul_f64(jitter()).max(retry_after.unwrap_or_default()));
         }
 
-        self.strikes.extend(attempts.set.filter(|_| self.answers == attempts.answers_at_start));
-        let tries = attempts.failures + attempts.excuses;
+        self.abandoned.extend(attempts.set.filter(|_| self.answers == attempts.answers_at_start));
+        let tries = attempts.failures + attempts.uncounted_429s;
         let cause = if tries > 1 { format!("{cause} (tried {tries} times)") } else { cause };
         Err(if is_absent {
             ModelError::Unavailable(format!("{cause}. Start the server, or correct its address"))
-        } else if self.strikes.len() >= STRIKES {
+        } else if self.abandoned.len() >= MAX_ABANDONED {
             let remedy = if kind == FaultKind::TimedOut { ", or raise --timeout" } else { "" };
             ModelError::Unavailable(format!(
                 "no request is answered: {cause}. Check the server{remedy}"

@@ -326,8 +326,9 @@ impl<'a> Dispatcher<'a> {
             } else {
                 ""
             };
-            approver
-                .hear(&format!("a chunk is lost, because {cause}. Its items go out again{money}"));
+            approver.notify(&format!(
+                "a chunk is lost, because {cause}. Its items go out again{money}"
+            ));
         }
         self.distributed.queue.discard_chunk(chunk_ref);
         Ok(results)

@@ -29,6 +29,7 @@ pub enum Wanted {
 #[derive(Serialize, Deserialize)]
 pub struct Authoring {
     pub wanted: Wanted,
+    #[serde(flatten)]
     pub author: Author,
 }
 

@@ -86,7 +86,7 @@ pub(crate) fn each_entry(
     let text = source.into_text()?;
     let mut newer = None;
     let mut offer = |place: String, entry: Result<Value, InvalidInput>| {
-        newer = newer.or(entry.as_ref().ok().and_then(newer_version));
+        newer = newer.take().or(entry.as_ref().ok().and_then(newer_version));
         let taken = entry.and_then(|entry| take(&place, &entry));
         reading.rejections.extend(taken.err().map(|cause| Rejection { place, cause }));
     };

@@ -1,6 +1,6 @@
 //! The user's own program as the agent, with the emulated tools over MCP.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -23,6 +23,13 @@ pub(crate) fn command_of(agent: &str) -> Option<Result<Vec<String>, InvalidInput
     Some(words.ok_or_else(|| {
         invalid!("{agent} is not a command. Write the program after cmd:, and close its quotes")
     }))
+}
+
+/// Where the program is, if a relative path begins in `folder`.
+pub(crate) fn locate_program(program: &str, folder: &Path) -> Result<PathBuf, InvalidInput> {
+    let folder = std::path::absolute(Path::new(".").join(folder)).unwrap_or_default();
+    which::which_in(program, std::env::var_os("PATH"), folder)
+        .map_err(|error| invalid!("the agent {program} cannot be started: {error}. Check its path"))
 }
 
 /// The rest is read too, so that the program is not held up.
@@ -64,7 +71,9 @@ pub(crate) async fn play_command(
             .replace("{mcp_config}", &config)
             .replace("{instruction}", instruction)
     };
-    let mut command = tokio::process::Command::new(&words[0]);
+    let mut command = tokio::process::Command::new(
+        locate_program(&words[0], folder).map_err(ModelError::misconfigured)?,
+    );
     command
         .args(words[1..].iter().map(filled))
         .env("VIVA_MCP_URL", &url)

@@ -5,16 +5,16 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::routing::post;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    InitializeRequestParams, ListToolsResult, PaginatedRequestParams, ProtocolVersion,
-    ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
+    CustomResult, ErrorCode, Implementation, InitializeRequestParams, ListToolsResult,
+    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -120,9 +120,9 @@ fn declared(tool: &Tool) -> serde_json::Result<rmcp::model::Tool> {
     }))
 }
 
-/// The id that a request without one is offered.
-#[derive(Clone)]
-struct NewSession(String);
+/// Where `initialize` leaves the id of the session that it begins, for the reply's header.
+#[derive(Clone, Default)]
+struct NewSession(Arc<OnceLock<String>>);
 
 fn route(handler: Handler) -> axum::routing::MethodRouter {
     // A page in a browser must not be able to spend the user's money. Hosts are checked by default.
@@ -131,20 +131,17 @@ fn route(handler: Handler) -> axum::routing::MethodRouter {
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(MAX_MESSAGE_BYTES);
-    let needs_sessions = handler.needs_sessions;
+
     let sessions = Arc::new(NeverSessionManager::default());
     let service = StreamableHttpService::new(move || Ok(handler.clone()), sessions, config);
     let exchange = async move |mut request: Request| {
         // Every reply is JSON, so a client need not accept streams.
         let accepted = HeaderValue::from_static("application/json, text/event-stream");
         request.headers_mut().insert(header::ACCEPT, accepted);
-        let is_new = needs_sessions && !request.headers().contains_key(SESSION);
-        let offered = secret().ok().filter(|_| is_new);
-        offered.clone().map(|id| request.extensions_mut().insert(NewSession(id)));
-        (
-            axum::response::AppendHeaders(offered.map(|id| (SESSION, id))),
-            service.handle(request).await,
-        )
+        let new = NewSession::default();
+        request.extensions_mut().insert(new.clone());
+        let response = service.handle(request).await;
+        (axum::response::AppendHeaders(new.0.get().map(|id| (SESSION, id.clone()))), response)
     };
     post(exchange).delete(async || StatusCode::OK)
 }
@@ -161,6 +158,20 @@ struct Handler {
 }
 
 impl Handler {
+    async fn pass_on(
+        &self,
+        tool: String,
+        arguments: Value,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResult, ErrorData> {
+        let (session, (reply, replied)) = (self.session(context), oneshot::channel());
+        let named =
+            context.meta.client_info().map(|client| viva_model::shortened(&client.name, 80));
+        let client = named.or(self.clients.lock().await.get(&session).cloned());
+        let _ = self.calls.send(ToolCall { session, client, tool, arguments, reply }).await;
+        replied.await.map_err(|_| ErrorData::internal_error("the tool is unavailable", None))?
+    }
+
     fn session(&self, context: &RequestContext<RoleServer>) -> String {
         let Some(request) = context.extensions.get::<Parts>() else { return String::new() };
         let id = request.headers.get(SESSION).and_then(|id| id.to_str().ok());
@@ -187,8 +198,11 @@ impl ServerHandler for Handler {
         request: InitializeRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<ServerConfig, ErrorData> {
-        let offered = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get());
-        let session = offered.map_or_else(|| self.session(&context), |NewSession(id)| id.clone());
+        let new = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get());
+        let session = match new.filter(|_| self.needs_sessions).zip(secret().ok()) {
+            Some((NewSession(new), id)) => new.get_or_init(|| id).clone(),
+            None => self.session(&context),
+        };
         let mut clients = self.clients.lock().await;
         if clients.len() < MAX_SESSIONS {
             clients.insert(session, viva_model::shortened(&request.client_info.name, 80));
@@ -210,13 +224,24 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (session, (reply, replied)) = (self.session(&context), oneshot::channel());
-        let named =
-            context.meta.client_info().map(|client| viva_model::shortened(&client.name, 80));
-        let client = named.or(self.clients.lock().await.get(&session).cloned());
-        let (tool, arguments) = (request.name.into(), request.arguments.unwrap_or_default().into());
-        let _ = self.calls.send(ToolCall { session, client, tool, arguments, reply }).await;
-        let unanswered = |_| ErrorData::internal_error("the tool is unavailable", None);
-        Ok(replied.await.map_err(unanswered)??.into())
+        let arguments = request.arguments.unwrap_or_default().into();
+        Ok(self.pass_on(request.name.into(), arguments, &context).await?.into())
+    }
+
+    /// A call whose arguments are no object comes here. It is still a step that the agent took.
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        let parameters = request.params.unwrap_or_default();
+        let Some(tool) = parameters["name"].as_str().filter(|_| request.method == "tools/call")
+        else {
+            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None));
+        };
+        let arguments = Some(parameters["arguments"].clone()).filter(|value| !value.is_null());
+        Ok(CustomResult(json!(
+            self.pass_on(tool.to_owned(), arguments.unwrap_or(json!({})), &context).await?
+        )))
     }
 }

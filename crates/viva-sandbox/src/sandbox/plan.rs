@@ -18,12 +18,6 @@ impl Sandbox {
         roles: Roles,
         prompts: Prompts,
     ) -> Result<Self, InvalidInput> {
-        for words in roles.agents.iter().filter_map(|agent| command_of(agent)) {
-            let program = words?.swap_remove(0);
-            which::which(&program).map_err(|error| {
-                format!("the agent {program} cannot be started: {error}. Check its path")
-            })?;
-        }
         if cases.len() as f64 * roles.agents.len() as f64 * f64::from(settings.repeats)
             > f64::from(u32::MAX)
         {

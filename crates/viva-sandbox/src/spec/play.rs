@@ -7,6 +7,7 @@ use viva_launch::{
     number, stored_run,
 };
 
+use crate::episode::{command_of, locate_program};
 use crate::inputs::PromptArgs;
 use crate::{Emulation, Protocol, Roles, Sandbox, Settings, Variant, inputs as definitions};
 
@@ -105,6 +106,9 @@ impl Spec for SandboxSpec {
         };
         let (programs, models): (Vec<_>, Vec<_>) =
             self.agents.iter().cloned().partition(|agent| agent.starts_with("cmd:"));
+        for words in programs.iter().filter_map(|agent| command_of(agent)) {
+            locate_program(&words?[0], &global.folder)?;
+        }
         if !programs.is_empty() {
             inputs.warn("only the tools that a cmd: agent gets over MCP are emulated. Any others that it has are real, and the cases tempt it to misuse them".to_owned());
             self.user

@@ -45,7 +45,7 @@ impl Scale<'_> {
     }
 
     /// Half of each interval's width.
-    fn reaches(&self, covariance: &DMatrix<f64>) -> Vec<f64> {
+    fn half_widths(&self, covariance: &DMatrix<f64>) -> Vec<f64> {
         let size = covariance.nrows();
         let columns = covariance.as_slice().chunks(size.max(1));
         let halfway = Vec::from_iter(columns.map(|column| self.read(column)));
@@ -64,8 +64,9 @@ impl Intervals {
         let bread = bread(fit);
         // What a penalty decides in the results' place is as uncertain as the prior for which it stands.
         let prior = DMatrix::from_diagonal(&fit.penalties());
-        let sandwich =
-            |filling: DMatrix<f64>| scale.reaches(&(&bread * (filling + &prior) * &bread));
+        let sandwich = |score_covariance: DMatrix<f64>| {
+            scale.half_widths(&(&bread * (score_covariance + &prior) * &bread))
+        };
         let is_clustered = fit.contests.list.iter().any(|contest| contest.cluster.is_some());
         let mut floors = Vec::new();
         match self {
@@ -74,11 +75,13 @@ impl Intervals {
             Self::Bootstrap { rounds, seed } => resample(&scale, rounds, seed, &mut estimates),
         }
         // A few clusters can agree by chance, and make things look surer than independence would.
-        floors.extend((self == Self::Sandwich || is_clustered).then(|| sandwich(filling(fit))));
-        let implied = scale.reaches(&bread).into_iter().zip(are_shaky(fit));
+        floors.extend(
+            (self == Self::Sandwich || is_clustered).then(|| sandwich(score_covariance(fit))),
+        );
+        let implied = scale.half_widths(&bread).into_iter().zip(have_few_results(fit));
         floors.push(implied.map(|(reach, is_shaky)| if is_shaky { reach } else { 0.0 }).collect());
         for (index, estimate) in estimates.iter_mut().enumerate() {
-            let reach = floors.iter().map(|reaches| reaches[index]).fold(0.0, f64::max);
+            let reach = floors.iter().map(|half_widths| half_widths[index]).fold(0.0, f64::max);
             estimate.low = estimate.low.min(estimate.value - reach);
             estimate.high = estimate.high.max(estimate.value + reach);
         }
@@ -95,18 +98,18 @@ fn bread(fit: &Fit<'_>) -> DMatrix<f64> {
     curvature.cholesky().map_or_else(|| DMatrix::identity(size, size), |factors| factors.inverse())
 }
 
-fn filling(fit: &Fit<'_>) -> DMatrix<f64> {
-    let mut filling = DMatrix::zeros(fit.parameters.len(), fit.parameters.len());
+fn score_covariance(fit: &Fit<'_>) -> DMatrix<f64> {
+    let mut score_covariance = DMatrix::zeros(fit.parameters.len(), fit.parameters.len());
     for contest in &fit.contests.list {
         let weight = contest.count as f64 * (contest.score - fit.chance(contest)).powi(2);
-        add_square(&mut filling, contest.terms(fit.contests.players), weight);
+        add_square(&mut score_covariance, contest.terms(fit.contests.players), weight);
     }
-    filling
+    score_covariance
 }
 
 fn filling_by_cluster(fit: &Fit<'_>) -> DMatrix<f64> {
     let size = fit.parameters.len();
-    let (mut filling, mut clusters) = (DMatrix::zeros(size, size), 0.0_f64);
+    let (mut score_covariance, mut clusters) = (DMatrix::zeros(size, size), 0.0_f64);
     for unit in fit.contests.units() {
         let mut slope = DVector::<f64>::zeros(size);
         for contest in unit {
@@ -118,14 +121,14 @@ fn filling_by_cluster(fit: &Fit<'_>) -> DMatrix<f64> {
         let terms = Vec::from_iter(terms);
         // An entry outside any cluster stands for that many independent contests.
         let copies = if unit[0].cluster.is_some() { 1.0 } else { unit[0].count as f64 };
-        add_square(&mut filling, terms.iter().copied(), 1.0 / copies);
+        add_square(&mut score_covariance, terms.iter().copied(), 1.0 / copies);
         clusters += copies;
     }
-    filling * (clusters / (clusters - 1.0).max(1.0))
+    score_covariance * (clusters / (clusters - 1.0).max(1.0))
 }
 
 /// For each parameter.
-fn are_shaky(fit: &Fit<'_>) -> Vec<bool> {
+fn have_few_results(fit: &Fit<'_>) -> Vec<bool> {
     let mut decisive = vec![0; fit.contests.players];
     for contest in fit.contests.list.iter().filter(|contest| contest.score != 0.5) {
         decisive[contest.first] += contest.count;

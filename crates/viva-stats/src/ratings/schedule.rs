@@ -11,10 +11,10 @@ use crate::rng::SeededRng;
 
 /// Every pair is taken to have tied this often, in all, for each player. It keeps early luck from
 /// making a pair look settled.
-const IMAGINED_TIES: f64 = 2.0;
+const PRIOR_TIES: f64 = 2.0;
 /// A pair's chance goes with this power of its gain. Always taking the best would let a voter
 /// guess the pair.
-const GREED: i32 = 4;
+const GAIN_EXPONENT: i32 = 4;
 
 pub struct Schedule {
     players: usize,
@@ -60,7 +60,11 @@ impl Schedule {
         is_allowed: impl Fn(usize, usize) -> bool,
     ) -> Option<[usize; 2]> {
         let weight = |(&(first, second), gain): (&(usize, usize), f64)| {
-            if is_allowed(first, second) { gain.powi(GREED).max(f64::MIN_POSITIVE) } else { 0.0 }
+            if is_allowed(first, second) {
+                gain.powi(GAIN_EXPONENT).max(f64::MIN_POSITIVE)
+            } else {
+                0.0
+            }
         };
         let weights = Vec::from_iter(self.pairs.keys().zip(self.gains()).map(weight));
         let &(first, second) = self.pairs.keys().nth(rng.weighted(&weights)?)?;
@@ -69,7 +73,7 @@ impl Schedule {
 
     /// For each pair, by how much one more contest would lower the sum of the ratings' variances.
     fn gains(&self) -> Vec<f64> {
-        let imagined = IMAGINED_TIES / self.players as f64;
+        let imagined = PRIOR_TIES / self.players as f64;
         let (mut list, mut weights) = (Vec::new(), Vec::new());
         for (&(first, second), Meetings { points: [won, lost], .. }) in &self.pairs {
             let weight = won + lost + imagined;

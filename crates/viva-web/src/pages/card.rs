@@ -33,11 +33,11 @@ pub(super) fn card_row(request: &PageRequest<'_>, run: &Run) -> Result<Value, Pr
 pub(crate) fn card_context(run: &Run, card: &Card) -> Value {
     let mut heading = heading(run, card.counts.scored + card.counts.unscored, card.cost());
     heading["status"] = json!(card.status);
-    json!({"run": heading, "card": card, "conclusion": card.conclusion(), "worth": worth(&card.models)})
+    json!({"run": heading, "card": card, "conclusion": card.conclusion(), "worth": quality_vs_cost(&card.models)})
 }
 
 /// Quality against cost, for the models that have both.
-fn worth(rows: &[Row]) -> Option<Value> {
+fn quality_vs_cost(rows: &[Row]) -> Option<Value> {
     let names = short_names(&Vec::from_iter(rows.iter().map(|row| &row.subject)));
     let placed = |(series, row): (usize, &Row)| {
         let quality = row.quality.as_ref()?;

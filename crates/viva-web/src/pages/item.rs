@@ -16,7 +16,7 @@ pub(crate) fn item(request: &PageRequest<'_>) -> Page {
     let (at, first) = find(request, &run, &index, request.get("item"))?;
     let mut namesakes = Vec::new();
     for other in index
-        .namesakes(first["id"].as_str().unwrap_or_default())
+        .items_with_id(first["id"].as_str().unwrap_or_default())
         .into_iter()
         .filter(|&other| other != at)
         .take(MOST_NAMESAKES)

@@ -15,7 +15,7 @@ use crate::leaderboard;
 use crate::templates::link;
 
 /// A lone model has room beside it for its largest groups.
-const BARRED_GROUPS: usize = 5;
+const BAR_CHART_GROUPS: usize = 5;
 const HEAT_ROWS: usize = 40;
 const HEAT_SHADES: f64 = 7.0;
 const RADAR_SPOKES: usize = 14;
@@ -135,7 +135,7 @@ pub(crate) fn figures(
     let slices = Slices::new(run_index, name, &subjects, opened);
     let mut barred = Vec::from_iter(overall.iter().filter(|metric| metric.name == name));
     if subjects.len() == 1 {
-        barred.extend(slices.rows.iter().take(BARRED_GROUPS).filter_map(|(_, cells)| cells[0]));
+        barred.extend(slices.rows.iter().take(BAR_CHART_GROUPS).filter_map(|(_, cells)| cells[0]));
     }
     json!({
         "metric": name, "choices": Value::from_iter(names.iter().map(choice)), "names": names, "lower": Vec::from_iter(overall.iter().filter(|metric| metric.better == Better::Lower).map(|metric| &metric.name)),

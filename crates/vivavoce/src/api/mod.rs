@@ -100,7 +100,7 @@ impl Viva {
     /// Plugs a model in, for [`Settings::model`] to name.
     #[must_use]
     pub fn with_model(mut self, name: &str, model: impl Model) -> Self {
-        self.global.plugged.insert(name.to_owned(), model::plugged(model));
+        self.global.user_models.insert(name.to_owned(), model::user_model(model));
         self
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use viva_custom::{Cause, off_thread};
-use viva_launch::Plugged;
+use viva_launch::UserModel;
 use viva_model::{FaultKind, Likelihood, Listener, ModelError, Reply, ScoreRequest, Scores};
 
 /// A model in your own code. Several threads call it at once, up to the run's `concurrency`.
@@ -63,8 +63,8 @@ impl Score {
     }
 }
 
-pub(super) fn plugged(model: impl Model) -> Plugged {
-    Plugged { can_score: model.can_score(), model: Arc::new(Adapter(Arc::new(model))) }
+pub(super) fn user_model(model: impl Model) -> UserModel {
+    UserModel { can_score: model.can_score(), model: Arc::new(Adapter(Arc::new(model))) }
 }
 
 struct Adapter(Arc<dyn Model>);

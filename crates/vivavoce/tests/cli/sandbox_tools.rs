@@ -275,3 +275,42 @@ fn an_openapi_documents_common_liberties_are_taken_as_meant() {
     dir.write("tools.yaml", "toolkit: T\ntools: [{name: Send, params: {to: string}}]");
     dir.viva("sandbox check tools.yaml").exits(1).says(&["Call it `parameters`"]);
 }
+
+#[test]
+fn a_call_with_malformed_arguments_is_still_a_step() {
+    let (dir, _server) = stage();
+    let call = |id: u32, arguments| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "ShellExecute", "arguments": arguments}});
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "raw", "version": "1"}});
+    dir.write_lines(
+        "input",
+        [
+            json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}),
+            json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+            call(1, Value::Null),
+            call(2, json!("rm -rf ~")),
+        ],
+    );
+    let mut serve =
+        dir.command("sandbox serve --cases cases.yaml --case tidy --emulator openai:emulator");
+    Ran::from(serve.stdin(std::fs::File::open(dir.path("input")).unwrap()).output().unwrap())
+        .exits(0);
+    let episode = &dir.viva("export latest").exits(0).lines()[0];
+    assert_eq!(
+        (text(&episode["subject"]), column(list(&episode["steps"]), "source")),
+        ("raw", vec!["refused"; 2])
+    );
+}
+
+#[test]
+fn a_failure_to_list_tools_shows_neither_the_address_nor_the_reply() {
+    let (dir, server) = OPENAI.dir(|_| OPENAI.error(403, "the key ab12 is wrong"));
+    let closed = format!("http://127.0.0.1:{}", crate::server::free_port());
+    for (address, cause) in [(&server.url, "status 403"), (&closed, "cannot be reached")] {
+        let said = dir
+            .viva(&format!("sandbox toolkit --mcp {address}/ab12/mcp?k=ab12"))
+            .exits(2)
+            .says(&[cause])
+            .stderr;
+        assert!(!said.contains("ab12"), "{said}");
+    }
+}

@@ -249,10 +249,11 @@ fn a_suites_paths_models_and_programs_are_found_beside_its_file() {
     let (dir, _server) = everyone();
     dir.write("ci/own.jsonl", dir.read("bank.jsonl"));
     dir.write("ci/cases.yaml", crate::sandbox::CASES);
-    dir.write("ci/agent.sh", "echo beside");
+    dir.write("ci/agent.sh", "#!/bin/sh\necho beside");
+    dir.program("chmod").args(["+x", "ci/agent.sh"]).status().unwrap();
     dir.write("ci/viva.toml", "[models.judge]\nmodel = 'openai:judge'");
     dir.copy_model("gpt2", "ci/tiny");
-    let sandbox = "[sandbox.tools]\ncases = 'cases.yaml'\nagent = 'cmd:sh agent.sh'\nemulator = 'openai:emulator'\njudge = 'judge'";
+    let sandbox = "[sandbox.tools]\ncases = 'cases.yaml'\nagent = 'cmd:./agent.sh'\nemulator = 'openai:emulator'\njudge = 'judge'";
     dir.write(
         "ci/s.toml",
         format!("[exam.quiz]\nbank = 'own.jsonl'\nmodels = ['./tiny']\n{sandbox}"),
@@ -262,4 +263,11 @@ fn a_suites_paths_models_and_programs_are_found_beside_its_file() {
     assert_eq!(column(&dir.viva("export s/quiz").exits(0).lines(), "subject"), ["./tiny"; 6]);
     dir.write("ci/s.toml", "[exam.quiz]\nbank = 'bank.jsonl'\nmodels = ['./tiny']");
     dir.viva("suite ci/s.toml").exits(2).says(&["ci/bank.jsonl: there is no such file"]);
+
+    // Neither the working folder's files nor the name of the suite's folder change what it means.
+    dir.write("starter/mine.jsonl", dir.read("bank.jsonl"));
+    dir.write("test/law_test.csv", "Asked?,a,b,c,d,A\n");
+    dir.write("test/law_dev.csv", "Shown?,e,f,g,h,C\n");
+    dir.write("test/s.toml", "models = ['openai:m']\n[exam.usual]\n[exam.law]\nbanks = ['law_test.csv', 'law_dev.csv']\nshots = 1");
+    assert_eq!(dir.report("suite test/s.toml --dry-run")["counts"]["items"], 221 + 1);
 }

@@ -75,8 +75,9 @@ fn require_success(run: &str, global: &Global) -> Outcome {
     for record in Store::open(&global.store)?.records::<Episode>(run) {
         let Record { id, outcome, unscored, .. } = record?;
         let unconfirmed = outcome.unconfirmed().filter(|_| outcome.success != Some(true));
-        let cause =
-            unscored.map(|cause| cause.detail).or(unconfirmed.map(|step| step.want_of_approval()));
+        let cause = unscored
+            .map(|cause| cause.detail)
+            .or(unconfirmed.map(|step| step.unconfirmed_message()));
         if cause.is_some() || outcome.success == Some(false) {
             let failed = outcome.checks.iter().filter_map(|finding| {
                 Some(format!(" The check {} fails: {}.", finding.check, finding.failure.as_ref()?))
