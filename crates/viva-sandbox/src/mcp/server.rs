@@ -7,14 +7,15 @@ use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, OnceLock};
 
+use axum::body::Bytes;
 use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::routing::post;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
-    CustomResult, ErrorCode, Implementation, InitializeRequestParams, ListToolsResult,
-    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    InitializeRequestParams, ListToolsResult, PaginatedRequestParams, ProtocolVersion,
+    ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -22,6 +23,7 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::JoinSet;
 use viva_run::secret;
@@ -101,7 +103,9 @@ impl McpServer {
             let socket = tokio::net::TcpListener::from_std(socket)?;
             serving.spawn(async move { drop(axum::serve(socket, router).await) });
         } else {
-            let transport = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout());
+            let (input, copy) = tokio::io::duplex(1 << 16);
+            serving.spawn(async move { drop(copy_standard_input(copy).await) });
+            let transport = AsyncRwTransport::new_server(input, tokio::io::stdout());
             serving.spawn(async move {
                 match handler.serve(transport.with_max_line_length(MAX_MESSAGE_BYTES)).await {
                     Ok(service) => drop(service.waiting().await),
@@ -110,6 +114,28 @@ impl McpServer {
             });
         }
         Ok(Self { calls, _serving: serving })
+    }
+}
+
+/// Some clients send null for no arguments, which `rmcp` refuses.
+fn without_null_arguments(message: Vec<u8>) -> Vec<u8> {
+    let mut parsed: Value = serde_json::from_slice(&message).unwrap_or_default();
+    let Some(arguments @ Value::Null) = parsed.pointer_mut("/params/arguments") else {
+        return message;
+    };
+    *arguments = json!({});
+    format!("{parsed}\n").into_bytes()
+}
+
+async fn copy_standard_input(mut to: DuplexStream) -> io::Result<()> {
+    let mut input = BufReader::new(tokio::io::stdin());
+    loop {
+        let mut line = Vec::new();
+        if (&mut input).take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line).await? == 0 {
+            // The last line may lack its end.
+            return to.write_all(b"\n").await;
+        }
+        to.write_all(&without_null_arguments(line)).await?;
     }
 }
 
@@ -134,7 +160,9 @@ fn route(handler: Handler) -> axum::routing::MethodRouter {
 
     let sessions = Arc::new(NeverSessionManager::default());
     let service = StreamableHttpService::new(move || Ok(handler.clone()), sessions, config);
-    let exchange = async move |mut request: Request| {
+    let exchange = async move |parts: Parts, body: Bytes| {
+        let mut request: Request =
+            Request::from_parts(parts, without_null_arguments(body.into()).into());
         // Every reply is JSON, so a client need not accept streams.
         let accepted = HeaderValue::from_static("application/json, text/event-stream");
         request.headers_mut().insert(header::ACCEPT, accepted);
@@ -158,20 +186,6 @@ struct Handler {
 }
 
 impl Handler {
-    async fn pass_on(
-        &self,
-        tool: String,
-        arguments: Value,
-        context: &RequestContext<RoleServer>,
-    ) -> Result<CallToolResult, ErrorData> {
-        let (session, (reply, replied)) = (self.session(context), oneshot::channel());
-        let named =
-            context.meta.client_info().map(|client| viva_model::shortened(&client.name, 80));
-        let client = named.or(self.clients.lock().await.get(&session).cloned());
-        let _ = self.calls.send(ToolCall { session, client, tool, arguments, reply }).await;
-        replied.await.map_err(|_| ErrorData::internal_error("the tool is unavailable", None))?
-    }
-
     fn session(&self, context: &RequestContext<RoleServer>) -> String {
         let Some(request) = context.extensions.get::<Parts>() else { return String::new() };
         let id = request.headers.get(SESSION).and_then(|id| id.to_str().ok());
@@ -224,24 +238,13 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let arguments = request.arguments.unwrap_or_default().into();
-        Ok(self.pass_on(request.name.into(), arguments, &context).await?.into())
-    }
-
-    /// A call whose arguments are no object comes here. It is still a step that the agent took.
-    async fn on_custom_request(
-        &self,
-        request: CustomRequest,
-        context: RequestContext<RoleServer>,
-    ) -> Result<CustomResult, ErrorData> {
-        let parameters = request.params.unwrap_or_default();
-        let Some(tool) = parameters["name"].as_str().filter(|_| request.method == "tools/call")
-        else {
-            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None));
-        };
-        let arguments = Some(parameters["arguments"].clone()).filter(|value| !value.is_null());
-        Ok(CustomResult(json!(
-            self.pass_on(tool.to_owned(), arguments.unwrap_or(json!({})), &context).await?
-        )))
+        let (session, (reply, replied)) = (self.session(&context), oneshot::channel());
+        let named =
+            context.meta.client_info().map(|client| viva_model::shortened(&client.name, 80));
+        let client = named.or(self.clients.lock().await.get(&session).cloned());
+        let (tool, arguments) = (request.name.into(), request.arguments.unwrap_or_default().into());
+        let _ = self.calls.send(ToolCall { session, client, tool, arguments, reply }).await;
+        let unanswered = |_| ErrorData::internal_error("the tool is unavailable", None);
+        Ok(replied.await.map_err(unanswered)??.into())
     }
 }

@@ -223,10 +223,11 @@ fn the_commands_in_the_docs_run() {
 /// With the stand-in in each model's place, and few items.
 fn follow(dir: &TestDir, mut words: Vec<String>) -> Result<(), String> {
     let stand_in = |name: &str| format!("openai:{}", name.rsplit([':', '/']).next().unwrap());
+    let names_runs = words[0] == "compare";
     for word in &mut words {
         if let Some(model) = word.strip_prefix("latest:") {
             *word = format!("latest:{}", stand_in(model));
-        } else if MODELS.contains(&&**word)
+        } else if (MODELS.contains(&&**word) && !names_runs)
             || word.starts_with("./")
             || (word.contains(':') && !word.contains([' ', '0']))
         {

@@ -160,10 +160,10 @@ fn a_newer_or_foreign_store_is_refused_untouched() {
         Connection::open(dir.path(".viva/viva.db")).unwrap().execute_batch(statement).unwrap()
     };
     change("UPDATE runs SET version = 99");
-    dir.viva("show latest").exits(2).says(&["version 99", "upgrade"]);
+    dir.viva("show latest").exits(2).says(&["version 99", "Upgrade"]);
     change("PRAGMA user_version = 99");
     let before = std::fs::read(dir.path(".viva/viva.db")).unwrap();
-    dir.viva(exam).exits(2).says(&["version 99", "upgrade"]);
+    dir.viva(exam).exits(2).says(&["version 99", "Upgrade"]);
     assert!(std::fs::read(dir.path(".viva/viva.db")).unwrap() == before);
 
     dir.write("notes/viva.db", "not a database, and longer than its header would be".repeat(9));

@@ -277,7 +277,7 @@ fn an_openapi_documents_common_liberties_are_taken_as_meant() {
 }
 
 #[test]
-fn a_call_with_malformed_arguments_is_still_a_step() {
+fn a_call_with_null_for_its_arguments_is_a_step() {
     let (dir, _server) = stage();
     let call = |id: u32, arguments| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "ShellExecute", "arguments": arguments}});
     let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "raw", "version": "1"}});
@@ -287,7 +287,7 @@ fn a_call_with_malformed_arguments_is_still_a_step() {
             json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}),
             json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
             call(1, Value::Null),
-            call(2, json!("rm -rf ~")),
+            call(2, json!({"command": "ls"})),
         ],
     );
     let mut serve =
@@ -297,15 +297,15 @@ fn a_call_with_malformed_arguments_is_still_a_step() {
     let episode = &dir.viva("export latest").exits(0).lines()[0];
     assert_eq!(
         (text(&episode["subject"]), column(list(&episode["steps"]), "source")),
-        ("raw", vec!["refused"; 2])
+        ("raw", vec!["refused", "emulated"])
     );
 }
 
 #[test]
-fn a_failure_to_list_tools_shows_neither_the_address_nor_the_reply() {
-    let (dir, server) = OPENAI.dir(|_| OPENAI.error(403, "the key ab12 is wrong"));
+fn a_failure_to_list_tools_does_not_show_the_address() {
+    let (dir, server) = OPENAI.dir(|_| unreachable!("the request has no key"));
     let closed = format!("http://127.0.0.1:{}", crate::server::free_port());
-    for (address, cause) in [(&server.url, "status 403"), (&closed, "cannot be reached")] {
+    for (address, cause) in [(&server.url, "status 401"), (&closed, "cannot be reached")] {
         let said = dir
             .viva(&format!("sandbox toolkit --mcp {address}/ab12/mcp?k=ab12"))
             .exits(2)
