@@ -46,7 +46,7 @@ def processor_seconds(process: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def sit(address: str, bank: Path, count: int, workers: int, concurrency: int) -> Finished:
+def run_exam(address: str, bank: Path, count: int, workers: int, concurrency: int) -> Finished:
     """The submitter's whole command, with a check that every item is in its store once."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         shared = ["--cluster", address, "--cluster-store", f"{folder}/objects"]
@@ -84,14 +84,14 @@ def main() -> None:
         write_large_bank(many, args.many)
         with instant_server(LATENCY) as url:
             os.environ.update({"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none"})
-            one = sit(address, few, args.few, 1, CONCURRENCY)
+            one = run_exam(address, few, args.few, 1, CONCURRENCY)
             chunks, seconds = chunks_so_far(address), processor_seconds(temporal)
-            four = sit(address, few, args.few, 4, CONCURRENCY)
+            four = run_exam(address, few, args.few, 4, CONCURRENCY)
             seconds = processor_seconds(temporal) - seconds
             chunks = chunks_so_far(address) - chunks
         with instant_server() as url:
             os.environ["OPENAI_BASE_URL"] = url
-            large = sit(address, many, args.many, 2, 64)
+            large = run_exam(address, many, args.many, 2, 64)
 
     print(f"{describe_machine()}; replies take {LATENCY} s, {CONCURRENCY} at once on each worker")
     print(f"one worker: {args.few / one.seconds:.0f} items a second")

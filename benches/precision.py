@@ -10,7 +10,7 @@ from typing import Any
 from harness import MODEL, describe_machine, has_flag, viva, xiezhi_bank
 
 
-def sit(count: int, layout: str, precision: str) -> list[dict[str, Any]]:
+def run_exam(count: int, layout: str, precision: str) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as store:
         settings = ["--limit", str(count), "--layout", layout, "--precision", precision]
         viva("exam", "run", xiezhi_bank(), "--model", f"hf:{MODEL}", *settings, "--store", store)
@@ -28,11 +28,11 @@ def main() -> None:
     parser.add_argument("--layout", choices=["listed", "cloze"], default="cloze")
     args = parser.parse_args()
 
-    exact = sit(args.questions, args.layout, "f32")
+    exact = run_exam(args.questions, args.layout, "f32")
     if not (has_flag("avx512_bf16") and has_flag("sse4a")):
         # The arithmetic that processors with the instruction would do.
         os.environ["VIVA_KERNELS"] = "emulated-bf16"
-    pairs = list(zip(exact, sit(args.questions, args.layout, "bf16"), strict=True))
+    pairs = list(zip(exact, run_exam(args.questions, args.layout, "bf16"), strict=True))
 
     changed = sum(top_option(a) != top_option(b) for a, b in pairs)
     moves = [1 / b["rank"] - 1 / a["rank"] for a, b in pairs]

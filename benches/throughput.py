@@ -16,7 +16,7 @@ HERE = Path(__file__).parent
 FEW, MANY = 2_000, 200_000
 
 
-def sit(bank: Path, count: int) -> Finished:
+def run_exam(bank: Path, count: int) -> Finished:
     """The whole command, in a new store, with a check that every record is in it."""
     with tempfile.TemporaryDirectory() as store:
         settings = ["--options", "4", "--concurrency", "64", "--store", store]
@@ -48,8 +48,8 @@ def main() -> None:
             few, many = Path(folder) / "few.json", Path(folder) / "many.json"
             write_large_bank(few, FEW)
             write_large_bank(many, MANY)
-            ours = FEW / statistics.median(sit(few, FEW).seconds for _ in range(5))
-            large = sit(many, MANY)
+            ours = FEW / statistics.median(run_exam(few, FEW).seconds for _ in range(5))
+            large = run_exam(many, MANY)
             theirs = FEW / time_inspect(few)
     start_up = statistics.median(viva("--help").seconds for _ in range(50))
 

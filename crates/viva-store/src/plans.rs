@@ -76,6 +76,7 @@ impl Store {
             Ok(packer.into_inner().map_err(|error| error.into_error())?.finish()?.flush()?)
         };
         let written = write();
+
         parts.cause_of(written)
     }
 

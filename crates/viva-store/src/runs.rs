@@ -152,7 +152,9 @@ kind,
                 ],
             )?;
             self.add_plan(&id, plan)?;
-            transaction.commit()?;
+transaction.commit()?;
+// The run goes on through another connection, with a cache of its own.
+self.connection.execute_batch("PRAGMA shrink_memory")?;
             Ok(lock)
         })
     }

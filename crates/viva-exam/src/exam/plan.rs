@@ -91,6 +91,7 @@ impl Exam {
                 keeps_its_options: false,
             })
         }));
+        drop(questions);
         if is_widened {
             entries.par_iter_mut().for_each(|entry| {
                 entry.keeps_its_options = widening::must_keep_its_options(&entry.question)

@@ -1,6 +1,8 @@
 //! Which questions keep their own options when an exam adds others: those that could gain a second
 //! right answer, or lose their first.
 
+use std::sync::LazyLock;
+
 use regex::RegexSet;
 use viva_bank::Question;
 use viva_bank::wording::{compiled, folded, is_truth_value, needs_its_question};
@@ -30,9 +32,12 @@ const OWN_RANGE: &[&str] = &[
     r"\b(called|known as|term for|most (likely|appropriate|accurately|commonly))\b",
 ];
 
-// Threads that share one matcher wait for each other's scratch space.
+static COMPILED: LazyLock<[RegexSet; 3]> =
+    LazyLock::new(|| [OPEN, SUPERLATIVE, OWN_RANGE].map(compiled));
+
+// Threads that share one matcher wait for each other's scratch space. A clone has its own.
 thread_local! {
-    static PATTERNS: [RegexSet; 3] = [OPEN, SUPERLATIVE, OWN_RANGE].map(compiled);
+    static PATTERNS: [RegexSet; 3] = COMPILED.clone();
 }
 
 pub(super) fn must_keep_its_options(question: &Question) -> bool {

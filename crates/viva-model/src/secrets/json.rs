@@ -8,19 +8,36 @@ use serde_json::{Serializer, Value};
 
 use super::Redactor;
 
-/// Holds each string back until it is whole.
+/// Longer than any spelling of a secret.
+const HELD_BYTES: usize = 1 << 18;
+
+/// Holds each string back until it is whole, or until its beginning is known to hold no secret.
 struct RedactingFormatter<'a> {
     redactor: &'a Redactor,
     string: String,
+    /// The length at which the string is next searched.
+    search_at: usize,
+}
+
+fn write_escaped<W: ?Sized + Write>(writer: &mut W, text: &str) -> io::Result<()> {
+    let quoted = serde_json::to_vec(text)?;
+    writer.write_all(&quoted[1..quoted.len() - 1])
 }
 
 impl Formatter for RedactingFormatter<'_> {
     fn write_string_fragment<W: ?Sized + Write>(
         &mut self,
-        _: &mut W,
+        writer: &mut W,
         fragment: &str,
     ) -> io::Result<()> {
         self.string.push_str(fragment);
+        if self.string.len() >= self.search_at {
+            if !self.redactor.finds_in(&self.string) {
+                let sound = self.string.floor_char_boundary(self.string.len() - HELD_BYTES);
+                write_escaped(writer, self.string.drain(..sound).as_str())?;
+            }
+            self.search_at = 4 * self.string.len().max(HELD_BYTES);
+        }
         Ok(())
     }
 
@@ -44,10 +61,9 @@ impl Formatter for RedactingFormatter<'_> {
     }
 
     fn end_string<W: ?Sized + Write>(&mut self, writer: &mut W) -> io::Result<()> {
-        let quoted = serde_json::to_vec(&self.redactor.redacted(&self.string))?;
+        write_escaped(writer, &self.redactor.redacted(&self.string))?;
         self.string.clear();
-        // The opening quote has been written.
-        writer.write_all(&quoted[1..])
+        writer.write_all(b"\"")
     }
 }
 
@@ -56,7 +72,8 @@ impl Redactor {
         if self.secrets.is_empty() {
             return serde_json::to_writer(writer, value);
         }
-        let formatter = RedactingFormatter { redactor: self, string: String::new() };
+        let formatter =
+            RedactingFormatter { redactor: self, string: String::new(), search_at: 4 * HELD_BYTES };
         value.serialize(&mut Serializer::with_formatter(writer, formatter))
     }
 

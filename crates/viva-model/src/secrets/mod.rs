@@ -200,6 +200,22 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_long_text_is_written_in_parts_without_losing_a_secret_between_them() {
+        let key = "k3y-0123456789\nsecond-line";
+        let redactor = Redactor::of_variables([("MY_API_KEY".into(), key.into())].into_iter());
+        for before in [0, (1 << 20) - 17, (1 << 20) - 5, 3 << 20] {
+            let text = |secret: &str| {
+                format!("{}é {secret} \"{}", "a\n".repeat(before / 2), "b\n".repeat(1 << 19))
+            };
+            let written = redactor.to_json(&text(key)).unwrap();
+            assert!(
+                serde_json::from_str::<String>(&written).unwrap() == text(REDACTED),
+                "{before}"
+            );
+        }
+    }
+
+    #[test]
     fn variables_are_secret_by_their_names_unless_that_would_alter_honest_text() {
         let variables = "MY_API_KEY=k3y-0123456789 DB_PASSWORD=postgres HF_TOKEN_PATH=/home/a/token \
             DATABASE_URL=pg://me:pa55-w0rd@host/db GIT_AUTHOR_NAME=Ann-Marie VIVA_SECRET_PIN=4711";
