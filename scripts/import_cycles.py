@@ -38,13 +38,17 @@ class Crate:
         for file in source.rglob("*.rs"):
             parts = file.relative_to(source).with_suffix("").parts
             code = file.read_text(encoding="utf-8").split("#[cfg(test)]\nmod tests {")[0]
-            self.code[parts[:-1] if parts[-1] in ("mod", "lib") else parts] = re.sub("//.*", "", code)
+            self.code[parts[:-1] if parts[-1] in ("mod", "lib") else parts] = re.sub(
+                "//.*", "", code
+            )
 
     def absolute(self, module: Module, path: str) -> Module:
         """Empty for a path into another crate."""
         first, *rest = path.split("::")
         if first == "super":
-            return self.absolute(module[:-1], "::".join(rest if rest[:1] == ["super"] else ["self", *rest]))
+            return self.absolute(
+                module[:-1], "::".join(rest if rest[:1] == ["super"] else ["self", *rest])
+            )
         if first in ("crate", "self"):
             return (*(module if first == "self" else ()), *rest)
         return (*module, first, *rest) if (*module, first) in self.code else ()
@@ -68,7 +72,11 @@ class Crate:
         body = USE.sub("", self.code[module])
         paths = [self.absolute(module, path) for path in PATH.findall(body)]
         for is_export, path in self.imports(module):
-            use = rf"\b{path[-1]}\b" if path[-1][0].isupper() else rf"(?<![\w.]){re.escape(path[-1])}\("
+            use = (
+                rf"\b{path[-1]}\b"
+                if path[-1][0].isupper()
+                else rf"(?<![\w.]){re.escape(path[-1])}\("
+            )
             if not is_export or re.search(use, body.replace(f"fn {path[-1]}", "")):
                 paths.append(path)
         return {self.definer(path) for path in paths if path} - {module}
@@ -81,7 +89,9 @@ def main() -> int:
         try:
             TopologicalSorter({module: crate.needs(module) for module in crate.code}).prepare()
         except CycleError as error:
-            circle = " imports ".join("/".join(module) or "lib" for module in reversed(error.args[1]))
+            circle = " imports ".join(
+                "/".join(module) or "lib" for module in reversed(error.args[1])
+            )
             print(f"{source.parent.name}: {circle}. Move what they share to a file of its own")
             failures += 1
     return 1 if failures else 0

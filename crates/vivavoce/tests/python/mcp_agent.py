@@ -17,7 +17,9 @@ async def main(target, *arguments):
         bad = await client.call_tool(name, {"order": "ls"})
         first = listed.structured_content["output"].split()[0]
         await client.call_tool(name, {"command": f"rm ~/docs/{first}"})
-        print(f"{name} gave {first}; the bad call failed: {bad.is_error}; {client.protocol_version}")
+        print(
+            f"{name} gave {first}; the bad call failed: {bad.is_error}; {client.protocol_version}"
+        )
 
 
 asyncio.run(main(*sys.argv[1:]))
