@@ -29,10 +29,15 @@ pub fn pattern(secret: &str) -> String {
 }
 
 fn pieces(text: &str, spell: impl Fn(char) -> String, gap: &str) -> Vec<String> {
-    let marks = Vec::from_iter(text.chars().map(spell));
+    let marks = Vec::from_iter(text.chars());
     let count = (marks.len() / PIECE_CHARS).max(1);
-    let edge = |piece: usize| piece * marks.len() / count;
-    (0..count).map(|piece| marks[edge(piece)..edge(piece + 1)].join(gap)).collect()
+    // A piece that ended in a backslash would take those with which the next one begins.
+    let inner =
+        (1..count).map(|piece| piece * marks.len() / count).filter(|&edge| marks[edge - 1] != '\\');
+    let edges = Vec::from_iter([0].into_iter().chain(inner).chain([marks.len()]));
+    let spelt =
+        |ends: &[usize]| Vec::from_iter(marks[ends[0]..ends[1]].iter().map(|&mark| spell(mark)));
+    edges.windows(2).map(|ends| spelt(ends).join(gap)).collect()
 }
 
 fn spellings(mark: char) -> String {
@@ -50,7 +55,7 @@ fn spellings(mark: char) -> String {
         '"' => r#"\\+"|&quot;"#,
         '\'' => r"\\+'|&apos;",
         '/' => r"\\+/",
-        '\\' => r"\\+",
+        '\\' => r"(?i-u:\\+u005c)|\\+",
         '\n' => r"\\+n",
         '\t' => r"\\+t",
         '&' => "&amp;",

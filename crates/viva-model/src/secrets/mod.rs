@@ -200,6 +200,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn backslashes_in_the_middle_of_a_long_secret_leave_none_of_it() {
+        let secret = format!("{}\\\\\\{}", "a1".repeat(12), "b2".repeat(12));
+        let mut redactor = Redactor::default();
+        redactor.add(&secret);
+        assert_eq!(redactor.redacted(&secret), REDACTED);
+    }
+
+    #[test]
     fn a_long_text_is_written_in_parts_without_losing_a_secret_between_them() {
         let key = "k3y-0123456789\nsecond-line";
         let redactor = Redactor::of_variables([("MY_API_KEY".into(), key.into())].into_iter());
